@@ -1,0 +1,1 @@
+"""Judge dubbed and translated speech against its source."""

@@ -1,0 +1,1 @@
+"""Decode, downmix, resample and slice audio."""

@@ -1,0 +1,32 @@
+"""Decoded mono audio at its own rate."""
+
+import hashlib
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dubjudge.core.spans import Seconds
+
+Samples = NDArray[np.float32]
+
+
+@dataclass(frozen=True, eq=False)
+class Clip:
+    """Mono samples scaled to ±1. `name` is how messages refer to it."""
+
+    samples: Samples
+    rate_hz: int
+    name: str = "audio"
+
+    @property
+    def duration_s(self) -> Seconds:
+        return len(self.samples) / self.rate_hz
+
+    @cached_property
+    def digest(self) -> str:
+        """Names the sound itself, whatever container it came in."""
+        digest = hashlib.blake2b(str(self.rate_hz).encode(), digest_size=16)
+        digest.update(self.samples.tobytes())
+        return digest.hexdigest()

@@ -1,0 +1,1 @@
+"""Labelled sets, the fault generator and fitting."""

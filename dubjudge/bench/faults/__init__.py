@@ -1,0 +1,1 @@
+"""Recipes that put one known fault into a clean take."""

@@ -1,0 +1,43 @@
+"""The shape of a fault recipe."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from dubjudge.audio.clip import Samples
+from dubjudge.core.spans import Span
+
+
+@dataclass(frozen=True)
+class CleanTake:
+    """An approved take, with its speech and (where known) its words placed in time."""
+
+    samples: Samples
+    rate_hz: int
+    speech: tuple[Span, ...]
+    words: tuple[Span, ...] = ()
+
+
+@dataclass(frozen=True)
+class FaultyTake:
+    """The take with its fault, at the same rate. A fault of the whole take has no span."""
+
+    samples: Samples
+    spans: tuple[Span, ...] = ()
+
+
+class UnsuitableTakeError(Exception):
+    """The take cannot hold this fault: it is too short, or has too few words."""
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """One way to make one kind of fault.
+
+    `apply` takes a strength from 0 (audible if one listens for it) to 1 (gross).
+    """
+
+    kind: str
+    name: str
+    apply: Callable[[CleanTake, float, np.random.Generator], FaultyTake]

@@ -1,0 +1,72 @@
+"""A fault, placed in time, and the kinds of fault in each dimension."""
+
+from typing import Literal, Self, get_args
+
+from pydantic import Field, model_validator
+
+from dubjudge.core.record import Record
+
+Dimension = Literal["content", "speaker", "emotion", "timing", "pronunciation", "artifacts"]
+Severity = Literal["minor", "major", "critical"]
+Origin = Literal["measured", "model", "both", "reviewer"]
+
+DIMENSIONS: tuple[Dimension, ...] = get_args(Dimension)
+SEVERITIES: tuple[Severity, ...] = get_args(Severity)
+
+_KINDS: dict[Dimension, str] = {
+    "content": "silent wrong_language source_leak missing_words added_words repeated_words "
+    "wrong_number meaning glossary",
+    "speaker": "voice_mismatch voice_change",
+    "emotion": "flat overacted emotion_mismatch",
+    "timing": "too_long too_short early_start late_start rushed dragged missing_pause added_pause",
+    "pronunciation": "accent mispronounced_word unclear",
+    "artifacts": "click dropout clipping hum noise reverb band_limited stutter cut_off "
+    "vocalization synthetic",
+}
+KINDS: dict[Dimension, tuple[str, ...]] = {name: tuple(k.split()) for name, k in _KINDS.items()}
+DIMENSION_OF_KIND: dict[str, Dimension] = {k: name for name in KINDS for k in KINDS[name]}
+
+
+class Finding(Record):
+    """One fault in one dub."""
+
+    id: str = Field(
+        min_length=1,
+        description="Made from the line, the kind and the rank among that kind, so that it "
+        "survives a redelivery.",
+    )
+    origin: Origin = Field(
+        description="Who found it: a measurement, a language model, both, or a reviewer."
+    )
+    dimension: Dimension | None = Field(
+        description="The dimension that it counts against; null for a whole programme's finding."
+    )
+    kind: str = Field(
+        pattern=r"^[a-z][a-z_]*$",
+        description="What sort of fault it is, such as `click`. Later releases may add kinds.",
+    )
+    start_s: float = Field(ge=0, description="Where it starts, in seconds into the dub's file.")
+    end_s: float = Field(ge=0, description="Where it ends, in seconds into the dub's file.")
+    severity: Severity = Field(
+        description="Under the chosen profile: minor passes, major needs review, critical fails."
+    )
+    confidence: float = Field(ge=0, le=1, description="How sure the finder is, from 0 to 1.")
+    message: str = Field(min_length=1, description="What is wrong, in plain words.")
+    evidence: dict[str, float] = Field(
+        description="The numbers behind it. Each name ends in its unit, if it has one."
+    )
+    fix: str = Field(description="What to do about it.")
+
+    @model_validator(mode="after")
+    def _is_possible(self) -> Self:
+        if self.end_s < self.start_s:
+            raise ValueError(f"the span ends ({self.end_s}) before it starts ({self.start_s})")
+        expected = DIMENSION_OF_KIND.get(self.kind, self.dimension)
+        if self.dimension != expected:
+            raise ValueError(f"a {self.kind} finding belongs to {expected}, not {self.dimension}")
+        return self
+
+
+def finding_id(line_id: str | None, kind: str, rank: int) -> str:
+    """The id of a line's `rank`th finding of a kind, counted from 1 in order of time."""
+    return f"{line_id or 'line'}:{kind}:{rank}"

@@ -1,0 +1,1 @@
+"""One located detector per kind of technical defect."""

@@ -1,0 +1,66 @@
+"""A clip made ready for measuring, so that its gain and padding change nothing."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from dubjudge.audio.clip import Clip, Samples
+from dubjudge.audio.frames import level_db
+from dubjudge.audio.resample import resample
+from dubjudge.core.spans import Decibels, Seconds, Span, to_samples
+from dubjudge.evidence.activity import find_speech
+
+MODEL_RATE_HZ = 16_000
+# The loud frames of every clip are brought to this level.
+WORKING_LEVEL_DBFS = -20.0
+# Samples this far under the loud frames, at either end, are padding.
+PADDING_UNDER_DB = 55.0
+# A take whose loudest moments are under this cannot be heard in a mix, whatever it holds.
+INAUDIBLE_DBFS = -70.0
+
+
+@dataclass(frozen=True, eq=False)
+class Sound:
+    """A clip without its padding, at the working level. Its clock starts at its first sample."""
+
+    samples: Samples  # at the file's own rate; may exceed ±1
+    rate_hz: int
+    samples_16k: Samples
+    speech: tuple[Span, ...]  # empty if there is none
+    offset_s: Seconds  # where this clock's zero lies in the file
+    file_level_dbfs: Decibels  # of the loud frames, before the gain
+
+    @property
+    def duration_s(self) -> Seconds:
+        return len(self.samples) / self.rate_hz
+
+
+def prepare_sound(clip: Clip) -> Sound:
+    """Trim the padding, set the level and find the speech."""
+    level_dbfs = _loud_level_dbfs(clip)
+    if level_dbfs < INAUDIBLE_DBFS:
+        nothing = np.zeros(0, dtype=np.float32)
+        return Sound(nothing, clip.rate_hz, nothing, (), 0.0, level_dbfs)
+    sounding = np.abs(clip.samples) > 10 ** ((level_dbfs - PADDING_UNDER_DB) / 20)
+    first, last = int(sounding.argmax()), len(sounding) - int(sounding[::-1].argmax())
+    trimmed = Clip(clip.samples[first:last], clip.rate_hz)
+    gain = 10 ** ((WORKING_LEVEL_DBFS - _loud_level_dbfs(trimmed)) / 20)
+    samples = trimmed.samples * np.float32(gain)
+    samples_16k = resample(samples, clip.rate_hz, MODEL_RATE_HZ)
+    speech = find_speech(samples_16k)
+    return Sound(samples, clip.rate_hz, samples_16k, speech, first / clip.rate_hz, level_dbfs)
+
+
+def cut_16k(sound: Sound, span: Span) -> Samples:
+    """The part of the 16 kHz samples that the span covers."""
+    start, end = (max(0, to_samples(edge_s, MODEL_RATE_HZ)) for edge_s in span)
+    return sound.samples_16k[start:end]
+
+
+def _loud_level_dbfs(clip: Clip) -> Decibels:
+    """The mean level of the loud frames, which neither silence nor one click can move much."""
+    nonzero = np.flatnonzero(clip.samples)
+    samples = clip.samples[nonzero[0] : nonzero[-1] + 1] if len(nonzero) else clip.samples
+    levels = np.sort(level_db(samples, clip.rate_hz, 0.03, 0.01))
+    past_clicks = levels[: max(1, len(levels) - 8)]
+    return float(past_clicks[past_clicks > past_clicks[-1] - 15].mean())

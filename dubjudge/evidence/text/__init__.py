@@ -1,0 +1,1 @@
+"""Scripts and transcripts as spoken words."""

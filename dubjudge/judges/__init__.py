@@ -1,0 +1,1 @@
+"""From evidence or audio to a verdict."""

@@ -1,0 +1,1 @@
+"""The judge that rests on calibrated measurements."""

@@ -1,0 +1,42 @@
+"""What every judge is given, and what it must do."""
+
+from dataclasses import dataclass
+from typing import Protocol, runtime_checkable
+
+from dubjudge.audio.clip import Clip
+from dubjudge.core.timeline import Track
+from dubjudge.core.verdict import Assessment, Verdict
+from dubjudge.judges.profiles import Profile
+
+
+@dataclass(frozen=True)
+class Take:
+    """A clip, and what it should say if that is known."""
+
+    clip: Clip
+    text: str | None = None
+
+
+@dataclass(frozen=True)
+class Line:
+    """A source line and how its dubs are to be judged. Languages are already resolved."""
+
+    reference: Take
+    profile: Profile
+    source_language: str | None = None
+    target_language: str | None = None
+    synced: bool = False
+    id: str | None = None
+
+
+@runtime_checkable
+class Judge(Protocol):
+    """Built once and reused, so that its models load once."""
+
+    def compare(self, line: Line, a: Take, b: Take) -> Verdict: ...
+
+    def check(self, line: Line, dub: Take) -> Assessment: ...
+
+    def track(self, clip: Clip) -> Track:
+        """Where the clip holds speech, for the report's timeline."""
+        ...

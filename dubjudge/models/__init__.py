@@ -1,0 +1,1 @@
+"""One adapter per pretrained model: fetch, convert, cache, run."""
