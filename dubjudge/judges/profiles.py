@@ -1,0 +1,164 @@
+"""Profiles: how much each kind of fault matters in one style of dubbing."""
+
+import os
+import tomllib
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+from pathlib import Path
+from typing import NamedTuple
+
+from dubjudge.core.errors import InputError
+from dubjudge.core.findings import (
+    DIMENSION_OF_KIND,
+    DIMENSIONS,
+    SEVERITIES,
+    Dimension,
+    Finding,
+    Severity,
+)
+from dubjudge.core.verdict import Status
+
+BUILTIN_FOLDER = Path(__file__).parent / "builtin_profiles"
+BUILTIN_NAMES = ("dub", "voice-clone", "voice-over")
+# A dub that does not say the line is of no use in any style.
+GATE_KINDS = ("silent", "source_leak", "wrong_language", "meaning")
+MAX_WEIGHT = 10
+# Far above any real profile; it stops a recording given by mistake from being read whole.
+MAX_PROFILE_BYTES = 100_000
+
+
+class Bounds(NamedTuple):
+    """The range that a measured severity is moved into."""
+
+    at_least: Severity = "minor"
+    at_most: Severity = "critical"
+
+
+@dataclass(frozen=True)
+class Profile:
+    """Turns a judge's measured severities into a status. Build one with `load_profile`."""
+
+    name: str
+    # None for a kind that is ignored. Kinds that are absent keep their measured severity.
+    bounds: Mapping[str, Bounds | None] = field(default_factory=dict, hash=False)
+    weights: Mapping[str, float] = field(default_factory=dict, hash=False)
+
+    def severity(self, kind: str, measured: Severity) -> Severity | None:
+        """The severity to report for a fault, or None if this profile ignores its kind."""
+        bounds = self.bounds.get(kind, Bounds())
+        if bounds is None:
+            return None
+        raised = max(measured, bounds.at_least, key=SEVERITIES.index)
+        return min(raised, bounds.at_most, key=SEVERITIES.index)
+
+    def status(self, findings: Iterable[Finding]) -> Status:
+        """The status of a dub whose findings already carry this profile's severities."""
+        severities = {finding.severity for finding in findings}
+        if "critical" in severities:
+            return "fail"
+        return "review" if "major" in severities else "pass"
+
+    def weight(self, dimension: Dimension) -> float:
+        """What the dimension's say in the overall verdict is multiplied by."""
+        return self.weights.get(dimension, 1.0)
+
+
+def load_profile(name_or_path: str | os.PathLike[str]) -> Profile:
+    """Load a built-in profile by its name, or a TOML file by its path."""
+    if not isinstance(name_or_path, str | os.PathLike):
+        given = type(name_or_path).__name__
+        raise InputError(f"profile must be a name or the path of a TOML file, not {given}.")
+    return _load(name_or_path, folder=Path(), extended_by=())
+
+
+def _load(source: str | os.PathLike[str], folder: Path, extended_by: tuple[str, ...]) -> Profile:
+    if isinstance(source, str) and source in BUILTIN_NAMES:
+        name, path = source, BUILTIN_FOLDER / f"{source}.toml"
+    else:
+        path = folder / source
+        name = path.name  # keeps its suffix, so a signature tells dub.toml from the built-in
+    table = _read_toml(path)
+    try:
+        if os.path.realpath(path) in extended_by:
+            raise InputError("it extends itself.")
+        for key in table:
+            _require_known(key, ("extends", "findings", "weights"), "key")
+        base = _load_base(table.get("extends"), path, extended_by)
+        bounds = {k: _parse_rule(k, rule) for k, rule in _section(table, "findings").items()}
+        weights = {k: _parse_weight(k, value) for k, value in _section(table, "weights").items()}
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    return Profile(name, {**base.bounds, **bounds}, {**base.weights, **weights})
+
+
+def _load_base(extends: object, path: Path, extended_by: tuple[str, ...]) -> Profile:
+    if extends is None:
+        return Profile("none")
+    if not isinstance(extends, str):
+        raise InputError('extends must be a name or a path, such as "dub".')
+    return _load(extends, path.parent, (*extended_by, os.path.realpath(path)))
+
+
+def _read_toml(path: Path) -> dict[str, object]:
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_PROFILE_BYTES + 1)
+    except (FileNotFoundError, IsADirectoryError, ValueError):
+        raise InputError(
+            f"No profile {str(path)!r}. Use {', '.join(BUILTIN_NAMES)} or the path of a TOML file."
+        ) from None
+    except OSError as error:
+        raise InputError(f"{path}: cannot read the profile: {error.strerror}.") from None
+    if len(content) > MAX_PROFILE_BYTES:
+        raise InputError(f"{path}: a profile is at most {MAX_PROFILE_BYTES // 1000} kB of TOML.")
+    try:
+        return tomllib.loads(content.decode("utf-8-sig"))
+    except UnicodeDecodeError:
+        raise InputError(f"{path}: a profile must be UTF-8 text.") from None
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path}: not valid TOML: {error}.") from None
+
+
+def _section(table: Mapping[str, object], key: str) -> Mapping[str, object]:
+    section = table.get(key, {})
+    if not isinstance(section, dict):
+        raise InputError(f"{key} must be a table, headed [{key}].")
+    return section
+
+
+def _parse_rule(kind: str, rule: object) -> Bounds | None:
+    _require_known(kind, DIMENSION_OF_KIND, "kind of finding")
+    bounds: Bounds | None
+    if isinstance(rule, dict):
+        for key, severity in rule.items():
+            _require_known(key, Bounds._fields, f"{kind} key")
+            _require_known(severity, SEVERITIES, f"{kind} severity")
+        bounds = Bounds(**rule)
+        if SEVERITIES.index(bounds.at_least) > SEVERITIES.index(bounds.at_most):
+            raise InputError(f"{kind} has at_least above at_most.")
+    else:
+        _require_known(rule, ("ignore", *SEVERITIES), f"{kind} severity")
+        bounds = next((Bounds(fixed, fixed) for fixed in SEVERITIES if fixed == rule), None)
+    if kind in GATE_KINDS and (bounds is None or bounds.at_most != "critical"):
+        raise InputError(f"content is a gate: a critical {kind} finding cannot be lowered.")
+    return bounds
+
+
+def _parse_weight(dimension: str, weight: object) -> float:
+    _require_known(dimension, DIMENSIONS, "dimension")
+    if isinstance(weight, bool) or not isinstance(weight, int | float):
+        raise InputError(f"the weight of {dimension} must be a number, not {weight!r}.")
+    if not 0 <= weight <= MAX_WEIGHT:
+        raise InputError(f"the weight of {dimension} must be 0 to {MAX_WEIGHT}, not {weight}.")
+    if dimension == "content" and weight == 0:
+        raise InputError("content is a gate: its weight cannot be 0.")
+    return float(weight)
+
+
+def _require_known(value: object, known: Collection[str], what: str) -> None:
+    if isinstance(value, str) and value in known:
+        return
+    close = get_close_matches(str(value).lower(), known, n=1)
+    hint = f"Did you mean {close[0]!r}?" if close else f"Use one of {', '.join(known)}."
+    raise InputError(f"unknown {what} {value!r}. {hint}")
