@@ -1,0 +1,214 @@
+"""One sound track of a file, read block by block: plain PCM by libsndfile, the rest by FFmpeg."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from itertools import chain
+from typing import TYPE_CHECKING, BinaryIO, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dubjudge.audio.containers import Framing, read_framing
+from dubjudge.core.spans import Seconds
+
+if TYPE_CHECKING:
+    from io import BufferedIOBase
+
+    from av import AudioFrame, AudioStream
+    from av.container import InputContainer
+
+# Shaped (frames, channels), scaled to ±1.
+Block = NDArray[np.float32]
+
+BLOCK_FRAMES = 1 << 16
+# Self-contained formats only. Playlists and scripts would make FFmpeg open other files or URLs.
+_DEMUXERS = "aac,ac3,aiff,amr,asf,au,avi,caf,eac3,flac,matroska,mov,mp3,mpegts,mxf,ogg,w64,wav,wv"
+# An MP3's length header may count the encoder's delay and padding, which are not decoded.
+_MP3_SLACK_FRAMES = 3 * 1152
+
+_TRUNCATED = "the file is truncated: it ends before its header says it should"
+_NOT_AUDIO = "not audio in a supported format, or its header is damaged"
+NO_SAMPLES = "there are no samples in it"
+
+
+class UnusableAudioError(Exception):
+    """The cause alone. Whoever knows the source's name reports it."""
+
+
+@dataclass(frozen=True)
+class Track:
+    rate_hz: int
+    channels: int
+    stated_s: Seconds | None
+    blocks: Iterator[Block]
+
+
+def open_track(file: BinaryIO) -> AbstractContextManager[Track]:
+    """The file's main sound track, from its start."""
+    framing = read_framing(file)
+    if framing.truncated:
+        raise UnusableAudioError(_TRUNCATED)
+    file.seek(0)
+    return _open_pcm(file) if framing.plain_pcm else _open_encoded(file, framing)
+
+
+def to_float(samples: NDArray[np.generic]) -> Block:
+    """Scale integers by their type's range, as every decoder does."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        floats = samples.astype(np.float32)
+    if samples.dtype.kind in "iu":
+        floats /= 2.0 ** (8 * samples.dtype.itemsize - 1)
+    if samples.dtype.kind == "u":
+        floats -= 1
+    return floats
+
+
+@contextmanager
+def _open_pcm(file: BinaryIO) -> Iterator[Track]:
+    import soundfile
+
+    def blocks(sound: soundfile.SoundFile) -> Iterator[Block]:
+        while len(block := sound.read(BLOCK_FRAMES, dtype="float32", always_2d=True)):
+            yield block
+
+    try:
+        with soundfile.SoundFile(_Unnamed(file)) as sound:
+            duration_s = sound.frames / sound.samplerate
+            yield Track(sound.samplerate, sound.channels, duration_s, blocks(sound))
+    except soundfile.SoundFileError as error:
+        raise UnusableAudioError(_NOT_AUDIO) from error
+
+
+@contextmanager
+def _open_encoded(file: BinaryIO, framing: Framing) -> Iterator[Track]:
+    import av
+
+    try:
+        container = av.open(
+            _Unnamed(file),
+            mode="r",
+            container_options={"format_whitelist": _DEMUXERS, "protocol_whitelist": "none"},
+            metadata_errors="ignore",
+        )
+    except av.FFmpegError as error:
+        raise UnusableAudioError(_NOT_AUDIO) from error
+    with container:
+        stream = _main_stream(container)
+        stated_s = None if framing.length == "guessed" else _stated_s(container, stream)
+        promised_s = stated_s if framing.length == "exact" else None
+        frames = _decode(container, stream)
+        # The first frame knows better than the header: HE-AAC doubles its rate and channels.
+        first = next(frames, None)
+        if first is None:
+            raise UnusableAudioError(_TRUNCATED if promised_s else NO_SAMPLES)
+        slack = _MP3_SLACK_FRAMES if container.format.name == "mp3" else 1
+        least_frames = round((promised_s or 0) * first.sample_rate) - slack
+        blocks = chain(_lead_in(container, first), _blocks(first, frames, least_frames))
+        yield Track(first.sample_rate, first.layout.nb_channels, stated_s, blocks)
+
+
+def _main_stream(container: "InputContainer") -> "AudioStream":
+    from av.stream import Disposition
+
+    streams = container.streams.audio
+    if not streams:
+        raise UnusableAudioError("the file has no sound track")
+    stream = next((s for s in streams if s.disposition & Disposition.default), streams[0])
+    if stream.codec_context is None:
+        raise UnusableAudioError("its sound track is in a codec that cannot be decoded")
+    return stream
+
+
+def _stated_s(container: "InputContainer", stream: "AudioStream") -> Seconds | None:
+    if stream.duration and stream.time_base:
+        return float(stream.duration * stream.time_base)
+    if container.duration:
+        return (container.duration - (container.start_time or 0)) / 1e6
+    return None
+
+
+def _decode(container: "InputContainer", stream: "AudioStream") -> Iterator["AudioFrame"]:
+    import av
+
+    decoded_s, skipped = 0.0, False
+
+    def damaged() -> UnusableAudioError:
+        return UnusableAudioError(
+            f"the file is truncated or damaged: decoding fails at {decoded_s:.1f} s"
+        )
+
+    try:
+        for packet in container.demux(stream):
+            try:
+                frames = packet.decode()
+            except av.InvalidDataError:
+                if container.format.name != "mp3":
+                    raise
+                # Tags and padding around an MP3 come as packets. A gap within it is damage.
+                skipped = decoded_s > 0 and not bytes(packet).startswith((b"ID3", b"TAG"))
+                continue
+            for frame in frames:
+                if skipped or not frame.sample_rate:
+                    raise damaged()
+                decoded_s += frame.samples / frame.sample_rate
+                yield frame
+    except av.FFmpegError as error:
+        raise damaged() from error
+
+
+def _lead_in(container: "InputContainer", first: "AudioFrame") -> Iterator[Block]:
+    """Silence for as long as the picture runs before the sound, so that times match a player's."""
+    from av.stream import Disposition
+
+    picture_starts_s = [
+        float(video.start_time * video.time_base)
+        for video in container.streams.video
+        if video.start_time is not None
+        and video.time_base
+        and not video.disposition & Disposition.attached_pic
+    ]
+    if picture_starts_s and first.time is not None:
+        count = round((first.time - min(picture_starts_s)) * first.sample_rate)
+        for start in range(0, count, BLOCK_FRAMES):
+            yield np.zeros((min(BLOCK_FRAMES, count - start), first.layout.nb_channels), np.float32)
+
+
+def _blocks(
+    first: "AudioFrame", rest: Iterator["AudioFrame"], least_frames: int
+) -> Iterator[Block]:
+    rate_hz, channels, count = first.sample_rate, first.layout.nb_channels, 0
+    for frame in chain([first], rest):
+        if (frame.sample_rate, frame.layout.nb_channels) != (rate_hz, channels):
+            raise UnusableAudioError(
+                f"its sample rate or channel count changes at {count / rate_hz:.1f} s"
+            )
+        count += frame.samples
+        yield _to_block(frame)
+    if count < least_frames:
+        raise UnusableAudioError(_TRUNCATED)
+
+
+def _to_block(frame: "AudioFrame") -> Block:
+    samples = to_float(frame.to_ndarray())
+    return samples.T if frame.format.is_planar else samples.reshape(frame.samples, -1)
+
+
+class _Unnamed:
+    """A file as the decoders see it: known by its content alone, and safe to seek in.
+
+    Both libraries go by the extension when there is one, and print a traceback of their own
+    when a damaged header sends them to an impossible offset.
+    """
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file = file
+        self.read = file.read
+        self.tell = file.tell
+        self.readinto = cast("BufferedIOBase", file).readinto
+
+    def seek(self, offset: int, whence: int = 0) -> int:
+        try:
+            return self._file.seek(offset, whence)
+        except (OSError, ValueError, OverflowError):
+            return -1
