@@ -1,0 +1,71 @@
+"""Japanese and Chinese by sound, in Latin letters."""
+
+import re
+import unicodedata
+from functools import cache
+from typing import Any, NamedTuple
+
+from dubjudge.evidence.text.folding import fold
+
+# The dictionary's first choice for these is a formal reading that dialogue seldom uses.
+_EVERYDAY_READINGS = {"私": "ワタシ", "明日": "アシタ", "日本": "ニホン", "何": "ナニ"}
+
+
+class Morpheme(NamedTuple):
+    start: int
+    end: int
+    kana: str
+    is_numeral: bool
+    is_ending: bool  # an inflection, which is quoted with the word before it
+
+
+def japanese_morphemes(text: str) -> list[Morpheme]:
+    """Split an unbroken run of Japanese letters."""
+    morphemes = []
+    end = 0
+    for node in _tagger()(text):
+        start = text.index(node.surface, end)
+        end = start + len(node.surface)
+        feature = node.feature
+        morphemes.append(
+            Morpheme(
+                start,
+                end,
+                kana=_EVERYDAY_READINGS.get(node.surface) or feature.pron or node.surface,
+                is_numeral=feature.pos2 == "数詞",
+                is_ending=feature.pos1 == "助動詞"
+                or feature.pos2 == "接続助詞"
+                or node.surface[0] in "ーっッゃゅょャュョ",
+            )
+        )
+    return morphemes
+
+
+def romanise_kana(kana: str) -> str:
+    """Hepburn, with every long vowel doubled however it was spelled."""
+    import jaconv
+
+    hiragana = jaconv.kata2hira(unicodedata.normalize("NFKC", kana))
+    letters = jaconv.kana2alphabet(hiragana.translate(str.maketrans("をづぢ", "おずじ")))
+    letters = re.sub(r"([aeiou])[ー-]+", r"\1\1", letters).replace("xtsu", "")
+    return fold(letters.replace("ー", "")).replace("ou", "oo").replace("ei", "ee")
+
+
+def japanese_reading(text: str) -> str:
+    return romanise_kana("".join(morpheme.kana for morpheme in japanese_morphemes(text)))
+
+
+def chinese_readings(text: str) -> list[str]:
+    """Toneless pinyin, one item per character."""
+    from pypinyin import lazy_pinyin
+
+    return [fold(syllable) for syllable in lazy_pinyin(text, errors=list)]
+
+
+@cache
+def _tagger() -> Any:
+    import fugashi
+    import unidic_lite
+
+    # Named outright, or another installed dictionary would change the readings.
+    return fugashi.Tagger(f'-d "{unidic_lite.DICDIR}"')

@@ -1,0 +1,30 @@
+"""What symbols are called aloud. In other languages a symbol is taken as unspoken."""
+
+SPOKEN_SYMBOLS = "%€$£¥&+°"
+_COLUMNS = SPOKEN_SYMBOLS + "."
+_NAMES = {
+    "en": "percent|euros|dollars|pounds|yen|and|plus|degrees|point",
+    "es": "por ciento|euros|dólares|libras|yenes|y|más|grados|coma",
+    "fr": "pour cent|euros|dollars|livres|yens|et|plus|degrés|virgule",
+    "de": "Prozent|Euro|Dollar|Pfund|Yen|und|plus|Grad|Komma",
+    "it": "per cento|euro|dollari|sterline|yen|e|più|gradi|virgola",
+    "pt": "por cento|euros|dólares|libras|ienes|e|mais|graus|vírgula",
+    "nl": "procent|euro|dollar|pond|yen|en|plus|graden|komma",
+    "cs": "procent|eur|dolarů|liber|jenů|a|plus|stupňů|celých",
+    "pl": "procent|euro|dolarów|funtów|jenów|i|plus|stopni|przecinek",
+    "ru": "процентов|евро|долларов|фунтов|иен|и|плюс|градусов|целых",
+    "ja": "パーセント|ユーロ|ドル|ポンド|円|アンド|プラス|度|点",
+    "zh": "百分之|欧元|美元|英镑|元|和|加|度|点",
+    "ko": "퍼센트|유로|달러|파운드|엔|앤|플러스|도|점",
+}
+_HOUR_WORDS = {"en": "o'clock", "es": "y", "fr": "heures", "de": "Uhr", "it": "e", "pt": "e"}
+_HOUR_WORDS |= {"nl": "uur", "ja": "時", "zh": "点", "ko": "시"}
+
+
+def symbol_name(symbol: str, language: str | None) -> str:
+    """The name of one of SPOKEN_SYMBOLS, of the decimal mark "." or of the ":" in a time."""
+    if symbol == ":":
+        return _HOUR_WORDS.get(language or "", "")
+    if language not in _NAMES:
+        return ""
+    return _NAMES[language].split("|")[_COLUMNS.index(symbol)]

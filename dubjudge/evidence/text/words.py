@@ -1,0 +1,152 @@
+"""Split a script or a transcript into words, each with the form in which it is compared."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import regex
+
+from dubjudge.evidence.text.folding import fold
+from dubjudge.evidence.text.numerals import NUMERAL_PATTERN, say_numeral, spell
+from dubjudge.evidence.text.readings import (
+    chinese_readings,
+    japanese_morphemes,
+    japanese_reading,
+    romanise_kana,
+)
+from dubjudge.evidence.text.symbols import SPOKEN_SYMBOLS, symbol_name
+
+_KANA = r"\p{Hiragana}\p{Katakana}ーｰﾞﾟ\u3099\u309a"
+_UNSPACED = r"\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
+_LETTER = rf"[[\p{{L}}\p{{M}}\p{{Nl}}]--[\p{{Han}}{_KANA}{_UNSPACED}]]"
+_ORDINAL_ENDING = rf"(?:st|nd|rd|th|ère|ème|er|re|ste|de|e|\.?[ºª]|-[йяе]|-го)(?!{_LETTER})"
+_TOKEN = regex.compile(
+    rf"""(?P<hour>[0-2]?\d)[:h](?P<minute>[0-5]\d)(?!\d)
+    |(?P<rank>\d{{1,4}}){_ORDINAL_ENDING}
+    |(?:(?P<unit>[€$£¥])\s?)?(?P<numeral>{NUMERAL_PATTERN})(?:\s?(?P<unit>[%％€$£¥°])(?!\d))?
+    |(?P<symbol>[{SPOKEN_SYMBOLS}])
+    |(?P<ideographs>[\p{{Han}}{_KANA}]{{1,2000}})
+    |[เ-ไເ-ໄ]?[[{_UNSPACED}]&&\p{{L}}](?:[្္]\p{{L}}|[\p{{M}}ะาำະາຳ])*
+    |{_LETTER}+(?:['’\-\u200c\u200d]{_LETTER}+)*""",
+    regex.VERBOSE | regex.VERSION1,
+)
+_HAS_KANA = regex.compile(f"[{_KANA}]")
+
+_MARKUP = regex.compile(
+    r"</?(?:[ibusv]|c|font|ruby|rt|br|span|lang)(?:[ .][^<>]*)?/?>|\{\\[^{}]*\}|[♩-♬🎵🎶]",
+    regex.IGNORECASE,
+)
+_BRACKETED = regex.compile(
+    r"\([^()]*\)|\[[^\[\]]*\]|（[^（）]*）|［[^［］]*］|【[^【】]*】|〔[^〔〕]*〕"
+)
+# Beginnings of words, folded, that name a sound or a manner.
+_DIRECTION_STEMS = tuple(
+    fold(stem)
+    for stem in """laugh chuckl giggl sigh gasp groan grunt scream sob cries crying cough sniff
+    breath panting music applause silence pause inaudible whisper risa ríe suspir grito llora jade
+    rire soupir musique lacht lachen seufz musik ride sospir riso zucht muziek smích povzdech
+    śmiech wzdycha смех смеётся вздох музыка 笑 ため息 溜息 泣 咳 悲鳴 音楽 叹 嘆 音乐 웃음 한숨
+    """.split()  # noqa: SIM905
+)
+
+
+@dataclass(frozen=True)
+class Word:
+    text: str  # as written, without the punctuation around it
+    start: int  # character offsets into the text that was split
+    end: int
+    spoken: str  # the form to compare; never empty
+    # Other ways to say a number: digit by digit, as a year, as an ordinal.
+    also_spoken: tuple[str, ...] = field(default=(), repr=False)
+
+
+def split_words(text: str, language: str | None) -> tuple[Word, ...]:
+    """The words of `text`. `language` is a Whisper code; without one, digits stay digits."""
+    if language is None and _HAS_KANA.search(text):
+        language = "ja"
+    words: list[Word] = []
+    for token in _TOKEN.finditer(text):
+        if token["ideographs"]:
+            words.extend(_ideographic_words(token[0], token.start(), language))
+            continue
+        forms = [_spoken(way, language) for way in _ways_to_say(token, language)]
+        spoken, *others = dict.fromkeys(forms)
+        words.append(Word(token[0], token.start(), token.end(), spoken, tuple(others)))
+    return tuple(word for word in words if word.spoken)
+
+
+def strip_directions(script: str) -> str:
+    """Remove what an actor does not say: bracketed directions, subtitle tags and music notes.
+
+    A script that is wholly in brackets, as thoughts and off-screen lines often are, is kept
+    unless it plainly names a sound.
+    """
+    plain = _MARKUP.sub(lambda tag: " " if tag[0].lower().startswith("<br") else "", script)
+    spoken = _BRACKETED.sub(" ", plain)
+    if not fold(spoken):
+        spoken = _BRACKETED.sub(lambda span: " " if _is_direction(span[0]) else span[0], plain)
+    return " ".join(spoken.split())
+
+
+def _is_direction(bracketed: str) -> bool:
+    words = bracketed[1:-1].split()
+    if len(words) > 3 or regex.search(r"[.!?。！？]", bracketed):
+        return False
+    return any(fold(word).startswith(_DIRECTION_STEMS) for word in words)
+
+
+def _ways_to_say(token: regex.Match[str], language: str | None) -> list[str]:
+    def say(numeral: str) -> list[str]:
+        return say_numeral(numeral, language, symbol_name(".", language))
+
+    if token["hour"]:
+        hour = int(token["hour"])
+        minutes = say(token["minute"])[0] if int(token["minute"]) else ""
+        return [
+            f"{say(str(clock_hour))[0]} {link} {minutes}"
+            for clock_hour in (hour, hour % 12 or 12)
+            for link in ("", symbol_name(":", language))
+        ]
+    if token["rank"]:
+        return [spell(int(token["rank"]), language, "ordinal") or say(token["rank"])[0]]
+    if token["symbol"]:
+        return [symbol_name(token["symbol"], language)]
+    if not token["numeral"]:
+        return [token[0]]
+
+    numeral = token["numeral"]
+    ways = say(numeral)
+    if token["unit"]:
+        unit = symbol_name(token["unit"].replace("％", "%"), language)
+        if language == "zh" and token["unit"] in "%％":
+            return [unit + way for way in ways]
+        ways = [f"{way} {unit}" for way in ways]
+        if price := regex.fullmatch(r"(\d+)[.,](\d\d)", numeral):
+            ways.append(f"{say(price[1])[0]} {unit} {say(price[2])[0]}")
+    elif numeral.isdecimal() and len(numeral) <= 2:
+        # Dates are read as ordinals, and many languages mark an ordinal with a bare full stop.
+        ways.append(spell(int(numeral), language, "ordinal") or ways[0])
+    return ways
+
+
+def _spoken(text: str, language: str | None) -> str:
+    if text.isascii() or language not in ("ja", "zh", "yue"):
+        return fold(text, language)
+    if language == "ja":
+        return "".join(japanese_reading(part) for part in text.split())
+    return "".join(chinese_readings(text))
+
+
+def _ideographic_words(run: str, offset: int, language: str | None) -> Iterator[Word]:
+    if language != "ja" and not _HAS_KANA.search(run):
+        for index, reading in enumerate(chinese_readings(run)):
+            yield Word(run[index], offset + index, offset + index + 1, reading)
+        return
+    pieces: list[tuple[int, int, str]] = []
+    for morpheme in japanese_morphemes(run):
+        start, kana = morpheme.start, morpheme.kana
+        if morpheme.is_ending and pieces:
+            start, _, stem = pieces.pop()
+            kana = stem + kana
+        pieces.append((start, morpheme.end, kana))
+    for start, end, kana in pieces:
+        yield Word(run[start:end], offset + start, offset + end, romanise_kana(kana))
