@@ -1,5 +1,6 @@
 """Models whose makers ship the weights inside a Python package."""
 
+from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,15 +11,33 @@ if TYPE_CHECKING:
     from onnxruntime import InferenceSession
 
 
-def packaged_file(distribution: str, relative_path: str) -> Path:
-    """Find a file in an installed package without importing the package."""
-    try:
-        path = Path(str(metadata.distribution(distribution).locate_file(relative_path)))
-    except metadata.PackageNotFoundError:
-        raise ModelError(f"The package {distribution} is missing; reinstall dubjudge.") from None
-    if not path.is_file():
-        raise ModelError(f"The package {distribution} lacks {relative_path}; reinstall it.")
-    return path
+@dataclass(frozen=True)
+class PackagedModel:
+    """A weights file in an installed package, found without importing the package."""
+
+    role: str
+    name: str  # the package's
+    licence: str
+    size_mb: int
+    relative_path: str
+
+    def is_ready(self) -> bool:
+        return self._find() is not None
+
+    def fetch(self) -> None:
+        self.path()
+
+    def path(self) -> Path:
+        if (path := self._find()) is None:
+            raise ModelError(f"{self.relative_path} is missing; reinstall the {self.name} package.")
+        return path
+
+    def _find(self) -> Path | None:
+        try:
+            path = Path(str(metadata.distribution(self.name).locate_file(self.relative_path)))
+        except metadata.PackageNotFoundError:
+            return None
+        return path if path.is_file() else None
 
 
 def onnx_session(path: Path) -> "InferenceSession":

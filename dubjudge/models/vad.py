@@ -7,11 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dubjudge.audio.clip import Samples
-from dubjudge.models.packaged import onnx_session, packaged_file
+from dubjudge.models.packaged import PackagedModel, onnx_session
 
 if TYPE_CHECKING:
     from onnxruntime import InferenceSession
 
+MODEL = PackagedModel("speech activity", "silero-vad", "MIT", 2, "silero_vad/data/silero_vad.onnx")
 RATE_HZ = 16_000
 CHUNK = 512
 CONTEXT = 64
@@ -21,7 +22,7 @@ HOP_S = CHUNK / RATE_HZ
 @cache
 def _session() -> "InferenceSession":
     # Importing the package would set torch to one thread for the whole process.
-    return onnx_session(packaged_file("silero-vad", "silero_vad/data/silero_vad.onnx"))
+    return onnx_session(MODEL.path())
 
 
 def speech_probability(samples: Samples) -> NDArray[np.float32]:

@@ -1,0 +1,137 @@
+"""Whisper on CTranslate2: one encoder pass serves language, transcript, script and states."""
+
+import math
+from dataclasses import dataclass
+from functools import cache, cached_property, partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dubjudge.audio.clip import Samples
+from dubjudge.audio.spectra import mel_power
+from dubjudge.core.spans import Seconds
+from dubjudge.models.conversion import download_and_convert
+from dubjudge.models.store import FetchedModel
+
+NAME = "openai/whisper-small"
+REVISION = "973afd24965f72e36ca33b3055d56a652f456b4d"
+MODEL = FetchedModel(
+    "transcript, language, emotion and accent",
+    NAME,
+    "Apache-2.0",
+    970,
+    f"whisper-small-{REVISION[:7]}-int8",
+    partial(download_and_convert, NAME, REVISION),
+)
+
+RATE_HZ = 16_000
+STATE_HOP_S = 0.02
+MAX_WINDOW_S = 30
+# The full window costs eight times as much as this one. Under it, errors climb quickly.
+MIN_WINDOW_S = 10
+TRAILING_SILENCE_S = 2
+MAX_TOKENS = 440
+# Stops a decoder that has begun to loop. Scripts that tokenise by the byte need this many.
+MAX_TOKENS_PER_S = 30
+
+
+@dataclass(frozen=True)
+class Piece:
+    """One token, or the few that make up a character."""
+
+    text: str
+    start_s: Seconds
+    end_s: Seconds
+    log_probability: float
+
+
+class Excerpt:
+    """Up to 30 s of 16 kHz audio. The encoder runs once, when first needed."""
+
+    def __init__(self, samples: Samples) -> None:
+        self.samples = samples
+        self.duration_s = len(samples) / RATE_HZ
+
+    def languages(self) -> dict[str, float]:
+        """The probability of each language."""
+        (ranked,) = _runtime().model.detect_language(self._encoded)
+        return {token.strip("<|>"): probability for token, probability in ranked}
+
+    def states(self) -> NDArray[np.float32]:
+        """The encoder's output, a row per `STATE_HOP_S`."""
+        return np.array(self._encoded)[0, : math.ceil(self.duration_s / STATE_HOP_S)]
+
+    def transcribe(self, language: str) -> str:
+        """Greedy, and never prompted with the script, which Whisper would only repeat."""
+        runtime = _runtime()
+        prompt = [*runtime.start(language), runtime.token("notimestamps")]
+        limit = min(MAX_TOKENS, 20 + round(self.duration_s * MAX_TOKENS_PER_S))
+        (result,) = runtime.model.generate(
+            self._encoded, [prompt], beam_size=1, max_length=2 * limit
+        )
+        return runtime.tokenizer.decode(result.sequences_ids[0]).replace("\ufffd", "").strip()
+
+    def align(self, text: str, language: str) -> tuple[Piece, ...]:
+        """Place a known text in time, with how well each piece of it fits the sound.
+
+        The pieces' texts join up to `text`, or to as much of it as the decoder can hold.
+        """
+        runtime = _runtime()
+        lead = "" if language in ("ja", "zh") else " "
+        encoding = runtime.tokenizer.encode(lead + text, add_special_tokens=False)
+        tokens = encoding.ids[:MAX_TOKENS]
+        if not text or not tokens:
+            return ()
+        frames = max(16, round(self.duration_s * 100))
+        (result,) = runtime.model.align(self._encoded, runtime.start(language), [tokens], frames)
+        token_at, frame_at = np.array(result.alignments).T
+        first_steps = np.searchsorted(token_at, np.arange(len(tokens) + 1))
+        edges_s = frame_at[np.minimum(first_steps, len(frame_at) - 1)] * STATE_HOP_S
+        pieces, done, first = [], 0, 0
+        for index in range(len(tokens)):
+            end = encoding.offsets[index][1] - len(lead)
+            splits_character = index + 1 < len(tokens) and (
+                encoding.offsets[index + 1][0] < encoding.offsets[index][1]
+            )
+            if splits_character or end <= done:
+                continue
+            fit = sum(math.log(max(p, 1e-12)) for p in result.text_token_probs[first : index + 1])
+            pieces.append(Piece(text[done:end], edges_s[first], edges_s[index + 1], fit))
+            done, first = end, index + 1
+        return tuple(pieces)
+
+    @cached_property
+    def _encoded(self) -> Any:
+        import ctranslate2
+
+        window_s = min(MAX_WINDOW_S, max(MIN_WINDOW_S, self.duration_s + TRAILING_SILENCE_S))
+        length = math.ceil(window_s) * RATE_HZ
+        padded = np.pad(self.samples[:length], (0, max(0, length - len(self.samples))))
+        log_mel = np.log10(np.maximum(mel_power(padded, bands=80)[:-1], 1e-10))
+        features = (np.maximum(log_mel, log_mel.max() - 8) + 4) / 4
+        batch = np.ascontiguousarray(features.T[None], dtype=np.float32)
+        return _runtime().model.encode(ctranslate2.StorageView.from_array(batch))
+
+
+class _Runtime:
+    def __init__(self, folder: Path) -> None:
+        import ctranslate2
+        from tokenizers import Tokenizer
+
+        self.model = ctranslate2.models.Whisper(str(folder), compute_type="int8")
+        self.tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+        # A script that spells out a control token is still only text.
+        self.tokenizer.encode_special_tokens = True
+
+    def token(self, name: str) -> int:
+        return self.tokenizer.token_to_id(f"<|{name}|>")
+
+    def start(self, language: str) -> list[int]:
+        return [self.token(name) for name in ("startoftranscript", language, "transcribe")]
+
+
+@cache
+def _runtime() -> _Runtime:
+    return MODEL.load(_Runtime)
