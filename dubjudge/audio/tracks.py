@@ -26,6 +26,8 @@ BLOCK_FRAMES = 1 << 16
 _DEMUXERS = "aac,ac3,aiff,amr,asf,au,avi,caf,eac3,flac,matroska,mov,mp3,mpegts,mxf,ogg,w64,wav,wv"
 # An MP3's length header may count the encoder's delay and padding, which are not decoded.
 _MP3_SLACK_FRAMES = 3 * 1152
+# Less than a frame of picture is the muxer's rounding, not an offset.
+_MIN_LEAD_IN_S = 0.04
 
 _TRUNCATED = "the file is truncated: it ends before its header says it should"
 _NOT_AUDIO = "not audio in a supported format, or its header is damaged"
@@ -168,8 +170,9 @@ def _lead_in(container: "InputContainer", first: "AudioFrame") -> Iterator[Block
         and video.time_base
         and not video.disposition & Disposition.attached_pic
     ]
-    if picture_starts_s and first.time is not None:
-        count = round((first.time - min(picture_starts_s)) * first.sample_rate)
+    delay_s = (first.time or 0) - min(picture_starts_s, default=np.inf)
+    if delay_s >= _MIN_LEAD_IN_S:
+        count = round(delay_s * first.sample_rate)
         for start in range(0, count, BLOCK_FRAMES):
             yield np.zeros((min(BLOCK_FRAMES, count - start), first.layout.nb_channels), np.float32)
 

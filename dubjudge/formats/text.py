@@ -1,0 +1,45 @@
+"""A text file as lines, however Windows or a spreadsheet saved it."""
+
+import io
+import json
+import re
+from pathlib import Path
+
+from dubjudge.core.errors import InputError
+from dubjudge.core.files import open_input, printable
+
+MAX_FILE_MB = 64
+# Any bytes decode as Windows-1252, so look for what Western text never has: a run of accented
+# letters (Cyrillic or Asian code pages), or UTF-8's own accents and quotes.
+_NOT_WESTERN = re.compile(rb"[\x80-\x9f\xa2-\xbe\xc0-\xff]{4}|\xc3[\xa0-\xbf]|\xe2\x80")
+
+
+def read_bytes(path: Path) -> bytes:
+    with open_input(path) as file:
+        data = file.read(MAX_FILE_MB * 2**20 + 1)
+    if len(data) > MAX_FILE_MB * 2**20:
+        raise InputError(f"{printable(path)}: over the limit of {MAX_FILE_MB} MB; split it.")
+    return data
+
+
+def decode_lines(data: bytes, path: Path) -> list[str]:
+    """Lines ending in "\\n", from UTF-8, UTF-16, UTF-32 or Windows-1252."""
+    encoding = json.detect_encoding(data)
+    try:
+        text = data.decode(encoding)
+    except UnicodeDecodeError as error:
+        text = data.decode("cp1252", errors="replace")
+        if encoding != "utf-8" or "\ufffd" in text or _NOT_WESTERN.search(data):
+            line = data.count(b"\n", 0, error.start) + 1
+            raise InputError(
+                f"{printable(path)}, line {line}: not text in UTF-8, UTF-16 or Windows-1252; "
+                "save it as UTF-8."
+            ) from error
+    if "\0" in text:
+        raise InputError(f"{printable(path)}: not a text file.")
+    # Not str.splitlines, which also breaks at characters that a line of dialogue may hold.
+    # Files joined end to end have a byte order mark at each seam.
+    lines = [line.lstrip("\ufeff") for line in io.StringIO(text.rstrip("\x1a"), newline=None)]
+    if not any(line.strip() for line in lines):
+        raise InputError(f"{printable(path)}: the file is empty.")
+    return lines
