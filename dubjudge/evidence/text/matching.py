@@ -19,6 +19,7 @@ MIN_REPEAT_SIMILARITY = 0.75
 MAX_REPEAT_WORDS = 60
 # How many words on each side of a number are looked at to choose how it was read.
 NUMBER_CONTEXT_WORDS = 4
+MAX_LETTERS_PER_DIGIT = 10
 
 
 @dataclass(frozen=True)
@@ -82,13 +83,22 @@ def match_words(script: Sequence[Word], heard: Sequence[Word]) -> TextMatch:
 def _closest_readings(words: Sequence[Word], other: Sequence[str]) -> list[str]:
     """Each word's spoken form, with numbers read in the way that best fits the other side."""
     forms = [word.spoken for word in words]
-    if not any(word.also_spoken for word in words):
+    open_to_choice = [i for i, word in enumerate(words) if word.also_spoken or _is_unspelled(word)]
+    if not open_to_choice:
         return forms
     other_text = "".join(other)
     offsets = [0, *accumulate(map(len, forms))]
     facing = dict(align_letters(forms, other))
-    for index, word in enumerate(words):
-        if not word.also_spoken:
+    for index in open_to_choice:
+        word = words[index]
+        if _is_unspelled(word):
+            # With no speller for the language, any short run of letters may be this number.
+            start = facing.get(offsets[index] - 1, len(other_text)) + 1 if index else 0
+            end = facing.get(offsets[index + 1], 0) if index + 1 < len(words) else len(other_text)
+            in_its_place = other_text[start:end]
+            is_short = 0 < len(in_its_place) <= MAX_LETTERS_PER_DIGIT * len(word.spoken)
+            if is_short and not any(map(str.isdecimal, in_its_place)):
+                forms[index] = in_its_place
             continue
         first = max(index - NUMBER_CONTEXT_WORDS, 0)
         last = min(index + 1 + NUMBER_CONTEXT_WORDS, len(words))
@@ -104,6 +114,10 @@ def _closest_readings(words: Sequence[Word], other: Sequence[str]) -> list[str]:
             key=lambda form: Indel.distance(before + form + after, nearby),
         )
     return forms
+
+
+def _is_unspelled(word: Word) -> bool:
+    return word.spoken.isdecimal()
 
 
 def _copies_neighbours(run: range, words: Sequence[str]) -> bool:

@@ -13,7 +13,7 @@ _OTHER_FORMS = {
     "es": "-1:y 1:un,una 21:veintiún,veintiuna 100:ciento 200:doscientas 300:trescientas "
     "400:cuatrocientas 500:quinientas 600:seiscientas 700:setecientas 800:ochocientas "
     "900:novecientas 1e6:millón,millones",
-    "fr": "-1:et 1:une 70:septante 80:quatrevingt,huitante 90:nonante 100:cents "
+    "fr": "-1:et 1:une 70:septante 20:vingts 80:quatrevingt,huitante 90:nonante 100:cents "
     "1e6:million,millions 1e9:milliard,milliards",
     "de": "-1:und 1:ein,eine,einen,einem,einer 2:zwo 100:hundert 1e3:tausend "
     "1e6:million,millionen 1e9:milliarde,milliarden",

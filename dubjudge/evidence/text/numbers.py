@@ -1,23 +1,18 @@
 """Find the numbers in a line, and those that its translation contradicts."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from decimal import Decimal
 
 import regex
 
-from dubjudge.evidence.text.number_words import AND, combine, split_number_word
-from dubjudge.evidence.text.numerals import MAX_CARDINAL_DIGITS, NUMERAL_PATTERN, numeral_value
+from dubjudge.evidence.text.number_spans import Number, possible_numbers
 from dubjudge.evidence.text.readings import japanese_morphemes
 
-_TOKEN = regex.compile(
-    rf"(?P<digits>{NUMERAL_PATTERN})|\p{{Han}}|[[\p{{L}}\p{{M}}'’]--\p{{Han}}]+", regex.VERSION1
-)
-# No number in words is longer, and the limit keeps a long list of numbers cheap.
-MAX_NUMBER_TOKENS = 24
+__all__ = ["Number", "conflicting_numbers", "numbers_in"]
+
 # Number words that are as often something else. They count only at the end of a clause.
 _ARTICLES = regex.compile(
-    r"one|un|une|uno|una|um|uma|een|ein(e[nmr]?)?|jed(en|n\w+)|од(ин|н\w+)|sei|neuf|set|sette?s",
+    r"one|un|une|uno|una|um|uma|een|ein(e[nmr]?)?|jed(en|n\w+)|од(ин|н\w+)|sei|neuf",
     regex.IGNORECASE,
 )
 _CLAUSE_END = regex.compile(r"\s*([.,;:!?。，、！？]|$)")
@@ -29,12 +24,18 @@ _NUMBER_LEAD = regex.compile(
     r"\b(press|dial|number|marque|presione|pulse|oprima|número|numero|numéro)\s+$|[按第]$",
     regex.IGNORECASE,
 )
+_PERCENT = regex.compile(r"\b(pour|por|per) ci?ento?$", regex.IGNORECASE)
 _COUNTER = regex.compile(
     r"[个個点點号號岁歲年月天次块塊元人位张張本只条條楼樓秒名]|分[钟鐘]|小[时時]"
     r"|\s*(번|개|명|시|분|원|살|년|층|달러|유로)"
 )
 _CLOCK_TAIL = regex.compile(
     r"\s*(:\d\d|h\b|h\d\d|[ap]\.?m\b|o.clock|heures?\b|horas?\b|uhr\b|uur\b|hod|час|[時时点點시])",
+    regex.IGNORECASE,
+)
+# Scale words and their abbreviations that were not read as part of the number: "5k", "5 miljoner".
+_SCALE_TAIL = regex.compile(
+    r"\s*([kmb]\b|bn|mio|ml[nd]|mrd|[mb]il|tril|grand|t[iyu]s|т[ыи]с|мл|м[иі]л|[만억])",
     regex.IGNORECASE,
 )
 # A translator converts these, so the numbers that go with them are expected to differ.
@@ -58,20 +59,12 @@ _TIME_UNIT = regex.compile(
 )
 
 
-@dataclass(frozen=True)
-class Number:
-    value: Decimal
-    text: str  # as written
-    start: int  # character offsets into the text
-    end: int
-
-
 def numbers_in(text: str, language: str | None) -> tuple[Number, ...]:
     """Numbers in digits, and in words for en es fr de it pt nl cs pl ru ja zh ko.
 
     Words that may be something else, such as the article "un", are left out.
     """
-    return tuple(n for n in _possible_numbers(text, language) if _is_certain(n, text, language))
+    return tuple(n for n in possible_numbers(text, language) if _is_certain(n, text, language))
 
 
 def conflicting_numbers(
@@ -93,19 +86,26 @@ def conflicting_numbers(
 def _unanswered(
     text: str, language: str | None, other_text: str, other_language: str | None
 ) -> list[Number]:
-    others = list(_possible_numbers(other_text, other_language))
-    values = {number.value for number in others}
-    other_digits = {_digits(group) for group in _adjacent_groups(others, other_text)}
-    has_clock = bool(_CLOCK_TAIL.search(text) or _CLOCK_TAIL.search(other_text))
-    if has_clock:
+    others = list(possible_numbers(other_text, other_language))
+    other_groups = _adjacent_groups(others, other_text)
+    values = {value for number in others for value in (number.value, *_pieces(number))}
+    if _CLOCK_TAIL.search(text) or _CLOCK_TAIL.search(other_text):
         values |= {(value + 12) % 24 for value in values if value <= 24}
+    read_in_pieces = {_digits(group) for group in other_groups if len(group) > 1}
+    read_in_any_way = {_digits(group) for group in other_groups}
     return [
         number
-        for group in _adjacent_groups(list(_possible_numbers(text, language)), text)
-        if _digits(group) not in other_digits
+        for group in _adjacent_groups(list(possible_numbers(text, language)), text)
+        if _digits(group) not in (read_in_any_way if len(group) > 1 else read_in_pieces)
         for number in group
         if number.value not in values and _is_certain(number, text, language)
     ]
+
+
+def _pieces(number: Number) -> list[Decimal]:
+    """The two halves of what may be a time or a date rather than a decimal: 15.30, 24.12."""
+    halves = regex.fullmatch(r"(\d\d?)\.(\d\d?)", number.text)
+    return [Decimal(half) for half in halves.groups()] if halves else []
 
 
 def _adjacent_groups(numbers: Sequence[Number], text: str) -> list[list[Number]]:
@@ -123,23 +123,20 @@ def _adjacent_groups(numbers: Sequence[Number], text: str) -> list[list[Number]]
 
 
 def _digits(group: Sequence[Number]) -> str:
-    """The digits in order. Zeros between pieces are dropped: they are said as "oh" or not at all."""
-    pieces = [f"{number.value:f}".replace(".", "") for number in group]
-    joined = "".join(pieces)
-    significant = joined.rstrip("0")
-    if len(group) == 1 and group[0].value < 10 and "." in str(group[0].value):
-        return significant.replace("0", "") + "."
-    return significant.replace("0", "") + joined[len(significant) :]
+    """The digits in order, without zeros, which between pieces are said as "oh" or not at all."""
+    return regex.sub("[0.]", "", "".join(f"{number.value:f}" for number in group))
 
 
 def _could_be_converted(a: Number, text_a: str, b: Number, text_b: str) -> bool:
+    (low, low_text), (high, _) = sorted(((a, text_a), (b, text_b)), key=lambda n: n[0].value)
+    if _SCALE_TAIL.match(low_text, low.end) and _digits([low]) == _digits([high]):
+        return True
     for number, text in ((a, text_a), (b, text_b)):
         if _CONVERTED.search(text, max(number.start - 14, 0), number.end + 14):
             return True
     unit_a, unit_b = _TIME_UNIT.match(text_a, a.end), _TIME_UNIT.match(text_b, b.end)
     if unit_a and unit_b and unit_a.lastgroup != unit_b.lastgroup:
-        low, high = sorted((a.value, b.value))
-        return any(low * ratio == high for ratio in _TIME_RATIOS)
+        return any(low.value * ratio == high.value for ratio in _TIME_RATIOS)
     return False
 
 
@@ -147,6 +144,8 @@ def _is_certain(number: Number, text: str, language: str | None) -> bool:
     if number.text[0].isdecimal():
         return True
     before = text[max(number.start - 30, 0) : number.start]
+    if _PERCENT.search(before + number.text):
+        return False
     if _NUMBER_LEAD.search(before):
         return True
     if language == "ja":
@@ -167,71 +166,3 @@ def _is_japanese_numeral(number: Number, text: str) -> bool:
         morpheme.is_numeral and morpheme.start == number.start - start
         for morpheme in japanese_morphemes(context)
     )
-
-
-def _possible_numbers(text: str, language: str | None) -> Iterator[Number]:
-    tokens = list(_TOKEN.finditer(text))
-    parts = [None if t["digits"] else split_number_word(t[0], language) for t in tokens]
-    index = 0
-    while index < len(tokens):
-        first = tokens[index]
-        value: Decimal | None = None
-        last = index
-        following = _joined_run(tokens, parts, index, text)
-        if first["digits"]:
-            value = numeral_value(first[0], language)
-            scale = parts[index + 1] if following else None
-            if scale and len(scale) == 1 and _is_scale(scale[0]) and _is_short(first[0]):
-                value, last = value * scale[0], index + 1
-        elif parts[index]:
-            for end in (index, *following):
-                pieces = [
-                    part for token_parts in parts[index : end + 1] for part in token_parts or ()
-                ]
-                if (total := _combine(pieces, language)) is not None:
-                    value, last = Decimal(total), end
-        if value is not None:
-            start, end = first.start(), tokens[last].end()
-            yield Number(value, text[start:end], start, end)
-        index = last + 1
-
-
-def _combine(parts: list[int], language: str | None) -> int | None:
-    if language == "fr":
-        # "quatre-vingt-dix-sept" and "soixante et onze" count in twenties.
-        merged: list[int] = []
-        for part in parts:
-            if part == 20 and merged[-1:] == [4]:
-                merged[-1] = 80
-            elif part == 11 and merged[-2:] == [60, AND]:
-                merged[-2:] = [71]
-            elif 10 <= part < 17 and merged[-1:] in ([60], [80]):
-                merged[-1] += part
-            else:
-                merged.append(part)
-        parts = merged
-    # Only Chinese, Japanese and Korean multiply by ten: "two ten" is a time.
-    elif language not in ("zh", "yue", "ja", "ko") and 10 in parts[1:]:
-        if 0 <= parts[parts.index(10, 1) - 1] < 10:
-            return None
-    return combine(parts)
-
-
-def _joined_run(
-    tokens: Sequence[regex.Match[str]], parts: Sequence[list[int] | None], index: int, text: str
-) -> list[int]:
-    """The number words that follow a token with no punctuation between."""
-    run = []
-    for i in range(index + 1, min(index + MAX_NUMBER_TOKENS, len(tokens))):
-        if not parts[i] or text[tokens[i - 1].end() : tokens[i].start()].strip() not in ("", "-"):
-            break
-        run.append(i)
-    return run
-
-
-def _is_scale(value: int) -> bool:
-    return value >= 100 and str(value).rstrip("0") == "1"
-
-
-def _is_short(numeral: str) -> bool:
-    return len(numeral) <= MAX_CARDINAL_DIGITS

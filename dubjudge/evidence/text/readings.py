@@ -59,7 +59,9 @@ def chinese_readings(text: str) -> list[str]:
     """Toneless pinyin, one item per character."""
     from pypinyin import lazy_pinyin
 
-    return [fold(syllable) for syllable in lazy_pinyin(text, errors=list)]
+    # A character with no reading stands for itself. The stubs omit that a list may be returned.
+    syllables = lazy_pinyin(text, errors=list)  # type: ignore[arg-type]
+    return [fold(syllable) for syllable in syllables]
 
 
 @cache

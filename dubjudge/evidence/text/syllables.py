@@ -14,6 +14,7 @@ _ONE_PER_VOWEL = "[aeiou]|y(?![aeiou])"
 _NUCLEUS = {
     # A mora is a vowel, a closing n, or the first half of a doubled consonant.
     "ja": r"[aeiou]|n(?![aeiouy])|([^aeioun])(?=\1)|t(?=ch)",
+    **dict.fromkeys(("zh", "yue"), "[aeiouv]+"),
     **dict.fromkeys(("es", "it", "gl"), "[iu]*[aeo][iuy]?|[iu]+|y(?![aeiou])"),
     **dict.fromkeys(("cs", "sk"), _SLAVIC_NUCLEUS),
     **dict.fromkeys(("sr", "hr", "bs", "sl", "mk"), "[aeiou]|(?<![aeiou])r(?![aeiou])"),

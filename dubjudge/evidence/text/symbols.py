@@ -1,4 +1,4 @@
-"""What symbols are called aloud. In other languages a symbol is taken as unspoken."""
+"""What symbols and abbreviations are called aloud. In other languages a symbol is unspoken."""
 
 SPOKEN_SYMBOLS = "%€$£¥&+°"
 _COLUMNS = SPOKEN_SYMBOLS + "."
@@ -19,6 +19,24 @@ _NAMES = {
 }
 _HOUR_WORDS = {"en": "o'clock", "es": "y", "fr": "heures", "de": "Uhr", "it": "e", "pt": "e"}
 _HOUR_WORDS |= {"nl": "uur", "ja": "時", "zh": "点", "ko": "시"}
+_ABBREVIATIONS = {
+    "en": "mr:mister mrs:missus ms:miz dr:doctor st:saint st:street ok:okay vs:versus "
+    "etc:etcetera km:kilometers kg:kilograms",
+    "es": "sr:señor sra:señora srta:señorita dr:doctor dra:doctora ud:usted uds:ustedes "
+    "etc:etcétera km:kilómetros kg:kilos h:horas",
+    "fr": "m:monsieur mme:madame mlle:mademoiselle dr:docteur st:saint etc:etcétéra "
+    "km:kilomètres kg:kilos h:heures",
+    "de": "hr:Herr fr:Frau dr:Doktor nr:Nummer usw:undsoweiter km:Kilometer kg:Kilo",
+    "it": "sig:signor dott:dottor ecc:eccetera km:chilometri kg:chili",
+    "pt": "sr:senhor sra:senhora dr:doutor dra:doutora km:quilômetros kg:quilos",
+    "nl": "dhr:meneer mevr:mevrouw dr:dokter enz:enzovoort ok:oké km:kilometer kg:kilo",
+}
+
+
+def long_forms(word: str, language: str | None) -> list[str]:
+    """What `word` stands for, if it is a common abbreviation."""
+    entries = (entry.split(":") for entry in _ABBREVIATIONS.get(language or "", "").split())
+    return [full for short, full in entries if short == word.lower()]
 
 
 def symbol_name(symbol: str, language: str | None) -> str:

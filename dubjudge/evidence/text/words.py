@@ -13,7 +13,7 @@ from dubjudge.evidence.text.readings import (
     japanese_reading,
     romanise_kana,
 )
-from dubjudge.evidence.text.symbols import SPOKEN_SYMBOLS, symbol_name
+from dubjudge.evidence.text.symbols import SPOKEN_SYMBOLS, long_forms, symbol_name
 
 _KANA = r"\p{Hiragana}\p{Katakana}ーｰﾞﾟ\u3099\u309a"
 _UNSPACED = r"\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
@@ -29,6 +29,7 @@ _TOKEN = regex.compile(
     |{_LETTER}+(?:['’\-\u200c\u200d]{_LETTER}+)*""",
     regex.VERBOSE | regex.VERSION1,
 )
+_JAPANESE_LEAD = regex.compile(rf"[\p{{Han}}{_KANA}]{{0,7}}\p{{Hiragana}}", regex.REVERSE)
 _HAS_KANA = regex.compile(f"[{_KANA}]")
 
 _MARKUP = regex.compile(
@@ -55,7 +56,7 @@ class Word:
     start: int  # character offsets into the text that was split
     end: int
     spoken: str  # the form to compare; never empty
-    # Other ways to say a number: digit by digit, as a year, as an ordinal.
+    # Other ways to say it: a number digit by digit or as a year, an abbreviation in full.
     also_spoken: tuple[str, ...] = field(default=(), repr=False)
 
 
@@ -66,7 +67,11 @@ def split_words(text: str, language: str | None) -> tuple[Word, ...]:
     words: list[Word] = []
     for token in _TOKEN.finditer(text):
         if token["ideographs"]:
-            words.extend(_ideographic_words(token[0], token.start(), language))
+            if language == "ja" or _HAS_KANA.search(token[0]):
+                is_counted = words and words[-1].end == token.start() and _is_count(words[-1].text)
+                words.extend(_japanese_words(token, words.pop() if is_counted else None))
+            else:
+                words.extend(_chinese_words(token))
             continue
         forms = [_spoken(way, language) for way in _ways_to_say(token, language)]
         spoken, *others = dict.fromkeys(forms)
@@ -111,7 +116,7 @@ def _ways_to_say(token: regex.Match[str], language: str | None) -> list[str]:
     if token["symbol"]:
         return [symbol_name(token["symbol"], language)]
     if not token["numeral"]:
-        return [token[0]]
+        return [token[0], *long_forms(token[0], language)]
 
     numeral = token["numeral"]
     ways = say(numeral)
@@ -136,17 +141,33 @@ def _spoken(text: str, language: str | None) -> str:
     return "".join(chinese_readings(text))
 
 
-def _ideographic_words(run: str, offset: int, language: str | None) -> Iterator[Word]:
-    if language != "ja" and not _HAS_KANA.search(run):
-        for index, reading in enumerate(chinese_readings(run)):
-            yield Word(run[index], offset + index, offset + index + 1, reading)
-        return
+def _chinese_words(run: regex.Match[str]) -> Iterator[Word]:
+    for index, reading in enumerate(chinese_readings(run[0]), start=run.start()):
+        yield Word(run.string[index], index, index + 1, reading)
+
+
+def _is_count(text: str) -> bool:
+    return bool(regex.fullmatch(r"[1-9１-９][\d,]{0,10}", text))
+
+
+def _japanese_words(run: regex.Match[str], count: Word | None) -> Iterator[Word]:
+    """The words of a run, with the digits just before it: 1人 is "hitori", not "ichi hito"."""
+    kanji = spell(int(count.text.replace(",", "")), "ja") or "" if count else ""
+    # The dictionary needs what comes before, too: alone, it takes 三本 for a surname.
+    lead = _JAPANESE_LEAD.match(run.string, 0, count.start) if count else None
+    context = lead[0] if lead else ""
+    offset = run.start() - len(context + kanji)
     pieces: list[tuple[int, int, str]] = []
-    for morpheme in japanese_morphemes(run):
-        start, kana = morpheme.start, morpheme.kana
-        if morpheme.is_ending and pieces:
+    for morpheme in japanese_morphemes(context + kanji + run[0]):
+        if morpheme.end <= len(context):
+            continue
+        start, kana = offset + morpheme.start, morpheme.kana
+        if pieces and (morpheme.is_ending or start < run.start()):
             start, _, stem = pieces.pop()
             kana = stem + kana
-        pieces.append((start, morpheme.end, kana))
+        elif count and not pieces:
+            start = count.start
+        pieces.append((start, offset + morpheme.end, kana))
     for start, end, kana in pieces:
-        yield Word(run[start:end], offset + start, offset + end, romanise_kana(kana))
+        others = count.also_spoken if count and end == count.end else ()
+        yield Word(run.string[start:end], start, end, romanise_kana(kana), others)
