@@ -6,6 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from dubjudge.core.findings import DIMENSIONS, Dimension, Finding
+from dubjudge.core.notebook import assessment_html, verdict_html
 from dubjudge.core.record import Record
 
 Winner = Literal["A", "B", "tie", "unknown"]
@@ -31,7 +32,9 @@ class Anchor(Record):
     """The reference alone. Every observation on a dub is compared with this."""
 
     voice: Sentence = Field(description="The reference's voice: register, range and weight.")
-    emotion: Sentence = Field(description="The feeling that the reference carries, and how strongly.")
+    emotion: Sentence = Field(
+        description="The feeling that the reference carries, and how strongly."
+    )
     pacing: Sentence = Field(description="The reference's pace and where it pauses.")
     cue: Sentence = Field(description="One thing that a dub should keep, quoting its words.")
 
@@ -163,6 +166,9 @@ class Verdict(Record):
             raise ValueError("overall is unknown only when no dimension could be judged")
         return self
 
+    def _repr_html_(self) -> str:
+        return verdict_html(self.model_dump())
+
 
 class Assessment(Candidate):
     """One dub of a line, checked against its reference."""
@@ -172,6 +178,9 @@ class Assessment(Candidate):
     anchor: Anchor = Field(description="A description of the reference alone.")
     observations: Observations = Field(description="A sentence per dimension.")
     signature: str = Field(description="The judge, models, calibration and versions behind this.")
+
+    def _repr_html_(self) -> str:
+        return assessment_html(self.model_dump())
 
 
 class RowError(Record):
