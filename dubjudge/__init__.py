@@ -1,1 +1,51 @@
-"""Judge dubbed and translated speech against its source."""
+"""Judge dubbed and translated speech against its source.
+
+>>> verdict = dubjudge.compare("line.en.wav", "take1.es.wav", "take2.es.wav")
+>>> dubjudge.show(verdict)
+"""
+
+import importlib as _importlib
+import typing as _typing
+
+__all__ = [
+    "AcousticJudge",
+    "Assessment",
+    "DubjudgeError",
+    "Finding",
+    "RowError",
+    "Verdict",
+    "batch",
+    "check",
+    "compare",
+    "show",
+]
+
+if _typing.TYPE_CHECKING:
+    from dubjudge.api.lines import check, compare, show
+    from dubjudge.api.rows import batch
+    from dubjudge.core.errors import DubjudgeError
+    from dubjudge.core.findings import Finding
+    from dubjudge.core.verdict import Assessment, RowError, Verdict
+    from dubjudge.judges.acoustic.judge import AcousticJudge
+else:
+    # Importing any subpackage runs this file, so each name is loaded only when it is first used.
+    _HOMES = {
+        "AcousticJudge": "judges.acoustic.judge",
+        "Assessment": "core.verdict",
+        "DubjudgeError": "core.errors",
+        "Finding": "core.findings",
+        "RowError": "core.verdict",
+        "Verdict": "core.verdict",
+        "batch": "api.rows",
+        "check": "api.lines",
+        "compare": "api.lines",
+        "show": "api.lines",
+    }
+
+    def __getattr__(name):
+        if name not in _HOMES:
+            raise AttributeError(f"module 'dubjudge' has no attribute {name!r}")
+        return getattr(_importlib.import_module(f"dubjudge.{_HOMES[name]}"), name)
+
+    def __dir__():
+        return __all__

@@ -1,0 +1,6 @@
+"""`python -m dubjudge`."""
+
+from dubjudge.cli.main import main
+
+if __name__ == "__main__":
+    main()

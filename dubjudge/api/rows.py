@@ -1,0 +1,75 @@
+"""Judge the rows of a manifest."""
+
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from dubjudge.api.job import Job, prepare_job
+from dubjudge.api.judges import resolve_judge
+from dubjudge.core.errors import InputError, ModelError
+from dubjudge.core.verdict import Assessment, RowError, Verdict
+from dubjudge.core.visible import describe_error
+from dubjudge.formats.manifest import ManifestRow, read_manifest
+from dubjudge.judges.base import Judge
+from dubjudge.judges.profiles import Profile, load_profile
+
+RowResult = Verdict | Assessment | RowError
+
+
+def batch(
+    manifest: str | os.PathLike[str],
+    *,
+    judge: str | Judge = "acoustic",
+    profile: str | os.PathLike[str] = "dub",
+) -> Iterator[RowResult]:
+    """Judge a manifest's rows in order, yielding each result as it is ready.
+
+    A row with two dubs gives a `Verdict`, a row with one an `Assessment`, and a row that cannot
+    be judged a `RowError`.
+
+    Args:
+        manifest: The path of a manifest. Its audio paths are relative to it.
+        judge: A judge's name, or a judge object.
+        profile: "dub", "voice-clone", "voice-over", or the path of a TOML file.
+
+    Raises:
+        DubjudgeError: At once, if an argument cannot be used. While iterating, if a model
+            cannot be fetched or run, since every later row would fail too.
+    """
+    if not isinstance(manifest, str | os.PathLike):
+        raise InputError(f"manifest must be a path, not {type(manifest).__name__}.")
+    chosen, rules = resolve_judge(judge), load_profile(profile)
+    return judge_rows(read_manifest(manifest), chosen, rules)
+
+
+def judge_rows(
+    rows: Iterable[ManifestRow | RowError], judge: Judge, profile: Profile
+) -> Iterator[RowResult]:
+    for row in rows:
+        yield row if isinstance(row, RowError) else _judge_row(row, judge, profile)
+
+
+def audio_paths(row: ManifestRow) -> list[Path]:
+    return [path for path in (row.reference, row.a, row.b) if path is not None]
+
+
+def prepare_row(row: ManifestRow, profile: Profile) -> Job:
+    return prepare_job(
+        audio_paths(row),
+        source_language=row.source_language,
+        target_language=row.target_language,
+        source_text=row.source_text,
+        target_text=row.target_text,
+        profile=profile,
+        synced=bool(row.synced),
+        line_id=row.id,
+    )
+
+
+def _judge_row(row: ManifestRow, judge: Judge, profile: Profile) -> RowResult:
+    try:
+        return prepare_row(row, profile).run(judge)
+    except ModelError:
+        raise
+    except Exception as error:  # even a bug that one clip trips must not cost the rows after it
+        return RowError(id=row.id, error=describe_error(error))

@@ -1,0 +1,61 @@
+"""`dubjudge batch`."""
+
+import sys
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from dubjudge.api.judges import resolve_judge
+from dubjudge.api.rows import audio_paths, judge_rows
+from dubjudge.cli import options
+from dubjudge.cli.exits import Exit
+from dubjudge.cli.gate import gate
+from dubjudge.cli.output import json_bytes, stdout_kept_clean, warn
+from dubjudge.cli.progress import BatchProgress
+from dubjudge.cli.results_file import ResultsFile
+from dubjudge.core.verdict import RowError
+from dubjudge.formats.manifest import ManifestRow, read_manifest
+from dubjudge.judges.profiles import load_profile
+from dubjudge.report.page import open_console
+from dubjudge.report.summary import Tally, print_summary
+
+
+def batch(
+    manifest: Annotated[
+        Path,
+        Argument(metavar="MANIFEST", help="A row per line: id, reference, a and optionally b."),
+    ],
+    out: Annotated[
+        Path, Option("--out", metavar="VERDICTS.jsonl", help="Gets one line of JSON per row.")
+    ],
+    judge: options.JudgeName = "acoustic",
+    profile: options.ProfileName = "dub",
+    fail_on: options.FailOn = None,
+    no_cache: options.NoCache = False,
+) -> Exit:
+    """Judge every row of a manifest, carrying on past bad rows."""
+    chosen = resolve_judge(judge, use_cache=not no_cache)
+    rules = load_profile(profile)
+    rows = read_manifest(manifest)
+    inputs = chain([manifest, Path(profile)], _audio_files(rows))
+
+    tally = Tally()
+    with ResultsFile(out, inputs) as file, stdout_kept_clean(), BatchProgress(len(rows)) as bar:
+        for result in judge_rows(rows, chosen, rules):
+            file.write(json_bytes(result.model_dump_json()))
+            tally.add(result)
+            if isinstance(result, RowError):
+                warn(f"Row {result.id or tally.rows} was not judged: {result.error}")
+            bar.advance()
+
+    print_summary(open_console(sys.stderr if file.is_stdout else None), tally, str(out))
+    return Exit.ROWS_IN_ERROR if tally.errors else gate(tally.statuses, fail_on)
+
+
+def _audio_files(rows: Iterable[ManifestRow | RowError]) -> Iterator[Path]:
+    for row in rows:
+        if not isinstance(row, RowError):
+            yield from audio_paths(row)

@@ -1,0 +1,42 @@
+"""`dubjudge check`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument
+
+from dubjudge.api.job import prepare_job
+from dubjudge.api.judges import resolve_judge
+from dubjudge.cli import options
+from dubjudge.cli.exits import Exit
+from dubjudge.cli.gate import gate
+from dubjudge.cli.line import judge_and_print, target_text_from
+from dubjudge.judges.profiles import load_profile
+
+
+def check(
+    reference: options.Reference,
+    dub: Annotated[Path, Argument(metavar="DUB", help="The dub.")],
+    source_language: options.SourceLanguage = None,
+    target_language: options.TargetLanguage = None,
+    source_text: options.SourceText = None,
+    target_text: options.TargetTexts = None,
+    judge: options.JudgeName = "acoustic",
+    profile: options.ProfileName = "dub",
+    synced: options.Synced = False,
+    fail_on: options.FailOn = None,
+    as_json: options.AsJson = False,
+    no_cache: options.NoCache = False,
+) -> Exit:
+    """Say whether one dub passes, and where its faults are."""
+    chosen = resolve_judge(judge, use_cache=not no_cache)
+    job = prepare_job(
+        (reference, dub),
+        source_language=source_language,
+        target_language=target_language,
+        source_text=source_text,
+        target_text=target_text_from(target_text),
+        profile=load_profile(profile),
+        synced=synced,
+    )
+    return gate([judge_and_print(job, chosen, as_json=as_json)], fail_on)

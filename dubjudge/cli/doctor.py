@@ -1,0 +1,93 @@
+"""`dubjudge doctor`."""
+
+import json
+import platform
+from importlib import metadata
+from typing import Annotated, Any
+
+from typer import Option
+
+from dubjudge.cli import options
+from dubjudge.cli.exits import Exit
+from dubjudge.cli.output import print_json, stdout_kept_clean
+from dubjudge.report.page import STYLES, Page, open_console
+
+LIBRARIES = ("torch", "torchaudio", "transformers", "ctranslate2", "onnxruntime", "av", "numpy")
+TEXT_COLUMN = 16
+
+
+def doctor(
+    fetch: Annotated[
+        bool, Option("--fetch", help="Download every missing model, for use with no network.")
+    ] = False,
+    as_json: options.AsJson = False,
+) -> Exit:
+    """Show versions, models, licences and what is ready."""
+    from dubjudge.models.catalogue import MODELS
+    from dubjudge.models.store import cache_folder
+
+    if fetch:
+        with stdout_kept_clean():
+            for model in MODELS:
+                model.fetch()
+    models = [
+        {
+            "role": model.role,
+            "name": model.name,
+            "licence": model.licence,
+            "size_mb": model.size_mb,
+            "ready": model.is_ready(),
+        }
+        for model in MODELS
+    ]
+    facts = {
+        "versions": {
+            "dubjudge": installed_version("dubjudge"),
+            "python": platform.python_version(),
+            **{name: installed_version(name) for name in LIBRARIES},
+        },
+        "cache_folder": str(cache_folder()),
+        "models": models,
+        "ready": all(model["ready"] for model in models),
+    }
+    if as_json:
+        print_json(json.dumps(facts, indent=2, ensure_ascii=False))
+    else:
+        _print_facts(facts)
+    return Exit.DONE
+
+
+def installed_version(package: str) -> str | None:
+    """Read from the package's metadata, so that nothing is imported."""
+    try:
+        return metadata.version(package)
+    except metadata.PackageNotFoundError:
+        return None
+
+
+def _print_facts(facts: dict[str, Any]) -> None:
+    page = Page(open_console())
+    page.rule(("Versions", "bold"))
+    for name, version in facts["versions"].items():
+        page.entry((name, "dim"), version or ("not installed", STYLES["fail"]), column=TEXT_COLUMN)
+
+    page.blank()
+    page.rule(("Models", "bold"))
+    for model in facts["models"]:
+        state = ("ready", STYLES["pass"]) if model["ready"] else ("missing", STYLES["review"])
+        page.entry(state, model["name"], column=TEXT_COLUMN)
+        details = f"{model['role']}; {model['licence']}; {model['size_mb']} MB"
+        page.line((details, "dim"), indent=TEXT_COLUMN)
+
+    page.blank()
+    page.entry(("Cache folder", "bold"), facts["cache_folder"], column=TEXT_COLUMN, indent=0)
+    if facts["ready"]:
+        page.line("Every model is here. Judging needs no network.")
+    else:
+        missing_mb = sum(model["size_mb"] for model in facts["models"] if not model["ready"])
+        page.line(
+            f"The missing models ({missing_mb} MB) download on first use. To work offline, run ",
+            ("dubjudge doctor --fetch", "bold"),
+            " first.",
+        )
+    page.print()

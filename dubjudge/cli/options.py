@@ -1,0 +1,41 @@
+"""The arguments and options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, Option
+
+from dubjudge.api.judges import BUILDERS
+from dubjudge.judges.profiles import BUILTIN_NAMES
+
+
+def _text(flag: str, metavar: str, description: str) -> object:
+    return Option(flag, metavar=metavar, help=description)
+
+
+Reference = Annotated[Path, Argument(metavar="REFERENCE", help="The original line.")]
+SourceLanguage = Annotated[
+    str | None, _text("--source-language", "L", "The reference's language: en, en-GB, English.")
+]
+TargetLanguage = Annotated[
+    str | None, _text("--target-language", "L", "The language that a dub should be in.")
+]
+SourceText = Annotated[str | None, _text("--source-text", "T", "What the reference says.")]
+TargetTexts = Annotated[
+    list[str] | None,
+    _text("--target-text", "T", "What a dub should say. Give it once, or once per dub."),
+]
+JudgeName = Annotated[str, _text("--judge", "NAME", f"Who judges: {', '.join(BUILDERS)}.")]
+ProfileName = Annotated[
+    str,
+    _text("--profile", "P", f"How severe faults are: {', '.join(BUILTIN_NAMES)} or a TOML file."),
+]
+Synced = Annotated[
+    bool, Option("--synced", help="The clips share one clock, so an early or late start counts.")
+]
+FailOn = Annotated[
+    Literal["review", "fail"] | None,
+    Option("--fail-on", help="Exit with 1 if a dub (of two, the winner) has this status or worse."),
+]
+AsJson = Annotated[bool, Option("--json", help="Print JSON alone.")]
+NoCache = Annotated[bool, Option("--no-cache", help="Neither read nor store cached evidence.")]
