@@ -146,6 +146,8 @@ def test_bad_audio_is_one_line_and_exit_2(cli, tmp_path):
 def test_ctrl_c_is_quiet_and_a_crash_is_not_a_gate(cli, break_judge):
     break_judge(KeyboardInterrupt())
     assert cli("compare", *KEYS) == (130, "", "")
+    break_judge(OSError(28, "No space left on device"))
+    assert cli("compare", *KEYS) == (2, "", "dubjudge: No space left on device.\n")
     break_judge(KeyError("x"))
     assert cli("compare", *KEYS) == (2, "", "dubjudge: Unexpected KeyError: 'x'\n")
 

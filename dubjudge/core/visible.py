@@ -24,4 +24,6 @@ def describe_error(error: Exception) -> str:
     """Any error as one visible line, which says so if the error was not raised on purpose."""
     if isinstance(error, DubjudgeError):
         return visible(str(error).strip() or type(error).__name__)
+    if isinstance(error, OSError) and error.strerror:  # a full disk, say, is no bug
+        return visible(f"{error.filename or ''}: {error.strerror}.".removeprefix(": "))
     return visible(f"Unexpected {type(error).__name__}: {' '.join(str(error).split())}")

@@ -78,10 +78,9 @@ def print_summary(console: Console, tally: Tally, out_name: str) -> None:
         count = tally.statuses[status]
         counts += [(f"{count} {status}", STYLES[status] if count else ""), ", "]
     counts.append((f"{tally.errors} in error", STYLES["fail"] if tally.errors else ""))
-    if tally.winners:
-        counts.append((" (a comparison counts as its winner)", "dim"))
     page.entry(("Status", "dim"), *counts, column=TEXT_COLUMN)
     if tally.winners:
+        page.line(("A comparison has the status of its winner.", "dim"), indent=TEXT_COLUMN)
         names = [name for name in ("A", "B", "tie", "unknown") if tally.winners[name]]
         winners = ", ".join(f"{tally.winners[name]} {name}" for name in names)
         page.entry(("Winners", "dim"), winners, column=TEXT_COLUMN)
