@@ -2,6 +2,7 @@
 
 Run from the repository root: `python -m scripts.make_synthetic_takes LINES_MANIFEST OUT_DIR`.
 Only `train` rows are used, so the takes may be fitted on. The choice of rows and voices is seeded.
+Takes already in OUT_DIR are kept, so a stopped run carries on; empty it after changing this script.
 """
 
 import argparse
@@ -82,9 +83,9 @@ def make_takes(lines_manifest: Path, out_dir: Path) -> Iterator[dict[str, str]]:
             ("accent", woman, "en"),
             ("other_voice", man, language),
         ):
-            name = f"{row['id']}.{variant}"
-            take = speak_in(kokoro, phonemes_of(text, sounds), voice, length_s)
-            save(out_dir / f"{name}.flac", take)
+            name = f"{row['id'].replace('/', '-')}.{variant}"
+            if not (path := out_dir / f"{name}.flac").exists():
+                save(path, speak_in(kokoro, phonemes_of(text, sounds), voice, length_s))
             yield {
                 "id": name,
                 "line": row["id"],
