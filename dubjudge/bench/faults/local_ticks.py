@@ -64,7 +64,8 @@ def _add(
     rng: np.random.Generator,
 ) -> FaultyTake:
     extent = speech_extent(take)
-    slots_s = np.arange(extent.start_s, extent.end_s - 0.03, MIN_SPACING_S)
+    last_s = min(extent.end_s + 0.3, len(take.samples) / take.rate_hz)
+    slots_s = np.arange(max(0, extent.start_s - 0.2), last_s - 0.03, MIN_SPACING_S)
     count = min(len(slots_s), int(rng.integers(1, 3 + round(3 * strength))))
     samples, spans = take.samples.copy(), []
     height = between(1.5, 9.0, strength) * loud_rms(take)

@@ -1,0 +1,35 @@
+"""All the defects that have a place in time, each reported once."""
+
+from dubjudge.core.spans import Seconds
+from dubjudge.evidence.artifacts.click import find_clicks
+from dubjudge.evidence.artifacts.clipping import find_clipping
+from dubjudge.evidence.artifacts.cut_off import find_cut_offs
+from dubjudge.evidence.artifacts.defect import PLAIN, Defect
+from dubjudge.evidence.artifacts.dropout import find_dropouts
+from dubjudge.evidence.artifacts.repetition import find_repetitions
+from dubjudge.evidence.sound import Sound
+
+EDGE_S = 0.015
+
+
+def find_local_defects(sound: Sound) -> list[Defect]:
+    """Clicks, dropouts, clipping, repeats and cut-offs, without those that another explains."""
+    repeats = find_repetitions(sound)
+    # The silence between copies is part of the repeat.
+    dropouts = [d for d in find_dropouts(sound) if not _near(d, repeats, 0.06)]
+    # Every join has a hard edge, which is no click.
+    cuts = [d for d in find_cut_offs(sound) if not _near(d, dropouts, 0.0)]
+    clipping = find_clipping(sound)
+    causes = repeats + dropouts + cuts + clipping
+    clicks = [d for d in find_clicks(sound) if not _near(d, causes, EDGE_S)]
+    return sorted(causes + clicks, key=lambda defect: defect.span)
+
+
+def _near(defect: Defect, causes: list[Defect], slack_s: Seconds) -> bool:
+    """Whether it touches a cause. A faint cause cannot explain away a stronger defect."""
+    return any(
+        cause.strength >= min(defect.strength, PLAIN)
+        and cause.span.start_s - slack_s < defect.span.end_s
+        and defect.span.start_s < cause.span.end_s + slack_s
+        for cause in causes
+    )
