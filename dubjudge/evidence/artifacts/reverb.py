@@ -1,0 +1,91 @@
+"""The sound of a room, and discrete echo."""
+
+import numpy as np
+
+from dubjudge.audio.frames import level_db
+from dubjudge.core.spans import Decibels, Seconds, Span
+from dubjudge.evidence.artifacts._stretches import confidence_at, strong_stretches
+from dubjudge.evidence.artifacts._texture import RATE_HZ, Array
+from dubjudge.evidence.artifacts._texture_network import STEP_S, rate_texture
+from dubjudge.evidence.artifacts.defect import MAX_STRENGTH, Defect
+from dubjudge.evidence.sound import Sound, cut_16k
+
+# Sooner than this, a reflection colours the voice and is not heard as an echo.
+ECHO_DELAYS_S = (0.04, 0.6)
+ECHO_GAINS = (0.07, 0.16, 0.5, 0.9)
+ECHO_STRENGTHS = (0.0, 1.3, 2.5, MAX_STRENGTH)
+# An echo is looked for in at most this much of a take.
+ECHO_SEARCH_S = 20.0
+ECHO_PARTS = 5
+FADE_S = 0.1
+
+
+def find_reverb(sound: Sound) -> list[Defect]:
+    """Stretches that were recorded in a room, or that have an echo."""
+    rated = rate_texture(sound).reverb
+    delay_s, gain = _echo(sound.samples_16k[: round(ECHO_SEARCH_S * RATE_HZ)])
+    echo = float(np.interp(gain, ECHO_GAINS, ECHO_STRENGTHS))
+    found = []
+    for span, strength in strong_stretches(np.maximum(rated, echo), STEP_S, sound.duration_s):
+        if echo >= 0.6 * strength:
+            description = f"An echo {1000 * delay_s:.0f} ms behind the voice"
+            measurements = {"delay_s": round(delay_s, 3)}
+        else:
+            fade_db = _fade_db(sound, span)
+            description = f"Reverberation: sounds fade by about {fade_db:.0f} dB in {FADE_S} s"
+            measurements = {"fade_in_100_ms_db": round(fade_db, 1)}
+        confidence = confidence_at(strength)
+        found.append(Defect("reverb", span, strength, confidence, description, measurements))
+    return found
+
+
+def _fade_db(sound: Sound, span: Span) -> Decibels:
+    """How far the level drops in `FADE_S` where it drops fastest."""
+    levels = level_db(cut_16k(sound, span), RATE_HZ, 0.03, FADE_S / 10)
+    drops = levels[:-10] - levels[10:]
+    return max(0.0, float(np.percentile(drops, 95))) if len(drops) else 0.0
+
+
+def _echo(samples: Array) -> tuple[Seconds, float]:
+    """The delay and gain of the strongest echo. One puts a spike of its gain in the cepstrum."""
+    from scipy import fft
+
+    first, last = (round(delay_s * RATE_HZ) for delay_s in ECHO_DELAYS_S)
+    if len(samples) < 1.5 * last:
+        return 0.0, 0.0
+    size = fft.next_fast_len(len(samples) + last, real=True)
+    spectrum = fft.rfft(samples, size)
+    # Below 4 kHz every take has speech, and a delay between two samples still makes one spike.
+    band = slice(size // 100, size // 4)
+    ripple = np.zeros(len(spectrum), dtype=np.float32)
+    log_power = np.log(np.abs(spectrum[band]) ** 2 + 1e-9)
+    ripple[band] = log_power - log_power.mean()
+    cepstrum = fft.irfft(ripple, size) * len(spectrum) / len(log_power)
+    delay = first + int(np.abs(cepstrum[first:last]).argmax())
+    gain = abs(float(cepstrum[delay]))
+    # A monotone voice makes such spikes too, and a taller one at its pitch period.
+    pitch = float(cepstrum[RATE_HZ // 400 : RATE_HZ // 50].max())
+    clear = gain / (np.std(cepstrum[delay - 400 : delay + 400]) + 1e-9)
+    trust = np.clip(gain / max(pitch, 1e-6) - 0.6, 0, 1) * np.clip((clear - 5) / 2, 0, 1)
+    if trust == 0:
+        return 0.0, 0.0
+    # A stutter repeats one stretch; an echo follows the voice all along.
+    whitened = np.zeros_like(spectrum)
+    whitened[band] = spectrum[band] * _whitening(log_power)
+    wave = fft.irfft(whitened, size)[: len(samples)]
+    matches = [
+        np.sign(cepstrum[delay]) * (now @ then) / np.sqrt((now @ now) * (then @ then) + 1e-12)
+        for now, then in zip(
+            np.array_split(wave[delay:], ECHO_PARTS),
+            np.array_split(wave[:-delay], ECHO_PARTS),
+            strict=True,
+        )
+    ]
+    trust *= np.clip(np.sort(matches)[1] / (0.2 * gain) - 0.5, 0, 1)
+    return delay / RATE_HZ, gain * float(trust)
+
+
+def _whitening(log_power: Array) -> Array:
+    from scipy import ndimage
+
+    return np.exp(-0.5 * ndimage.uniform_filter1d(log_power, len(log_power) // 100))

@@ -1,0 +1,44 @@
+"""Defects that last: hum, noise, reverb, lost bandwidth and vocoder or codec damage."""
+
+from dataclasses import replace
+
+from dubjudge.evidence.artifacts._stretches import MIN_STRENGTH, confidence_at
+from dubjudge.evidence.artifacts.bandwidth import find_band_limit
+from dubjudge.evidence.artifacts.defect import Defect
+from dubjudge.evidence.artifacts.hum import find_hum
+from dubjudge.evidence.artifacts.noise import find_noise
+from dubjudge.evidence.artifacts.reverb import find_reverb
+from dubjudge.evidence.artifacts.synthetic import find_synthetic
+from dubjudge.evidence.sound import Sound
+
+DETECTORS = (find_hum, find_noise, find_reverb, find_band_limit, find_synthetic)
+# For each kind, the kinds that can pass for it.
+MIMICKED_BY = {
+    "hum": {"synthetic"},
+    "noise": {"hum", "reverb", "synthetic"},
+    "reverb": {"noise", "synthetic"},
+    "band_limited": set(),
+    "synthetic": {"hum", "noise", "reverb"},
+}
+# A defect loses this share of the margin by which one that can pass for it is stronger.
+DISCOUNT = 0.5
+
+
+def find_sustained_defects(sound: Sound) -> list[Defect]:
+    """Every lasting defect in order of time, with one kind for one fault."""
+    if len(sound.samples) == 0:
+        return []
+    found = [defect for detector in DETECTORS for defect in detector(sound)]
+    kept = [_discounted(defect, found) for defect in found]
+    return sorted((each for each in kept if each.strength >= MIN_STRENGTH), key=lambda d: d.span)
+
+
+def _discounted(defect: Defect, found: list[Defect]) -> Defect:
+    rivals = [
+        other.strength
+        for other in found
+        if other.kind in MIMICKED_BY[defect.kind]
+        and other.span.overlap_s(defect.span) >= defect.span.duration_s / 2
+    ]
+    strength = defect.strength - DISCOUNT * max(0.0, max(rivals, default=0.0) - defect.strength)
+    return replace(defect, strength=strength, confidence=confidence_at(max(0.0, strength)))
