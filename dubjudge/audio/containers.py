@@ -4,16 +4,22 @@ Decoders return whatever they can reach, so half an upload would pass for a dub 
 """
 
 import io
+import re
 import struct
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import BinaryIO, Literal
+from typing import BinaryIO
 
 _MP4_OPENERS = (b"ftyp", b"moov", b"mdat", b"wide", b"free", b"skip")
 _WAV_PCM_TAGS = (1, 3)
 _WAV_EXTENSIBLE_TAG = 0xFFFE
 _MAX_OGG_PAGE_BYTES = 65_307
 _MAX_CHUNKS = 10_000
+# Captures the number of packets. In Xing and Info headers an odd flag says that it is there.
+_MP3_LENGTH_HEADER = re.compile(
+    rb"(?:(?:Xing|Info)\0\0\0[\x01\x03\x05\x07\x09\x0b\x0d\x0f]|VBRI.{10})(.{4})", re.DOTALL
+)
+_MP3_UNPLAYED_PACKETS = 5
 
 
 @dataclass(frozen=True)
@@ -21,8 +27,10 @@ class Framing:
     truncated: bool = False
     # Uncompressed samples of a stated length.
     plain_pcm: bool = False
-    # "exact": the header counts the samples. "guessed": the decoder goes by the file's size.
-    length: Literal["exact", "stated", "guessed"] = "stated"
+    # The header promises this many samples per channel, if it counts them at all.
+    least_frames: int = 0
+    # The decoder may go by the file's size, so the duration that it states means little.
+    guessed_length: bool = False
 
 
 def read_framing(file: BinaryIO) -> Framing:
@@ -87,7 +95,7 @@ def _wav(file: BinaryIO, size: int, magic: bytes) -> Framing:
         elif name == b"data":
             only_tags = length == 0 and _read(file, start, 4) in (b"LIST", b"id3 ", b"ID3 ")
             if not long_length and _is_placeholder(length) and not only_tags:
-                return Framing(length="guessed")
+                return Framing(guessed_length=True)
             return Framing(
                 truncated=start + (long_length or length) > size,
                 plain_pcm=tag in _WAV_PCM_TAGS and magic != b"BW64",
@@ -99,7 +107,7 @@ def _aiff(file: BinaryIO, size: int, form: bytes) -> Framing:
     for name, start, length in _chunks(file, ">"):
         if name == b"SSND":
             if _is_placeholder(length):
-                return Framing(length="guessed")
+                return Framing(guessed_length=True)
             return Framing(truncated=start + length > size, plain_pcm=form == b"AIFF")
     return Framing()
 
@@ -158,6 +166,12 @@ def _bare_stream(file: BinaryIO, head: bytes) -> Framing:
     offset = 0
     if head[:3] == b"ID3":
         offset = 10 + sum((byte & 0x7F) << 7 * (3 - i) for i, byte in enumerate(head[6:10]))
-    first = _read(file, offset, 48)
-    counted_mp3 = first[:1] == b"\xff" and any(tag in first for tag in (b"Xing", b"Info", b"VBRI"))
-    return Framing(length="exact" if counted_mp3 or first[:4] == b"fLaC" else "guessed")
+    first = _read(file, offset, 64)
+    if first[:4] == b"fLaC":
+        return Framing(least_frames=int.from_bytes(first[21:26]) % 2**36)
+    if first[:1] == b"\xff" and (header := _MP3_LENGTH_HEADER.search(first)):
+        samples_per_packet = 1152 if first[1] & 0x08 else 576
+        # The count includes the encoder's delay and padding, which are not played.
+        packets = max(0, int.from_bytes(header[1]) - _MP3_UNPLAYED_PACKETS)
+        return Framing(least_frames=packets * samples_per_packet, guessed_length=True)
+    return Framing(guessed_length=True)

@@ -24,8 +24,6 @@ Block = NDArray[np.float32]
 BLOCK_FRAMES = 1 << 16
 # Self-contained formats only. Playlists and scripts would make FFmpeg open other files or URLs.
 _DEMUXERS = "aac,ac3,aiff,amr,asf,au,avi,caf,eac3,flac,matroska,mov,mp3,mpegts,mxf,ogg,w64,wav,wv"
-# An MP3's length header may count the encoder's delay and padding, which are not decoded.
-_MP3_SLACK_FRAMES = 3 * 1152
 # Less than a frame of picture is the muxer's rounding, not an offset.
 _MIN_LEAD_IN_S = 0.04
 
@@ -94,19 +92,18 @@ def _open_encoded(file: BinaryIO, framing: Framing) -> Iterator[Track]:
             metadata_errors="ignore",
         )
     except av.FFmpegError as error:
-        raise UnusableAudioError(_NOT_AUDIO) from error
+        raise UnusableAudioError(_TRUNCATED if framing.least_frames else _NOT_AUDIO) from error
     with container:
         stream = _main_stream(container)
-        stated_s = None if framing.length == "guessed" else _stated_s(container, stream)
-        promised_s = stated_s if framing.length == "exact" else None
         frames = _decode(container, stream)
         # The first frame knows better than the header: HE-AAC doubles its rate and channels.
         first = next(frames, None)
         if first is None:
-            raise UnusableAudioError(_TRUNCATED if promised_s else NO_SAMPLES)
-        slack = _MP3_SLACK_FRAMES if container.format.name == "mp3" else 1
-        least_frames = round((promised_s or 0) * first.sample_rate) - slack
-        blocks = chain(_lead_in(container, first), _blocks(first, frames, least_frames))
+            raise UnusableAudioError(_TRUNCATED if framing.least_frames else NO_SAMPLES)
+        stated_s = None if framing.guessed_length else _stated_s(container, stream)
+        if framing.least_frames:
+            stated_s = framing.least_frames / first.sample_rate
+        blocks = chain(_lead_in(container, first), _blocks(first, frames, framing.least_frames))
         yield Track(first.sample_rate, first.layout.nb_channels, stated_s, blocks)
 
 

@@ -7,16 +7,17 @@ from pathlib import Path
 from typing import BinaryIO
 
 from dubjudge.core.errors import InputError
+from dubjudge.core.visible import visible
 
 _MAX_SHOWN_CHARACTERS = 400
 
 
 def printable(text: object) -> str:
-    """Text fit for a one-line message: line breaks and escape codes are spelled out."""
+    """Text fit for a one-line message: visible, and cut in the middle if it is very long."""
     shown = str(text)
     if len(shown) > _MAX_SHOWN_CHARACTERS:
         shown = f"{shown[:100]}…{shown[-100:]}"
-    return "".join(c if c.isprintable() or c in "\xa0\u3000" else repr(c)[1:-1] for c in shown)
+    return visible(shown)
 
 
 @contextmanager

@@ -37,7 +37,7 @@ def resolve_language(text: str) -> str:
     key = " ".join(unicodedata.normalize("NFKC", text).casefold().split())
     if key in LANGUAGES:
         return key
-    codes = _standard_codes(key) if len(key) <= _MAX_CHARACTERS else ()
+    codes = _standard_codes(key) if len(key) <= _MAX_CHARACTERS and key.isprintable() else ()
     for code in codes:
         if (whisper_code := _WHISPER_CODES.get(code, code)) in LANGUAGES:
             return whisper_code

@@ -98,7 +98,9 @@ def _parse(record: RawRecord, row_id: str, folder: Path) -> ManifestRow:
         column = _COLUMNS.get(column_key(name))
         if column is None:
             extra[name] = value
-        elif value not in (None, "") and values.setdefault(column, value) != value:
+        elif values.get(column) in (None, ""):
+            values[column] = value
+        elif value not in (None, "", values[column]):
             raise _BadRowError(f"two columns named '{column}' disagree")
 
     def text(column: str) -> str | None:

@@ -11,7 +11,7 @@ from dubjudge.core.errors import InputError
 from dubjudge.core.files import printable
 
 MAX_UNPACKED_MB = 64
-MAX_CELLS = 5_000_000
+MAX_CELLS = 3_000_000
 
 # Row number to cells, for the rows that have anything in them.
 Sheet = dict[int, list[str]]
@@ -91,7 +91,7 @@ def _read_sheet(sheet: Any, xml: bytes, budget: _Budget) -> Sheet:
     rows: Sheet = {}
     for number, row in enumerate(sheet.iter_rows(), start=1):
         budget.spend(len(row))
-        if any(cells := [_shown(cell) for cell in row]):
+        if any(cells := ["" if cell.value is None else _shown(cell) for cell in row]):
             rows[number] = cells
     # A cell merged downwards belongs to each row that it covers.
     for letters, top, bottom in (match.groups() for match in _MERGED.finditer(xml)):

@@ -1,0 +1,166 @@
+import io
+import json
+import zipfile
+
+import openpyxl
+import pytest
+
+from dubjudge.core.errors import InputError
+from dubjudge.core.verdict import RowError
+from dubjudge.formats.manifest import ManifestRow, read_manifest
+
+HEADER = ["id", "reference", "a", "b", "target_text", "synced"]
+CSV = (
+    "id,reference,a,b,target_text,synced\n"
+    '007,en/1.wav,es/1.wav,es/2.wav,"¿Qué, señor?",yes\n'
+    "8,en/2.wav,es/3.wav,,,FALSE\n"
+)
+ROWS = [
+    ["007", "en/1.wav", "es/1.wav", "es/2.wav", "¿Qué, señor?", True],
+    [8.0, "en/2.wav", "es/3.wav", None, None, False],
+]
+JSONL = "".join(json.dumps(dict(zip(HEADER, row, strict=True))) + "\n" for row in ROWS)
+
+
+def workbook(*rows, edit=lambda sheet: None):
+    book, file = openpyxl.Workbook(), io.BytesIO()
+    for row in rows:
+        book.active.append(row)
+    edit(book.active)
+    book.save(file)
+    return file.getvalue()
+
+
+def with_sheet_xml(edit):
+    file = io.BytesIO()
+    with (
+        zipfile.ZipFile(io.BytesIO(workbook(HEADER, *ROWS))) as old,
+        zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as new,
+    ):
+        for name in old.namelist():
+            new.writestr(name, edit(old.read(name)) if "sheet1" in name else old.read(name))
+    return file.getvalue()
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content):
+        (tmp_path / "lines").write_bytes(content.encode() if isinstance(content, str) else content)
+        return read_manifest(tmp_path / "lines")
+
+    return read
+
+
+SAVED_AS = {
+    "csv": CSV,
+    "bom": CSV.encode("utf-8-sig"),
+    "utf-16": CSV.encode("utf-16"),
+    "windows": CSV.replace("/", "\\").replace("\n", "\r\n").encode("cp1252"),
+    "semicolons": "sep=;\n" + CSV.replace(",", ";").replace("é;", "é,"),
+    "tabs": CSV.replace(",", "\t").replace("é\t", "é,"),
+    "titled": "Episode 1, take 2\n\n" + CSV.replace("\n", "\n,,,\n\n"),
+    "header spelling": CSV.replace("id,reference", "ID , Reference").replace("t_text", "t Text"),
+    "jsonl": JSONL,
+    "jsonl from windows": JSONL.replace("\n", "\r\n\r\n").encode("utf-16"),
+    "jsonl from pandas": JSONL.replace("null", "NaN"),
+    "xlsx": workbook(["Episode 1"], [], HEADER, ROWS[0], [], [*ROWS[1], "a note"]),
+    "xlsx of a wrong stated size": with_sheet_xml(lambda xml: xml.replace(b"A1:F3", b"A1:A1")),
+}
+
+
+@pytest.mark.parametrize("form", SAVED_AS)
+def test_every_way_of_saving_gives_the_same_rows(form, read, tmp_path):
+    en, es = tmp_path / "en", tmp_path / "es"
+    assert read(SAVED_AS[form]) == (
+        ManifestRow(
+            "007", en / "1.wav", es / "1.wav", es / "2.wav", target_text="¿Qué, señor?", synced=True
+        ),
+        ManifestRow("8", en / "2.wav", es / "3.wav", synced=False),
+    )
+
+
+def test_two_scripts_and_other_columns(read):
+    row = {"reference": "r", "a": "a", "b": "b", "target_text": ["Sí\u2028ya", None], "labels": [1]}
+    (result,) = read(json.dumps(row, ensure_ascii=False))
+    assert result.target_text == ("Sí\u2028ya", None)
+    assert result.extra == {"labels": [1]}
+
+
+def test_missing_and_repeated_ids(read):
+    rows = read("id,reference,a\n,r,a\n,r,a\n2,r,a\n2,r,a\n")
+    assert [row.id for row in rows] == ["1", "row-2", "2", "2"]
+    assert rows[3].error.endswith("line 5: id '2' is already used on line 4.")
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ('{"id": "x", "reference"', "not valid JSON"),
+        ("[1]", "not a JSON object"),
+        pytest.param("[" * 99_999, "too deeply nested", id="nested"),
+        ('{"id": "\\ud83d"}', "half of a character"),
+        ('{"reference": "r", "a": " "}', "no path in 'a'"),
+        ('{"reference": ["r"], "a": "a"}', "single value"),
+        ('{"reference": "r", "a": "a", "synced": "so\\nso"}', "yes or no"),
+        ('{"reference": "r", "a": "a", "target_text": ["x", "y"]}', "for each candidate"),
+        ("9,r,a,b,Sí, claro,no", "7 cells under 6 columns"),
+        ('9,r,a,b,"Sí,no', "quote is left open"),
+        ("9,r,a,b,#N/A,no", "spreadsheet error"),
+    ],
+)
+def test_a_bad_row_spoils_only_itself(line, cause, read, tmp_path):
+    lines = (CSV if line.startswith("9") else JSONL).splitlines()
+    before, bad, after = read("\n".join([*lines[:-1], line, lines[-1]]))
+    assert isinstance(bad, RowError)
+    assert bad.error.startswith(f"{tmp_path / 'lines'}, line {len(lines)}: ")
+    assert cause in bad.error
+    assert bad.error.isprintable()
+    assert (before.id, after.a.name) == ("007", "3.wav")
+
+
+def test_quotes_and_line_breaks_in_dialogue(read):
+    assert read('reference,a,target_text\nr,a,"No,\n""no"""')[0].target_text == 'No,\n"no"'
+    assert read('reference\ta\ttarget_text\nr\ta\t"No", dijo')[0].target_text == '"No", dijo'
+
+
+def test_cells_are_read_as_the_sheet_shows_them(read):
+    def edit(sheet):
+        sheet["A2"].number_format = "000"
+        sheet.merge_cells("B2:B3")
+
+    rows = read(workbook(HEADER, [7, "r", "a"], [8, None, "a"], edit=edit))
+    assert [(row.id, row.reference.name) for row in rows] == [("007", "r"), ("8", "r")]
+
+
+UNUSABLE = {
+    "is empty": lambda: "\ufeff \n",
+    "no rows": lambda: "reference,a\n",
+    "missing: a. The nearest has: reference, dub": lambda: "reference,dub\nr,d\n",
+    "missing: reference": lambda: '{"source": "r", "a": "a"}',
+    "one whole object": lambda: json.dumps({"reference": "r", "a": "a"}, indent=1),
+    "line 2: not text": lambda: "reference,a,target_text\nr,a,Привет".encode("cp1251"),
+    "save it as UTF-8": lambda: "reference,a,target_text\nr,a,こんにちは".encode("cp932"),
+    "not a text file": lambda: b"RIFF\0\0\0\0WAVE",
+    "password": lambda: b"\xd0\xcf\x11\xe0",
+    "damaged": lambda: workbook(HEADER, *ROWS)[:900],
+    "no saved result": lambda: workbook(HEADER, ["1", "r", "a", '=C2&"b"']),
+    "several sheets": lambda: workbook(HEADER, *ROWS, edit=lambda s: s.parent.copy_worksheet(s)),
+    "entities": lambda: with_sheet_xml(lambda xml: b'<!DOCTYPE a [<!ENTITY b "c">]>' + xml),
+    "64 MB": lambda: with_sheet_xml(lambda xml: xml + b" " * 2**26),
+    "cells": lambda: workbook(HEADER, *[{16_384: "x"}] * 200),
+}
+
+
+@pytest.mark.parametrize("cause", UNUSABLE)
+def test_an_unusable_file_is_one_line(cause, read, tmp_path):
+    with pytest.raises(InputError) as caught:
+        read(UNUSABLE[cause]())
+    file, _, message = str(caught.value).partition(str(tmp_path / "lines"))
+    assert not file
+    assert cause in message
+    assert message.isprintable()
+
+
+def test_a_missing_file(tmp_path):
+    with pytest.raises(InputError, match=r"absent\.csv: no such file"):
+        read_manifest(tmp_path / "absent.csv")
