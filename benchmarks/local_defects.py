@@ -14,7 +14,7 @@ import numpy as np
 
 from dubjudge.audio.clip import Clip
 from dubjudge.bench.faults.local import RECIPES
-from dubjudge.bench.faults.local_trials import DECOYS, make_trial, read_takes
+from dubjudge.bench.faults.local_trials import DECOYS, is_cropped, make_trial, read_takes
 from dubjudge.bench.faults.recipe import CleanTake, Recipe, UnsuitableTakeError
 from dubjudge.core.spans import Span
 from dubjudge.evidence.artifacts.defect import NOTICEABLE, PLAIN, Defect
@@ -71,7 +71,7 @@ if __name__ == "__main__":
     parser.add_argument("data", type=Path, help="the folder that holds `lines` and the other sets")
     parser.add_argument("--trials", type=int, default=50, help="per recipe")
     arguments = parser.parse_args()
-    clean = [take for _, take in read_takes(arguments.data, "test")]
+    clean = [take for _, take in read_takes(arguments.data, "test") if not is_cropped(take)]
     report_clean(clean)
     for each in RECIPES + DECOYS:
         report_recipe(clean, each, arguments.trials)

@@ -2,8 +2,8 @@
 
     python scripts/fit_local_defects.py ../shared/data
 
-Faults are put into the `train` recordings, so every label is by construction. The two thresholds
-of each model come from recordings that were held out of its fit.
+Faults are put into the `train` recordings, so every label is by construction. The shares that
+it prints are from recordings held out of the fit.
 """
 
 import argparse
@@ -16,7 +16,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 
 from dubjudge.audio.clip import Clip
 from dubjudge.bench.faults.local import RECIPES
-from dubjudge.bench.faults.local_trials import DECOYS, make_trial, read_takes
+from dubjudge.bench.faults.local_trials import DECOYS, is_cropped, make_trial, read_takes
 from dubjudge.bench.faults.recipe import CleanTake, UnsuitableTakeError
 from dubjudge.core.spans import Span
 from dubjudge.evidence import artifacts
@@ -34,9 +34,15 @@ SUSPECTS = {
     "cut_off_start": start_suspects,
 }
 FOLDS = 3
-# The shares of clean recordings that one model may call noticeable, and plain.
-FALSE_ALARMS = (0.004, 0.0013)
-LOWEST_LOG_ODDS = (0.0, 1.0)
+# The log-odds from which a fault is noticeable, and plain. They are set so that, held out, almost
+# the only untouched recordings over them are those whose waveform does show the fault.
+THRESHOLDS = {
+    "click": (0.8, 1.6),
+    "dropout": (-0.5, 0.2),
+    "clipping": (0.0, 1.5),
+    "cut_off_end": (-1.0, 0.0),
+    "cut_off_start": (1.3, 1.9),
+}
 
 
 @dataclass
@@ -111,6 +117,7 @@ def collect(takes: list[CleanTake]) -> dict[str, list[Trial]]:
                 trials[model].append(
                     Trial(index, recipe.name, suspects.features.astype("f4"), labels)
                 )
+    trials["cut_off_end"] = [t for t in trials["cut_off_end"] if not is_cropped(takes[t.take])]
     return trials
 
 
@@ -166,15 +173,16 @@ def export(trees: HistGradientBoostingClassifier) -> dict:
 def write_model(model: str, trials: list[Trial]) -> np.ndarray:
     scores = held_out_scores(model, trials)
     recipes = np.array([trial.recipe for trial in trials])
-    quantiles = np.quantile(scores[recipes == "clean"], 1 - np.array(FALSE_ALARMS))
-    noticeable, plain = np.maximum(quantiles, LOWEST_LOG_ODDS).round(2).tolist()
-    plain = max(plain, noticeable + 0.5)
-    stored = {"noticeable": noticeable, "plain": plain, **export(fit(trials))}
+    noticeable, plain = THRESHOLDS[model]
+    # Some recordings came with real clicks or clipping, and must not be learnt as clean.
+    flawed = {trials[i].take for i in np.flatnonzero((recipes == "clean") & (scores > plain + 0.5))}
+    trees = fit([trial for trial in trials if trial.take not in flawed])
+    stored = {"noticeable": noticeable, "plain": plain, **export(trees)}
     path = Path(artifacts.__file__).with_name(f"{model}.json")
     path.write_text(json.dumps(stored, separators=(",", ":")) + "\n", encoding="utf-8")
     called = {name: np.mean(scores[recipes == name] >= plain) for name in np.unique(recipes)}
     shares = ", ".join(f"{name} {share:.3f}" for name, share in called.items() if share)
-    print(f"{model}: plain from log-odds {plain:.2f}; held-out trials over it: {shares}")
+    print(f"{model}: held-out trials called plain: {shares}")
     return scores
 
 

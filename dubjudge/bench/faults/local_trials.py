@@ -36,6 +36,11 @@ def read_takes(data: Path, split: str) -> Iterator[tuple[str, CleanTake]]:
                 yield f"{name}/{row[key]}", CleanTake(samples, rate_hz, speech)
 
 
+def is_cropped(take: CleanTake) -> bool:
+    """Whether it is one of the EmoDB recordings that were cut at two seconds, often mid-word."""
+    return len(take.samples) == 2 * take.rate_hz
+
+
 def make_trial(
     take: CleanTake, recipe: Recipe, strength: float, rng: np.random.Generator
 ) -> tuple[Sound, tuple[Span, ...]]:
@@ -124,7 +129,7 @@ def _gate(take: CleanTake, strength: float, rng: np.random.Generator) -> FaultyT
     return FaultyTake((take.samples * gain).astype(np.float32))
 
 
-def _stretch(take: CleanTake, strength: float, rng: np.random.Generator) -> FaultyTake:
+def _time_stretch(take: CleanTake, strength: float, rng: np.random.Generator) -> FaultyTake:
     """Overlap-add of the best-fitting grains, which copies short stretches of the waveform."""
     speed = (1.2 + 0.4 * strength) ** rng.choice([-1, 1])
     hop = to_samples(rng.uniform(0.012, 0.03), take.rate_hz)
@@ -143,5 +148,5 @@ def _stretch(take: CleanTake, strength: float, rng: np.random.Generator) -> Faul
 # What none of the located detectors may report.
 DECOYS: tuple[Recipe, ...] = tuple(
     Recipe("none", apply.__name__.lstrip("_"), apply)
-    for apply in (_untouched, _noise, _hum, _reverb, _narrow, _pause, _trim, _gate, _stretch)
+    for apply in (_untouched, _noise, _hum, _reverb, _narrow, _pause, _trim, _gate, _time_stretch)
 )

@@ -1,7 +1,10 @@
 """Clipping: the waveform piles up at a ceiling, wherever that ceiling now lies."""
 
+from collections.abc import Iterator
+
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
 
 from dubjudge.audio.clip import Samples
 from dubjudge.core.spans import Span, to_samples
@@ -17,6 +20,7 @@ NEAR_CEILING = (0.998, 0.985, 0.95, 0.88, 0.75, 0.5)
 CONTEXTS_BLOCKS = (5, 41)
 MIN_PEAK = 0.04
 MAX_GAP_S = 1.0
+REACH_S = 0.45
 SLOPE_S = 1 / 8000
 
 
@@ -26,11 +30,8 @@ def find_clipping(sound: Sound) -> list[Defect]:
         return []
     trees, suspects = load_trees("clipping"), clipping_suspects(sound)
     odds = trees.log_odds(suspects.features)
-    # Once a stretch is surely clipped, its doubtful blocks belong to it too.
-    likely = np.flatnonzero(odds > trees.noticeable - 4)
-    starts_s = np.array([suspects.spans[index].start_s for index in likely])
     defects = []
-    for group in np.split(likely, np.flatnonzero(np.diff(starts_s) > MAX_GAP_S + BLOCK_S) + 1):
+    for group in _stretches(suspects, odds - trees.noticeable):
         if len(group) < 2:
             continue
         # One odd block proves little, so the second surest speaks for the stretch.
@@ -74,6 +75,19 @@ def clipping_suspects(sound: Sound) -> Suspects:
         for index in np.flatnonzero(loud).tolist()
     ]
     return Suspects(spans, features[loud])
+
+
+def _stretches(suspects: Suspects, margin: Floats) -> Iterator[NDArray[np.intp]]:
+    """The blocks of each stretch: the sure ones, and the doubtful ones beside them."""
+    starts_s, peak = np.array([span.start_s for span in suspects.spans]), suspects.features[:, 1]
+    sure = np.flatnonzero(margin > 0)
+    if not len(sure):
+        return
+    for core in np.split(sure, np.flatnonzero(np.diff(starts_s[sure]) > MAX_GAP_S + BLOCK_S) + 1):
+        reach_s = (starts_s[core[0]] - REACH_S, starts_s[core[-1]] + REACH_S)
+        beside = np.arange(*np.searchsorted(starts_s, reach_s))
+        at_ceiling = np.abs(peak[beside] / np.median(peak[core]) - 1) < 0.15
+        yield beside[(margin[beside] > -2) | (at_ceiling & (margin[beside] > -6))]
 
 
 def _side(blocks: Samples, slope: Samples) -> Floats:

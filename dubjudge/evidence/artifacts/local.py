@@ -10,18 +10,23 @@ from dubjudge.evidence.artifacts.repetition import find_repetitions
 from dubjudge.evidence.sound import Sound
 
 EDGE_S = 0.015
+COPY_GAP_S = 0.06
+POP_RING_S = 0.04
 
 
 def find_local_defects(sound: Sound) -> list[Defect]:
     """Clicks, dropouts, clipping, repeats and cut-offs, without those that another explains."""
-    repeats = find_repetitions(sound)
+    repeats, clicks = find_repetitions(sound), find_clicks(sound)
     # The silence between copies is part of the repeat.
-    dropouts = [d for d in find_dropouts(sound) if not _near(d, repeats, 0.06)]
-    # Every join has a hard edge, which is no click.
+    dropouts = [d for d in find_dropouts(sound) if not _near(d, repeats, COPY_GAP_S)]
     cuts = [d for d in find_cut_offs(sound) if not _near(d, dropouts, 0.0)]
-    clipping = find_clipping(sound)
-    causes = repeats + dropouts + cuts + clipping
-    clicks = [d for d in find_clicks(sound) if not _near(d, causes, EDGE_S)]
+    # A pop in a pause starts and stops as abruptly as a loss does.
+    losses = [d for d in dropouts + cuts if not _near(d, _surer(clicks, d), POP_RING_S)]
+    # Copies all peak at one height, as clipped audio does.
+    clipping = [d for d in find_clipping(sound) if not _near(d, _surer(repeats, d), 0.0)]
+    causes = repeats + losses + clipping
+    # Every join has a hard edge, which is no click.
+    clicks = [click for click in clicks if not _near(click, causes, EDGE_S)]
     return sorted(causes + clicks, key=lambda defect: defect.span)
 
 
@@ -33,3 +38,7 @@ def _near(defect: Defect, causes: list[Defect], slack_s: Seconds) -> bool:
         and defect.span.start_s < cause.span.end_s + slack_s
         for cause in causes
     )
+
+
+def _surer(rivals: list[Defect], defect: Defect) -> list[Defect]:
+    return [rival for rival in rivals if rival.confidence > defect.confidence]
