@@ -51,7 +51,8 @@ def print_result(
     rows = [Row(k, track, dubs[k].findings) for k, track in zip(dubs, dub_tracks, strict=True)]
     draw_timeline(page, [Row("Ref", reference_track), *rows])
     page.blank()
-    page.line((result.signature, "dim"))
+    # Spaces let it wrap between its parts.
+    page.line((result.signature.replace("|", " | ").replace(",", ", "), "dim"))
     page.print()
 
 
