@@ -82,18 +82,21 @@ def recorded_sources(data):
 
 
 def synthetic_sources(folder):
-    paths = sorted(path for path in folder.rglob("*") if path.suffix in {".wav", ".flac"})
+    paths = sorted(path for path in folder.iterdir() if path.suffix in {".wav", ".flac"})
     return [load(path, "synthetic voices") for path in paths]
 
 
-def make_examples(sources, count, seed):
+def make_examples(sources, count, seed, hard=False):
     """Examples drawn so that a speaker with many recordings does not crowd out the others."""
     rng = np.random.default_rng(seed)
     sources = [source for source in sources if len(source.samples) > 0.7 * RATE_HZ]
     recordings = Counter(source.speaker for source in sources)
     odds = np.array([recordings[source.speaker] ** -0.4 for source in sources])
+    if hard:
+        # A fault on top of a room's own sound is the hardest to tell.
+        odds *= [3 if source.reverb else 1 for source in sources]
     drawn = rng.choice(len(sources), count, p=odds / odds.sum())
-    return [make_example(sources[index], sources, rng) for index in drawn]
+    return [make_example(sources[index], sources, rng, hard) for index in drawn]
 
 
 def scaling_of(examples):
@@ -185,13 +188,14 @@ def main():
     parser.add_argument("data", type=Path)
     parser.add_argument("--speech", type=Path)
     parser.add_argument("--hold-out", nargs="*", default=[])
-    parser.add_argument("--epochs", type=int, default=24)
+    parser.add_argument("--epochs", type=int, default=16)
     parser.add_argument("--out", type=Path, default=WEIGHTS_PATH)
     options = parser.parse_args()
     sources = list(recorded_sources(options.data))
-    examples = [each for seed in range(3) for each in make_examples(sources, 4000, seed)]
+    examples = [each for seed in (0, 1) for each in make_examples(sources, 4000, seed)]
+    examples += make_examples(sources, 3600, 2, hard=True)
     if options.speech:
-        examples += make_examples(synthetic_sources(options.speech), 2000, SEED)
+        examples += make_examples(synthetic_sources(options.speech), 1200, 3)
     fit_and_save(examples, set(options.hold_out), options.epochs, options.out)
 
 

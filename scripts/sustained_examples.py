@@ -17,6 +17,10 @@ from dubjudge.evidence.artifacts.noise import strength_at_snr
 UNKNOWN = np.nan
 SHARES = {"none": 0.25, "hum": 0.04, "noise": 0.16, "reverb": 0.2, "band_limited": 0.12}
 SHARES["synthetic"] = 1 - sum(SHARES.values())
+# Guessed phase is the commonest damage and the hardest to see; the codec is slow to run.
+ODDS = {"griffin_lim": 4, "mel_inversion": 2.5, "diffuse_room": 2, "starved_opus": 0.7}
+# The recipes that are most easily taken for another kind, or for nothing.
+HARD_ODDS = ODDS | {"phase_smear": 4, "lpc_vocoder": 2, "starved_opus": 0.3, "babble": 4}
 # Keyed by the frequency at which a filter has taken 10 dB (dull) or 6 dB (thin).
 DULL = ([1500, 3000, 4000, 5000, 6000, 7000], [2.3, 1.8, 1.45, 0.8, 0.25, 0])
 THIN = ([140, 220, 320, 450, 1200], [0, 0.3, 1.0, 1.7, 2.4])
@@ -42,28 +46,32 @@ class Example:
     recipe: str
 
 
-def make_example(source, crowd, rng):
+def make_example(source, crowd, rng, hard=False):
     """One example from the source. `crowd` lends the voices for babble."""
+    odds = HARD_ODDS if hard else ODDS
     kind = rng.choice(list(SHARES), p=list(SHARES.values()))
     wave, name = _varied(source.samples, rng), "none"
     if rng.random() < (0.6 if kind == "none" else 0.08):
         wave = _with_another_fault(wave, rng)
     reverb, synthetic, dull, thin = source.reverb if source.studio else UNKNOWN, 0.0, 0.0, 0.0
     if kind == "reverb":
-        name, strength, wet = _apply(kind, wave, rng)
+        name, strength, wet = _apply(kind, wave, rng, odds)
+        if hard and rng.random() < 0.4:
+            name, strength, wet = _far_room(wave, rng)
         lower_db = rng.uniform(0, 16) * (strength < 0.25)
         dry = np.pad(wave, (0, len(wet) - len(wave)))
         wave = dry + (wet - dry) * 10 ** (-lower_db / 20)
         reverb = min(3.1, source.reverb + max(0.1, 1.35 + 1.3 * strength - 0.08 * lower_db))
     if kind == "synthetic":
-        name, strength, wave = _apply(kind, wave, rng)
+        name, strength, wave = _apply(kind, wave, rng, odds)
         synthetic = 1.7 + 0.6 * strength
         dull = UNKNOWN if name.startswith("starved") else 0.0
     if kind == "hum" or rng.random() < 0.02:
-        name, _, wave = _apply("hum", wave, rng) if kind == "hum" else (name, 0, _hummed(wave, rng))
+        hum_name, _, wave = _apply("hum", wave, rng)
+        name = hum_name if kind == "hum" else name
     noise = np.zeros(len(wave) // round(STEP_S * RATE_HZ) + 2)
     if kind == "noise" or rng.random() < 0.3:
-        added_name, wave, noise = _with_noise(wave, crowd, kind == "noise", rng)
+        added_name, wave, noise = _with_noise(wave, crowd, kind == "noise", rng, odds)
         name = added_name if kind == "noise" else name
     if not source.studio:
         noise = np.where(noise > 1.4, noise, UNKNOWN)
@@ -83,10 +91,8 @@ def _take(wave):
     return CleanTake(wave.astype(np.float32), RATE_HZ, (Span(0, len(wave) / RATE_HZ),))
 
 
-def _apply(kind, wave, rng):
+def _apply(kind, wave, rng, shares=ODDS):
     recipes = [recipe for recipe in RECIPES if recipe.kind == kind]
-    # Guessed phase is the commonest damage and the hardest to see; the codec is slow to run.
-    shares = {"griffin_lim": 4, "mel_inversion": 2.5, "diffuse_room": 2, "starved_opus": 0.7}
     odds = np.array([shares.get(recipe.name, 1.0) for recipe in recipes])
     while True:
         recipe, strength = recipes[rng.choice(len(odds), p=odds / odds.sum())], rng.random()
@@ -96,8 +102,14 @@ def _apply(kind, wave, rng):
             continue
 
 
-def _hummed(wave, rng):
-    return _apply("hum", wave, rng)[2]
+def _far_room(wave, rng):
+    """A room of any size, heard from where little or none of the direct sound arrives."""
+    rt60_s = rng.uniform(0.4, 1.6)
+    count = round(rt60_s * rng.uniform(0.5, 1) * RATE_HZ)
+    response = rng.standard_normal(count) * 10 ** (-3 * np.arange(count) / RATE_HZ / rt60_s)
+    response[0] = np.linalg.norm(response) * 10 ** (rng.uniform(-25, 2) / 20)
+    wet = signal.fftconvolve(wave, response)[: len(wave) + rng.choice([0, count // 2])]
+    return "far_room", np.interp(rt60_s, (0.4, 1.0), (0.5, 1.0)), wet * wave.std() / wet.std()
 
 
 def _shaped(wave, gains_at):
@@ -182,8 +194,8 @@ def _stretched(wave, speed, rng):
     return stretched
 
 
-def _with_noise(wave, crowd, audible, rng):
-    name, _, noisy = _apply("noise", wave, rng)
+def _with_noise(wave, crowd, audible, rng, odds):
+    name, _, noisy = _apply("noise", wave, rng, odds)
     noise = noisy - wave.astype(np.float32)
     if name == "babble" and rng.random() < 0.7:
         voices = [

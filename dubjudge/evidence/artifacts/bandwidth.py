@@ -22,13 +22,13 @@ WIDEBAND_HZ = 8000
 # Ratings under the first are the network's scatter; from the second on they count in full.
 TRUSTED_RATINGS = (0.25, 0.7)
 # Levels of one bin against the speech. Requantising a quiet take can fill the bins to the first.
-EMPTY_DB = -82.0
+EMPTY_DB = -80.0
 FAINT_DB = -70.0
 # No voice loses this much within an eighth of its frequency and never regains it.
 CLIFF_DB = (15.0, 23.0)
 LOWEST_CLIFF_HZ = 1500
 # A band this far under the strongest one adds nothing that is heard.
-AUDIBLE_RANGE_DB = 45.0
+AUDIBLE_RANGE_DB = 50.0
 BASS_RANGE_DB = 15.0
 
 
@@ -45,14 +45,14 @@ def find_band_limit(sound: Sound) -> list[Defect]:
     heard = (loudest > FAINT_DB) | ((loudest > EMPTY_DB) & (loudest > quiet + 12))
     edge_hz = min(sound.rate_hz / 2, max(WIDEBAND_HZ, _highest_hz(heard)))
     strength = _strength_at(edge_hz)
-    cliff_hz, trust = _cliff(np.maximum(loud, EMPTY_DB))
+    cliff_hz, trust = _cliff(np.maximum(loudest, EMPTY_DB))
     if trust > 0.5:
         edge_hz = min(edge_hz, cliff_hz)
     strength += trust * max(0.0, _strength_at(cliff_hz) - strength)
     ratings = rate_texture(sound)
     dull, thin = (_rated_strength(each) for each in (ratings.dull, ratings.thin))
-    if dull > strength + 0.4:
-        edge_hz = min(edge_hz, _highest_hz(loud > loud.max() - AUDIBLE_RANGE_DB))
+    if trust <= 0.5 and dull > max(strength, WIDEBAND_STRENGTH + 0.3):
+        edge_hz = min(edge_hz, _highest_hz(loudest > loudest.max() - AUDIBLE_RANGE_DB))
     strength = min(MAX_STRENGTH, max(strength, dull, thin))
     if strength < MIN_STRENGTH:
         return []
@@ -89,8 +89,11 @@ def _cliff(levels_db: Array) -> tuple[Hertz, float]:
     if len(tops) == 0:
         return EDGES_HZ[-1], 0.0
     drops_db = (beyond_db[tops] - beyond_db[feet]) * np.interp(
-        beyond_db[feet], (FAINT_DB - 6, FAINT_DB), (1, 0)
+        beyond_db[feet], (FAINT_DB, FAINT_DB + 6), (1, 0)
     )
-    best = int(drops_db.argmax())
-    edge_hz = _highest_hz(levels_db > beyond_db[tops[best]] - 10)
-    return edge_hz, float(np.interp(drops_db[best], CLIFF_DB, (0, 1)))
+    steepest = int(drops_db.argmax())
+    # On a long slope the steepest part depends on the noise floor; its start does not.
+    slope_db = beyond_db[tops] - beyond_db[feet]
+    start = int(np.flatnonzero(slope_db[: steepest + 1] < CLIFF_DB[0]).max(initial=0))
+    edge_hz = _highest_hz(levels_db > beyond_db[tops[start]] - 10)
+    return edge_hz, float(np.interp(drops_db[steepest], CLIFF_DB, (0, 1)))

@@ -16,9 +16,9 @@ STRENGTHS = (MAX_STRENGTH, 1.25, 0.4, 0.0)
 # Roughly a third of A-weighting: dialogue is mixed loud, and hum is heard in its pauses.
 AUDIBILITY_DB = {40: -10.0, 60: -7.5, 100: -5.5, 200: -3.5, 1000: 0.0, 9000: 0.0, 17_000: -8.0}
 MAINS_HZ = np.concatenate([nominal * np.linspace(0.965, 1.035, 400) for nominal in (50, 60)])
-# Harmonics as loud as the speech, with nothing as low as the mains, are the voice itself.
-VOICE_UNDER_DB = 5.0
-LOWEST_VOICE_HZ = 70
+# Passing tones nearly as loud as the speech, and at a voice's pitch, are a held note.
+VOICE_UNDER_DB = 10.0
+VOICE_PITCH_HZ = (70, 400)
 PIECE_S = 30.0
 
 
@@ -80,12 +80,16 @@ def _mains_hz(tones: list[Tone]) -> Hertz | None:
     return float(MAINS_HZ[fits.argmax()]) if telling and fits.max() > 0.55 else None
 
 
+def _at_a_voices_pitch(tones: list[Tone]) -> bool:
+    loud_hz = [t.frequency_hz for t in tones if t.level_dbfs > tones[0].level_dbfs - 20]
+    return VOICE_PITCH_HZ[0] < min(loud_hz) < VOICE_PITCH_HZ[1]
+
+
 def _defect(tones: list[Tone], sound: Sound) -> Defect | None:
     under_db = _under_speech_db([tone.level_dbfs for tone in tones])
     weighted_db = _under_speech_db([_audible_db(tone) for tone in tones])
     strength = float(np.interp(weighted_db, UNDER_DB, STRENGTHS))
-    voiced = len(tones) >= 3 and min(tone.frequency_hz for tone in tones) > LOWEST_VOICE_HZ
-    if strength < MIN_STRENGTH or (voiced and under_db < VOICE_UNDER_DB):
+    if strength < MIN_STRENGTH:
         return None
     # Speech hides where a tone stops, so the tones that stop soonest say it best.
     loud = [tone.span for tone in tones if _audible_db(tone) > _audible_db(tones[0]) - 20]
@@ -97,6 +101,8 @@ def _defect(tones: list[Tone], sound: Sound) -> Defect | None:
         span = tones[0].span
     if span.duration_s >= THROUGHOUT_SHARE * sound.duration_s:
         span = Span(0.0, sound.duration_s)
+    elif under_db < VOICE_UNDER_DB and _at_a_voices_pitch(tones):
+        return None
     mains_hz = _mains_hz(tones)
     frequency_hz = mains_hz or float(tones[0].frequency_hz)
     what = "Hum" if mains_hz or frequency_hz < 300 else "A steady tone"

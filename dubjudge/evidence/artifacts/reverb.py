@@ -7,7 +7,7 @@ from dubjudge.core.spans import Decibels, Seconds, Span
 from dubjudge.evidence.artifacts._stretches import confidence_at, strong_stretches
 from dubjudge.evidence.artifacts._texture import RATE_HZ, Array
 from dubjudge.evidence.artifacts._texture_network import STEP_S, rate_texture
-from dubjudge.evidence.artifacts.defect import MAX_STRENGTH, Defect
+from dubjudge.evidence.artifacts.defect import MAX_STRENGTH, PLAIN, Defect
 from dubjudge.evidence.sound import Sound, cut_16k
 
 # Sooner than this, a reflection colours the voice and is not heard as an echo.
@@ -25,9 +25,11 @@ def find_reverb(sound: Sound) -> list[Defect]:
     rated = rate_texture(sound).reverb
     delay_s, gain = _echo(sound.samples_16k[: round(ECHO_SEARCH_S * RATE_HZ)])
     echo = float(np.interp(gain, ECHO_GAINS, ECHO_STRENGTHS))
+    # An echo counts on top of a mild room, which the reference may well share.
+    echo = min(MAX_STRENGTH, echo + min(echo, float(np.median(rated)), PLAIN) / 2)
     found = []
     for span, strength in strong_stretches(np.maximum(rated, echo), STEP_S, sound.duration_s):
-        if echo >= 0.6 * strength:
+        if echo >= strength:
             description = f"An echo {1000 * delay_s:.0f} ms behind the voice"
             measurements = {"delay_s": round(delay_s, 3)}
         else:
@@ -66,13 +68,14 @@ def _echo(samples: Array) -> tuple[Seconds, float]:
     # A monotone voice makes such spikes too, and a taller one at its pitch period.
     pitch = float(cepstrum[RATE_HZ // 400 : RATE_HZ // 50].max())
     clear = gain / (np.std(cepstrum[delay - 400 : delay + 400]) + 1e-9)
-    trust = np.clip(gain / max(pitch, 1e-6) - 0.6, 0, 1) * np.clip((clear - 5) / 2, 0, 1)
+    trust = np.clip(2.5 * gain / max(pitch, 1e-6) - 1.25, 0, 1) * np.clip((clear - 5) / 2, 0, 1)
     if trust == 0:
         return 0.0, 0.0
-    # A stutter repeats one stretch; an echo follows the voice all along.
+    # A stutter repeats one stretch; an echo follows the voice all along. Taking signs alone keeps
+    # evenly spaced clicks from passing for one.
     whitened = np.zeros_like(spectrum)
     whitened[band] = spectrum[band] * _whitening(log_power)
-    wave = fft.irfft(whitened, size)[: len(samples)]
+    wave = np.sign(fft.irfft(whitened, size)[: len(samples)])
     matches = [
         np.sign(cepstrum[delay]) * (now @ then) / np.sqrt((now @ now) * (then @ then) + 1e-12)
         for now, then in zip(

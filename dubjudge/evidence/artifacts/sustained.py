@@ -14,7 +14,7 @@ from dubjudge.evidence.sound import Sound
 DETECTORS = (find_hum, find_noise, find_reverb, find_band_limit, find_synthetic)
 # For each kind, the kinds that can pass for it.
 MIMICKED_BY = {
-    "hum": {"synthetic"},
+    "hum": set(),
     "noise": {"hum", "reverb", "synthetic"},
     "reverb": {"noise", "synthetic"},
     "band_limited": set(),
@@ -22,6 +22,8 @@ MIMICKED_BY = {
 }
 # A defect loses this share of the margin by which one that can pass for it is stronger.
 DISCOUNT = 0.5
+# A vocoder's fixed pitch is a set of steady tones, so damage beyond this comes straight off hum.
+BUZZING_VOCODER = 0.7
 
 
 def find_sustained_defects(sound: Sound) -> list[Defect]:
@@ -34,11 +36,13 @@ def find_sustained_defects(sound: Sound) -> list[Defect]:
 
 
 def _discounted(defect: Defect, found: list[Defect]) -> Defect:
-    rivals = [
-        other.strength
-        for other in found
-        if other.kind in MIMICKED_BY[defect.kind]
-        and other.span.overlap_s(defect.span) >= defect.span.duration_s / 2
-    ]
-    strength = defect.strength - DISCOUNT * max(0.0, max(rivals, default=0.0) - defect.strength)
+    covering = [d for d in found if d.span.overlap_s(defect.span) >= defect.span.duration_s / 2]
+
+    def strongest(kinds: set[str]) -> float:
+        return max((other.strength for other in covering if other.kind in kinds), default=0.0)
+
+    margin = strongest(MIMICKED_BY[defect.kind]) - defect.strength
+    strength = defect.strength - DISCOUNT * max(0.0, margin)
+    if defect.kind == "hum":
+        strength -= max(0.0, strongest({"synthetic"}) - BUZZING_VOCODER)
     return replace(defect, strength=strength, confidence=confidence_at(max(0.0, strength)))
