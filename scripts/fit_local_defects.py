@@ -34,14 +34,14 @@ SUSPECTS = {
     "cut_off_start": start_suspects,
 }
 FOLDS = 3
-# The log-odds from which a fault is noticeable, and plain. They are set so that, held out, almost
-# the only untouched recordings over them are those whose waveform does show the fault.
+# The log-odds from which a fault is noticeable, and plain. They were chosen by looking at the
+# waveforms of the untouched recordings that scored highest, some of which do have the fault.
 THRESHOLDS = {
-    "click": (0.8, 1.6),
-    "dropout": (-0.5, 0.2),
-    "clipping": (0.0, 1.5),
-    "cut_off_end": (-1.0, 0.0),
-    "cut_off_start": (1.3, 1.9),
+    "click": (1.8, 2.7),
+    "dropout": (0.5, 1.3),
+    "clipping": (1.0, 2.0),
+    "cut_off_end": (0.4, 1.0),
+    "cut_off_start": (3.0, 4.0),
 }
 
 
@@ -117,8 +117,22 @@ def collect(takes: list[CleanTake]) -> dict[str, list[Trial]]:
                 trials[model].append(
                     Trial(index, recipe.name, suspects.features.astype("f4"), labels)
                 )
+    add_tight_trims(takes, trials, rng)
     trials["cut_off_end"] = [t for t in trials["cut_off_end"] if not is_cropped(takes[t.take])]
     return trials
+
+
+def add_tight_trims(
+    takes: list[CleanTake], trials: dict[str, list[Trial]], rng: np.random.Generator
+) -> None:
+    """The nearest thing to a cut-off, so those models meet one for every take."""
+    recipe = next(decoy for decoy in DECOYS if decoy.name == "trim_and_fade")
+    for index, take in enumerate(takes):
+        sound, _ = make_trial(take, recipe, rng.random(), rng)
+        for model in ("cut_off_start", "cut_off_end"):
+            suspects = SUSPECTS[model](sound)
+            labels = label(model, suspects, (), sound)
+            trials[model].append(Trial(index, recipe.name, suspects.features.astype("f4"), labels))
 
 
 def fit(trials: list[Trial]) -> HistGradientBoostingClassifier:

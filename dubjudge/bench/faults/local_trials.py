@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from dubjudge.audio.clip import Clip, Samples
 from dubjudge.audio.frames import level_db
@@ -86,7 +87,7 @@ def _hum(take: CleanTake, strength: float, rng: np.random.Generator) -> FaultyTa
     return _mixed(take, np.sin(np.outer(phase, harmonics)) @ (1 / harmonics), 28 - 24 * strength)
 
 
-def _mixed(take: CleanTake, other: Samples, under_db: float) -> FaultyTake:
+def _mixed(take: CleanTake, other: NDArray[np.floating], under_db: float) -> FaultyTake:
     gain = loud_rms(take) * 10 ** (-under_db / 20) / other.std()
     return FaultyTake((take.samples + gain * other).astype(np.float32))
 
@@ -122,6 +123,17 @@ def _trim(take: CleanTake, strength: float, rng: np.random.Generator) -> FaultyT
     return FaultyTake(take.samples[start:end])
 
 
+def _trim_and_fade(take: CleanTake, strength: float, rng: np.random.Generator) -> FaultyTake:
+    """An editor's trim: the dying tail is faded out early, and room tone is laid under it all."""
+    levels = level_db(take.samples, take.rate_hz, 0.02, 0.01) - 20 * np.log10(loud_rms(take))
+    start_s = np.flatnonzero(levels > -30 + 12 * strength)[0] * 0.01
+    end_s = (np.flatnonzero(levels > -24 + 12 * strength)[-1] + 2) * 0.01
+    times_s = np.arange(len(take.samples)) / take.rate_hz
+    gain = np.clip(np.minimum(times_s - start_s, end_s - times_s) / rng.uniform(0.005, 0.02), 0, 1)
+    room = rng.normal(size=len(gain))
+    return _mixed(replace(take, samples=take.samples * gain), room, rng.uniform(40, 75))
+
+
 def _gate(take: CleanTake, strength: float, rng: np.random.Generator) -> FaultyTake:
     levels = level_db(take.samples, take.rate_hz, 0.03, 0.01) - 20 * np.log10(loud_rms(take))
     frames = np.arange(len(take.samples)) / take.rate_hz / 0.01 - 0.5
@@ -145,8 +157,9 @@ def _time_stretch(take: CleanTake, strength: float, rng: np.random.Generator) ->
     return FaultyTake(stretched)
 
 
+_LAYERS = (_noise, _hum, _reverb, _narrow)
+_EDITS = (_pause, _trim, _trim_and_fade, _gate, _time_stretch)
 # What none of the located detectors may report.
 DECOYS: tuple[Recipe, ...] = tuple(
-    Recipe("none", apply.__name__.lstrip("_"), apply)
-    for apply in (_untouched, _noise, _hum, _reverb, _narrow, _pause, _trim, _gate, _time_stretch)
+    Recipe("none", apply.__name__.lstrip("_"), apply) for apply in (_untouched, *_LAYERS, *_EDITS)
 )

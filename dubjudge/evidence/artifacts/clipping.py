@@ -21,6 +21,9 @@ CONTEXTS_BLOCKS = (5, 41)
 MIN_PEAK = 0.04
 MAX_GAP_S = 1.0
 REACH_S = 0.45
+# Columns of the features. Flatness is the time over 88% of the peak, against the time over half.
+SHARE, PEAK, CREST, FLATNESS = 0, 1, 2, 13
+SINE_FLATNESS = 0.47
 SLOPE_S = 1 / 8000
 
 
@@ -32,14 +35,14 @@ def find_clipping(sound: Sound) -> list[Defect]:
     odds = trees.log_odds(suspects.features)
     defects = []
     for group in _stretches(suspects, odds - trees.noticeable):
-        if len(group) < 2:
+        if len(group) < 2 or _is_held_note(suspects.features[group]):
             continue
         # One odd block proves little, so the second surest speaks for the stretch.
         sure = float(np.sort(odds[group])[-2])
         if sure < trees.noticeable - 1:
             continue
         span = Span(suspects.spans[group[0]].start_s, suspects.spans[group[-1]].end_s)
-        flat_ms = float(suspects.features[group, 0].sum()) * BLOCK_S * 1000
+        flat_ms = float(suspects.features[group, SHARE].sum()) * BLOCK_S * 1000
         size = np.interp(flat_ms, [0, 6, 12, 150, 600], [0, NOTICEABLE, PLAIN, GROSS, MAX_STRENGTH])
         strength = trees.strength(sure, float(size))
         if strength >= FAINT:
@@ -79,7 +82,7 @@ def clipping_suspects(sound: Sound) -> Suspects:
 
 def _stretches(suspects: Suspects, margin: Floats) -> Iterator[NDArray[np.intp]]:
     """The blocks of each stretch: the sure ones, and the doubtful ones beside them."""
-    starts_s, peak = np.array([span.start_s for span in suspects.spans]), suspects.features[:, 1]
+    starts_s, peak = np.array([span.start_s for span in suspects.spans]), suspects.features[:, PEAK]
     sure = np.flatnonzero(margin > 0)
     if not len(sure):
         return
@@ -88,6 +91,13 @@ def _stretches(suspects: Suspects, margin: Floats) -> Iterator[NDArray[np.intp]]
         beside = np.arange(*np.searchsorted(starts_s, reach_s))
         at_ceiling = np.abs(peak[beside] / np.median(peak[core]) - 1) < 0.15
         yield beside[(margin[beside] > -2) | (at_ceiling & (margin[beside] > -6))]
+
+
+def _is_held_note(features: Floats) -> bool:
+    """A tone peaks at one height too, but keeps its shape and is no flatter than a sine."""
+    low, middle, high = np.percentile(features[:, CREST], [25, 50, 75])
+    steady = len(features) >= 5 and high - low < 0.02 * middle
+    return bool(steady and np.median(features[:, FLATNESS]) < SINE_FLATNESS + 0.05)
 
 
 def _side(blocks: Samples, slope: Samples) -> Floats:

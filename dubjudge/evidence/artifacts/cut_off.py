@@ -20,6 +20,8 @@ EDGE_LEVELS_DBFS = (-34.0, -42.0, -50.0)
 INSIDE_MS = (0, 4, 10, 20, 40, 80, 160, 320)
 OUTSIDE_MS = (2, 6, 14, 30, 80, 300)
 SPAN_S = 0.05
+# After room tone, a sudden start is far more often a hard attack than a late recording.
+LEAD_IN_LOG_ODDS = 3.5
 
 
 def find_cut_offs(sound: Sound) -> list[Defect]:
@@ -35,10 +37,14 @@ def find_cut_offs(sound: Sound) -> list[Defect]:
             continue
         trees = load_trees(name)
         odds = trees.log_odds(suspects.features)
+        if verb == "starts":
+            odds -= LEAD_IN_LOG_ODDS * np.array([s.start_s > SPAN_S for s in suspects.spans])
         best = int(odds.argmax())
         edge_db = float(suspects.features[best, 0]) - WORKING_LEVEL_DBFS
-        size = float(np.interp(edge_db, [-28, -24, -19, 3], [0, NOTICEABLE, PLAIN, GROSS]))
-        strength = trees.strength(odds[best], size)
+        size = float(np.interp(edge_db, [-25, -21, -17, 3], [0, NOTICEABLE, PLAIN, GROSS]))
+        # Steady noise that runs to the end of the file stops abruptly too.
+        over_floor = float(np.interp(suspects.features[best, 1], [3, 7, 15], [0, PLAIN, GROSS]))
+        strength = trees.strength(odds[best], min(size, over_floor))
         if strength >= FAINT:
             side = "above" if edge_db >= 0 else "under"
             description = (
@@ -51,14 +57,14 @@ def find_cut_offs(sound: Sound) -> list[Defect]:
 
 
 def end_suspects(sound: Sound) -> Suspects:
-    """Where the voice may end. The first feature is its level there."""
+    """Where the voice may end. The first features are its level there, and over the floor."""
     edges_s, features = _last_edges(sound, backwards=False)
     spans = [Span(max(0.0, edge_s - SPAN_S), min(edge_s, sound.duration_s)) for edge_s in edges_s]
     return Suspects(spans, features)
 
 
 def start_suspects(sound: Sound) -> Suspects:
-    """Where the voice may start. The first feature is its level there."""
+    """Where the voice may start. The first features are its level there, and over the floor."""
     edges_s, features = _last_edges(sound, backwards=True)
     starts_s = [max(0.0, sound.duration_s - edge_s) for edge_s in edges_s]
     return Suspects([Span(s, min(s + SPAN_S, sound.duration_s)) for s in starts_s], features)

@@ -12,6 +12,7 @@ from dubjudge.evidence.sound import Sound
 EDGE_S = 0.015
 COPY_GAP_S = 0.06
 POP_RING_S = 0.04
+WORD_TAIL_S = 0.3
 
 
 def find_local_defects(sound: Sound) -> list[Defect]:
@@ -20,10 +21,12 @@ def find_local_defects(sound: Sound) -> list[Defect]:
     # The silence between copies is part of the repeat.
     dropouts = [d for d in find_dropouts(sound) if not _near(d, repeats, COPY_GAP_S)]
     cuts = [d for d in find_cut_offs(sound) if not _near(d, dropouts, 0.0)]
-    # A pop in a pause starts and stops as abruptly as a loss does.
-    losses = [d for d in dropouts + cuts if not _near(d, _surer(clicks, d), POP_RING_S)]
     # Copies all peak at one height, as clipped audio does.
     clipping = [d for d in find_clipping(sound) if not _near(d, _surer(repeats, d), 0.0)]
+    # Clipping lowers the vowels, so the dying end of a word seems loud beside them.
+    cuts = [d for d in cuts if not _near(d, _surer(clipping, d), WORD_TAIL_S)]
+    # A pop in a pause starts and stops as abruptly as a loss does.
+    losses = [d for d in dropouts + cuts if not _near(d, _surer(clicks, d), POP_RING_S)]
     causes = repeats + losses + clipping
     # Every join has a hard edge, which is no click.
     clicks = [click for click in clicks if not _near(click, causes, EDGE_S)]

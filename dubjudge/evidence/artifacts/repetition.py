@@ -23,7 +23,7 @@ FRAME_S = FRAME / MODEL_RATE_HZ
 # Lossy coding leaves a copy about this like its original, at worst.
 MIN_LIKENESS = 0.88
 QUIET_DBFS = -52.0
-MIN_LEVEL_DBFS = -42.0
+MAX_UNDER_LOUD_DB = 26.0
 MIN_OVER_FLOOR_DB = 7.0
 MAX_GAP_S = 0.7
 MAX_STUTTER_S = 0.26
@@ -69,7 +69,7 @@ def find_copies(sound: Sound) -> Iterator[Copy]:
     floor_db = levels.floor_db()
     loud_db = float(np.percentile(levels.running(0, 30), 95))
     # Hum repeats itself too, but only where the voice does not cover it.
-    min_level_db = max(MIN_LEVEL_DBFS, min(floor_db + MIN_OVER_FLOOR_DB, loud_db - 6))
+    min_level_db = max(loud_db - MAX_UNDER_LOUD_DB, min(floor_db + MIN_OVER_FLOOR_DB, loud_db - 6))
     for lead in find_leads(sound.samples_16k):
         for start, end, heard_s in _matching_runs(signal, lead):
             power = np.square(signal[start:end]).sum() / (heard_s * MODEL_RATE_HZ)
