@@ -17,6 +17,10 @@ class CleanTake:
     rate_hz: int
     speech: tuple[Span, ...]
     words: tuple[Span, ...] = ()
+    script: str | None = None
+    # What some recipes take their fault from, at this take's rate.
+    reference: "CleanTake | None" = None
+    other_line: "CleanTake | None" = None  # by the same actor
 
 
 @dataclass(frozen=True)
@@ -25,6 +29,7 @@ class FaultyTake:
 
     samples: Samples
     spans: tuple[Span, ...] = ()
+    script: str | None = None  # where the fault is in the translation itself
 
 
 class UnsuitableTakeError(Exception):
