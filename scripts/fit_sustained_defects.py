@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 import soundfile
 import torch
-from sustained_examples import Source, make_example
+from sustained_examples import Source, make_example, make_ring_example
 from torch import nn
 
 from dubjudge.audio.resample import resample
@@ -97,6 +97,11 @@ def make_examples(sources, count, seed, hard=False):
         odds *= [3 if source.reverb else 1 for source in sources]
     drawn = rng.choice(len(sources), count, p=odds / odds.sum())
     return [make_example(sources[index], sources, rng, hard) for index in drawn]
+
+
+def make_ring_examples(sources, seed):
+    rng = np.random.default_rng(seed)
+    return [make_ring_example(each, rng) for each in sources if len(each.samples) > 0.7 * RATE_HZ]
 
 
 def scaling_of(examples):
@@ -196,6 +201,7 @@ def main():
     examples += make_examples(sources, 3600, 2, hard=True)
     if options.speech:
         examples += make_examples(synthetic_sources(options.speech), 1200, 3)
+    examples += make_ring_examples(sources, 4)
     fit_and_save(examples, set(options.hold_out), options.epochs, options.out)
 
 

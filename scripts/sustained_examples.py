@@ -24,6 +24,8 @@ HARD_ODDS = ODDS | {"phase_smear": 4, "lpc_vocoder": 2, "starved_opus": 0.3, "ba
 # Keyed by the frequency at which a filter has taken 10 dB (dull) or 6 dB (thin).
 DULL = ([1500, 3000, 4000, 5000, 6000, 7000], [2.3, 1.8, 1.45, 0.8, 0.25, 0])
 THIN = ([140, 220, 320, 450, 1200], [0, 0.3, 1.0, 1.7, 2.4])
+# Ring modulation is no recipe of the benchmark's, but it is the oldest robot voice.
+RING_HZ = (25, 300)
 
 
 @dataclass(frozen=True)
@@ -84,6 +86,20 @@ def make_example(source, crowd, rng, hard=False):
     steps, spread = network_inputs(texture(wave[: sounding[-1] + 1].astype(np.float32)))
     whole = np.array([reverb, synthetic, dull, thin], dtype=np.float32)
     noise = noise[: len(steps)].astype(np.float32)
+    return Example(steps.astype(np.float16), spread, noise, whole, source.speaker, name)
+
+
+def make_ring_example(source, rng):
+    """The source ring-modulated, or half the time left alone so that only the ring differs."""
+    wave, ringing = _varied(source.samples, rng), rng.random() < 0.5
+    if ringing:
+        ring_hz = np.exp(rng.uniform(*np.log(RING_HZ)))
+        wave = wave * np.sin(2 * np.pi * ring_hz * np.arange(len(wave)) / RATE_HZ)
+    steps, spread = network_inputs(texture(wave.astype(np.float32)))
+    quiet = 0.0 if source.studio else UNKNOWN
+    whole = np.array([source.reverb + quiet, 2.0 * ringing, 0, 0], dtype=np.float32)
+    noise = np.full(len(steps), quiet, dtype=np.float32)
+    name = "ring" if ringing else "none"
     return Example(steps.astype(np.float16), spread, noise, whole, source.speaker, name)
 
 

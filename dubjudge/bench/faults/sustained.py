@@ -11,7 +11,7 @@ from dubjudge.bench.faults.recipe import CleanTake, FaultyTake, Recipe, Unsuitab
 from dubjudge.core.spans import Decibels, Hertz, Seconds, Span, to_samples
 
 Wave = NDArray[np.float64]
-Response = Callable[[Wave], Wave]
+Response = Callable[[Wave], NDArray[np.floating]]
 
 LOUD_RANGE_DB = 15.0
 BURST_FADE_S = 0.01

@@ -21,7 +21,8 @@ def power_spectrogram(sound: Sound) -> Array:
 
     if sound not in _computed:
         size = round(FRAME_S * sound.rate_hz)
-        samples = np.pad(sound.samples, (0, max(0, size - len(sound.samples))))
+        missing = size - len(sound.samples)
+        samples = np.pad(sound.samples, (0, missing)) if missing > 0 else sound.samples
         frames = np.lib.stride_tricks.sliding_window_view(samples, size)
         starts = np.arange(0, len(frames), FRAME_S * sound.rate_hz).astype(np.int64)
         # Side lobes this low keep the bass from leaking into an empty top.

@@ -10,6 +10,9 @@ from dubjudge.evidence.artifacts._texture_network import STEP_S, rate_texture
 from dubjudge.evidence.artifacts.defect import MAX_STRENGTH, PLAIN, Defect
 from dubjudge.evidence.sound import Sound, cut_16k
 
+# A mild room counts for a little less than its rating, so that it alone is never plain.
+ROOM_RATINGS = (0.0, 0.95, 1.5, MAX_STRENGTH)
+ROOM_STRENGTHS = (0.0, 0.75, 1.5, MAX_STRENGTH)
 # Sooner than this, a reflection colours the voice and is not heard as an echo.
 ECHO_DELAYS_S = (0.04, 0.6)
 ECHO_GAINS = (0.07, 0.16, 0.5, 0.9)
@@ -22,7 +25,7 @@ FADE_S = 0.1
 
 def find_reverb(sound: Sound) -> list[Defect]:
     """Stretches that were recorded in a room, or that have an echo."""
-    rated = rate_texture(sound).reverb
+    rated = np.interp(rate_texture(sound).reverb, ROOM_RATINGS, ROOM_STRENGTHS)
     delay_s, gain = _echo(sound.samples_16k[: round(ECHO_SEARCH_S * RATE_HZ)])
     echo = float(np.interp(gain, ECHO_GAINS, ECHO_STRENGTHS))
     # An echo counts on top of a mild room, which the reference may well share.
