@@ -11,8 +11,8 @@ from dubjudge.evidence.artifacts.defect import MAX_STRENGTH, Defect
 from dubjudge.evidence.sound import WORKING_LEVEL_DBFS, Sound
 
 # Weighted level under the speech, and the strength that goes with it.
-UNDER_DB = (10.0, 38.0, 47.0, 56.0)
-STRENGTHS = (MAX_STRENGTH, 1.25, 0.4, 0.0)
+UNDER_DB = (10.0, 38.0, 42.5, 56.0)
+STRENGTHS = (MAX_STRENGTH, 1.3, 0.45, 0.0)
 # Roughly a third of A-weighting: dialogue is mixed loud, and hum is heard in its pauses.
 AUDIBILITY_DB = {40: -10.0, 60: -7.5, 100: -5.5, 200: -3.5, 1000: 0.0, 9000: 0.0, 17_000: -8.0}
 MAINS_HZ = np.concatenate([nominal * np.linspace(0.965, 1.035, 400) for nominal in (50, 60)])

@@ -11,8 +11,8 @@ from dubjudge.evidence.artifacts.defect import MAX_STRENGTH, PLAIN, Defect
 from dubjudge.evidence.sound import Sound, cut_16k
 
 # A mild room counts for a little less than its rating, so that it alone is never plain.
-ROOM_RATINGS = (0.0, 0.95, 1.5, MAX_STRENGTH)
-ROOM_STRENGTHS = (0.0, 0.75, 1.5, MAX_STRENGTH)
+ROOM_RATINGS = (0.0, 1.25, 1.7, MAX_STRENGTH)
+ROOM_STRENGTHS = (0.0, 0.9, 1.6, MAX_STRENGTH)
 # Sooner than this, a reflection colours the voice and is not heard as an echo.
 ECHO_DELAYS_S = (0.04, 0.6)
 ECHO_GAINS = (0.07, 0.16, 0.5, 0.9)

@@ -24,6 +24,8 @@ MIMICKED_BY = {
 DISCOUNT = 0.5
 # A vocoder's fixed pitch is a set of steady tones, so damage beyond this comes straight off hum.
 BUZZING_VOCODER = 0.7
+# But a vocoder stops when the voice does. Hum that never stops, beyond this, comes off the damage.
+DROWNING_HUM = 1.2
 
 
 def find_sustained_defects(sound: Sound) -> list[Defect]:
@@ -31,11 +33,11 @@ def find_sustained_defects(sound: Sound) -> list[Defect]:
     if len(sound.samples) == 0:
         return []
     found = [defect for detector in DETECTORS for defect in detector(sound)]
-    kept = [_discounted(defect, found) for defect in found]
+    kept = [_discounted(defect, found, sound.duration_s) for defect in found]
     return sorted((each for each in kept if each.strength >= MIN_STRENGTH), key=lambda d: d.span)
 
 
-def _discounted(defect: Defect, found: list[Defect]) -> Defect:
+def _discounted(defect: Defect, found: list[Defect], duration_s: float) -> Defect:
     covering = [d for d in found if d.span.overlap_s(defect.span) >= defect.span.duration_s / 2]
 
     def strongest(kinds: set[str]) -> float:
@@ -43,6 +45,9 @@ def _discounted(defect: Defect, found: list[Defect]) -> Defect:
 
     margin = strongest(MIMICKED_BY[defect.kind]) - defect.strength
     strength = defect.strength - DISCOUNT * max(0.0, margin)
-    if defect.kind == "hum":
+    unbroken = [d for d in found if d.kind == "hum" and d.span.duration_s >= duration_s]
+    if defect.kind == "hum" and defect not in unbroken:
         strength -= max(0.0, strongest({"synthetic"}) - BUZZING_VOCODER)
+    if defect.kind == "synthetic" and unbroken:
+        strength -= max(0.0, unbroken[0].strength - DROWNING_HUM)
     return replace(defect, strength=strength, confidence=confidence_at(max(0.0, strength)))
