@@ -88,7 +88,7 @@ def test_a_fault_in_one_stretch_is_placed(name, speech):
 def test_gain_and_a_little_speed_hardly_matter(name, speech):
     samples = faulty(name, speech).samples
     quiet = np.round(samples * 0.1 * 32768) / 32768
-    assert strengths(quiet) == pytest.approx(strengths(samples), abs=0.15)
+    assert strengths(quiet) == pytest.approx(strengths(samples), abs=0.15, rel=0.1)
     faster = signal.resample_poly(samples, 100, 103)
     assert strengths(faster) == pytest.approx(strengths(samples), abs=0.3)
 

@@ -53,7 +53,7 @@ def _fade_db(sound: Sound, span: Span) -> Decibels:
 
 def _echo(samples: Array) -> tuple[Seconds, float]:
     """The delay and gain of the strongest echo. One puts a spike of its gain in the cepstrum."""
-    from scipy import fft
+    from scipy import fft, ndimage
 
     first, last = (round(delay_s * RATE_HZ) for delay_s in ECHO_DELAYS_S)
     if len(samples) < 1.5 * last:
@@ -74,11 +74,14 @@ def _echo(samples: Array) -> tuple[Seconds, float]:
     trust = np.clip(2.5 * gain / max(pitch, 1e-6) - 1.25, 0, 1) * np.clip((clear - 5) / 2, 0, 1)
     if trust == 0:
         return 0.0, 0.0
-    # A stutter repeats one stretch; an echo follows the voice all along. Taking signs alone keeps
+    # A stutter repeats one stretch; an echo follows the voice all along. Muting the spikes keeps
     # evenly spaced clicks from passing for one.
     whitened = np.zeros_like(spectrum)
     whitened[band] = spectrum[band] * _whitening(log_power)
-    wave = np.sign(fft.irfft(whitened, size)[: len(samples)])
+    wave = fft.irfft(whitened, size)[: len(samples)]
+    limit = np.percentile(np.abs(wave), 85)
+    near_spike = ndimage.maximum_filter1d(np.abs(wave), RATE_HZ // 25) > 8 * limit
+    wave = np.where(near_spike, 0, np.clip(wave, -limit, limit))
     matches = [
         np.sign(cepstrum[delay]) * (now @ then) / np.sqrt((now @ now) * (then @ then) + 1e-12)
         for now, then in zip(

@@ -46,6 +46,7 @@ def _discounted(defect: Defect, found: list[Defect], duration_s: float) -> Defec
     margin = strongest(MIMICKED_BY[defect.kind]) - defect.strength
     strength = defect.strength - DISCOUNT * max(0.0, margin)
     unbroken = [d for d in found if d.kind == "hum" and d.span.duration_s >= duration_s]
+    unbroken = [hum for hum in unbroken if hum.strength > strongest({"synthetic"}) - DISCOUNT]
     if defect.kind == "hum" and defect not in unbroken:
         strength -= max(0.0, strongest({"synthetic"}) - BUZZING_VOCODER)
     if defect.kind == "synthetic" and unbroken:
