@@ -21,6 +21,11 @@ class PackagedModel:
     size_mb: int
     relative_path: str
 
+    @property
+    def version(self) -> str:
+        self.fetch()
+        return f"{self.name}-{metadata.version(self.name)}"
+
     def is_ready(self) -> bool:
         return self._find() is not None
 

@@ -37,6 +37,10 @@ class FetchedModel:
     def folder(self) -> Path:
         return cache_folder() / "models" / self.folder_name
 
+    @property
+    def version(self) -> str:
+        return self.folder_name
+
     def is_ready(self) -> bool:
         return self.folder.is_dir()
 
@@ -60,7 +64,8 @@ class FetchedModel:
             return loader(self.folder)
         except Exception as error:  # each runtime has its own way to say that a file is damaged
             raise ModelError(
-                f"Could not load {self.name}: {_first_line(error)}. Delete {self.folder} to fetch it again."
+                f"Could not load {self.name}: {_first_line(error)}. "
+                f"Delete {self.folder} to fetch it again."
             ) from error
 
     def _fetch_alone(self) -> None:

@@ -88,7 +88,7 @@ class Excerpt:
         (result,) = runtime.model.align(self._encoded, runtime.start(language), [tokens], frames)
         token_at, frame_at = np.array(result.alignments).T
         first_steps = np.searchsorted(token_at, np.arange(len(tokens) + 1))
-        edges_s = frame_at[np.minimum(first_steps, len(frame_at) - 1)] * STATE_HOP_S
+        edges_s = (frame_at[np.minimum(first_steps, len(frame_at) - 1)] * STATE_HOP_S).tolist()
         pieces, done, first = [], 0, 0
         for index in range(len(tokens)):
             end = encoding.offsets[index][1] - len(lead)

@@ -1,0 +1,90 @@
+"""Whisper over a whole sound, however long."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dubjudge.audio.frames import mask_of
+from dubjudge.core.spans import Span
+from dubjudge.evidence.reading import Reading, place_words
+from dubjudge.evidence.sound import Sound, cut_16k
+from dubjudge.evidence.text.matching import match_words
+from dubjudge.evidence.text.words import split_words
+from dubjudge.evidence.windows import speech_windows
+from dubjudge.models import whisper
+
+UNSPACED_LANGUAGES = ("ja", "zh")
+
+
+class Listener:
+    """Holds a sound's encoder passes, so that each question about it reuses them."""
+
+    def __init__(self, sound: Sound) -> None:
+        self._sound = sound
+        self._windows = speech_windows(sound)
+        self._excerpts = [whisper.Excerpt(cut_16k(sound, window)) for window in self._windows]
+
+    def languages(self) -> dict[str, float]:
+        """The probability of each language, likeliest first."""
+        total_s = sum(window.duration_s for window in self._windows)
+        mean: dict[str, float] = defaultdict(float)
+        for window, excerpt in zip(self._windows, self._excerpts, strict=True):
+            for language, probability in excerpt.languages().items():
+                mean[language] += probability * window.duration_s / total_s
+        return dict(sorted(mean.items(), key=lambda item: -item[1]))
+
+    def mean_state(self) -> NDArray[np.float32]:
+        """The encoder's output, averaged over the speech."""
+        rows = []
+        for window, excerpt in zip(self._windows, self._excerpts, strict=True):
+            states = excerpt.states()
+            speech = [span.shifted(-window.start_s) for span in self._sound.speech]
+            rows.append(states[mask_of(speech, len(states), whisper.STATE_HOP_S)])
+        return np.concatenate(rows).mean(axis=0)
+
+    def transcribe(self, language: str) -> Reading:
+        texts = [excerpt.transcribe(language) for excerpt in self._excerpts]
+        return self._lay_over(texts, language)
+
+    def fit_script(self, script: str, language: str, heard: Callable[[], Reading]) -> Reading:
+        """Score a known script against the sound.
+
+        `heard` gives the transcript, which is needed only to share a script among windows.
+        """
+        prose = _as_prose(script)
+        texts = self._share_out(prose, heard()) if len(self._windows) > 1 else [prose]
+        return self._lay_over(texts, language)
+
+    def _lay_over(self, texts: list[str], language: str) -> Reading:
+        pieces: list[whisper.Piece] = []
+        for window, excerpt, text in zip(self._windows, self._excerpts, texts, strict=True):
+            for index, piece in enumerate(excerpt.align(text, language)):
+                joins = index == 0 and bool(pieces) and language not in UNSPACED_LANGUAGES
+                start_s, end_s = Span(piece.start_s, piece.end_s).shifted(window.start_s)
+                pieces.append(
+                    replace(piece, text=" " * joins + piece.text, start_s=start_s, end_s=end_s)
+                )
+        return place_words(pieces, language, self._sound.speech)
+
+    def _share_out(self, script: str, transcript: Reading) -> list[str]:
+        words = split_words(script, transcript.language)
+        heard_index = match_words(words, transcript.words).heard_index
+        cuts = [0]
+        for window in self._windows[1:]:
+            heard_before = transcript.count_before(window.start_s)
+            later = (
+                word.start
+                for word, index in zip(words, heard_index, strict=True)
+                if index is not None and index >= heard_before
+            )
+            cuts.append(next(later, len(script)))
+        return [script[a:b].strip() for a, b in zip(cuts, [*cuts[1:], len(script)], strict=True)]
+
+
+def _as_prose(script: str) -> str:
+    """Whisper expects a sentence's casing, and would count any other against the actor."""
+    prose = script.lower() if script.isupper() and " " in script else script
+    return prose[:1].upper() + prose[1:]
