@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from dubjudge.audio.clip import Samples
 from dubjudge.audio.spectra import mel_power
+from dubjudge.core.errors import ModelError
 from dubjudge.core.spans import Seconds
 from dubjudge.models.conversion import download_and_convert
 from dubjudge.models.store import FetchedModel
@@ -126,7 +127,9 @@ class _Runtime:
         self.tokenizer.encode_special_tokens = True
 
     def token(self, name: str) -> int:
-        return self.tokenizer.token_to_id(f"<|{name}|>")
+        if (token := self.tokenizer.token_to_id(f"<|{name}|>")) is None:
+            raise ModelError(f"{NAME} has no token for {name!r}.")
+        return token
 
     def start(self, language: str) -> list[int]:
         return [self.token(name) for name in ("startoftranscript", language, "transcribe")]

@@ -52,14 +52,14 @@ def change_tempo(samples: Samples, rate_hz: int, factor: float) -> Samples:
     frame.sample_rate, frame.pts = rate_hz, 0
     graph.push(frame)
     graph.push(None)
-    parts = []
+    parts: list[Samples] = []
     while True:
         try:
             pulled = graph.pull()
         except av.error.EOFError:
             return np.concatenate(parts).astype(np.float32)
         assert isinstance(pulled, av.AudioFrame)
-        parts.append(pulled.to_ndarray()[0])
+        parts.append(pulled.to_ndarray()[0].astype(np.float32))
 
 
 def change_tempo_by_phase(samples: Samples, rate_hz: int, factor: float) -> Samples:

@@ -18,6 +18,7 @@ from dubjudge.bench.faults.editing import change_speed
 from dubjudge.bench.faults.labels import labels_for
 from dubjudge.bench.faults.recipe import CleanTake, FaultyTake, Recipe, UnsuitableTakeError
 from dubjudge.core.languages import resolve_language
+from dubjudge.core.spans import Span
 from dubjudge.evidence.cache import EvidenceCache
 from dubjudge.evidence.clip_evidence import ClipEvidence
 from dubjudge.evidence.text.words import strip_directions
@@ -76,7 +77,7 @@ class _Takes:
         dub = ClipEvidence(load_clip(line.a), self._cache)
         source = ClipEvidence(load_clip(line.reference), self._cache)
         script = line.target_text if isinstance(line.target_text, str) else None
-        words = ()
+        words: tuple[Span, ...] = ()
         if dub.has_speech:
             named = line.target_language
             language = resolve_language(named) if named else next(iter(dub.languages))

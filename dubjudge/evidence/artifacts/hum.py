@@ -25,7 +25,7 @@ PIECE_S = 30.0
 def find_hum(sound: Sound) -> list[Defect]:
     """One defect for each set of steady tones that start and stop together."""
     tones = sorted(_all_tones(sound), key=_audible_db, reverse=True)
-    found = []
+    found: list[Defect] = []
     while tones:
         together = [tone for tone in tones if _same_stretch(tone.span, tones[0].span)]
         tones = [tone for tone in tones if tone not in together]

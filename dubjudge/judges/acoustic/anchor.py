@@ -1,0 +1,92 @@
+"""The reference described alone."""
+
+from dubjudge.core.spans import Span
+from dubjudge.core.verdict import Anchor
+from dubjudge.evidence.heads import estimate_feeling
+from dubjudge.judges.acoustic import emotion, timing
+from dubjudge.judges.acoustic.emotion import describe_feeling
+from dubjudge.judges.acoustic.part import Part
+from dubjudge.judges.acoustic.wording import after_words, capitalised, listing, quote
+
+REGISTERS_HZ = ((125, "Low"), (165, "Low-middle"), (215, "Middle"), (300, "High"))
+RANGES_SEMITONES = ((4.5, "narrow"), (9.0, "moderate"))
+PACES = ((0.72, "Slow"), (0.88, "Deliberate"), (1.2, "Steady"), (1.4, "Brisk"))
+MIN_ENDING_SEMITONES = 1.5
+# Over this, in nats per letter, Whisper was guessing at the words.
+MAX_SURE_SURPRISE = 0.25
+
+
+def describe_reference(reference: Part) -> Anchor:
+    if not reference.evidence.has_speech:
+        return Anchor(
+            voice="No voice: no speech was found in the reference.",
+            emotion="Not assessed, since there is no speech.",
+            pacing="Not assessed, since there is no speech.",
+            cue="There are no words to quote.",
+        )
+    return Anchor(
+        voice=_voice(reference),
+        emotion=_emotion(reference),
+        pacing=_pacing(reference),
+        cue=_cue(reference),
+    )
+
+
+def _name(value: float, bands: tuple[tuple[float, str], ...], highest: str) -> str:
+    return next((name for limit, name in bands if value < limit), highest)
+
+
+def _voice(reference: Part) -> str:
+    melody = reference.evidence.prosody.melody
+    if melody is None:
+        return "Too little of the voice is pitched to give its register."
+    return (
+        f"{_name(melody.median_hz, REGISTERS_HZ, 'Very high')} voice "
+        f"(median {melody.median_hz:.0f} Hz), with a "
+        f"{_name(melody.range_semitones, RANGES_SEMITONES, 'wide')} range "
+        f"({melody.range_semitones:.0f} semitones)."
+    )
+
+
+def _emotion(reference: Part) -> str:
+    if reference.activity.speaking_s < emotion.MIN_SPEECH_S:
+        return "Too short to judge a feeling by."
+    feeling = estimate_feeling(reference.evidence)
+    return (
+        f"{capitalised(describe_feeling(feeling))} "
+        f"(arousal {feeling.arousal:+.1f}, valence {feeling.valence:+.1f})."
+    )
+
+
+def _pacing(reference: Part) -> str:
+    pace, length_s = reference.pace, reference.activity.extent.duration_s
+    speed = f"Lasts {length_s:.1f} s"
+    if pace.is_measurable:
+        unit = "morae" if reference.language == "ja" else "syllables"
+        speed = (
+            f"{_name(pace.relative, PACES, 'Fast')}, {pace.syllables_per_s:.1f} {unit}/s "
+            f"over {length_s:.1f} s"
+        )
+    pauses = [
+        f"{after_words(reference.said, gap.middle_s)} ({gap.duration_s:.1f} s)"
+        for gap in reference.activity.gaps
+        if gap.duration_s >= timing.MIN_PAUSE_S
+    ]
+    return f"{speed}; {f'pauses {listing(pauses)}' if pauses else 'no pauses'}."
+
+
+def _cue(reference: Part) -> str:
+    said, prosody = reference.said, reference.evidence.prosody
+    if not said.timed:
+        return "No words could be made out."
+    accent = Span(prosody.accent_s - 0.05, prosody.accent_s + 0.05)
+    run = said.run_within(accent) or range(len(said.timed))
+    if len(said.text_of(run)) <= 3:  # a word's edges are too rough to single out so short a one
+        run = range(run.start, min(run.stop + 1, len(said.timed)))
+    is_guess = said is not reference.script and said.surprise_per_letter > MAX_SURE_SURPRISE
+    cue = f"The stress falls on {'what sounds like ' * is_guess}{quote(said.text_of(run))}"
+    if prosody.melody is None:
+        return f"{cue}."
+    rise = prosody.melody.ending_semitones
+    ending = "level" if abs(rise) < MIN_ENDING_SEMITONES else "rising" if rise > 0 else "falling"
+    return f"{cue}, and the line ends {ending}."

@@ -1,0 +1,111 @@
+"""One dub against the reference, in every dimension. It never sees the other dub."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from dubjudge.core.findings import (
+    DIMENSION_OF_KIND,
+    DIMENSIONS,
+    SEVERITIES,
+    Dimension,
+    Finding,
+    finding_id,
+)
+from dubjudge.core.verdict import Candidate, Scores
+from dubjudge.judges.acoustic.artifacts import EFFECTS, assess_artifacts, masking
+from dubjudge.judges.acoustic.calibration import Calibration
+from dubjudge.judges.acoustic.content import assess_content
+from dubjudge.judges.acoustic.emotion import assess_emotion
+from dubjudge.judges.acoustic.opinion import Fault, Opinion, cannot_assess
+from dubjudge.judges.acoustic.part import Part
+from dubjudge.judges.acoustic.pronunciation import assess_pronunciation
+from dubjudge.judges.acoustic.speaker import assess_speaker
+from dubjudge.judges.acoustic.timing import assess_timing
+from dubjudge.judges.base import Line
+from dubjudge.judges.fixes import FIXES
+
+Opinions = dict[Dimension, Opinion]
+
+# With more or less in it than the line, a take's length says nothing of its pace.
+CHANGES_WHAT_IS_SAID = frozenset(
+    {"missing_words", "added_words", "repeated_words", "meaning", "wrong_language"}
+    | {"cut_off", "stutter", "vocalization"}
+)
+
+
+@dataclass(frozen=True)
+class Appraisal:
+    opinions: Opinions
+    candidate: Candidate
+
+
+def form_opinions(reference: Part, dub: Part, *, synced: bool) -> Opinions:
+    if not dub.evidence.has_speech:
+        nothing = dict.fromkeys(DIMENSIONS, cannot_assess("It holds no speech to judge."))
+        return nothing | {"content": assess_content(reference, dub, 0.0)}
+    masked = masking(reference, dub)
+    content = assess_content(reference, dub, masking(reference, dub, kinds=EFFECTS))
+    artifacts = assess_artifacts(reference, dub)
+    opinions = dict.fromkeys(DIMENSIONS, cannot_assess("The reference holds no speech to match."))
+    opinions |= {"content": content, "artifacts": artifacts}
+    opinions["pronunciation"] = assess_pronunciation(dub, masked, content.faults)
+    if reference.evidence.has_speech:
+        kinds = {fault.kind for fault in (*content.faults, *artifacts.faults)}
+        is_whole = kinds.isdisjoint(CHANGES_WHAT_IS_SAID)
+        opinions["speaker"] = assess_speaker(reference, dub, masked)
+        opinions["emotion"] = assess_emotion(reference, dub, masked)
+        opinions["timing"] = assess_timing(reference, dub, masked, synced=synced, is_whole=is_whole)
+    return opinions
+
+
+def appraise(line: Line, reference: Part, dub: Part, calibration: Calibration) -> Appraisal:
+    opinions = form_opinions(reference, dub, synced=line.synced)
+    faults = [fault for opinion in opinions.values() for fault in opinion.faults]
+    if any(fault.severity == "critical" for fault in faults):
+        faults = [fault for fault in faults if fault.severity != "minor"]  # it will be replaced
+    findings = _findings(line, dub, faults)
+    scores = {
+        name: None
+        if opinion.penalties is None
+        else round(calibration.dimensions[name].score(opinion.penalties), 3)
+        for name, opinion in opinions.items()
+    }
+    status = line.profile.status(findings)
+    # A dub of which nothing could be checked against its source has not earned a pass.
+    if status == "pass" and dub.evidence.has_speech and not reference.evidence.has_speech:
+        status = "review"
+    candidate = Candidate(
+        status=status,
+        scores=Scores(**scores),
+        transcript=dub.heard.text if dub.evidence.has_speech else "",
+        findings=findings,
+    )
+    return Appraisal(opinions, candidate)
+
+
+def _findings(line: Line, dub: Part, faults: list[Fault]) -> tuple[Finding, ...]:
+    ranks: Counter[str] = Counter()
+    findings = []
+    for fault in sorted(faults, key=lambda fault: fault.span):
+        if (severity := line.profile.severity(fault.kind, fault.severity)) is None:
+            continue
+        ranks[fault.kind] += 1
+        start_s, end_s = (
+            min(max(0.0, round(edge_s, 3)), dub.evidence.clip.duration_s)
+            for edge_s in fault.span.shifted(dub.activity.offset_s)
+        )
+        finding = Finding(
+            id=finding_id(line.id, fault.kind, ranks[fault.kind]),
+            origin="measured",
+            dimension=DIMENSION_OF_KIND[fault.kind],
+            kind=fault.kind,
+            start_s=start_s,
+            end_s=end_s,
+            severity=severity,
+            confidence=round(fault.confidence, 2),
+            message=fault.message,
+            evidence={name: round(value, 3) for name, value in fault.evidence.items()},
+            fix=FIXES[fault.kind],
+        )
+        findings.append(finding)
+    return tuple(sorted(findings, key=lambda finding: -SEVERITIES.index(finding.severity)))

@@ -1,0 +1,109 @@
+"""Technical defects that the dub has and the reference lacks."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+from dubjudge.core.findings import KINDS
+from dubjudge.evidence.artifacts.defect import GROSS, NOTICEABLE, PLAIN, Defect
+from dubjudge.judges.acoustic.opinion import Fault, Opinion, beyond, grade
+from dubjudge.judges.acoustic.part import Part
+from dubjudge.judges.acoustic.wording import listing, on_words, summary
+
+# A treatment of the whole voice, which a dub should copy from its reference.
+EFFECTS = {
+    "reverb": "reverb",
+    "band_limited": "narrow band",
+    "noise": "background noise",
+    "hum": "hum",
+    "synthetic": "processed sound",
+    "clipping": "distortion",
+}
+# Something that happens at one moment. The reference excuses it only at about the same place.
+EVENTS = {"vocalization": "wordless sound", "cut_off": "abrupt edge", "stutter": "stutter"}
+BREAKS = ("dropout", "stutter")
+SAME_PLACE_SHARE = 0.3
+# The quality model's scores for two clean voices differ by about this much.
+MOS_SLACK = 0.3
+MAX_FINDINGS_PER_KIND = 20
+
+
+def own_defects(reference: Part, dub: Part) -> list[Defect]:
+    """The dub's defects, each weakened by as much of it as the reference has."""
+    found = [*dub.evidence.defects, *dub.evidence.vocalizations(dub.language)]
+    own = (
+        replace(defect, strength=defect.strength - _excused(defect, reference, dub))
+        for defect in found
+        if defect.kind in KINDS["artifacts"]
+    )
+    return [defect for defect in own if defect.strength > 0]
+
+
+def masking(reference: Part, dub: Part, kinds: Collection[str] = (*EFFECTS, *BREAKS)) -> float:
+    """How far the dub's own defects hide its voice and words from the models: 0 to 1."""
+    strengths = [defect.strength for defect in own_defects(reference, dub) if defect.kind in kinds]
+    return min(1.0, beyond(max(strengths, default=0.0), NOTICEABLE / 2) / PLAIN)
+
+
+def assess_artifacts(reference: Part, dub: Part) -> Opinion:
+    defects = sorted(own_defects(reference, dub), key=lambda defect: -defect.strength)
+    faults: list[Fault] = []
+    for defect in defects:
+        has_room = sum(fault.kind == defect.kind for fault in faults) < MAX_FINDINGS_PER_KIND
+        if has_room and (fault := _fault(defect, dub)):
+            faults.append(fault)
+    mos = dub.evidence.quality_mos
+    wanted_mos = reference.evidence.quality_mos if reference.evidence.has_speech else 5.0
+    loads = (min(GROSS, beyond(defect.strength, NOTICEABLE / 2)) for defect in defects)
+    penalties = {
+        "defects": sum(load / 2**rank for rank, load in enumerate(loads)),
+        "quality_shortfall": beyond(wanted_mos - mos, MOS_SLACK),
+    }
+    found = summary([fault.message for fault in faults]) or _clean_sentence(reference, dub)
+    return Opinion(f"{found} Estimated quality {mos:.1f} of 5.", penalties, faults=tuple(faults))
+
+
+def _excused(defect: Defect, reference: Part, dub: Part) -> float:
+    if not reference.evidence.has_speech:
+        return 0.0
+    if defect.kind in EFFECTS:
+        same = reference.strongest(defect.kind)
+        return same.strength if same else 0.0
+    if defect.kind not in EVENTS:
+        return 0.0
+    theirs = reference.evidence.defects
+    if defect.kind == "vocalization":
+        theirs = reference.evidence.vocalizations(reference.language)
+    place = dub.share_at(defect.span)
+    shared = any(
+        other.kind == defect.kind
+        and other.strength >= NOTICEABLE
+        and abs(reference.share_at(other.span) - place) <= SAME_PLACE_SHARE
+        for other in theirs
+    )
+    return defect.strength if shared else 0.0
+
+
+def _fault(defect: Defect, dub: Part) -> Fault | None:
+    severity = grade(defect.strength, NOTICEABLE, PLAIN)
+    if severity is None:
+        return None
+    is_local = defect.span.duration_s < dub.activity.extent.duration_s / 2
+    where = on_words(dub.said, defect.span) if is_local and defect.kind != "vocalization" else ""
+    message = f"{defect.description}{',' if where else ''}{where}."
+    return Fault(
+        defect.kind, defect.span, severity, defect.confidence, message, defect.measurements
+    )
+
+
+def _clean_sentence(reference: Part, dub: Part) -> str:
+    shared = [
+        name
+        for kind, name in EFFECTS.items()
+        if reference.evidence.has_speech
+        and all((d := part.strongest(kind)) and d.strength >= PLAIN for part in (reference, dub))
+    ]
+    return (
+        f"No defect found; it shares the reference's {listing(shared)}."
+        if shared
+        else "No defect found."
+    )

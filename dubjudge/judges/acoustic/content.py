@@ -1,0 +1,62 @@
+"""Whether the dub says the line. A critical fault here loses, however good the dub sounds."""
+
+from dubjudge.core.languages import language_name
+from dubjudge.core.spans import Span
+from dubjudge.judges.acoustic.content_gate import find_gate_fault
+from dubjudge.judges.acoustic.content_meaning import find_meaning_faults, meaning_similarity
+from dubjudge.judges.acoustic.content_words import find_word_faults
+from dubjudge.judges.acoustic.opinion import Fault, Opinion, beyond, cannot_assess, fault_load
+from dubjudge.judges.acoustic.part import Part
+from dubjudge.judges.acoustic.wording import quote, summary
+
+# Good translations lie anywhere above this similarity, so a closer one is not a better one.
+FAITHFUL_SIMILARITY = 0.6
+WORD_FOR_WORD_ERROR = 0.03
+
+
+def assess_content(reference: Part, dub: Part, masked: float) -> Opinion:
+    if not dub.evidence.has_speech:
+        return _assess_silence(reference, dub)
+    if gate := find_gate_fault(reference, dub, masked):
+        return Opinion(gate.message, {"faults": fault_load([gate])}, faults=(gate,))
+    similarity = meaning_similarity(reference, dub)
+    faults = (*find_word_faults(dub, masked), *find_meaning_faults(reference, dub, similarity))
+    if dub.match is None and similarity is None and not faults:
+        return cannot_assess(
+            f"Heard as {quote(dub.heard.text)}. With no script, and no way to compare its "
+            "meaning with the source's, its words were not checked."
+        )
+    penalties = {"faults": fault_load(faults)}
+    if dub.match is None and similarity is not None:
+        penalties["meaning_gap"] = beyond(FAITHFUL_SIMILARITY, similarity)
+    observation = summary([fault.message for fault in faults]) or _no_fault(dub, similarity)
+    doubts = {"masked": masked, "guessing": min(1.0, dub.heard.surprise_per_letter)}
+    return Opinion(observation, penalties, doubts, faults)
+
+
+def _assess_silence(reference: Part, dub: Part) -> Opinion:
+    if not reference.evidence.has_speech and dub.script_text is None:
+        return cannot_assess("It holds no speech, and neither does the reference.")
+    wanted = (
+        f"the script has {quote(dub.script_text)}" if dub.script_text else "the reference speaks"
+    )
+    whole = Span(0.0, dub.evidence.clip.duration_s).shifted(-dub.activity.offset_s)
+    message = f"No speech was found, where {wanted}."
+    fault = Fault(
+        "silent", whole, "critical", 0.98, message, {"level_dbfs": dub.activity.level_dbfs}
+    )
+    return Opinion(message, {"faults": fault_load([fault])}, faults=(fault,))
+
+
+def _no_fault(dub: Part, similarity: float | None) -> str:
+    if dub.match is None:
+        words = f"Heard in {language_name(dub.language)} as {quote(dub.heard.text)}"
+    elif dub.match.error_rate <= WORD_FOR_WORD_ERROR:
+        words = "Says the script"
+    else:
+        share = max(0.0, 1 - dub.match.error_rate)
+        words = f"No clear departure from the script ({share:.0%} of its letters were heard)"
+    if similarity is None:
+        return f"{words}; the translation was not checked."
+    closeness = "close to" if similarity >= FAITHFUL_SIMILARITY else "only loosely like"
+    return f"{words}; its meaning is {closeness} the source's (similarity {similarity:.2f})."

@@ -1,0 +1,148 @@
+"""Words left out, put in, said twice or changed.
+
+A transcript alone is weak evidence, so a fault also needs the script to fit the sound badly there.
+"""
+
+from collections.abc import Iterator
+
+from dubjudge.core.findings import Severity
+from dubjudge.core.spans import Span
+from dubjudge.evidence.artifacts.defect import NOTICEABLE, PLAIN
+from dubjudge.evidence.reading import Reading
+from dubjudge.evidence.text.matching import TextMatch
+from dubjudge.evidence.text.numbers import conflicting_numbers
+from dubjudge.judges.acoustic.opinion import Fault, grade, sureness
+from dubjudge.judges.acoustic.part import Part
+from dubjudge.judges.acoustic.wording import after_words, quote
+
+# How badly the script fits around a missing word, in nats, for a minor and a major finding.
+MISSING_NATS = (8.5, 11.0)
+ADDED_LETTERS = (5.0, 7.5)
+# Whisper drops short words from a clip that it hears badly, but not from one that it hears well.
+DROPPED_LETTERS = (3.0, 7.0)
+USUAL_SHORTFALL_SHARE = 0.12
+MIN_NUMBER_NATS = 5.0
+MIN_HEARD_CONFIDENCE = 0.5
+# A take that lacks this share of its script fails.
+CRITICAL_MISSING_SHARE = 0.5
+
+
+def find_word_faults(dub: Part, masked: float) -> list[Fault]:
+    copies = list(_copied_audio(dub))
+    if dub.script is None or dub.match is None:
+        return copies
+    script, heard, match = dub.script, dub.heard, dub.match
+    # What a mishearing costs grows with how much Whisper is guessing in this clip.
+    allowance = 1 + heard.surprise_per_letter + 1.5 * masked
+    numbers = list(_wrong_numbers(script, heard))
+    found = [
+        *_missing(script, heard, match, allowance),
+        *_extra(heard, match, allowance),
+        *_replaced(script, heard, match, allowance),
+    ]
+    surer = [*copies, *numbers]
+    return [*surer, *(f for f in found if not any(_near(f.span, s.span) for s in surer))]
+
+
+def _near(one: Span, other: Span) -> bool:
+    return one.start_s - 0.3 <= other.end_s and other.start_s - 0.3 <= one.end_s
+
+
+def _copied_audio(dub: Part) -> Iterator[Fault]:
+    """Whisper tends to skip a repeat, which the waveform shows plainly."""
+    for defect in dub.evidence.defects:
+        if defect.kind == "repeated_words" and (
+            severity := grade(defect.strength, NOTICEABLE, PLAIN)
+        ):
+            message = f"{defect.description}, {after_words(dub.said, defect.span.start_s)}."
+            yield Fault(
+                defect.kind, defect.span, severity, defect.confidence, message, defect.measurements
+            )
+
+
+def _missing(
+    script: Reading, heard: Reading, match: TextMatch, allowance: float
+) -> Iterator[Fault]:
+    lost_share = sum(script.letters_in(run) for run in match.missing) / script.letters
+    misheard = 45 * max(0.0, match.error_rate - lost_share) + 10 * heard.surprise_per_letter
+    telling_letters = min(max(2.5 + misheard, DROPPED_LETTERS[0]), DROPPED_LETTERS[1])
+    shortfall = (1 - USUAL_SHORTFALL_SHARE) * script.letters - heard.letters
+    for run in match.missing:
+        nats, letters = script.nats_in(range(run.start, run.stop + 1)), script.letters_in(run)
+        # In a poor transcript the gap is smeared over its neighbours, and shows in the total.
+        size = min(2.0, max(letters, min(shortfall, 3 * letters)) / telling_letters)
+        strength = size * nats / allowance
+        severity: Severity | None = grade(strength, *MISSING_NATS)
+        if severity is None or nats < MISSING_NATS[0]:
+            continue
+        if severity == "major" and letters > CRITICAL_MISSING_SHARE * script.letters:
+            severity = "critical"
+        yield Fault(
+            "missing_words",
+            _place_of_gap(heard, match, run) or script.span_of(run),
+            severity,
+            sureness(strength, MISSING_NATS[0], 25),
+            f"Leaves out {quote(script.text_of(run))}.",
+            {"letters": letters, "script_surprise_nats": nats},
+        )
+
+
+def _place_of_gap(heard: Reading, match: TextMatch, run: range) -> Span | None:
+    before = next((i for i in reversed(match.heard_index[: run.start]) if i is not None), None)
+    after = next((i for i in match.heard_index[run.stop :] if i is not None), None)
+    edges_s = [
+        *([heard.timed[before].span.end_s] if before is not None else []),
+        *([heard.timed[after].span.start_s] if after is not None else []),
+    ]
+    return Span(min(edges_s) - 0.05, max(edges_s) + 0.05) if edges_s else None
+
+
+def _extra(heard: Reading, match: TextMatch, allowance: float) -> Iterator[Fault]:
+    for kind, verb, runs in (
+        ("added_words", "Adds", match.added),
+        ("repeated_words", "Repeats", match.repeated),
+    ):
+        for run in runs:
+            letters, span = heard.letters_in(run), heard.span_of(run)
+            severity = grade(letters / allowance, *ADDED_LETTERS)
+            # Words that take no time are Whisper's invention.
+            if severity is None or span.duration_s < 0.025 * letters:
+                continue
+            confidence = sureness(letters / allowance, ADDED_LETTERS[0], 20)
+            message = f"{verb} {quote(heard.text_of(run))}."
+            yield Fault(kind, span, severity, confidence, message, {"letters": letters})
+
+
+def _replaced(
+    script: Reading, heard: Reading, match: TextMatch, allowance: float
+) -> Iterator[Fault]:
+    for wanted, said in match.replaced:
+        nats = script.nats_in(wanted) - heard.nats_in(said)
+        is_sure = all(heard.timed[index].confidence >= MIN_HEARD_CONFIDENCE for index in said)
+        severity = grade(nats / allowance, *MISSING_NATS)
+        if severity and is_sure:
+            yield Fault(
+                "missing_words",
+                heard.span_of(said),
+                severity,
+                sureness(nats / allowance, MISSING_NATS[0], 25),
+                f"Has {quote(heard.text_of(said))} in place of {quote(script.text_of(wanted))}.",
+                {"script_surprise_nats": nats},
+            )
+
+
+def _wrong_numbers(script: Reading, heard: Reading) -> Iterator[Fault]:
+    language = script.language
+    for wanted, said in conflicting_numbers(script.text, language, heard.text, language):
+        wanted_run, said_run = (
+            script.run_at(wanted.start, wanted.end),
+            heard.run_at(said.start, said.end),
+        )
+        if not wanted_run or not said_run:
+            continue
+        nats = script.nats_in(wanted_run) - heard.nats_in(said_run)
+        span = heard.span_of(said_run)
+        if nats >= MIN_NUMBER_NATS and _near(span, script.span_of(wanted_run)):
+            message = f"Says {quote(said.text)} where the script has {quote(wanted.text)}."
+            confidence = sureness(nats, MIN_NUMBER_NATS, 12)
+            yield Fault("wrong_number", span, "major", confidence, message, {"surprise_nats": nats})

@@ -1,0 +1,163 @@
+"""The verdict as a pure function of two appraisals, so that swapping them mirrors it exactly."""
+
+from dataclasses import dataclass
+
+from dubjudge.core.findings import DIMENSIONS, Dimension
+from dubjudge.core.verdict import Candidate, DimensionVerdict, Overall, Probabilities, Winner
+from dubjudge.judges.acoustic.appraisal import Appraisal
+from dubjudge.judges.acoustic.calibration import (
+    Calibration,
+    DimensionModel,
+    outcome_probabilities,
+    sigmoid,
+)
+from dubjudge.judges.acoustic.opinion import Opinion
+from dubjudge.judges.acoustic.wording import listing
+from dubjudge.judges.profiles import Profile
+
+STATUS_RANK = {"pass": 0, "review": 1, "fail": 2}
+# Logits for each step of status between the dubs, and for passing the content gate alone.
+STATUS_SAY = 1.0
+GATE_SAY = 5.0
+# No set of labels here is large enough to vouch for better odds than these.
+MAX_PROBABILITY = 0.99
+
+_BOTH_GOOD: dict[Dimension, str] = {
+    "content": "No fault was found in the words of either.",
+    "speaker": "The two voices are about equally close to the reference's.",
+    "emotion": "The two are about equally close to the reference's feeling.",
+    "timing": "The two fit the reference about equally well.",
+    "pronunciation": "The two are about equally clear.",
+    "artifacts": "Both are clean.",
+}
+_ADVANTAGE: dict[Dimension, str] = {
+    "content": "is truer to the line",
+    "speaker": "has the closer voice",
+    "emotion": "is closer in feeling",
+    "timing": "fits the timing better",
+    "pronunciation": "is better pronounced",
+    "artifacts": "is cleaner",
+}
+
+
+@dataclass(frozen=True)
+class Decided:
+    verdict: DimensionVerdict
+    lean: float  # from -1 (B is certainly better) to 1 (A is)
+
+
+def decide_dimension(name: Dimension, a: Opinion, b: Opinion, model: DimensionModel) -> Decided:
+    def undecided(note: str) -> Decided:
+        verdict = DimensionVerdict(
+            a=a.observation, b=b.observation, winner="unknown", tie_note=note, probabilities=None
+        )
+        return Decided(verdict, 0.0)
+
+    if a.penalties is None or b.penalties is None:
+        return undecided(_why_unknown(a, b))
+    lead = model.loss(b.penalties) - model.loss(a.penalties)
+    band = model.tie_band + (model.widening(a.doubts) + model.widening(b.doubts))
+    if name == "content" and _is_gated(a) != _is_gated(b):
+        lead = (band + GATE_SAY) * (1 if _is_gated(b) else -1)
+    p_a, p_tie, p_b = outcome_probabilities(lead, band)
+    winner: Winner = "tie" if p_tie >= max(p_a, p_b) else "A" if lead > 0 else "B"
+    masked = [side for side, o in (("A", a), ("B", b)) if o.doubts.get("masked", 0.0) > 0.25]
+    clean_band = band - sum(model.widening({"masked": o.doubts.get("masked", 0.0)}) for o in (a, b))
+    if winner == "tie" and masked and abs(lead) > clean_band:
+        whose = f"{masked[0]}'s" if len(masked) == 1 else "their"
+        return undecided(f"They differ, but by no more than {whose} defects alone could cause.")
+    verdict = DimensionVerdict(
+        a=a.observation,
+        b=b.observation,
+        winner=winner,
+        tie_note=_why_tied(name, a, b) if winner == "tie" else None,
+        probabilities=_tempered(p_a, p_b),
+    )
+    return Decided(verdict, p_a - p_b)
+
+
+def decide_overall(
+    decided: dict[Dimension, Decided],
+    a: Appraisal,
+    b: Appraisal,
+    calibration: Calibration,
+    profile: Profile,
+) -> Overall:
+    if all(each.verdict.winner == "unknown" for each in decided.values()):
+        return Overall(rationale="Nothing could be judged.", winner="unknown", p_a=0.5)
+    says = {
+        name: decided[name].lean * calibration.dimensions[name].say * profile.weight(name)
+        for name in DIMENSIONS
+    }
+    won = {name: say for name, say in says.items() if decided[name].verdict.winner != "tie" and say}
+    worse = STATUS_RANK[b.candidate.status] - STATUS_RANK[a.candidate.status]
+    lead = sum(won.values()) + STATUS_SAY * worse
+    gated_a, gated_b = (_is_gated(each.opinions["content"]) for each in (a, b))
+    if gated_a != gated_b:
+        lead = GATE_SAY if gated_b else -GATE_SAY
+    # Differences too small to win a dimension settle the forced choice, but overturn nothing.
+    slight = sum(say for name, say in says.items() if name not in won)
+    logit = lead + min(abs(lead) / 2, max(-abs(lead) / 2, slight)) if lead else slight
+    favoured = round(min(MAX_PROBABILITY, sigmoid(abs(logit))), 4)
+    p_a = favoured if logit > 0 else round(1 - favoured, 4)
+    if not lead or favoured == 0.5:
+        return Overall(rationale=_tie_rationale(won, a.candidate), winner="tie", p_a=p_a)
+    rationale = _rationale(won, lead, a.candidate, b.candidate)
+    return Overall(rationale=rationale, winner="A" if lead > 0 else "B", p_a=p_a)
+
+
+def _is_gated(content: Opinion) -> bool:
+    return any(fault.severity == "critical" for fault in content.faults)
+
+
+def _tempered(p_a: float, p_b: float) -> Probabilities:
+    floor = (1 - MAX_PROBABILITY) / 2
+    a, b = (round(floor + (1 - 3 * floor) * p, 3) for p in (p_a, p_b))
+    return Probabilities(A=a, tie=round(1 - (a + b), 3), B=b)
+
+
+def _why_unknown(a: Opinion, b: Opinion) -> str:
+    if a.penalties is None and b.penalties is None:
+        return "Neither could be assessed."
+    return f"{'A' if a.penalties is None else 'B'} could not be assessed."
+
+
+def _why_tied(name: Dimension, a: Opinion, b: Opinion) -> str:
+    kinds_a, kinds_b = ({fault.kind for fault in opinion.faults} for opinion in (a, b))
+    if not kinds_a and not kinds_b:
+        return _BOTH_GOOD[name]
+    if shared := sorted(kinds_a & kinds_b):
+        faults = listing([kind.replace("_", " ") for kind in shared])
+        return f"Both have the same fault ({faults}), to about the same degree."
+    if kinds_a and kinds_b:
+        return "Their faults differ, but weigh about the same."
+    return f"{'A' if kinds_a else 'B'} has a finding, but the two are too close to name a winner."
+
+
+def _rationale(won: dict[Dimension, float], lead: float, a: Candidate, b: Candidate) -> str:
+    (winner, best), (loser, other) = (("A", a), ("B", b))[:: 1 if lead > 0 else -1]
+    by_weight = sorted(won, key=lambda name: -abs(won[name]))
+    ahead = [_ADVANTAGE[name] for name in by_weight if won[name] * lead > 0]
+    behind = [_ADVANTAGE[name] for name in by_weight if won[name] * lead < 0]
+    sentences = [f"{winner} {listing(ahead) or 'has the less serious faults'}."]
+    if behind:
+        sentences.append(f"{loser} {listing(behind)}, which counts for less.")
+    sentences += [_standing(loser, other), _standing(winner, best)]
+    return " ".join(filter(None, sentences))
+
+
+def _tie_rationale(won: dict[Dimension, float], either: Candidate) -> str:
+    if won:
+        return "Their strengths cancel out."
+    standing = {"pass": "Both pass.", "review": "Both need review.", "fail": "Both fail."}
+    return f"Nothing that was measured separates them. {standing[either.status]}"
+
+
+def _standing(name: str, candidate: Candidate) -> str:
+    """Why a dub does not pass; nothing if it does."""
+    if candidate.status == "pass":
+        return ""
+    verb = "fails" if candidate.status == "fail" else "needs review"
+    serious = [f.kind.replace("_", " ") for f in candidate.findings if f.severity != "minor"]
+    reasons = listing(list(dict.fromkeys(serious)))
+    return f"{name} {verb}: {reasons}." if reasons else f"{name} {verb}."

@@ -1,0 +1,70 @@
+"""Whether the dub carries the reference's feeling, as far as the sound of it shows."""
+
+import math
+
+from dubjudge.evidence.heads import Feeling, estimate_feeling
+from dubjudge.judges.acoustic.opinion import Fault, Opinion, beyond, cannot_assess, grade, sureness
+from dubjudge.judges.acoustic.part import Part
+
+MIN_SPEECH_S = 0.5
+# Differences on the -1 to 1 scales at which a fault is minor and then major.
+AROUSAL_GAP = (0.7, 1.2)
+COLOUR_GAP = (0.9, 1.4)
+NOTABLE_GAP = 0.35
+# Valence carries over poorly between languages, so only a strong reading is put into words.
+CLEAR_VALENCE = 0.5
+
+
+def describe_feeling(feeling: Feeling) -> str:
+    """Only what the scales can bear: how much energy, and its colour where that is clear."""
+    if feeling.arousal > 0.55:
+        energy = "highly charged"
+    elif feeling.arousal > 0.15:
+        energy = "animated"
+    else:
+        energy = "even" if feeling.arousal > -0.45 else "subdued"
+    if abs(feeling.valence) < CLEAR_VALENCE:
+        return energy
+    if feeling.valence > 0:
+        return f"{energy} and bright"
+    return f"{energy} and {'tense' if feeling.arousal > 0 else 'downcast'}"
+
+
+def assess_emotion(reference: Part, dub: Part, masked: float) -> Opinion:
+    for name, part in (("The reference", reference), ("It", dub)):
+        if (speaking_s := part.activity.speaking_s) < MIN_SPEECH_S:
+            return cannot_assess(
+                f"{name} has {speaking_s:.1f} s of speech, too little to judge a feeling by."
+            )
+    wanted, given = estimate_feeling(reference.evidence), estimate_feeling(dub.evidence)
+    livelier = given.arousal - wanted.arousal
+    penalties = {
+        "arousal": abs(livelier),
+        "valence": abs(given.valence - wanted.valence),
+        "dominance": abs(given.dominance - wanted.dominance),
+    }
+    colour = math.hypot(penalties["valence"], penalties["dominance"])
+    if abs(livelier) >= NOTABLE_GAP:
+        against = f"{'More' if livelier > 0 else 'Less'} intense than the reference"
+    elif colour >= COLOUR_GAP[0]:
+        against = "As intense as the reference, but with another feeling"
+    else:
+        against = "About as intense as the reference"
+    observation = (
+        f"{against}: {describe_feeling(given)} "
+        f"(arousal {given.arousal:+.1f}, valence {given.valence:+.1f})."
+    )
+    shortest_s = min(reference.activity.speaking_s, dub.activity.speaking_s)
+    allowance = 0.4 * masked + 0.3 * beyond(1 / shortest_s, 0.6)
+    kind, gap, limits = "overacted" if livelier > 0 else "flat", abs(livelier), AROUSAL_GAP
+    if gap - allowance < limits[0]:
+        kind, gap, limits = "emotion_mismatch", colour, COLOUR_GAP
+    faults: tuple[Fault, ...] = ()
+    if severity := grade(gap - allowance, *limits):
+        message = f"Sounds {describe_feeling(given)}; the reference is {describe_feeling(wanted)}."
+        if describe_feeling(given) == describe_feeling(wanted):
+            message = f"{against}."
+        evidence = {"arousal_gap": livelier, "valence_gap": given.valence - wanted.valence}
+        confidence = sureness(gap - allowance, limits[0], 2.5)
+        faults = (Fault(kind, dub.activity.extent, severity, confidence, message, evidence),)
+    return Opinion(observation, penalties, {"masked": masked}, faults)

@@ -1,0 +1,101 @@
+"""The acoustic judge."""
+
+from collections import OrderedDict
+from functools import cached_property
+from importlib import metadata
+from threading import RLock
+
+from dubjudge.audio.clip import Clip
+from dubjudge.core.findings import DIMENSIONS
+from dubjudge.core.timeline import Track
+from dubjudge.core.verdict import Assessment, Candidates, Dimensions, Observations, Verdict
+from dubjudge.evidence.cache import EvidenceCache
+from dubjudge.evidence.clip_evidence import ClipEvidence
+from dubjudge.judges.acoustic.anchor import describe_reference
+from dubjudge.judges.acoustic.appraisal import Appraisal, appraise
+from dubjudge.judges.acoustic.calibration import shipped_calibration
+from dubjudge.judges.acoustic.decision import decide_dimension, decide_overall
+from dubjudge.judges.acoustic.part import Part
+from dubjudge.judges.base import Line, Take
+from dubjudge.models.catalogue import MODELS
+
+CLIPS_PER_LINE = 3
+
+
+class AcousticJudge:
+    """Judges by calibrated measurements, on any CPU. Its models load on first use.
+
+    With `cache`, each clip's measurements are kept on disk, so that no clip is analysed twice.
+    """
+
+    def __init__(self, *, cache: bool = True) -> None:
+        self._cache = EvidenceCache(enabled=cache)
+        self._recent: OrderedDict[str, ClipEvidence] = OrderedDict()
+        # The models already use every core, so threads gain nothing by sharing them.
+        self._lock = RLock()
+
+    def compare(self, line: Line, a: Take, b: Take) -> Verdict:
+        with self._lock:
+            reference = self._reference(line)
+            first, second = (self._appraise(line, reference, dub) for dub in (a, b))
+            anchor = describe_reference(reference)
+        calibration = shipped_calibration()
+        decided = {
+            name: decide_dimension(
+                name, first.opinions[name], second.opinions[name], calibration.dimensions[name]
+            )
+            for name in DIMENSIONS
+        }
+        return Verdict(
+            id=line.id,
+            anchor=anchor,
+            dimensions=Dimensions(**{name: each.verdict for name, each in decided.items()}),
+            overall=decide_overall(decided, first, second, calibration, line.profile),
+            candidates=Candidates(a=first.candidate, b=second.candidate),
+            signature=self._signature(line),
+        )
+
+    def check(self, line: Line, dub: Take) -> Assessment:
+        with self._lock:
+            reference = self._reference(line)
+            appraisal = self._appraise(line, reference, dub)
+            anchor = describe_reference(reference)
+        observations = {name: each.observation for name, each in appraisal.opinions.items()}
+        return Assessment(
+            id=line.id,
+            anchor=anchor,
+            observations=Observations(**observations),
+            signature=self._signature(line),
+            **dict(appraisal.candidate),
+        )
+
+    def track(self, clip: Clip) -> Track:
+        with self._lock:
+            return self._evidence(clip).track
+
+    def _appraise(self, line: Line, reference: Part, dub: Take) -> Appraisal:
+        part = Part(self._evidence(dub.clip), line.target_language, dub.text)
+        return appraise(line, reference, part, shipped_calibration())
+
+    def _reference(self, line: Line) -> Part:
+        evidence = self._evidence(line.reference.clip)
+        return Part(evidence, line.source_language, line.reference.text, is_reference=True)
+
+    def _evidence(self, clip: Clip) -> ClipEvidence:
+        """The last line's clips are kept: its report, or the next take of it, needs them again."""
+        evidence = self._recent.pop(clip.digest, None) or ClipEvidence(clip, self._cache)
+        self._recent[clip.digest] = evidence
+        while len(self._recent) > CLIPS_PER_LINE:
+            self._recent.popitem(last=False)
+        return evidence
+
+    def _signature(self, line: Line) -> str:
+        return f"{self._versions}|profile:{line.profile.name}|synced:{str(line.synced).lower()}"
+
+    @cached_property
+    def _versions(self) -> str:
+        models = ",".join(model.version for model in MODELS)
+        return (
+            f"judge:acoustic|dubjudge:{metadata.version('dubjudge')}|models:{models}"
+            f"|calibration:{shipped_calibration().digest}|prompt:none"
+        )

@@ -1,0 +1,53 @@
+"""What one dimension makes of one dub, set against the reference alone."""
+
+from dataclasses import dataclass, field
+
+from dubjudge.core.findings import Severity
+from dubjudge.core.spans import Span
+
+
+@dataclass(frozen=True)
+class Fault:
+    """A finding before a profile has had its say. The span is on the dub's sound's clock."""
+
+    kind: str
+    span: Span
+    severity: Severity
+    confidence: float
+    message: str
+    evidence: dict[str, float]
+
+
+@dataclass(frozen=True)
+class Opinion:
+    observation: str
+    # Each is 0 for a perfect dub and grows as it gets worse. None if it could not be assessed.
+    penalties: dict[str, float] | None
+    # What makes the penalties less sure. Each widens the band in which two dubs tie.
+    doubts: dict[str, float] = field(default_factory=dict)
+    faults: tuple[Fault, ...] = ()
+
+
+def cannot_assess(reason: str) -> Opinion:
+    return Opinion(reason, None)
+
+
+def beyond(value: float, slack: float) -> float:
+    """How far a value goes past what is normal."""
+    return max(0.0, value - slack)
+
+
+def grade(value: float, minor: float, major: float) -> Severity | None:
+    return "major" if value >= major else "minor" if value >= minor else None
+
+
+def sureness(value: float, threshold: float, certain: float) -> float:
+    """From even odds at the threshold for reporting a fault, to near certainty."""
+    return 0.5 + 0.48 * min(1.0, max(0.0, (value - threshold) / (certain - threshold)))
+
+
+def fault_load(faults: tuple[Fault, ...] | list[Fault]) -> float:
+    """The faults as one penalty. Each counts half as much as the one before it."""
+    weights = {"minor": 0.3, "major": 1.0, "critical": 3.0}
+    loads = sorted((weights[fault.severity] * fault.confidence for fault in faults), reverse=True)
+    return sum(load / 2**rank for rank, load in enumerate(loads))

@@ -1,0 +1,106 @@
+"""A clip in its role in a line: its language and its words are settled here, once."""
+
+from functools import cached_property
+
+from dubjudge.core.spans import Span
+from dubjudge.evidence.artifacts.defect import PLAIN, Defect
+from dubjudge.evidence.clip_evidence import Activity, ClipEvidence
+from dubjudge.evidence.pace import Pace, measure_pace
+from dubjudge.evidence.reading import Reading
+from dubjudge.evidence.text.matching import TextMatch, match_words
+from dubjudge.evidence.text.words import split_words, strip_directions
+
+# Up to this, in nats per letter, a reference says its script, and needs no transcript.
+WELL_FITTING_SCRIPT = 0.4
+# Whisper mishears up to about this share of the letters of a correct, heavily treated line.
+MAX_MISHEARD_SHARE = 0.5
+# A run this long, left out or put in, is no mishearing.
+MIN_DEPARTURE_LETTERS = 8
+SURE_LANGUAGE = 0.9
+LANGUAGES_TRIED = 3
+
+
+class Part:
+    """Everything but `evidence`, `activity` and `script_text` needs the clip to hold speech."""
+
+    def __init__(
+        self,
+        evidence: ClipEvidence,
+        language: str | None,
+        text: str | None,
+        *,
+        is_reference: bool = False,
+    ) -> None:
+        self.evidence = evidence
+        self._trusts_script = is_reference
+        self.named_language = language
+        spoken = strip_directions(text or "")
+        self.script_text = spoken if split_words(spoken, language) else None
+
+    @property
+    def activity(self) -> Activity:
+        return self.evidence.activity
+
+    @cached_property
+    def language(self) -> str:
+        """As named; or else as heard, with the script settling a doubt."""
+        if self.named_language:
+            return self.named_language
+        likeliest = list(self.evidence.languages.items())[:LANGUAGES_TRIED]
+        if likeliest[0][1] >= SURE_LANGUAGE or not (script := self.script_text):
+            return likeliest[0][0]
+
+        def fit(language: str) -> float:
+            return sum(t.log_probability for t in self.evidence.script_fit(script, language).timed)
+
+        return max((language for language, _ in likeliest), key=fit)
+
+    @property
+    def heard(self) -> Reading:
+        return self.evidence.transcript(self.language)
+
+    @property
+    def script(self) -> Reading | None:
+        if self.script_text is None:
+            return None
+        return self.evidence.script_fit(self.script_text, self.language)
+
+    @cached_property
+    def match(self) -> TextMatch | None:
+        return match_words(self.script.words, self.heard.words) if self.script else None
+
+    @cached_property
+    def said(self) -> Reading:
+        """The best account of the words: the script where the sound bears it out."""
+        script = self.script
+        if script is None:
+            return self.heard
+        if self._trusts_script and script.surprise_per_letter <= WELL_FITTING_SCRIPT:
+            return script
+        match, heard = self.match, self.heard
+        if match is None or match.error_rate > MAX_MISHEARD_SHARE:
+            return heard
+        departures = [
+            *(script.letters_in(run) for run in match.missing),
+            *(heard.letters_in(run) for run in (*match.added, *match.repeated)),
+        ]
+        return script if max(departures, default=0) < MIN_DEPARTURE_LETTERS else heard
+
+    @cached_property
+    def pace(self) -> Pace:
+        return measure_pace(self.said, self.activity.speech)
+
+    def strongest(self, kind: str) -> Defect | None:
+        found = (defect for defect in self.evidence.defects if defect.kind == kind)
+        return max(found, key=lambda defect: defect.strength, default=None)
+
+    @property
+    def roominess(self) -> float:
+        """From 0 for a dry recording to 1 for plain reverb."""
+        room = self.strongest("reverb")
+        return min(1.0, room.strength / PLAIN) if room else 0.0
+
+    def share_at(self, span: Span) -> float:
+        """How far through the line a span lies, from 0 to 1."""
+        extent = self.activity.extent
+        return min(1.0, max(0.0, (span.middle_s - extent.start_s) / extent.duration_s))

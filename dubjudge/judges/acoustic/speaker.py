@@ -1,0 +1,78 @@
+"""Whether the dub's voice could be the reference's character."""
+
+import math
+
+from dubjudge.evidence.artifacts.defect import PLAIN
+from dubjudge.judges.acoustic.opinion import Fault, Opinion, beyond, cannot_assess, grade, sureness
+from dubjudge.judges.acoustic.part import Part
+
+# Under this much speech, the voice model describes the words more than the speaker.
+MIN_SPEECH_S = 0.8
+# One actor's pitch moves this far between languages and lines.
+PITCH_SLACK_SEMITONES = 2.0
+# Voice distance, with pitch counted in, at which a mismatch is minor and then major.
+MISMATCH = (0.4, 0.55)
+DISTANCE_PER_SEMITONE = 0.015
+NOTABLE_WEIGHT_DB = 5.0
+# Any two voices are about this much more alike within the telephone band.
+NARROW_BAND_EXCESS = 0.08
+
+
+def assess_speaker(reference: Part, dub: Part, masked: float) -> Opinion:
+    for name, part in (("The reference", reference), ("It", dub)):
+        if (speaking_s := part.activity.speaking_s) < MIN_SPEECH_S:
+            return cannot_assess(
+                f"{name} has {speaking_s:.1f} s of speech, too little to judge a voice by."
+            )
+    similarity = _voice_similarity(reference, dub)
+    wanted, given = reference.evidence.prosody, dub.evidence.prosody
+    higher_semitones = 0.0
+    if wanted.melody and given.melody:
+        higher_semitones = 12 * math.log2(given.melody.median_hz / wanted.melody.median_hz)
+    brighter_db = given.presence_db - wanted.presence_db
+    penalties = {
+        "voice_distance": 1 - similarity,
+        "pitch_octaves": beyond(abs(higher_semitones), PITCH_SLACK_SEMITONES) / 12,
+        "weight_bels": beyond(abs(brighter_db), NOTABLE_WEIGHT_DB / 2) / 10,
+    }
+    shortest_s = min(reference.activity.speaking_s, dub.activity.speaking_s)
+    distance = 1 - similarity + DISTANCE_PER_SEMITONE * 12 * penalties["pitch_octaves"]
+    # Short lines and defects both push one voice apart from itself.
+    distance -= 0.1 * beyond(1 / shortest_s, 0.4) + 0.15 * masked
+    severity = grade(distance, *MISMATCH)
+
+    likeness = "Unlike the reference's voice" if severity else "Close to the reference's voice"
+    if not severity and distance > MISMATCH[0] - 0.1:
+        likeness = "Somewhat like the reference's voice"
+    details = [_register(reference, dub, higher_semitones)]
+    if abs(brighter_db) >= NOTABLE_WEIGHT_DB and not masked:
+        details.append("brighter" if brighter_db > 0 else "darker")
+    observation = f"{likeness} (similarity {similarity:.2f}): {', and '.join(details)}."
+    faults: tuple[Fault, ...] = ()
+    if severity:
+        evidence = {"voice_similarity": similarity, "pitch_semitones": higher_semitones}
+        confidence = sureness(distance, MISMATCH[0], 0.6)
+        extent = dub.activity.extent
+        faults = (Fault("voice_mismatch", extent, severity, confidence, observation, evidence),)
+    return Opinion(observation, penalties, {"masked": masked, "brevity": 1 / shortest_s}, faults)
+
+
+def _voice_similarity(reference: Part, dub: Part) -> float:
+    wanted, given = reference.evidence.voiceprint, dub.evidence.voiceprint
+    wide = wanted.similarity(given, narrow=False)
+    bands = (part.strongest("band_limited") for part in (reference, dub))
+    if all(band is None or band.strength < PLAIN for band in bands):
+        return wide
+    return max(wide, wanted.similarity(given, narrow=True) - NARROW_BAND_EXCESS)
+
+
+def _register(reference: Part, dub: Part, higher_semitones: float) -> str:
+    melody = dub.evidence.prosody.melody
+    if melody is None:
+        return "no pitch could be tracked"
+    if reference.evidence.prosody.melody is None:
+        return f"pitched at {melody.median_hz:.0f} Hz"
+    if abs(higher_semitones) < 1.5:
+        return f"the same register ({melody.median_hz:.0f} Hz)"
+    direction = "higher" if higher_semitones > 0 else "lower"
+    return f"{abs(higher_semitones):.0f} semitones {direction} ({melody.median_hz:.0f} Hz)"

@@ -1,0 +1,220 @@
+"""Length, pace, pauses and entry, against the reference's."""
+
+import math
+
+from dubjudge.core.spans import Span
+from dubjudge.evidence.pace import pair_pauses, share_before, time_at_share
+from dubjudge.judges.acoustic.opinion import Fault, Opinion, beyond, grade, sureness
+from dubjudge.judges.acoustic.part import Part
+from dubjudge.judges.acoustic.wording import after_each, after_words, capitalised
+
+# Each pair is where a fault becomes minor, then major. Professional dubs often miss their source's
+# length by a fifth, so a fault must pass both the ratio and the seconds.
+LENGTH_RATIO = (1.22, 1.36)
+LENGTH_S = (0.3, 0.5)
+STRAIN_RATIO = (1.2, 1.28)
+ADDED_PAUSE_S = (0.6, 1.1)
+ADDED_PAUSE_MID_PHRASE_S = (0.4, 0.55)
+MISSING_PAUSE_S = (0.4, 1.2)
+START_S = (0.25, 0.5)
+# A shorter gap is a breath between words, which a dub need not keep.
+MIN_PAUSE_S = 0.3
+CLOSE_S = 0.1
+EDGE_DOUBT_S = 0.3
+# Against the language's usual pace. Quick, casual acting reaches this.
+FASTEST_ORDINARY_PACE = 1.5
+
+
+def assess_timing(
+    reference: Part, dub: Part, masked: float, *, synced: bool, is_whole: bool
+) -> Opinion:
+    """`is_whole` says that the dub holds its line, and no more."""
+    wanted, given = reference.activity, dub.activity
+    late_s = (given.offset_s + given.extent.start_s) - (wanted.offset_s + wanted.extent.start_s)
+    late_s = late_s if synced else 0.0
+    pairs = pair_pauses(wanted.speech, given.speech)
+    pauses = [f for pair in pairs if (f := _pause_fault(reference, dub, *pair))]
+    pauses = [fault for fault in pauses if is_whole or fault.kind == "added_pause"]
+    pace = _pace_fault(reference, dub) if is_whole else None
+    faults = (
+        *filter(None, (_start_fault(dub, late_s), _length_fault(reference, dub), pace)),
+        *pauses,
+    )
+    misfits_s = [abs(_length_s(theirs) - _length_s(ours)) for theirs, ours in pairs]
+    penalties = {
+        "length": abs(_log_ratio(given.extent.duration_s, wanted.extent.duration_s)),
+        "pace": beyond(abs(_strain(reference, dub)), 0.1) if is_whole else 0.0,
+        "pauses": sum(beyond(misfit_s, 0.2) for misfit_s in misfits_s)
+        / math.sqrt(max(1.0, wanted.extent.duration_s / 4)),
+        "broken_phrases": min(2, sum(f.evidence.get("mid_phrase", 0.0) for f in pauses)),
+        "start": beyond(abs(late_s), CLOSE_S),
+    }
+    observation = _observation(reference, dub, pairs, faults, late_s)
+    return Opinion(observation, penalties, {"masked": masked}, faults)
+
+
+def _length_s(gap: Span | None) -> float:
+    return gap.duration_s if gap else 0.0
+
+
+def _strain(reference: Part, dub: Part) -> float:
+    """Above 0, the log of how far the dub is hurried; below 0, how far it is drawn out.
+
+    A longer translation is spoken faster, and a shorter one ends sooner, without either being
+    wrong. So pace and speaking time are pooled; time counts more, since syllables are estimated.
+    """
+    if not (reference.pace.is_measurable and dub.pace.is_measurable):
+        return 0.0
+    faster = math.log(dub.pace.relative / reference.pace.relative)
+    squeezed = _log_ratio(reference.activity.speaking_s, dub.activity.speaking_s)
+    pooled = 0.25 * faster + 0.75 * squeezed
+    # Too many words for the slot fit its length, at a pace that is extreme for the language.
+    crammed = min(faster, math.log(dub.pace.relative / FASTEST_ORDINARY_PACE) + 0.15)
+    if crammed > max(pooled, 0.15):
+        return crammed
+    return pooled if pooled * faster > 0 else 0.0
+
+
+def _log_ratio(one_s: float, other_s: float) -> float:
+    """Steadied, since the edges of speech are a large part of a short line."""
+    return math.log((one_s + EDGE_DOUBT_S) / (other_s + EDGE_DOUBT_S))
+
+
+def _pace_fault(reference: Part, dub: Part) -> Fault | None:
+    strain = _strain(reference, dub)
+    ratio = math.exp(abs(strain))
+    against_reference = dub.pace.relative / max(reference.pace.relative, 1e-9)
+    severity = grade(ratio, *STRAIN_RATIO)
+    if severity is None or abs(math.log(against_reference)) < math.log(1.15):
+        return None
+    kind, word = ("rushed", "faster") if strain > 0 else ("dragged", "slower")
+    message = (
+        f"{capitalised(kind)}: {dub.pace.syllables_per_s:.1f} syllables/s, "
+        f"{abs(against_reference - 1):.0%} {word} than the reference, allowing for the language."
+    )
+    evidence = {"syllables_per_s": dub.pace.syllables_per_s, "pace_ratio": against_reference}
+    confidence = sureness(ratio, STRAIN_RATIO[0], 1.6)
+    return Fault(kind, dub.activity.extent, severity, confidence, message, evidence)
+
+
+def _length_fault(reference: Part, dub: Part) -> Fault | None:
+    wanted_s, extent = reference.activity.extent.duration_s, dub.activity.extent
+    over_s = extent.duration_s - wanted_s
+    ratio = max(extent.duration_s / wanted_s, wanted_s / extent.duration_s)
+    # A room's ring hides where a line ends.
+    doubt_s = EDGE_DOUBT_S * max(reference.roominess, dub.roominess)
+    grades = (grade(ratio, *LENGTH_RATIO), grade(abs(over_s) - doubt_s, *LENGTH_S))
+    if None in grades:
+        return None
+    kind, word = ("too_long", "longer") if over_s > 0 else ("too_short", "shorter")
+    return Fault(
+        kind,
+        Span(extent.start_s + wanted_s, extent.end_s) if over_s > 0 else extent,
+        "minor" if "minor" in grades else "major",
+        sureness(ratio, LENGTH_RATIO[0], 1.6),
+        f"Is {abs(over_s):.1f} s {word} than the reference's {wanted_s:.1f} s.",
+        {"length_s": extent.duration_s, "reference_length_s": wanted_s},
+    )
+
+
+def _start_fault(dub: Part, late_s: float) -> Fault | None:
+    severity = grade(abs(late_s), *START_S)
+    if severity is None:
+        return None
+    kind, word = ("late_start", "after") if late_s > 0 else ("early_start", "before")
+    start_s = dub.activity.extent.start_s
+    span = Span(*sorted((start_s, start_s - late_s)))
+    message = f"Starts {abs(late_s):.1f} s {word} the reference."
+    confidence = sureness(abs(late_s), START_S[0], 0.6)
+    return Fault(kind, span, severity, confidence, message, {"offset_s": late_s})
+
+
+def _pause_fault(
+    reference: Part, dub: Part, theirs: Span | None, ours: Span | None
+) -> Fault | None:
+    extra_s = _length_s(ours) - _length_s(theirs)
+    evidence = {"pause_s": _length_s(ours), "reference_pause_s": _length_s(theirs)}
+    if ours and extra_s > 0:
+        mid_phrase = _is_mid_phrase(dub, ours)
+        limits_s = ADDED_PAUSE_MID_PHRASE_S if mid_phrase else ADDED_PAUSE_S
+        # A phrase broken in two is wrong even if the reference pauses nearby.
+        measure_s = max(extra_s, ours.duration_s - MIN_PAUSE_S) if mid_phrase else extra_s
+        if (severity := grade(measure_s, *limits_s)) is None or extra_s < MIN_PAUSE_S / 2:
+            return None
+        there = f"pauses {theirs.duration_s:.1f} s" if theirs else "does not"
+        message = (
+            f"Pauses {ours.duration_s:.1f} s {after_words(dub.said, ours.middle_s)}, "
+            f"where the reference {there}."
+        )
+        confidence = sureness(measure_s, limits_s[0], 1.2)
+        evidence["mid_phrase"] = float(mid_phrase)
+        return Fault("added_pause", ours, severity, confidence, message, evidence)
+    severity = grade(-extra_s, *MISSING_PAUSE_S)
+    if theirs is None or severity is None or _length_s(ours) >= MIN_PAUSE_S:
+        return None
+    span = ours or _where_it_belongs(reference, dub, theirs)
+    message = (
+        f"Runs on {after_words(dub.said, span.middle_s)}, where the reference pauses "
+        f"{theirs.duration_s:.1f} s {after_words(reference.said, theirs.middle_s)}."
+    )
+    confidence = sureness(-extra_s, MISSING_PAUSE_S[0], 1.2)
+    return Fault("missing_pause", span, severity, confidence, message, evidence)
+
+
+def _punctuated_breaks_s(dub: Part) -> list[float]:
+    said = dub.said
+    return [
+        (before.span.end_s + after.span.start_s) / 2
+        for before, after in zip(said.timed, said.timed[1:], strict=False)
+        if said.text[before.word.end : after.word.start].strip(" '’-")
+    ]
+
+
+def _is_mid_phrase(dub: Part, gap: Span) -> bool:
+    """Word times are rough, so punctuation anywhere near the gap counts for it."""
+    inside = 0 < dub.said.count_before(gap.middle_s) < len(dub.said.timed)
+    near = Span(gap.start_s - 0.25, gap.end_s + 0.25)
+    return inside and not any(near.start_s <= s <= near.end_s for s in _punctuated_breaks_s(dub))
+
+
+def _where_it_belongs(reference: Part, dub: Part, theirs: Span) -> Span:
+    share = share_before(reference.activity.speech, theirs.start_s)
+    at_s = time_at_share(dub.activity.speech, share)
+    reach_s = min(0.7, 0.12 * dub.activity.speaking_s)
+    breaks_s = [s for s in _punctuated_breaks_s(dub) if abs(s - at_s) < reach_s]
+    at_s = min(breaks_s, key=lambda s: abs(s - at_s), default=at_s)
+    return Span(at_s - 0.1, at_s + 0.1)
+
+
+def _observation(
+    reference: Part,
+    dub: Part,
+    pairs: list[tuple[Span | None, Span | None]],
+    faults: tuple[Fault, ...],
+    late_s: float,
+) -> str:
+    def places(kind: str) -> str:
+        return after_each(dub.said, [f.span.middle_s for f in faults if f.kind == kind])
+
+    clauses = []
+    if abs(late_s) > CLOSE_S:
+        clauses.append(f"starts {abs(late_s):.1f} s {'late' if late_s > 0 else 'early'}")
+    answers = [ours for theirs, ours in pairs if _length_s(theirs) >= MIN_PAUSE_S]
+    kept = sum(ours is not None for ours in answers)
+    if places("missing_pause"):
+        clauses.append(f"misses the reference's pause {places('missing_pause')}")
+    elif answers and kept == len(answers):
+        clauses.append(
+            {1: "keeps the pause", 2: "keeps both pauses"}.get(kept, "keeps every pause")
+        )
+    elif answers:
+        clauses.append(f"keeps {kept} of {len(answers)} pauses" if kept else "keeps no pause")
+    if places("added_pause"):
+        clauses.append(f"pauses too long {places('added_pause')}")
+    over_s = late_s + dub.activity.extent.duration_s - reference.activity.extent.duration_s
+    if abs(over_s) <= CLOSE_S:
+        clauses.append(f"ends within {CLOSE_S} s of the reference")
+    else:
+        clauses.append(f"ends {abs(over_s):.1f} s {'late' if over_s > 0 else 'early'}")
+    pace = [fault.message for fault in faults if fault.kind in ("rushed", "dragged")]
+    return " ".join([f"{capitalised('; '.join(clauses))}.", *pace])

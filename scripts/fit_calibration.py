@@ -1,0 +1,164 @@
+"""Refit dubjudge/judges/acoustic/calibration.json, on `train` rows only.
+
+usage: python -m scripts.fit_calibration DATA FAULTS SYNTHETIC
+
+The folders are those of `scripts.fit_heads`, which must be run first.
+"""
+
+import sys
+from collections import Counter, defaultdict
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from dubjudge.bench.faults.labels import labels_for
+from dubjudge.bench.fitting import LabelledPair, fit_dimension
+from dubjudge.judges.acoustic.appraisal import form_opinions
+from dubjudge.judges.acoustic.calibration import SHIPPED_PATH, Calibration, DimensionModel
+from dubjudge.judges.acoustic.emotion import assess_emotion
+from dubjudge.judges.acoustic.part import Part
+from dubjudge.judges.acoustic.speaker import assess_speaker
+from scripts.training_data import evidence_of, read_rows
+
+FITTED_ON = (
+    "Labels by construction: faults put into the train rows of Asterisk's prompts and Fish "
+    "Fillets NG's dialogue, Kokoro's voices with and without an accent, and pairs drawn from "
+    "the train speakers of Berlin EmoDB."
+)
+ACTED_PAIRS = 240
+
+
+def start(penalties, tie_band, doubts, say):
+    return DimensionModel(
+        penalties=penalties, tie_band=tie_band, doubts=doubts, half_score_loss=1.0, say=say
+    )
+
+
+# Where the fit starts. One fault per row says nothing of how dimensions trade against each other,
+# so each `say` is a choice: words count most, then defects, which no profile calls a style.
+START = {
+    "content": start({"faults": 8, "meaning_gap": 16}, 3, {"masked": 0.5, "guessing": 1}, 3.0),
+    "speaker": start(
+        {"voice_distance": 30, "pitch_octaves": 6, "weight_bels": 1},
+        2,
+        {"masked": 2, "brevity": 0.5},
+        1.4,
+    ),
+    "emotion": start({"arousal": 5, "valence": 2, "dominance": 2}, 2, {"masked": 1}, 1.2),
+    "timing": start(
+        {"length": 15, "pace": 15, "pauses": 3, "broken_phrases": 3, "start": 20},
+        3,
+        {"masked": 1},
+        1.6,
+    ),
+    "pronunciation": start(
+        {"language_doubt": 6, "foreignness": 6, "surprise": 3},
+        2.5,
+        {"masked": 2, "room": 1, "brevity": 0.5},
+        1.6,
+    ),
+    "artifacts": start({"defects": 7, "quality_shortfall": 2}, 3, {}, 2.0),
+}
+
+
+@cache
+def opinions(reference, source_language, source_text, dub, target_language, target_text):
+    source = Part(evidence_of(reference), source_language, source_text, is_reference=True)
+    return form_opinions(source, Part(evidence_of(dub), target_language, target_text), synced=False)
+
+
+def row_pairs(row, folder):
+    texts = row["target_text"]
+    texts = texts if isinstance(texts, list) else [texts, texts]
+    source = (folder / row["reference"], row["source_language"], row["source_text"])
+    a, b = (
+        opinions(*source, folder / row[side], row["target_language"], text)
+        for side, text in zip("ab", texts, strict=True)
+    )
+    for name, winner in row["labels"].items():
+        if name != "overall":
+            yield name, LabelledPair(a[name], b[name], winner)
+
+
+def synthetic_rows(data, synthetic):
+    """A native female voice against itself with an accent, and against a male one."""
+    lines = {line["id"]: line for line in read_rows(data / "lines")}
+    takes = {(r["line"], r["variant"]): synthetic / r["audio"] for r in read_rows(synthetic)}
+    for (line, variant), take in takes.items():
+        if variant != "native":
+            labels = labels_for("accent" if variant == "accent" else "voice_mismatch", "A")
+            labels.pop("timing", None)  # each was spoken anew
+            yield lines[line] | {"a": takes[line, "native"], "b": take, "labels": labels}
+
+
+def acted_pairs(data):
+    """The reference's actor against another, and its emotion against another. Every third pair
+    has the same on both sides, which is a tie."""
+    rows = [r for r in read_rows(data / "emotion") if r["split"] == "train"]
+    rng = np.random.default_rng(1)
+
+    def part(row):
+        return Part(evidence_of(data / "emotion" / row["audio"]), "de", None)
+
+    def draw(unlike, **wanted):
+        fitting = [
+            row
+            for row in rows
+            if all(row[key] == value for key, value in wanted.items())
+            and all(row[key] != value for key, value in unlike.items())
+        ]
+        return fitting[rng.integers(len(fitting))] if fitting else None
+
+    for number in range(ACTED_PAIRS):
+        reference, is_tie = draw({}), number % 3 == 0
+        sentence, sex, emotion = (reference[key] for key in ("sentence", "sex", "emotion"))
+        own = {"speaker": reference["speaker"]}
+        a = draw({"sentence": sentence}, emotion=emotion, **own)
+        b = a and (
+            draw({"sentence": sentence, "id": a["id"]}, emotion=emotion, **own)
+            if is_tie
+            else draw({"sentence": sentence, **own}, emotion=emotion, sex=sex)
+        )
+        if b:
+            sides = (assess_speaker(part(reference), part(dub), 0.0) for dub in (a, b))
+            yield "speaker", LabelledPair(*sides, "tie" if is_tie else "A", 0.5)
+        a = draw(own, emotion=emotion, sex=sex)
+        b = a and (
+            draw({"id": a["id"]}, emotion=emotion, speaker=a["speaker"])
+            if is_tie
+            else draw({"emotion": emotion}, speaker=a["speaker"])
+        )
+        if b:
+            sides = (assess_emotion(part(reference), part(dub), 0.0) for dub in (a, b))
+            yield "emotion", LabelledPair(*sides, "tie" if is_tie else "A")
+
+
+def with_score_scale(model, pairs):
+    """A score of 0.5 is the median loser's."""
+    losers = [{"A": p.b, "B": p.a}.get(p.winner) for p in pairs]
+    losses = [model.loss(loser.penalties) for loser in losers if loser and loser.penalties]
+    return model.model_copy(update={"half_score_loss": round(float(np.median(losses)), 3)})
+
+
+def main(data, faults, synthetic):
+    pairs = defaultdict(list)
+    labelled = [
+        *(pair for row in read_rows(faults) for pair in row_pairs(row, faults)),
+        *(p for row in synthetic_rows(data, synthetic) for p in row_pairs(row, data / "lines")),
+        *acted_pairs(data),
+    ]
+    for name, pair in labelled:
+        pairs[name].append(pair)
+    models = {}
+    for name, begin in START.items():
+        models[name] = with_score_scale(fit_dimension(pairs[name], begin), pairs[name])
+        print(name, dict(Counter(pair.winner for pair in pairs[name])), models[name])
+    calibration = Calibration(format_version=1, fitted_on=FITTED_ON, dimensions=models)
+    SHIPPED_PATH.write_text(calibration.model_dump_json(indent=2) + "\n")
+
+
+if __name__ == "__main__":
+    if len(sys.argv) != 4:
+        sys.exit(__doc__)
+    main(*map(Path, sys.argv[1:]))

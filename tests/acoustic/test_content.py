@@ -1,0 +1,143 @@
+import numpy as np
+import pytest
+
+import dubjudge
+from dubjudge.audio.decode import load_clip
+from dubjudge.bench.faults.editing import change_speed, change_tempo
+from tests.acoustic.sounds import kinds, only, silence, whispered
+
+EUROS_SOURCE = "That's twenty-one euros, please, and here is your receipt."
+
+
+@pytest.fixture
+def check_euros(example_clips):
+    def check(target_text, source_text=EUROS_SOURCE):
+        clips = (example_clips / "euros.en.flac", example_clips / "euros.es.flac")
+        return dubjudge.check(
+            *clips,
+            source_language="en",
+            target_language="es",
+            source_text=source_text,
+            target_text=target_text,
+        )
+
+    return check
+
+
+def content_kinds(candidate):
+    return {finding.kind for finding in candidate.findings if finding.dimension == "content"}
+
+
+@pytest.mark.parametrize("level", [0.0, 1e-4, 3e-3, 3e-2])
+def test_silence_and_room_tone_are_silent_whatever_whisper_would_invent(keys, level):
+    tone = np.random.default_rng(0).normal(0, level, 3 * keys.rate_hz).astype(np.float32)
+    verdict = keys.compare(tone, keys.b, target_language="en", target_text=["Thank you.", None])
+    silent = verdict.candidates.a
+    assert (kinds(silent), silent.status, silent.transcript) == ({"silent"}, "fail", "")
+    assert verdict.dimensions.speaker.winner == "unknown"
+    assert silent.scores.timing is None
+
+
+def test_a_silent_dub_loses_even_to_a_bad_one(keys):
+    verdict = keys.compare(keys.a, silence(4, keys.rate_hz))
+    assert (verdict.dimensions.content.winner, verdict.overall.winner) == ("A", "A")
+
+
+def test_nothing_can_be_judged_in_three_silences():
+    nothing = (silence(2, 16_000), 16_000)
+    verdict = dubjudge.compare(nothing, nothing, nothing)
+    assert verdict.overall.winner == "unknown"
+
+
+def test_a_whisper_is_not_silent(keys):
+    assessment = keys.check(whispered(keys.b, keys.rate_hz))
+    assert "silent" not in kinds(assessment)
+    assert "llaves" in assessment.transcript
+
+
+def test_a_voice_an_octave_up_is_not_silent(keys):
+    assessment = keys.check(change_tempo(change_speed(keys.b, 2), keys.rate_hz, 0.5))
+    assert "silent" not in kinds(assessment)
+
+
+@pytest.mark.parametrize("speed", [1.0, 1.04])
+def test_a_copy_of_the_reference_loses_and_fails(keys, speed):
+    verdict = keys.compare(keys.a, 0.5 * change_speed(keys.reference, speed))
+    assert content_kinds(verdict.candidates.b) == {"source_leak"}
+    assert (verdict.candidates.b.status, verdict.overall.winner) == ("fail", "A")
+    assert verdict.dimensions.speaker.winner == "B"  # still judged, and it decides nothing
+
+
+@pytest.mark.parametrize("has_script", [True, False])
+def test_the_wrong_line_loses_and_fails(keys, example_clips, has_script):
+    other = load_clip(example_clips / "euros.es.flac").samples
+    verdict = keys.compare(keys.a, other, **({} if has_script else {"target_text": None}))
+    assert content_kinds(verdict.candidates.b) == {"meaning"}
+    assert (verdict.candidates.b.status, verdict.overall.winner) == ("fail", "A")
+
+
+def test_another_language_fails(keys, train):
+    assessment = keys.check(train.reference)
+    assert "English" in only(assessment, "wrong_language").message
+    assert assessment.status == "fail"
+
+
+def test_an_accent_is_not_another_language(keys, example_clips):
+    verdict = keys.compare(load_clip(example_clips / "keys.accent.es.flac").samples, keys.b)
+    assert "accent" in kinds(verdict.candidates.a)
+    assert "wrong_language" not in kinds(verdict.candidates.a)
+    assert verdict.dimensions.pronunciation.winner == "B"
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "Son 21 euros, por favor, y aquí tiene su recibo.",
+        "SON VEINTIUN EUROS POR FAVOR Y AQUI TIENE SU RECIBO",
+        "(sonríe) Son 21 €, por favor... ¡y aquí tiene su recibo!",
+    ],
+)
+def test_a_script_matches_however_it_is_written(check_euros, script):
+    assessment = check_euros(script)
+    assert content_kinds(assessment) == set()
+    assert assessment.observations.content.startswith("Says the script")
+
+
+def test_a_number_that_departs_from_the_script_is_placed(check_euros):
+    finding = only(
+        check_euros("Son 65 euros, por favor, y aquí tiene su recibo.", None), "wrong_number"
+    )
+    assert finding.severity == "major"
+    assert finding.end_s < 1.6
+
+
+def test_a_mistranslated_number_is_found_though_it_is_read_perfectly(check_euros):
+    script = "Son 21 euros, por favor, y aquí tiene su recibo."
+    assessment = check_euros(script, "That's ninety euros, please, and here is your receipt.")
+    assert "ninety" in only(assessment, "wrong_number").message
+
+
+def test_a_free_adaptation_is_no_fault(check_euros):
+    script = "Son 21 euros, por favor, y aquí tiene su recibo."
+    assert content_kinds(check_euros(script, "Twenty-one in all. Keep the ticket.")) == set()
+
+
+def test_a_missing_japanese_phrase_is_quoted(train):
+    verdict = train.compare(train.a, train.b)
+    assert "荷物は忘れて" in only(verdict.candidates.b, "missing_words").message
+    assert content_kinds(verdict.candidates.a) == set()
+    assert verdict.dimensions.content.winner == "A"
+
+
+def test_a_line_of_45_seconds_is_judged_to_its_end(keys, train, example_clips):
+    euros = [load_clip(example_clips / f"euros.{code}.flac").samples for code in ("en", "es")]
+    gap, speeds = silence(0.5, keys.rate_hz), (1.0, 0.95, 1.06, 0.9, 1.1, 0.98, 1.03)
+    reference, dub = (
+        np.concatenate([part for s in speeds for part in (change_speed(clip, s), gap)] + [ending])
+        for clip, ending in zip((keys.reference, keys.b), euros, strict=True)
+    )
+    assert len(dub) > 45 * keys.rate_hz
+    script = f"{keys.options['target_text']} " * len(speeds) + "Son 65 euros, por favor."
+    assessment = keys.check(dub, reference, source_text=None, target_text=script)
+    assert "recibo" in assessment.transcript
+    assert only(assessment, "wrong_number").start_s > 40

@@ -1,0 +1,65 @@
+"""The evidence cache and the model store."""
+
+import numpy as np
+import pytest
+
+import dubjudge
+from dubjudge.audio.decode import load_clip
+from dubjudge.core.errors import ModelError
+from dubjudge.evidence.cache import EvidenceCache
+from dubjudge.models import quality, whisper
+from dubjudge.models.store import FetchedModel
+
+
+@pytest.fixture
+def empty_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("DUBJUDGE_CACHE", str(tmp_path))
+    return tmp_path
+
+
+def test_a_cached_verdict_equals_a_fresh_one_and_runs_no_model(train, monkeypatch):
+    fresh = train.compare(train.a, train.b, judge=dubjudge.AcousticJudge(cache=False))
+    train.compare(train.a, train.b, judge=dubjudge.AcousticJudge())
+    monkeypatch.setattr(whisper, "Excerpt", None)
+    assert train.compare(train.a, train.b, judge=dubjudge.AcousticJudge()) == fresh
+
+
+def test_a_step_is_stored_under_its_whole_key(empty_cache):
+    EvidenceCache().through(("clip", "es"), float, lambda: 1.0)
+    assert EvidenceCache().through(("clip", "es"), float, lambda: 2.0) == 1.0
+    assert EvidenceCache().through(("clip", "fr"), float, lambda: 3.0) == 3.0
+    assert EvidenceCache(enabled=False).through(("clip", "es"), float, lambda: 4.0) == 4.0
+
+
+def test_a_damaged_cache_is_passed_over(empty_cache):
+    (empty_cache / "evidence").mkdir()
+    (empty_cache / "evidence" / "cache.db").write_bytes(b"not a database" * 100)
+    assert EvidenceCache().through(("clip",), float, lambda: 5.0) == 5.0
+
+
+def test_a_failed_fetch_names_the_model_and_leaves_no_half_of_it(empty_cache):
+    def break_off(scratch, folder):
+        folder.mkdir()
+        raise OSError("connection reset\nby peer")
+
+    model = FetchedModel("role", "some/model", "MIT", 1, "some-model", break_off)
+    with pytest.raises(ModelError, match=r"some/model.*connection reset.*doctor --fetch"):
+        model.fetch()
+    assert not model.is_ready()
+
+
+def test_a_model_is_fetched_once(empty_cache):
+    built = []
+    model = FetchedModel("role", "m", "MIT", 1, "m", lambda _, folder: built.append(folder.mkdir()))
+    model.fetch()
+    model.fetch()
+    assert len(built) == 1
+
+
+def test_skipping_the_padding_leaves_the_quality_score_as_its_makers_compute_it(example_clips):
+    import torch
+
+    samples = np.ascontiguousarray(load_clip(example_clips / "euros.es.flac").samples[:40_000])
+    with torch.inference_mode():
+        expected = quality._network()(torch.from_numpy(samples.copy())[None]).item()
+    assert quality.predict_mos(samples) == pytest.approx(expected, abs=1e-3)
