@@ -12,15 +12,24 @@ from dubjudge.judges.acoustic.wording import quote, summary
 # Good translations lie anywhere above this similarity, so a closer one is not a better one.
 FAITHFUL_SIMILARITY = 0.6
 WORD_FOR_WORD_ERROR = 0.03
+# A take with none of the line in it is worse than one that lacks some of it.
+GATE_LOAD = 2.0
 
 
 def assess_content(reference: Part, dub: Part, masked: float) -> Opinion:
     if not dub.evidence.has_speech:
         return _assess_silence(reference, dub)
     if gate := find_gate_fault(reference, dub, masked):
-        return Opinion(gate.message, {"faults": fault_load([gate])}, faults=(gate,))
+        return Opinion(gate.message, {"faults": GATE_LOAD * fault_load([gate])}, faults=(gate,))
     similarity = meaning_similarity(reference, dub)
-    faults = (*find_word_faults(dub, masked), *find_meaning_faults(reference, dub, similarity))
+    misread = find_word_faults(dub, masked)
+    # A number that was not read as written has its finding already.
+    mistranslated = [
+        fault
+        for fault in find_meaning_faults(reference, dub, similarity)
+        if not any(fault.kind == f.kind and fault.span.overlap_s(f.span) for f in misread)
+    ]
+    faults = (*misread, *mistranslated)
     if dub.match is None and similarity is None and not faults:
         return cannot_assess(
             f"Heard as {quote(dub.heard.text)}. With no script, and no way to compare its "
@@ -45,7 +54,7 @@ def _assess_silence(reference: Part, dub: Part) -> Opinion:
     fault = Fault(
         "silent", whole, "critical", 0.98, message, {"level_dbfs": dub.activity.level_dbfs}
     )
-    return Opinion(message, {"faults": fault_load([fault])}, faults=(fault,))
+    return Opinion(message, {"faults": GATE_LOAD * fault_load([fault])}, faults=(fault,))
 
 
 def _no_fault(dub: Part, similarity: float | None) -> str:

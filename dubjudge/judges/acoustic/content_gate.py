@@ -24,7 +24,11 @@ OTHER_LINE_NATS = (15.0, 22.0)
 
 
 def find_gate_fault(reference: Part, dub: Part, masked: float) -> Fault | None:
-    return _copied(reference, dub) or _other_language(reference, dub) or _other_line(dub, masked)
+    return (
+        _copied(reference, dub)
+        or _other_language(reference, dub, masked)
+        or _other_line(dub, masked)
+    )
 
 
 def _copied(reference: Part, dub: Part) -> Fault | None:
@@ -39,7 +43,7 @@ def _copied(reference: Part, dub: Part) -> Fault | None:
     return Fault("source_leak", dub.activity.extent, "critical", confidence, message, evidence)
 
 
-def _other_language(reference: Part, dub: Part) -> Fault | None:
+def _other_language(reference: Part, dub: Part, masked: float) -> Fault | None:
     language, probability = next(iter(dub.evidence.languages.items()))
     if dub.named_language is None:
         return _untranslated(reference, dub, probability)
@@ -56,7 +60,11 @@ def _other_language(reference: Part, dub: Part) -> Fault | None:
         # The script fits, or there is none. But Whisper translates: told the target language, it
         # does so with the source's words, and told the accent's, it does so with the dub's. The
         # language that is really spoken is the one in which it is surer of itself.
-        if not is_sure or own.surprise_per_letter > dub.heard.surprise_per_letter + 0.03:
+        if (
+            not is_sure
+            or masked > 0.5
+            or own.surprise_per_letter > dub.heard.surprise_per_letter + 0.03
+        ):
             return None
         severity = "critical" if probability >= 0.97 else "major"
     message = (

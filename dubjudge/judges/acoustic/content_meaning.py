@@ -11,10 +11,11 @@ from dubjudge.judges.acoustic.wording import quote
 from dubjudge.models import meaning
 
 # A free adaptation stays above the first of these. Under the last, the two share no subject.
-UNRELATED_SIMILARITY = {"minor": 0.3, "major": 0.22, "critical": 0.12}
+UNRELATED_SIMILARITY = {"minor": 0.3, "major": 0.22, "critical": 0.08}
 # Short lines are idioms as often as not, and a good translation of one can share nothing with it.
 MIN_LETTERS = 14
-MIN_LETTERS_TO_FAIL = 22
+# The longer the lines, the less a good translation can stray: with this many, major is sure.
+SURE_LETTERS = 32
 # Over this, in nats per letter, a transcript holds too many guesses to carry its meaning.
 MAX_TRANSCRIPT_SURPRISE = 0.2
 
@@ -66,6 +67,6 @@ def _severity(
         return None
     if is_guess:
         return "minor" if similarity < UNRELATED_SIMILARITY["major"] else None
-    if similarity < UNRELATED_SIMILARITY["critical"] and letters >= MIN_LETTERS_TO_FAIL:
+    if similarity < UNRELATED_SIMILARITY["major" if letters >= SURE_LETTERS else "critical"]:
         return "critical"
     return "major" if similarity < UNRELATED_SIMILARITY["major"] else "minor"

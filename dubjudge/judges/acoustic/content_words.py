@@ -23,7 +23,8 @@ DROPPED_LETTERS = (3.0, 7.0)
 USUAL_SHORTFALL_SHARE = 0.12
 MIN_NUMBER_NATS = 5.0
 MIN_HEARD_CONFIDENCE = 0.5
-# A take that lacks this share of its script fails.
+# A take that lacks this share of its script fails, if the rest of it was heard clearly.
+CLEAR_SURPRISE = 0.25
 CRITICAL_MISSING_SHARE = 0.5
 
 
@@ -75,7 +76,8 @@ def _missing(
         severity: Severity | None = grade(strength, *MISSING_NATS)
         if severity is None or nats < MISSING_NATS[0]:
             continue
-        if severity == "major" and letters > CRITICAL_MISSING_SHARE * script.letters:
+        is_clear = heard.surprise_per_letter < CLEAR_SURPRISE
+        if severity == "major" and is_clear and letters > CRITICAL_MISSING_SHARE * script.letters:
             severity = "critical"
         yield Fault(
             "missing_words",
