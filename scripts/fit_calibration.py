@@ -7,26 +7,38 @@ The folders are those of `scripts.fit_heads`, which must be run first.
 
 import sys
 from collections import Counter, defaultdict
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 
-from dubjudge.bench.faults.labels import labels_for
 from dubjudge.bench.fitting import LabelledPair, fit_dimension
+from dubjudge.evidence import heads
 from dubjudge.judges.acoustic.appraisal import form_opinions
 from dubjudge.judges.acoustic.calibration import SHIPPED_PATH, Calibration, DimensionModel
 from dubjudge.judges.acoustic.emotion import assess_emotion
 from dubjudge.judges.acoustic.part import Part
+from dubjudge.judges.acoustic.pronunciation import assess_pronunciation
 from dubjudge.judges.acoustic.speaker import assess_speaker
-from scripts.training_data import evidence_of, read_rows
+from scripts.fit_heads import fit_feeling, fit_foreignness
+from scripts.training_data import evidence_of, read_rows, train_rows
 
 FITTED_ON = (
     "Labels by construction: faults put into the train rows of Asterisk's prompts and Fish "
     "Fillets NG's dialogue, Kokoro's voices with and without an accent, and pairs drawn from "
-    "the train speakers of Berlin EmoDB."
+    "the train speakers of Berlin EmoDB. Listeners' labels: the train speakers of speechocean762."
 )
-ACTED_PAIRS = 240
+ACTED_PAIRS = 160
+LEARNER_PAIRS = 200
+# Gaps between two learners' mean scores, of 10, that count as a win and as a tie.
+CLEAR_POINTS = 2.0
+TIED_POINTS = 0.4
+SYNTHETIC_LABELS = {
+    "accent": {"pronunciation": "A", "content": "tie", "artifacts": "tie"},
+    "other_voice": {"speaker": "A", "content": "tie", "pronunciation": "tie", "artifacts": "tie"},
+}
 
 
 def start(penalties, tie_band, doubts, say):
@@ -38,7 +50,9 @@ def start(penalties, tie_band, doubts, say):
 # Where the fit starts. One fault per row says nothing of how dimensions trade against each other,
 # so each `say` is a choice: words count most, then defects, which no profile calls a style.
 START = {
-    "content": start({"faults": 8, "meaning_gap": 16}, 3, {"masked": 0.5, "guessing": 1}, 3.0),
+    "content": start(
+        {"faults": 8, "script_misfit": 3, "meaning_gap": 16}, 3, {"masked": 0.5, "guessing": 1}, 3.0
+    ),
     "speaker": start(
         {"voice_distance": 30, "pitch_octaves": 6, "weight_bels": 1},
         2,
@@ -81,21 +95,49 @@ def row_pairs(row, folder):
             yield name, LabelledPair(a[name], b[name], winner)
 
 
-def synthetic_rows(data, synthetic):
+@contextmanager
+def heads_blind_to(unseen, data, faults, synthetic):
+    """A head is too sure of the clips that it was fitted on, which would narrow the tie bands."""
+    blind = {
+        "feeling": fit_feeling(data, faults, unseen),
+        "foreignness": fit_foreignness(data, faults, synthetic, unseen),
+    }
+    with patch.object(heads, "_head", blind.get):
+        yield
+    opinions.cache_clear()
+
+
+def synthetic_pairs(data, synthetic, language):
     """A native female voice against itself with an accent, and against a male one."""
     lines = {line["id"]: line for line in read_rows(data / "lines")}
-    takes = {(r["line"], r["variant"]): synthetic / r["audio"] for r in read_rows(synthetic)}
+    rows = [row for row in read_rows(synthetic) if row["language"] == language]
+    takes = {(row["line"], row["variant"]): synthetic / row["audio"] for row in rows}
     for (line, variant), take in takes.items():
         if variant != "native":
-            labels = labels_for("accent" if variant == "accent" else "voice_mismatch", "A")
-            labels.pop("timing", None)  # each was spoken anew
-            yield lines[line] | {"a": takes[line, "native"], "b": take, "labels": labels}
+            labels = SYNTHETIC_LABELS[variant]
+            row = lines[line] | {"a": takes[line, "native"], "b": take, "labels": labels}
+            yield from row_pairs(row, data / "lines")
 
 
-def acted_pairs(data):
-    """The reference's actor against another, and its emotion against another. Every third pair
+def learner_pairs(data, rows):
+    """Two learners, by the experts' mean scores."""
+
+    def opinion(row):
+        part = Part(evidence_of(data / "pronunciation" / row["audio"]), "en", row["text"])
+        return assess_pronunciation(part, 0.0, ())
+
+    rng = np.random.default_rng(1)
+    for _ in range(LEARNER_PAIRS):
+        a, b = sorted(rng.choice(rows, 2, replace=False), key=lambda row: -row["accuracy"])
+        gap = a["accuracy"] - b["accuracy"]
+        if gap >= CLEAR_POINTS or gap <= TIED_POINTS:
+            winner = "A" if gap >= CLEAR_POINTS else "tie"
+            yield "pronunciation", LabelledPair(opinion(a), opinion(b), winner, 0.4)
+
+
+def acted_pairs(data, rows):
+    """The reference's actor against another, and its emotion against another. Every fourth pair
     has the same on both sides, which is a tie."""
-    rows = [r for r in read_rows(data / "emotion") if r["split"] == "train"]
     rng = np.random.default_rng(1)
 
     def part(row):
@@ -111,7 +153,7 @@ def acted_pairs(data):
         return fitting[rng.integers(len(fitting))] if fitting else None
 
     for number in range(ACTED_PAIRS):
-        reference, is_tie = draw({}), number % 3 == 0
+        reference, is_tie = draw({}), number % 4 == 0
         sentence, sex, emotion = (reference[key] for key in ("sentence", "sex", "emotion"))
         own = {"speaker": reference["speaker"]}
         a = draw({"sentence": sentence}, emotion=emotion, **own)
@@ -134,6 +176,24 @@ def acted_pairs(data):
             yield "emotion", LabelledPair(*sides, "tie" if is_tie else "A")
 
 
+def halves(rows):
+    """Two sets of speakers, each with both sexes."""
+    speakers = [name for _, name in sorted({(row["sex"], row["speaker"]) for row in rows})]
+    return [[row for row in rows if row["speaker"] in speakers[half::2]] for half in (0, 1)]
+
+
+def labelled_pairs(data, faults, synthetic):
+    for row in read_rows(faults):
+        yield from row_pairs(row, faults)
+    actors, learners = (halves(train_rows(data / name)) for name in ("emotion", "pronunciation"))
+    for language, acted, read in zip(("es", "fr"), actors, learners, strict=True):
+        unseen = {language, *(row["speaker"] for row in (*acted, *read))}
+        with heads_blind_to(unseen, data, faults, synthetic):
+            yield from synthetic_pairs(data, synthetic, language)
+            yield from acted_pairs(data, acted)
+            yield from learner_pairs(data, read)
+
+
 def with_score_scale(model, pairs):
     """A score of 0.5 is the median loser's."""
     losers = [{"A": p.b, "B": p.a}.get(p.winner) for p in pairs]
@@ -143,12 +203,7 @@ def with_score_scale(model, pairs):
 
 def main(data, faults, synthetic):
     pairs = defaultdict(list)
-    labelled = [
-        *(pair for row in read_rows(faults) for pair in row_pairs(row, faults)),
-        *(p for row in synthetic_rows(data, synthetic) for p in row_pairs(row, data / "lines")),
-        *acted_pairs(data),
-    ]
-    for name, pair in labelled:
+    for name, pair in labelled_pairs(data, faults, synthetic):
         pairs[name].append(pair)
     models = {}
     for name, begin in START.items():

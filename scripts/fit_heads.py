@@ -13,7 +13,13 @@ from pathlib import Path
 import numpy as np
 
 from dubjudge.evidence.heads import HEADS_FOLDER, feeling_inputs
-from scripts.training_data import evidence_of, fault_pairs, read_rows, well_timed_train_lines
+from scripts.training_data import (
+    evidence_of,
+    fault_pairs,
+    read_rows,
+    train_rows,
+    well_timed_train_lines,
+)
 
 # Where each acted emotion lies in arousal, valence and dominance. These places are our own choice.
 FEELINGS = {
@@ -51,10 +57,10 @@ def unchanged_by_faults(faults, dimension, inputs_of):
     )
 
 
-def fit_feeling(data, faults):
-    acted = [r for r in read_rows(data / "emotion") if r["split"] == "train"]
+def fit_feeling(data, faults, without=frozenset()):
+    acted = train_rows(data / "emotion", without)
     # Sentences read aloud are taken as neutral. They show the head a second language and room.
-    read = [r for r in read_rows(data / "pronunciation") if r["split"] == "train"]
+    read = train_rows(data / "pronunciation")
     clips = [data / "emotion" / r["audio"] for r in acted]
     clips += [data / "pronunciation" / r["audio"] for r in read]
     targets = [FEELINGS[r["emotion"]] for r in acted] + [FEELINGS["neutral"]] * len(read)
@@ -72,28 +78,22 @@ def fit_feeling(data, faults):
     return ridge(inputs, np.array(targets), weights, nuisances, 150.0, emphasis)
 
 
-def fit_foreignness(data, faults, synthetic):
+def fit_foreignness(data, faults, synthetic, without=frozenset()):
     def state(evidence):
         return np.array(evidence.encoder_state)
 
     rows = [
         (data / "pronunciation" / r["audio"], 0.1 + (10 - r["accuracy"]) / 6, 2.0)
-        for r in read_rows(data / "pronunciation")
-        if r["split"] == "train"
+        for r in train_rows(data / "pronunciation", without)
     ]
     rows += [
-        (synthetic / r["audio"], float(r["variant"] == "accent"), 1.0) for r in read_rows(synthetic)
+        (synthetic / r["audio"], float(r["variant"] == "accent"), 1.0)
+        for r in read_rows(synthetic)
+        if r["language"] not in without
     ]
-    rows += [
-        (clip, 0.0, 0.7)
-        for line in well_timed_train_lines(data)
-        for clip in (line.a, line.reference)
-    ]
-    rows += [
-        (data / "emotion" / r["audio"], 0.0, 0.3)
-        for r in read_rows(data / "emotion")
-        if r["split"] == "train"
-    ]
+    lines = well_timed_train_lines(data)
+    rows += [(clip, 0.0, 0.7) for line in lines for clip in (line.a, line.reference)]
+    rows += [(data / "emotion" / r["audio"], 0.0, 0.3) for r in train_rows(data / "emotion")]
     clips, targets, weights = zip(*rows, strict=True)
     inputs = np.array([state(evidence_of(clip)) for clip in clips])
     nuisances = unchanged_by_faults(faults, "pronunciation", state)

@@ -20,6 +20,11 @@ def read_rows(folder):
     return [json.loads(line) for line in lines]
 
 
+def train_rows(folder, without=frozenset()):
+    """`without` names speakers to leave out."""
+    return [r for r in read_rows(folder) if r["split"] == "train" and r["speaker"] not in without]
+
+
 def well_timed_train_lines(data):
     return [
         row

@@ -25,6 +25,11 @@ class Pace:
     syllables: int
     syllables_per_s: float  # pauses left out
     relative: float  # to what is usual in the language: 1 is ordinary
+    unit: str
+
+    @property
+    def in_words(self) -> str:
+        return f"{self.syllables_per_s:.1f} {self.unit}/s"
 
     @property
     def is_measurable(self) -> bool:
@@ -35,7 +40,7 @@ def measure_pace(said: Reading, speech: Sequence[Span]) -> Pace:
     syllables = count_syllables(said.words, said.language)
     per_s = syllables / sum(span.duration_s for span in speech)
     usual = READ_SPEECH_RATES.get(said.language, MIDDLE_RATE) * ACTED_SHARE
-    return Pace(syllables, per_s, per_s / usual)
+    return Pace(syllables, per_s, per_s / usual, "morae" if said.language == "ja" else "syllables")
 
 
 def pair_pauses(

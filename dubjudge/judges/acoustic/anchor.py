@@ -4,7 +4,7 @@ from dubjudge.core.spans import Span
 from dubjudge.core.verdict import Anchor
 from dubjudge.evidence.heads import estimate_feeling
 from dubjudge.judges.acoustic import emotion, timing
-from dubjudge.judges.acoustic.emotion import describe_feeling
+from dubjudge.judges.acoustic.emotion import describe_with_scores
 from dubjudge.judges.acoustic.part import Part
 from dubjudge.judges.acoustic.wording import after_words, capitalised, listing, quote
 
@@ -12,8 +12,6 @@ REGISTERS_HZ = ((125, "Low"), (165, "Low-middle"), (215, "Middle"), (300, "High"
 RANGES_SEMITONES = ((4.5, "narrow"), (9.0, "moderate"))
 PACES = ((0.72, "Slow"), (0.88, "Deliberate"), (1.2, "Steady"), (1.4, "Brisk"))
 MIN_ENDING_SEMITONES = 1.5
-# Over this, in nats per letter, Whisper was guessing at the words.
-MAX_SURE_SURPRISE = 0.25
 
 
 def describe_reference(reference: Part) -> Anchor:
@@ -51,24 +49,16 @@ def _voice(reference: Part) -> str:
 def _emotion(reference: Part) -> str:
     if reference.activity.speaking_s < emotion.MIN_SPEECH_S:
         return "Too short to judge a feeling by."
-    feeling = estimate_feeling(reference.evidence)
-    return (
-        f"{capitalised(describe_feeling(feeling))} "
-        f"(arousal {feeling.arousal:+.1f}, valence {feeling.valence:+.1f})."
-    )
+    return f"{capitalised(describe_with_scores(estimate_feeling(reference.evidence)))}."
 
 
 def _pacing(reference: Part) -> str:
     pace, length_s = reference.pace, reference.activity.extent.duration_s
     speed = f"Lasts {length_s:.1f} s"
     if pace.is_measurable:
-        unit = "morae" if reference.language == "ja" else "syllables"
-        speed = (
-            f"{_name(pace.relative, PACES, 'Fast')}, {pace.syllables_per_s:.1f} {unit}/s "
-            f"over {length_s:.1f} s"
-        )
+        speed = f"{_name(pace.relative, PACES, 'Fast')}, {pace.in_words} over {length_s:.1f} s"
     pauses = [
-        f"{after_words(reference.said, gap.middle_s)} ({gap.duration_s:.1f} s)"
+        f"{after_words(reference, gap.start_s + 0.05)} ({gap.duration_s:.1f} s)"
         for gap in reference.activity.gaps
         if gap.duration_s >= timing.MIN_PAUSE_S
     ]
@@ -83,8 +73,8 @@ def _cue(reference: Part) -> str:
     run = said.run_within(accent) or range(len(said.timed))
     if len(said.text_of(run)) <= 3:  # a word's edges are too rough to single out so short a one
         run = range(run.start, min(run.stop + 1, len(said.timed)))
-    is_guess = said is not reference.script and said.surprise_per_letter > MAX_SURE_SURPRISE
-    cue = f"The stress falls on {'what sounds like ' * is_guess}{quote(said.text_of(run))}"
+    is_guess = not reference.is_sure_of(run)
+    cue = f"The voice peaks on {'what sounds like ' * is_guess}{quote(said.text_of(run))}"
     if prosody.melody is None:
         return f"{cue}."
     rise = prosody.melody.ending_semitones

@@ -88,7 +88,7 @@ def _fault(defect: Defect, dub: Part) -> Fault | None:
     if severity is None:
         return None
     is_local = defect.span.duration_s < dub.activity.extent.duration_s / 2
-    where = on_words(dub.said, defect.span) if is_local and defect.kind != "vocalization" else ""
+    where = on_words(dub, defect.span) if is_local and defect.kind != "vocalization" else ""
     message = f"{defect.description}{',' if where else ''}{where}."
     return Fault(
         defect.kind, defect.span, severity, defect.confidence, message, defect.measurements

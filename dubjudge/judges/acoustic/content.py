@@ -12,6 +12,9 @@ from dubjudge.judges.acoustic.wording import quote, summary
 # Good translations lie anywhere above this similarity, so a closer one is not a better one.
 FAITHFUL_SIMILARITY = 0.6
 WORD_FOR_WORD_ERROR = 0.03
+# A script's own spelling and punctuation cost it about this much, in nats per letter.
+SPELLING_SURPRISE = 0.2
+MAX_MISFIT = 1.5
 # A take with none of the line in it is worse than one that lacks some of it.
 GATE_LOAD = 2.0
 
@@ -20,7 +23,7 @@ def assess_content(reference: Part, dub: Part, masked: float) -> Opinion:
     if not dub.evidence.has_speech:
         return _assess_silence(reference, dub)
     if gate := find_gate_fault(reference, dub, masked):
-        return Opinion(gate.message, {"faults": GATE_LOAD * fault_load([gate])}, faults=(gate,))
+        return Opinion(gate.message, _gate_penalties(gate), faults=(gate,))
     similarity = meaning_similarity(reference, dub)
     misread = find_word_faults(dub, masked)
     # A number that was not read as written has its finding already.
@@ -36,11 +39,18 @@ def assess_content(reference: Part, dub: Part, masked: float) -> Opinion:
             "meaning with the source's, its words were not checked."
         )
     penalties = {"faults": fault_load(faults)}
-    if dub.match is None and similarity is not None:
+    if dub.script:
+        excess = dub.script.surprise_per_letter - dub.heard.surprise_per_letter
+        penalties["script_misfit"] = min(MAX_MISFIT, beyond(excess, SPELLING_SURPRISE))
+    elif similarity is not None:
         penalties["meaning_gap"] = beyond(FAITHFUL_SIMILARITY, similarity)
     observation = summary([fault.message for fault in faults]) or _no_fault(dub, similarity)
     doubts = {"masked": masked, "guessing": min(1.0, dub.heard.surprise_per_letter)}
     return Opinion(observation, penalties, doubts, faults)
+
+
+def _gate_penalties(fault: Fault) -> dict[str, float]:
+    return {"faults": GATE_LOAD * fault_load([fault]), "script_misfit": MAX_MISFIT}
 
 
 def _assess_silence(reference: Part, dub: Part) -> Opinion:
@@ -54,7 +64,7 @@ def _assess_silence(reference: Part, dub: Part) -> Opinion:
     fault = Fault(
         "silent", whole, "critical", 0.98, message, {"level_dbfs": dub.activity.level_dbfs}
     )
-    return Opinion(message, {"faults": GATE_LOAD * fault_load([fault])}, faults=(fault,))
+    return Opinion(message, _gate_penalties(fault), faults=(fault,))
 
 
 def _no_fault(dub: Part, similarity: float | None) -> str:
@@ -67,5 +77,6 @@ def _no_fault(dub: Part, similarity: float | None) -> str:
         words = f"No clear departure from the script ({share:.0%} of its letters were heard)"
     if similarity is None:
         return f"{words}; the translation was not checked."
-    closeness = "close to" if similarity >= FAITHFUL_SIMILARITY else "only loosely like"
-    return f"{words}; its meaning is {closeness} the source's (similarity {similarity:.2f})."
+    is_close = similarity >= FAITHFUL_SIMILARITY
+    meaning = "is close to" if is_close else "could not be confirmed against"
+    return f"{words}; its meaning {meaning} the source's (similarity {similarity:.2f})."

@@ -55,7 +55,7 @@ def _copied_audio(dub: Part) -> Iterator[Fault]:
         if defect.kind == "repeated_words" and (
             severity := grade(defect.strength, NOTICEABLE, PLAIN)
         ):
-            message = f"{defect.description}, {after_words(dub.said, defect.span.start_s)}."
+            message = f"{defect.description}, {after_words(dub, defect.span.start_s)}."
             yield Fault(
                 defect.kind, defect.span, severity, defect.confidence, message, defect.measurements
             )

@@ -28,7 +28,7 @@ _BOTH_GOOD: dict[Dimension, str] = {
     "emotion": "The two are about equally close to the reference's feeling.",
     "timing": "The two fit the reference about equally well.",
     "pronunciation": "The two are about equally clear.",
-    "artifacts": "Both are clean.",
+    "artifacts": "No defect was found in either.",
 }
 _ADVANTAGE: dict[Dimension, str] = {
     "content": "is truer to the line",
@@ -150,7 +150,7 @@ def _tie_rationale(won: dict[Dimension, float], either: Candidate) -> str:
     if won:
         return "Their strengths cancel out."
     standing = {"pass": "Both pass.", "review": "Both need review.", "fail": "Both fail."}
-    return f"Nothing that was measured separates them. {standing[either.status]}"
+    return f"No difference is large enough to separate them. {standing[either.status]}"
 
 
 def _standing(name: str, candidate: Candidate) -> str:

@@ -5,6 +5,7 @@ import math
 from dubjudge.evidence.heads import Feeling, estimate_feeling
 from dubjudge.judges.acoustic.opinion import Fault, Opinion, beyond, cannot_assess, grade, sureness
 from dubjudge.judges.acoustic.part import Part
+from dubjudge.judges.acoustic.wording import signed
 
 MIN_SPEECH_S = 0.5
 # Differences on the -1 to 1 scales at which a fault is minor and then major.
@@ -12,7 +13,7 @@ AROUSAL_GAP = (0.7, 1.2)
 COLOUR_GAP = (0.9, 1.4)
 NOTABLE_GAP = 0.35
 # Valence carries over poorly between languages, so only a strong reading is put into words.
-CLEAR_VALENCE = 0.5
+CLEAR_VALENCE = 0.6
 
 
 def describe_feeling(feeling: Feeling) -> str:
@@ -23,11 +24,16 @@ def describe_feeling(feeling: Feeling) -> str:
         energy = "animated"
     else:
         energy = "even" if feeling.arousal > -0.45 else "subdued"
-    if abs(feeling.valence) < CLEAR_VALENCE:
+    if abs(feeling.valence) < CLEAR_VALENCE or energy == "even":
         return energy
     if feeling.valence > 0:
         return f"{energy} and bright"
     return f"{energy} and {'tense' if feeling.arousal > 0 else 'downcast'}"
+
+
+def describe_with_scores(feeling: Feeling) -> str:
+    scores = f"arousal {signed(feeling.arousal)}, valence {signed(feeling.valence)}"
+    return f"{describe_feeling(feeling)} ({scores})"
 
 
 def assess_emotion(reference: Part, dub: Part, masked: float) -> Opinion:
@@ -46,14 +52,11 @@ def assess_emotion(reference: Part, dub: Part, masked: float) -> Opinion:
     colour = math.hypot(penalties["valence"], penalties["dominance"])
     if abs(livelier) >= NOTABLE_GAP:
         against = f"{'More' if livelier > 0 else 'Less'} intense than the reference"
-    elif colour >= COLOUR_GAP[0]:
-        against = "As intense as the reference, but with another feeling"
+    elif colour >= 2 * NOTABLE_GAP:
+        against = "About as intense as the reference, but coloured differently"
     else:
         against = "About as intense as the reference"
-    observation = (
-        f"{against}: {describe_feeling(given)} "
-        f"(arousal {given.arousal:+.1f}, valence {given.valence:+.1f})."
-    )
+    observation = f"{against}: {describe_with_scores(given)}."
     shortest_s = min(reference.activity.speaking_s, dub.activity.speaking_s)
     allowance = 0.4 * masked + 0.3 * beyond(1 / shortest_s, 0.6)
     kind, gap, limits = "overacted" if livelier > 0 else "flat", abs(livelier), AROUSAL_GAP

@@ -16,6 +16,7 @@ WELL_FITTING_SCRIPT = 0.4
 MAX_MISHEARD_SHARE = 0.5
 # A run this long, left out or put in, is no mishearing.
 MIN_DEPARTURE_LETTERS = 8
+SURE_WORD = 0.4
 SURE_LANGUAGE = 0.9
 LANGUAGES_TRIED = 3
 
@@ -89,6 +90,11 @@ class Part:
     @cached_property
     def pace(self) -> Pace:
         return measure_pace(self.said, self.activity.speech)
+
+    def is_sure_of(self, run: range) -> bool:
+        """Whether these words of `said` can be quoted as fact."""
+        said = self.said
+        return said is self.script or all(said.timed[i].confidence >= SURE_WORD for i in run)
 
     def strongest(self, kind: str) -> Defect | None:
         found = (defect for defect in self.evidence.defects if defect.kind == kind)

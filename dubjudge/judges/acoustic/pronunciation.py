@@ -94,7 +94,7 @@ def _no_fault(dub: Part, probability: float) -> str:
     words = f"{confident} of {len(dub.heard.timed)} words were recognised with confidence"
     if dub.activity.speaking_s < MIN_ACCENT_S:
         return f"{words}; too short to judge an accent by."
-    name = language_name(dub.language)
+    name, score = language_name(dub.language), f"(language score {probability:.2f})"
     if probability >= 0.8:
-        return f"{words}; no accent found in its {name} (language score {probability:.2f})."
-    return f"{words}; not surely native {name} (language score {probability:.2f})."
+        return f"{words}; no accent found in its {name} {score}."
+    return f"{words}; no clear accent, though it was hard to recognise as {name} {score}."

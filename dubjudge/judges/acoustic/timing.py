@@ -89,8 +89,8 @@ def _pace_fault(reference: Part, dub: Part) -> Fault | None:
         return None
     kind, word = ("rushed", "faster") if strain > 0 else ("dragged", "slower")
     message = (
-        f"{capitalised(kind)}: {dub.pace.syllables_per_s:.1f} syllables/s, "
-        f"{abs(against_reference - 1):.0%} {word} than the reference, allowing for the language."
+        f"Speaks {abs(against_reference - 1):.0%} {word} than the reference, allowing for the "
+        f"language ({dub.pace.in_words})."
     )
     evidence = {"syllables_per_s": dub.pace.syllables_per_s, "pace_ratio": against_reference}
     confidence = sureness(ratio, STRAIN_RATIO[0], 1.6)
@@ -143,7 +143,7 @@ def _pause_fault(
             return None
         there = f"pauses {theirs.duration_s:.1f} s" if theirs else "does not"
         message = (
-            f"Pauses {ours.duration_s:.1f} s {after_words(dub.said, ours.middle_s)}, "
+            f"Pauses {ours.duration_s:.1f} s {after_words(dub, ours.start_s + 0.05)}, "
             f"where the reference {there}."
         )
         confidence = sureness(measure_s, limits_s[0], 1.2)
@@ -154,8 +154,8 @@ def _pause_fault(
         return None
     span = ours or _where_it_belongs(reference, dub, theirs)
     message = (
-        f"Runs on {after_words(dub.said, span.middle_s)}, where the reference pauses "
-        f"{theirs.duration_s:.1f} s {after_words(reference.said, theirs.middle_s)}."
+        f"Runs on {after_words(dub, span.middle_s)}, where the reference pauses "
+        f"{theirs.duration_s:.1f} s {after_words(reference, theirs.start_s + 0.05)}."
     )
     confidence = sureness(-extra_s, MISSING_PAUSE_S[0], 1.2)
     return Fault("missing_pause", span, severity, confidence, message, evidence)
@@ -194,7 +194,7 @@ def _observation(
     late_s: float,
 ) -> str:
     def places(kind: str) -> str:
-        return after_each(dub.said, [f.span.middle_s for f in faults if f.kind == kind])
+        return after_each(dub, [f.span.start_s + 0.1 for f in faults if f.kind == kind])
 
     clauses = []
     if abs(late_s) > CLOSE_S:

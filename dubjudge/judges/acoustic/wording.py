@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from dubjudge.core.spans import Span
-from dubjudge.evidence.reading import Reading
+from dubjudge.judges.acoustic.part import Part
 
 MAX_QUOTE_CHARACTERS = 70
 MAX_LISTED = 3
@@ -15,7 +15,7 @@ def quote(text: str) -> str:
     words = " ".join(text.split())
     if len(words) > MAX_QUOTE_CHARACTERS:
         half = MAX_QUOTE_CHARACTERS // 2
-        words = f"{words[:half].rstrip()} … {words[-half:].lstrip()}"
+        words = f"{words[:half].rsplit(' ', 1)[0]} … {words[-half:].split(' ', 1)[-1]}"
     return f'"{words}"'
 
 
@@ -31,23 +31,29 @@ def capitalised(text: str) -> str:
     return text[:1].upper() + text[1:]
 
 
-def after_words(reading: Reading, time_s: float) -> str:
-    """Such as 'after "the keys"'."""
-    count = reading.count_before(time_s)
-    if count == 0:
-        return "near the start"
-    is_short = len(reading.timed[count - 1].word.spoken) < MIN_LANDMARK_LETTERS
-    return f"after {quote(reading.text_of(range(max(0, count - 1 - is_short), count)))}"
+def signed(value: float) -> str:
+    return f"{round(value, 1) + 0:+.1f}"  # adding 0 turns -0.0 into 0.0
 
 
-def after_each(reading: Reading, times_s: Sequence[float]) -> str:
-    return listing(list(dict.fromkeys(after_words(reading, time_s) for time_s in times_s)))
+def after_words(part: Part, time_s: float) -> str:
+    """Such as 'after "the keys"'; a time where the words before it are not surely known."""
+    said = part.said
+    count = said.count_before(time_s)
+    is_short = count > 1 and len(said.timed[count - 1].word.spoken) < MIN_LANDMARK_LETTERS
+    run = range(max(0, count - 1 - is_short), count)
+    if run and part.is_sure_of(run):
+        return f"after {quote(said.text_of(run))}"
+    return f"{max(0.0, time_s - part.activity.extent.start_s):.1f} s into the line"
 
 
-def on_words(reading: Reading, span: Span) -> str:
-    """Such as ' on "promised"', or nothing where the span holds no word."""
-    run = reading.run_within(span)
-    return f" on {quote(reading.text_of(run))}" if run else ""
+def after_each(part: Part, times_s: Sequence[float]) -> str:
+    return listing(list(dict.fromkeys(after_words(part, time_s) for time_s in times_s)))
+
+
+def on_words(part: Part, span: Span) -> str:
+    """Such as ' on "promised"', or nothing where no word is surely known to be there."""
+    run = part.said.run_within(span)
+    return f" on {quote(part.said.text_of(run))}" if run and part.is_sure_of(run) else ""
 
 
 def summary(messages: Sequence[str]) -> str:
