@@ -86,3 +86,7 @@ def test_real_translations_do_not_conflict(shared_data):
     keys = ("source_text", "source_language", "target_text", "target_language")
     rows = [[row[key] for key in keys] for row in map(json.loads, lines)]
     assert [row for row in rows if conflicting_numbers(*row)] == []
+
+
+def test_the_tens_of_a_spelled_ordinal_are_no_conflict():
+    assert conflicting_numbers("in the twenty eighth year", "en", "第28年", "zh") == ()

@@ -6,6 +6,7 @@ from decimal import Decimal
 import regex
 
 from dubjudge.evidence.text.number_spans import Number, possible_numbers
+from dubjudge.evidence.text.numerals import spell
 from dubjudge.evidence.text.readings import japanese_morphemes
 
 __all__ = ["Number", "conflicting_numbers", "numbers_in"]
@@ -146,6 +147,8 @@ def _is_certain(number: Number, text: str, language: str | None) -> bool:
     before = text[max(number.start - 30, 0) : number.start]
     if _PERCENT.search(before + number.text):
         return False
+    if _starts_ordinal(number, text, language):
+        return False
     if _NUMBER_LEAD.search(before):
         return True
     if language == "ja":
@@ -157,6 +160,13 @@ def _is_certain(number: Number, text: str, language: str | None) -> bool:
     if _ARTICLES.fullmatch(number.text):
         return bool(_CLAUSE_END.match(text, number.end)) and not _PRONOUN_LEAD.search(before)
     return True
+
+
+def _starts_ordinal(number: Number, text: str, language: str | None) -> bool:
+    """The "twenty" of "twenty-eighth" is not the number meant."""
+    after = text[number.end : number.end + 20].lstrip(" -").lower()
+    ordinals = filter(None, (spell(unit, language, "ordinal") for unit in range(1, 10)))
+    return number.value >= 20 and after.startswith(tuple(ordinals))
 
 
 def _is_japanese_numeral(number: Number, text: str) -> bool:
