@@ -1,0 +1,159 @@
+"""What the language model writes: a verdict's words and choices, without what is computed.
+
+The types admit all that the grammar does, blank sentences and backward spans included, so a
+finished answer always parses. `claims` and `prose` decide what of it to keep.
+"""
+
+import json
+from functools import cache
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from pydantic import Field
+
+from dubjudge.core.findings import DIMENSION_OF_KIND, KINDS
+from dubjudge.core.record import Record
+
+# Outlines unrolls a bounded list, so each further item adds to the compile time.
+MAX_SPANS = 4
+
+# Seconds as text: Outlines cannot bound a number, and a model may write digits without end.
+Time = Annotated[str, Field(pattern=r"^[0-9]{1,3}\.[0-9]$")]
+# Nothing that only the model heard is critical, unless a profile makes it so.
+HeardSeverity = Literal["minor", "major"]
+Rating = Literal["good", "flawed", "unknown"]
+if TYPE_CHECKING:
+    ArtifactKind = str
+    AnyKind = str
+else:
+    ArtifactKind = Literal[KINDS["artifacts"]]
+    # The model is given no glossary.
+    AnyKind = Literal[tuple(kind for kind in DIMENSION_OF_KIND if kind != "glossary")]
+
+
+class WrittenAnchor(Record):
+    voice: str
+    emotion: str
+    pacing: str
+    cue: str
+
+
+class ArtifactSpan(Record):
+    candidate: Literal["A", "B"]
+    kind: ArtifactKind
+    start_s: Time
+    end_s: Time
+    severity: HeardSeverity
+
+
+class _Observed(Record):
+    a: str
+    b: str
+
+
+class Won(_Observed):
+    winner: Literal["A", "B"]
+
+
+class Undecided(_Observed):
+    winner: Literal["tie", "unknown"]
+    tie_note: str
+
+
+class _ObservedWithSpans(_Observed):
+    spans: tuple[ArtifactSpan, ...] = Field(max_length=MAX_SPANS)
+
+
+class ArtifactsWon(_ObservedWithSpans):
+    winner: Literal["A", "B"]
+
+
+class ArtifactsUndecided(_ObservedWithSpans):
+    winner: Literal["tie", "unknown"]
+    tie_note: str
+
+
+class ComparedDimensions(Record):
+    content: Won | Undecided
+    speaker: Won | Undecided
+    emotion: Won | Undecided
+    timing: Won | Undecided
+    pronunciation: Won | Undecided
+    artifacts: ArtifactsWon | ArtifactsUndecided
+
+
+class WrittenOverall(Record):
+    rationale: str
+    winner: Literal["A", "B", "tie"]
+
+
+class CompareAnswer(Record):
+    """On two dubs. A and B are the order in which the model heard them."""
+
+    anchor: WrittenAnchor
+    dimensions: ComparedDimensions
+    overall: WrittenOverall
+
+
+class Rated(Record):
+    observation: str
+    rating: Rating
+
+
+class RatedDimensions(Record):
+    content: Rated
+    speaker: Rated
+    emotion: Rated
+    timing: Rated
+    pronunciation: Rated
+    artifacts: Rated
+
+
+class FaultSpan(Record):
+    kind: AnyKind
+    start_s: Time
+    end_s: Time
+    severity: HeardSeverity
+
+
+class CheckAnswer(Record):
+    """On one dub."""
+
+    anchor: WrittenAnchor
+    dimensions: RatedDimensions
+    faults: tuple[FaultSpan, ...] = Field(max_length=MAX_SPANS)
+
+
+def compare_schema(max_string_length: int | None = None) -> str:
+    """The JSON Schema of a `CompareAnswer`.
+
+    A limit on strings lets random weights finish. With a real vocabulary it costs minutes and
+    gigabytes to compile, so the judge sets none.
+    """
+    return _schema(CompareAnswer, max_string_length)
+
+
+def check_schema(max_string_length: int | None = None) -> str:
+    """The JSON Schema of a `CheckAnswer`. See `compare_schema` for the limit."""
+    return _schema(CheckAnswer, max_string_length)
+
+
+@cache
+def _schema(answer: type[Record], max_string_length: int | None) -> str:
+    whole = answer.model_json_schema()
+
+    def plain(node: dict[str, Any]) -> dict[str, Any]:
+        """With references written out, and without the words that constrain nothing."""
+        if "$ref" in node:
+            return plain(whole["$defs"][node["$ref"].rpartition("/")[2]])
+        kept = {k: v for k, v in node.items() if k not in ("$defs", "title", "description")}
+        if "properties" in kept:
+            kept["properties"] = {name: plain(each) for name, each in kept["properties"].items()}
+        if "anyOf" in kept:
+            kept["anyOf"] = [plain(each) for each in kept["anyOf"]]
+        if "items" in kept:
+            kept["items"] = plain(kept["items"])
+        if max_string_length is not None and kept == {"type": "string"}:
+            kept["maxLength"] = max_string_length
+        return kept
+
+    return json.dumps(plain(whole), separators=(",", ":"))
