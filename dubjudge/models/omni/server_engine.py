@@ -1,0 +1,186 @@
+"""An OpenAI-compatible server, such as `vllm serve`. The client needs no GPU and no torch."""
+
+import json
+import os
+import queue
+import re
+import threading
+from concurrent.futures import Future
+from pathlib import Path, PurePosixPath
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from dubjudge.core.errors import InputError, ModelError
+from dubjudge.models.omni._chat_api import Completion, ModelList, ServedModel, chat_body
+from dubjudge.models.omni._common import check_clips, distinct_samples, one_line
+from dubjudge.models.omni._endpoint import Endpoint, error_words
+from dubjudge.models.omni.engine import Answer, GenerationError, Request
+
+Body = TypeVar("Body", bound=BaseModel)
+_Job = tuple[Request, "Future[tuple[Answer, ...]]"]
+
+
+class ServerEngine:
+    """`adapter` is the name that the server gives a LoRA, or a folder with that name."""
+
+    def __init__(
+        self,
+        url: str,
+        model: str | None = None,
+        adapter: str | Path | None = None,
+        api_key: str | None = None,
+        *,
+        concurrency: int = 16,
+        timeout_s: float = 300.0,
+        attempts: int = 5,
+        backoff_s: float = 1.0,
+    ) -> None:
+        if min(concurrency, timeout_s, attempts) <= 0:
+            raise InputError("The concurrency, timeout and attempts must each be above zero.")
+        self._endpoint = Endpoint(
+            url,
+            api_key or os.environ.get("DUBJUDGE_API_KEY"),
+            connections=concurrency + 1,
+            timeout_s=timeout_s,
+            attempts=attempts,
+            backoff_s=backoff_s,
+        )
+        self._concurrency = concurrency
+        self._model = model
+        self._adapter = None if adapter is None else Path(adapter).resolve().name
+        self._adapter_version = ""
+        self._served_name: str | None = None
+        self._warm_schemas: set[str | None] = set()
+        self._warming = threading.RLock()
+        self._queueing = threading.Lock()
+        self._jobs: queue.SimpleQueue[_Job | None] = queue.SimpleQueue()
+        self._workers = 0
+        self._is_closed = False
+
+    @property
+    def signature(self) -> str:
+        """Complete after `warm_up`, which learns from the server what it runs."""
+        adapter = f"+{self._adapter}{self._adapter_version}" if self._adapter else ""
+        return self._endpoint.redact(f"server:{self._model or self._endpoint.url}{adapter}")
+
+    @property
+    def concurrency(self) -> int:
+        return self._concurrency
+
+    def warm_up(self, schema: str | None) -> None:
+        with self._warming:
+            if schema in self._warm_schemas:
+                return
+            self._connect()
+            try:
+                self._generate(Request("Answer in JSON.", ("Begin.",), schema, max_tokens=1))
+            except GenerationError as error:
+                raise ModelError(f"{error}{_compile_advice(error, schema)}") from None
+            self._warm_schemas.add(schema)
+
+    def submit(self, request: Request) -> "Future[tuple[Answer, ...]]":
+        future: Future[tuple[Answer, ...]] = Future()
+        with self._queueing:
+            if self._is_closed:
+                future.set_exception(ModelError("The engine is closed."))
+                return future
+            self._jobs.put((request, future))
+            if self._workers < self._concurrency:
+                # An executor's threads would keep an interrupted program waiting for the server.
+                threading.Thread(target=self._work, name="dubjudge-server", daemon=True).start()
+                self._workers += 1
+        return future
+
+    def close(self) -> None:
+        with self._queueing:
+            self._is_closed = True
+            self._endpoint.close()
+            for _ in range(self._workers):
+                self._jobs.put(None)
+            self._workers = 0
+
+    def _work(self) -> None:
+        while (job := self._jobs.get()) is not None:
+            request, future = job
+            if future.set_running_or_notify_cancel():
+                try:
+                    future.set_result(self._generate(request))
+                except Exception as error:  # whoever waits on the future gets it
+                    future.set_exception(error)
+
+    def _generate(self, request: Request) -> tuple[Answer, ...]:
+        check_clips(request)
+        try:
+            body = chat_body(request, self._served_name or self._connect())
+        except json.JSONDecodeError as error:
+            raise GenerationError(f"The schema is not JSON: {one_line(error)}.") from error
+        choices = self._call(Completion, "chat/completions", body).choices
+        server = f"The server at {self._endpoint.url}"
+        if len(choices) != body["n"]:
+            raise GenerationError(f"{server} gave {len(choices)} answers instead of {body['n']}.")
+        for choice in choices:
+            if choice.finish_reason not in ("stop", "length"):
+                reason = self._quote(choice.finish_reason)
+                raise GenerationError(f"{server} gave up on the answer: {reason}.")
+        answers = tuple(choice.as_answer() for choice in sorted(choices, key=lambda c: c.index))
+        return answers * (request.samples // distinct_samples(request))
+
+    def _call(self, shape: type[Body], path: str, body: dict[str, Any] | None = None) -> Body:
+        content = self._endpoint.call(path, body)
+        try:
+            return shape.model_validate_json(content)
+        except ValidationError:
+            pass  # raising in here would chain an error that quotes the body, secrets and all
+        raise GenerationError(
+            f"The server at {self._endpoint.url} sent a malformed answer: "
+            f"{self._quote(error_words(content) or 'an empty body')}."
+        )
+
+    def _connect(self) -> str:
+        """The name by which to ask for the model, or for its adapter."""
+        with self._warming:
+            if self._served_name is None:
+                try:
+                    served = self._call(ModelList, "models").data
+                except GenerationError as error:
+                    raise ModelError(str(error)) from None
+                self._served_name = self._choose(served)
+            return self._served_name
+
+    def _choose(self, served: list[ServedModel]) -> str:
+        def refusal(problem: str) -> ModelError:
+            names = self._quote(", ".join(card.id for card in served) or "nothing")
+            return ModelError(f"The server at {self._endpoint.url} {problem}. It serves: {names}.")
+
+        cards = {card.id: card for card in served}
+        if self._model is not None and self._model not in cards:
+            raise refusal(f"has no model named {self._quote(self._model)}")
+        if self._adapter is None:
+            bases = [self._model] if self._model else [c.id for c in served if not c.parent]
+            if len(bases) != 1:
+                raise refusal("does not have exactly one model, so name one with --model")
+            self._model = bases[0]
+            return self._model
+
+        card = cards.get(self._adapter)
+        # Not every server names parents, but a lone model cannot be an adapter.
+        if card is None or (not card.parent and (len(cards) == 1 or card.id == self._model)):
+            raise refusal(f"has no adapter named {self._quote(self._adapter)}")
+        if self._model and card.parent not in (None, self._model):
+            raise refusal(f"has that adapter on another model than {self._quote(self._model)}")
+        self._model = self._model or card.parent
+        # `adapter_for_vllm` names its copy by content, which tells two trainings apart.
+        if re.fullmatch(r"[0-9a-f]{12}", digest := PurePosixPath(card.root or "").name):
+            self._adapter_version = f"@{digest}"
+        return card.id
+
+    def _quote(self, words: str) -> str:
+        return one_line(self._endpoint.redact(words))
+
+
+def _compile_advice(error: GenerationError, schema: str | None) -> str:
+    # vLLM answers a compilation that it abandoned with a bare 500.
+    if schema is None or "failed (HTTP 500)" not in str(error):
+        return ""
+    return " If its log shows a grammar timing out, raise VLLM_REGEX_COMPILATION_TIMEOUT_S there."
