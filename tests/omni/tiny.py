@@ -69,6 +69,8 @@ def build_tiny_checkpoint(folder) -> Path:
             # Layers that keep their input's scale let a second of audio move the last logits.
             scale = 1.0 if "embed_tokens" in name else weight[0].numel() ** -0.5
             weights[name] = scale * torch.randn(weight.shape, generator=generator)
+        elif name.endswith("bias"):
+            weights[name] = torch.zeros_like(weight)
     save_file(weights, folder / "model.safetensors", metadata={"format": "pt"})
     return folder
 
