@@ -164,8 +164,9 @@ class ServerEngine:
             return self._model
 
         card = cards.get(self._adapter)
-        # Not every server names parents, but a lone model cannot be an adapter.
-        if card is None or (not card.parent and (len(cards) == 1 or card.id == self._model)):
+        # Not every server names parents. Where one does, or has one model, a base is plain to see.
+        is_base = len(cards) == 1 or self._adapter == self._model or any(c.parent for c in served)
+        if card is None or (is_base and not card.parent):
             raise refusal(f"has no adapter named {self._quote(self._adapter)}")
         if self._model and card.parent not in (None, self._model):
             raise refusal(f"has that adapter on another model than {self._quote(self._model)}")
