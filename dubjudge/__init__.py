@@ -12,6 +12,7 @@ __all__ = [
     "Assessment",
     "DubjudgeError",
     "Finding",
+    "OmniJudge",
     "RowError",
     "Verdict",
     "batch",
@@ -27,6 +28,7 @@ if _typing.TYPE_CHECKING:
     from dubjudge.core.findings import Finding
     from dubjudge.core.verdict import Assessment, RowError, Verdict
     from dubjudge.judges.acoustic.judge import AcousticJudge
+    from dubjudge.judges.omni.judge import OmniJudge
 else:
     # Importing any subpackage runs this file, so each name is loaded only when it is first used.
     _HOMES = {
@@ -34,6 +36,7 @@ else:
         "Assessment": "core.verdict",
         "DubjudgeError": "core.errors",
         "Finding": "core.findings",
+        "OmniJudge": "judges.omni.judge",
         "RowError": "core.verdict",
         "Verdict": "core.verdict",
         "batch": "api.rows",

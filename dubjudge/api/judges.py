@@ -13,7 +13,13 @@ def _build_acoustic(use_cache: bool) -> Judge:
     return AcousticJudge(cache=use_cache)
 
 
-BUILDERS: dict[str, Callable[[bool], Judge]] = {"acoustic": _build_acoustic}
+def _build_omni(use_cache: bool) -> Judge:
+    from dubjudge.judges.omni.judge import OmniJudge
+
+    return OmniJudge(cache=use_cache)
+
+
+BUILDERS: dict[str, Callable[[bool], Judge]] = {"acoustic": _build_acoustic, "omni": _build_omni}
 
 
 def resolve_judge(judge: str | Judge, *, use_cache: bool = True) -> Judge:

@@ -2,18 +2,18 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from functools import partial
 from pathlib import Path
 
 from dubjudge.api.job import Job, prepare_job
 from dubjudge.api.judges import resolve_judge
+from dubjudge.api.overlap import RowResult, judge_overlapped
 from dubjudge.core.errors import InputError, ModelError
-from dubjudge.core.verdict import Assessment, RowError, Verdict
+from dubjudge.core.verdict import RowError
 from dubjudge.core.visible import describe_error
 from dubjudge.formats.manifest import ManifestRow, read_manifest
-from dubjudge.judges.base import Judge
+from dubjudge.judges.base import ConcurrentJudge, Judge
 from dubjudge.judges.profiles import Profile, load_profile
-
-RowResult = Verdict | Assessment | RowError
 
 
 def batch(
@@ -25,7 +25,7 @@ def batch(
     """Judge a manifest's rows in order, yielding each result as it is ready.
 
     A row with two dubs gives a `Verdict`, a row with one an `Assessment`, and a row that cannot
-    be judged a `RowError`.
+    be judged a `RowError`. The omni judge works on several rows at once.
 
     Args:
         manifest: The path of a manifest. Its audio paths are relative to it.
@@ -45,8 +45,9 @@ def batch(
 def judge_rows(
     rows: Iterable[ManifestRow | RowError], judge: Judge, profile: Profile
 ) -> Iterator[RowResult]:
-    for row in rows:
-        yield row if isinstance(row, RowError) else _judge_row(row, judge, profile)
+    if isinstance(judge, ConcurrentJudge):
+        return judge_overlapped(rows, judge, partial(prepare_row, profile=profile))
+    return (row if isinstance(row, RowError) else _judge_row(row, judge, profile) for row in rows)
 
 
 def audio_paths(row: ManifestRow) -> list[Path]:

@@ -8,21 +8,23 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from dubjudge.api.judges import resolve_judge
 from dubjudge.api.rows import audio_paths, judge_rows
 from dubjudge.cli import options
 from dubjudge.cli.exits import Exit
 from dubjudge.cli.gate import gate
+from dubjudge.cli.judge_options import takes_judge
 from dubjudge.cli.output import json_bytes, stdout_kept_clean, warn
 from dubjudge.cli.progress import BatchProgress
 from dubjudge.cli.results_file import ResultsFile
 from dubjudge.core.verdict import RowError
 from dubjudge.formats.manifest import ManifestRow, read_manifest
+from dubjudge.judges.base import Judge
 from dubjudge.judges.profiles import load_profile
 from dubjudge.report.page import open_console
 from dubjudge.report.summary import Tally, print_summary
 
 
+@takes_judge
 def batch(
     manifest: Annotated[
         Path,
@@ -31,20 +33,19 @@ def batch(
     out: Annotated[
         Path, Option("--out", metavar="VERDICTS.jsonl", help="Gets one line of JSON per row.")
     ],
-    judge: options.JudgeName = "acoustic",
+    *,
+    judge: Judge,
     profile: options.ProfileName = "dub",
     fail_on: options.FailOn = None,
-    no_cache: options.NoCache = False,
 ) -> Exit:
     """Judge every row of a manifest, carrying on past bad rows."""
-    chosen = resolve_judge(judge, use_cache=not no_cache)
     rules = load_profile(profile)
     rows = read_manifest(manifest)
     inputs = chain([manifest, Path(profile)], _audio_files(rows))
 
     tally = Tally()
     with ResultsFile(out, inputs) as file, stdout_kept_clean(), BatchProgress(len(rows)) as bar:
-        for result in judge_rows(rows, chosen, rules):
+        for result in judge_rows(rows, judge, rules):
             file.write(json_bytes(result.model_dump_json()))
             tally.add(result)
             if isinstance(result, RowError):

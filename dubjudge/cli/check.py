@@ -6,14 +6,16 @@ from typing import Annotated
 from typer import Argument
 
 from dubjudge.api.job import prepare_job
-from dubjudge.api.judges import resolve_judge
 from dubjudge.cli import options
 from dubjudge.cli.exits import Exit
 from dubjudge.cli.gate import gate
+from dubjudge.cli.judge_options import takes_judge
 from dubjudge.cli.line import judge_and_print, target_text_from
+from dubjudge.judges.base import Judge
 from dubjudge.judges.profiles import load_profile
 
 
+@takes_judge
 def check(
     reference: options.Reference,
     dub: Annotated[Path, Argument(metavar="DUB", help="The dub.")],
@@ -21,15 +23,14 @@ def check(
     target_language: options.TargetLanguage = None,
     source_text: options.SourceText = None,
     target_text: options.TargetTexts = None,
-    judge: options.JudgeName = "acoustic",
+    *,
+    judge: Judge,
     profile: options.ProfileName = "dub",
     synced: options.Synced = False,
     fail_on: options.FailOn = None,
     as_json: options.AsJson = False,
-    no_cache: options.NoCache = False,
 ) -> Exit:
     """Say whether one dub passes, and where its faults are."""
-    chosen = resolve_judge(judge, use_cache=not no_cache)
     job = prepare_job(
         (reference, dub),
         source_language=source_language,
@@ -39,4 +40,4 @@ def check(
         profile=load_profile(profile),
         synced=synced,
     )
-    return gate([judge_and_print(job, chosen, as_json=as_json)], fail_on)
+    return gate([judge_and_print(job, judge, as_json=as_json)], fail_on)

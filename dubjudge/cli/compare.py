@@ -6,14 +6,16 @@ from typing import Annotated
 from typer import Argument
 
 from dubjudge.api.job import prepare_job
-from dubjudge.api.judges import resolve_judge
 from dubjudge.cli import options
 from dubjudge.cli.exits import Exit
 from dubjudge.cli.gate import gate
+from dubjudge.cli.judge_options import takes_judge
 from dubjudge.cli.line import judge_and_print, target_text_from
+from dubjudge.judges.base import Judge
 from dubjudge.judges.profiles import load_profile
 
 
+@takes_judge
 def compare(
     reference: options.Reference,
     a: Annotated[Path, Argument(metavar="A", help="The first dub.")],
@@ -22,15 +24,14 @@ def compare(
     target_language: options.TargetLanguage = None,
     source_text: options.SourceText = None,
     target_text: options.TargetTexts = None,
-    judge: options.JudgeName = "acoustic",
+    *,
+    judge: Judge,
     profile: options.ProfileName = "dub",
     synced: options.Synced = False,
     fail_on: options.FailOn = None,
     as_json: options.AsJson = False,
-    no_cache: options.NoCache = False,
 ) -> Exit:
     """Say which of two dubs better matches a line, and why."""
-    chosen = resolve_judge(judge, use_cache=not no_cache)
     job = prepare_job(
         (reference, a, b),
         source_language=source_language,
@@ -40,4 +41,4 @@ def compare(
         profile=load_profile(profile),
         synced=synced,
     )
-    return gate([judge_and_print(job, chosen, as_json=as_json)], fail_on)
+    return gate([judge_and_print(job, judge, as_json=as_json)], fail_on)

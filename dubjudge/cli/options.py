@@ -5,30 +5,31 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-from dubjudge.api.judges import BUILDERS
 from dubjudge.judges.profiles import BUILTIN_NAMES
 
 
-def _text(flag: str, metavar: str, description: str) -> object:
+def text_option(flag: str, metavar: str, description: str) -> object:
     return Option(flag, metavar=metavar, help=description)
 
 
 Reference = Annotated[Path, Argument(metavar="REFERENCE", help="The original line.")]
 SourceLanguage = Annotated[
-    str | None, _text("--source-language", "L", "The reference's language: en, en-GB, English.")
+    str | None,
+    text_option("--source-language", "L", "The reference's language: en, en-GB, English."),
 ]
 TargetLanguage = Annotated[
-    str | None, _text("--target-language", "L", "The language that a dub should be in.")
+    str | None, text_option("--target-language", "L", "The language that a dub should be in.")
 ]
-SourceText = Annotated[str | None, _text("--source-text", "T", "What the reference says.")]
+SourceText = Annotated[str | None, text_option("--source-text", "T", "What the reference says.")]
 TargetTexts = Annotated[
     list[str] | None,
-    _text("--target-text", "T", "What a dub should say. Give it once, or once per dub."),
+    text_option("--target-text", "T", "What a dub should say. Give it once, or once per dub."),
 ]
-JudgeName = Annotated[str, _text("--judge", "NAME", f"Who judges: {', '.join(BUILDERS)}.")]
 ProfileName = Annotated[
     str,
-    _text("--profile", "P", f"How severe faults are: {', '.join(BUILTIN_NAMES)} or a TOML file."),
+    text_option(
+        "--profile", "P", f"How severe faults are: {', '.join(BUILTIN_NAMES)} or a TOML file."
+    ),
 ]
 Synced = Annotated[
     bool, Option("--synced", help="The clips share one clock, so an early or late start counts.")
@@ -38,4 +39,3 @@ FailOn = Annotated[
     Option("--fail-on", help="Exit with 1 if a dub (of two, the winner) has this status or worse."),
 ]
 AsJson = Annotated[bool, Option("--json", help="Print JSON alone.")]
-NoCache = Annotated[bool, Option("--no-cache", help="Neither read nor store cached evidence.")]

@@ -8,6 +8,13 @@ from dubjudge.core.visible import visible
 
 Json = Mapping[str, Any]
 
+ORIGIN_WORDS = {
+    "measured": "measured",
+    "model": "heard by the model",
+    "both": "measured, and heard by the model",
+    "reviewer": "from a reviewer",
+}
+
 # White on each of these is legible on light and dark themes alike.
 _GREEN, _AMBER, _RED, _BLUE, _GREY = "#1a7f37", "#9a6700", "#cf222e", "#0969da", "#656d76"
 _BADGE_COLOURS = {
@@ -78,10 +85,11 @@ def _candidate(label: str, candidate: Json) -> str:
             f"{finding['start_s']:.2f}–{finding['end_s']:.2f}&nbsp;s",
             _badge(finding["severity"]),
             *(_text(finding[key]) for key in ("kind", "message", "fix")),
+            ORIGIN_WORDS[finding["origin"]],
         )
         for finding in candidate["findings"]
     ]
-    findings = _table(rows, header=("Time", "Severity", "Kind", "Finding", "Fix"))
+    findings = _table(rows, header=("Time", "Severity", "Kind", "Finding", "Fix", "Origin"))
     return (
         _heading(f"{label} {_badge(candidate['status'])}")
         + f"<p>{heard}</p>"

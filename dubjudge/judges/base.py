@@ -1,5 +1,6 @@
 """What every judge is given, and what it must do."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol, runtime_checkable
 
@@ -39,4 +40,18 @@ class Judge(Protocol):
 
     def track(self, clip: Clip) -> Track:
         """Where the clip holds speech, for the report's timeline."""
+        ...
+
+
+@runtime_checkable
+class ConcurrentJudge(Judge, Protocol):
+    """A judge that waits on a model, and so gains from having several lines in hand."""
+
+    @property
+    def concurrency(self) -> int:
+        """How many lines at once keep it busy."""
+        ...
+
+    def prepare(self, line: Line, dubs: Sequence[Take]) -> Callable[[], Verdict | Assessment]:
+        """Do the work that needs this machine's cores. Any thread may call for the rest."""
         ...

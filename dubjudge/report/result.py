@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from rich.console import Console
 
 from dubjudge.core.findings import DIMENSIONS, Finding
+from dubjudge.core.notebook import ORIGIN_WORDS
 from dubjudge.core.timeline import Track
 from dubjudge.core.verdict import (
     Assessment,
@@ -112,6 +113,7 @@ def _add_dub(page: Page, label: str, dub: Candidate) -> None:
             (f"{number} {finding.severity}", style),
             (finding.kind.replace("_", " "), "bold"),
             f"  {describe_span(finding)}",
+            (f"  {ORIGIN_WORDS[finding.origin]}", "dim"),
             column=TEXT_COLUMN,
         )
         page.line(finding.message, indent=TEXT_COLUMN)

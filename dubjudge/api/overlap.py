@@ -1,0 +1,105 @@
+"""Rows in flight together, for a judge that spends its time waiting on a model.
+
+Each row is decoded and measured on the caller's thread, while threads wait on the rows before it.
+"""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+from threading import Thread
+
+from dubjudge.api.job import Job
+from dubjudge.core.errors import ModelError
+from dubjudge.core.verdict import Assessment, RowError, Verdict
+from dubjudge.core.visible import describe_error
+from dubjudge.formats.manifest import ManifestRow
+from dubjudge.judges.base import ConcurrentJudge
+
+RowResult = Verdict | Assessment | RowError
+
+# Rows in flight keep their audio at 16 kHz, and this much of it is 230 MB.
+MAX_AUDIO_IN_FLIGHT_S = 3600
+
+
+@dataclass
+class _Flight:
+    id: str | None
+    audio_s: float = 0.0
+    outcome: Future[RowResult] = field(default_factory=Future)
+
+    def run(self, finish: Callable[[], Verdict | Assessment]) -> None:
+        try:
+            self.outcome.set_result(finish())
+        except Exception as error:
+            self.outcome.set_exception(error)
+
+    def result(self) -> RowResult:
+        """Waits for it."""
+        error = self.outcome.exception()
+        if isinstance(error, Exception):
+            return RowError(id=self.id, error=describe_error(error))
+        return self.outcome.result()
+
+
+def judge_overlapped(
+    rows: Iterable[ManifestRow | RowError],
+    judge: ConcurrentJudge,
+    decode: Callable[[ManifestRow], Job],
+) -> Iterator[RowResult]:
+    """Results in order. When the run must stop, the rows that finished come out first."""
+    flights: deque[_Flight] = deque()
+    try:
+        try:
+            for row in rows:
+                flights.append(_start(row, judge, decode))
+                while flights and (flights[0].outcome.done() or _is_full(flights, judge)):
+                    yield _land(flights)
+            while flights:
+                yield _land(flights)
+        except ModelError:
+            while flights:  # these were already asked, and some may yet be answered
+                flights[0].outcome.exception()
+                yield flights.popleft().result()
+            raise
+    except KeyboardInterrupt:
+        while flights and not flights[-1].outcome.done():
+            flights.pop()
+        for flight in flights:
+            unfinished = RowError(id=flight.id, error="The run was interrupted.")
+            yield flight.result() if flight.outcome.done() else unfinished
+        raise
+
+
+def _start(
+    row: ManifestRow | RowError, judge: ConcurrentJudge, decode: Callable[[ManifestRow], Job]
+) -> _Flight:
+    flight = _Flight(row.id)
+    if isinstance(row, RowError):
+        flight.outcome.set_result(row)
+        return flight
+    try:
+        job = decode(row)
+        finish = judge.prepare(job.line, job.dubs)
+    except ModelError:
+        raise
+    except Exception as error:  # even a bug that one clip trips must not cost the rows after it
+        flight.outcome.set_exception(error)
+    else:
+        flight.audio_s = sum(clip.duration_s for clip in job.clips)
+        # A daemon, so that Ctrl-C does not wait for the model.
+        Thread(target=flight.run, args=(finish,), daemon=True).start()
+    return flight
+
+
+def _is_full(flights: deque[_Flight], judge: ConcurrentJudge) -> bool:
+    # Even an engine that takes one request at a time has the next row measured meanwhile.
+    has_enough_rows = len(flights) >= max(2, judge.concurrency)
+    return has_enough_rows or sum(flight.audio_s for flight in flights) > MAX_AUDIO_IN_FLIGHT_S
+
+
+def _land(flights: deque[_Flight]) -> RowResult:
+    """Waits for the oldest row. It stays in flight until then, in case the wait is interrupted."""
+    if isinstance(error := flights[0].outcome.exception(), ModelError):
+        raise error
+    return flights.popleft().result()

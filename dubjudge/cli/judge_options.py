@@ -1,0 +1,85 @@
+"""The options that choose and set up a judge, declared once for every command that judges."""
+
+import inspect
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import wraps
+from typing import Annotated, Any
+
+from typer import Option
+
+from dubjudge.api.judges import BUILDERS, resolve_judge
+from dubjudge.cli.exits import Exit
+from dubjudge.cli.options import text_option
+from dubjudge.core.errors import InputError
+from dubjudge.judges.base import Judge
+
+
+@contextmanager
+def open_judge(
+    judge: Annotated[
+        str, text_option("--judge", "NAME", f"Who judges: {', '.join(BUILDERS)}.")
+    ] = "acoustic",
+    engine: Annotated[
+        str | None, text_option("--engine", "E", "Omni: vllm, server or transformers.")
+    ] = None,
+    model: Annotated[
+        str | None, text_option("--model", "M", "Omni: a hub name, a folder or a served name.")
+    ] = None,
+    url: Annotated[
+        str | None, text_option("--url", "URL", "Omni: an OpenAI-compatible server.")
+    ] = None,
+    adapter: Annotated[
+        str | None, text_option("--adapter", "LORA", "Omni: a LoRA's folder or served name.")
+    ] = None,
+    votes: Annotated[
+        int | None, text_option("--votes", "N", "Omni: answers to sample per order; 1 by default.")
+    ] = None,
+    no_hints: Annotated[
+        bool, Option("--no-hints", help="Omni: keep the measurements out of the prompt.")
+    ] = False,
+    no_cache: Annotated[
+        bool, Option("--no-cache", help="Neither read nor store cached evidence.")
+    ] = False,
+) -> Iterator[Judge]:
+    """Each parameter here is an option of every command that `takes_judge`. Loads no model."""
+    if judge == "omni":
+        from dubjudge.judges.omni.judge import OmniJudge
+
+        with OmniJudge(
+            engine=engine,
+            model=model,
+            url=url,
+            adapter=adapter,
+            votes=1 if votes is None else votes,
+            hints=not no_hints,
+            cache=not no_cache,
+        ) as omni:
+            yield omni
+        return
+
+    chosen = resolve_judge(judge, use_cache=not no_cache)
+    omni_options = {"--engine": engine, "--model": model, "--url": url, "--adapter": adapter}
+    for flag, value in {**omni_options, "--votes": votes, "--no-hints": no_hints or None}.items():
+        if value is not None:
+            raise InputError(f"{flag} is an option of the omni judge; add --judge omni.")
+    yield chosen
+
+
+def takes_judge(command: Callable[..., Exit]) -> Callable[..., Exit]:
+    """Put the judge options in place of a command's keyword-only `judge`, and pass it the judge."""
+    options = inspect.signature(open_judge).parameters
+    parameters: list[inspect.Parameter] = []
+    for own in inspect.signature(command).parameters.values():
+        in_its_place = options.values() if own.name == "judge" else [own]
+        parameters += [each.replace(kind=own.kind) for each in in_its_place]
+
+    @wraps(command)
+    def run(**arguments: Any) -> Exit:
+        with open_judge(**{name: arguments.pop(name) for name in options}) as judge:
+            return command(judge=judge, **arguments)
+
+    # typer reads a command's options from these two.
+    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {each.name: each.annotation for each in parameters}
+    return run

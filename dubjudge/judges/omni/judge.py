@@ -1,0 +1,209 @@
+"""The omni judge."""
+
+import os
+import re
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cache
+from threading import Lock
+from typing import Self
+
+from dubjudge.audio.clip import Clip
+from dubjudge.core.errors import InputError
+from dubjudge.core.timeline import Track
+from dubjudge.core.verdict import Assessment, Candidate, Verdict
+from dubjudge.judges.acoustic.judge import AcousticJudge
+from dubjudge.judges.base import Line, Take
+from dubjudge.judges.omni.asking import ask
+from dubjudge.judges.omni.assessment import decide_assessment
+from dubjudge.judges.omni.case import Case
+from dubjudge.judges.omni.comparison import decide_verdict
+from dubjudge.judges.omni.engines import choose_engine
+from dubjudge.judges.omni.grammar import CheckAnswer, CompareAnswer, check_schema, compare_schema
+from dubjudge.judges.omni.prompt import (
+    Hints,
+    at_model_rate,
+    check_prompt,
+    compare_prompt,
+    prompt_version,
+)
+from dubjudge.judges.omni.prose import Editor
+from dubjudge.models.omni.engine import MAX_CLIP_S
+
+MAX_VOTES = 64
+_NON_COMMERCIAL = re.compile(r"omni[-_]3b", re.IGNORECASE)
+
+
+class _Instruments(AcousticJudge):
+    def reference_words(self, line: Line) -> str:
+        """A verdict holds no transcript of the reference, and the anchor quotes it."""
+        with self._lock:
+            reference = self._reference(line)
+            heard = not line.reference.text and reference.evidence.has_speech
+            return reference.heard.text if heard else line.reference.text or ""
+
+
+class OmniJudge:
+    """Judges with an audio language model, and checks its claims against measurements.
+
+    Args:
+        engine: "vllm", "server" or "transformers". By default "server" if there is a URL, else
+            "vllm" if it is installed, else "transformers".
+        model: A hub name or a folder; for a server, a name that it serves.
+        url: An OpenAI-compatible server. Defaults to `DUBJUDGE_URL`; its key is read from
+            `DUBJUDGE_API_KEY`.
+        adapter: A LoRA's folder; for a server, the name under which it serves one.
+        votes: How many answers to sample in each order of the dubs.
+        hints: Whether the model is shown the measurements.
+        cache: Whether each clip's measurements are kept on disk.
+    """
+
+    def __init__(
+        self,
+        *,
+        engine: str | None = None,
+        model: str | os.PathLike[str] | None = None,
+        url: str | None = None,
+        adapter: str | os.PathLike[str] | None = None,
+        votes: int = 1,
+        hints: bool = True,
+        cache: bool = True,
+    ) -> None:
+        if type(votes) is not int or not 1 <= votes <= MAX_VOTES:
+            raise InputError(f"votes must be a whole number from 1 to {MAX_VOTES}, not {votes!r}.")
+        if not isinstance(hints, bool):
+            raise InputError(f"hints must be True or False, not {hints!r}.")
+        self._votes, self._hints = votes, hints
+        self._engine = choose_engine(
+            engine, _name(model, "model"), _name(url, "url"), _name(adapter, "adapter")
+        )
+        self._acoustic = _Instruments(cache=cache)
+        self._warm_schemas: set[str] = set()
+        self._warming = Lock()
+        _note_licence(str(model))
+
+    def compare(self, line: Line, a: Take, b: Take) -> Verdict:
+        return self._prepare_compare(line, a, b)()
+
+    def check(self, line: Line, dub: Take) -> Assessment:
+        return self._prepare_check(line, dub)()
+
+    def track(self, clip: Clip) -> Track:
+        return self._acoustic.track(clip)
+
+    def close(self) -> None:
+        """Free the model or the connections."""
+        self._engine.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @property
+    def concurrency(self) -> int:
+        return self._engine.concurrency
+
+    def prepare(self, line: Line, dubs: Sequence[Take]) -> Callable[[], Verdict | Assessment]:
+        if len(dubs) == 1:
+            return self._prepare_check(line, *dubs)
+        return self._prepare_compare(line, *dubs)
+
+    def _prepare_compare(self, line: Line, a: Take, b: Take) -> Callable[[], Verdict]:
+        schema = compare_schema()
+        self._get_ready(schema, line.reference, a, b)
+        measured = self._acoustic.compare(line, a, b)
+        case = self._case(line, (a, b), (measured.candidates.a, measured.candidates.b), measured)
+        is_same_recording = a.clip.digest == b.clip.digest
+        # The sound decides which order leads, so that swapping the dubs picks the same prose.
+        b_leads = (b.clip.digest, b.text or "") < (a.clip.digest, a.text or "")
+        swaps = (b_leads, not b_leads)
+
+        hints = Hints.of(measured) if self._hints else None
+        first, second = at_model_rate(a), at_model_rate(b)
+        prompts = [
+            compare_prompt(case.line, second, first, hints.swapped() if hints else None)
+            if is_swapped
+            else compare_prompt(case.line, first, second, hints)
+            for is_swapped in swaps
+        ]
+
+        def finish() -> Verdict:
+            replies = ask(self._engine, prompts, schema, CompareAnswer, self._votes)
+            by_order = dict(zip(swaps, replies, strict=True))
+            return decide_verdict(case, measured, by_order, is_same_recording=is_same_recording)
+
+        return finish
+
+    def _prepare_check(self, line: Line, dub: Take) -> Callable[[], Assessment]:
+        schema = check_schema()
+        self._get_ready(schema, line.reference, dub)
+        measured = self._acoustic.check(line, dub)
+        case = self._case(line, (dub,), (measured,), measured)
+        prompt = check_prompt(case.line, dub, measured if self._hints else None)
+
+        def finish() -> Assessment:
+            [replies] = ask(self._engine, [prompt], schema, CheckAnswer, self._votes)
+            return decide_assessment(case, measured, replies)
+
+        return finish
+
+    def _get_ready(self, schema: str, *takes: Take) -> None:
+        """Whatever can refuse a line does so before its clips are measured."""
+        for take in takes:
+            if take.clip.duration_s > MAX_CLIP_S:
+                raise InputError(
+                    f"{take.clip.name}: {take.clip.duration_s:.1f} s is too long for the omni "
+                    f"judge, whose model hears at most {MAX_CLIP_S} s of a clip."
+                )
+        with self._warming:
+            if schema not in self._warm_schemas:
+                self._engine.warm_up(schema)
+                self._warm_schemas.add(schema)
+                _note_licence(self._engine.signature)  # only now has a server named its model
+
+    def _case(
+        self,
+        line: Line,
+        dubs: Sequence[Take],
+        candidates: Sequence[Candidate],
+        measured: Verdict | Assessment,
+    ) -> Case:
+        texts = [self._acoustic.reference_words(line), *(dub.text for dub in dubs)]
+        return Case(
+            line=replace(line, reference=at_model_rate(line.reference)),
+            durations_s=[dub.clip.duration_s for dub in dubs],
+            editor=Editor([*texts, *(candidate.transcript for candidate in candidates)]),
+            signature=self._signature(measured.signature),
+        )
+
+    def _signature(self, acoustic_signature: str) -> str:
+        """The acoustic judge's gives the package, its models, the calibration and the profile."""
+        parts = acoustic_signature.split("|")
+        shared = "|".join(part for part in parts if not part.startswith(("judge:", "prompt:")))
+        return (
+            f"judge:omni|engine:{self._engine.signature}|prompt:{prompt_version()}"
+            f"|votes:{self._votes}|hints:{str(self._hints).lower()}|{shared}"
+        )
+
+
+def _name(value: object, option: str) -> str | None:
+    if value is None:
+        return None
+    if not isinstance(value, str | os.PathLike):
+        raise InputError(f"{option} must be text, not {type(value).__name__}.")
+    if not (text := os.fspath(value)).strip():
+        raise InputError(f"{option} is empty.")
+    return text
+
+
+def _note_licence(model: str) -> None:
+    if _NON_COMMERCIAL.search(model):
+        _warn_once("Qwen2.5-Omni-3B is licensed for non-commercial use only. The 7B is Apache-2.0.")
+
+
+@cache
+def _warn_once(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
