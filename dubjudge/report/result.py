@@ -44,8 +44,11 @@ def print_result(
     else:
         dubs = {"Dub": result}
         _add_observations(page, result)
+    # Where nothing but measurement had a say, "measured" on every finding would be noise.
+    origins = {finding.origin for dub in dubs.values() for finding in dub.findings}
+    with_origins = origins != {"measured"} or result.signature.startswith("judge:omni")
     for label, dub in dubs.items():
-        _add_dub(page, label, dub)
+        _add_dub(page, label, dub, with_origins=with_origins)
 
     no_tracks: Sequence[Track | None] = [None] * (len(dubs) + 1)
     reference_track, *dub_tracks = tracks or no_tracks
@@ -97,7 +100,7 @@ def _add_observations(page: Page, assessment: Assessment) -> None:
         page.line(getattr(assessment.observations, name), indent=TEXT_COLUMN)
 
 
-def _add_dub(page: Page, label: str, dub: Candidate) -> None:
+def _add_dub(page: Page, label: str, dub: Candidate, *, with_origins: bool) -> None:
     title = label if label == "Dub" else f"Dub {label}"
     page.blank()
     page.rule(
@@ -113,7 +116,7 @@ def _add_dub(page: Page, label: str, dub: Candidate) -> None:
             (f"{number} {finding.severity}", style),
             (finding.kind.replace("_", " "), "bold"),
             f"  {describe_span(finding)}",
-            (f"  {ORIGIN_WORDS[finding.origin]}", "dim"),
+            (f"  {ORIGIN_WORDS[finding.origin]}", "dim") if with_origins else "",
             column=TEXT_COLUMN,
         )
         page.line(finding.message, indent=TEXT_COLUMN)

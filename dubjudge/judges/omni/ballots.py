@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import cast, get_args
+from typing import Any, cast, get_args
 
 from dubjudge.core.findings import DIMENSIONS
 from dubjudge.core.verdict import Probabilities, Winner
@@ -69,7 +69,7 @@ def read_ballot(reply: Reply[CompareAnswer], editor: Editor, *, is_swapped: bool
         return editor.clean(sentence, is_swapped=is_swapped)
 
     answer = reply.written
-    written = {name: getattr(answer.dimensions, name) for name in DIMENSIONS}
+    written: dict[str, Any] = {name: getattr(answer.dimensions, name) for name in DIMENSIONS}
     written["overall"] = answer.overall
     winners = [each.winner for each in written.values()]
     all_odds = token_odds(reply.tokens, "winner", winners, get_args(Winner))

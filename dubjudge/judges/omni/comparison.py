@@ -43,7 +43,7 @@ def decide_verdict(
     past_gate = _alone_past_gate(dubs)
     has_silent_dub = any(f.kind == "silent" for dub in dubs.values() for f in dub.findings)
 
-    dimensions = {}
+    dimensions: dict[Dimension, DimensionVerdict] = {}
     for name, acoustic in measured.dimensions.items():
         if name == "content" and past_gate and counts[name].winner != past_gate:
             dimensions[name] = _from_measurement(acoustic, past_gate)
