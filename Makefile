@@ -1,13 +1,18 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint lock
+.PHONY: demo test test-vllm lint lock
 
 demo: .venv/installed
 	@$(BIN)/dubjudge demo
 
 test: .venv/installed-dev
 	$(BIN)/pytest
+
+# The first run builds vLLM for the CPU, outside the checkout. Needs python3.11 and micromamba.
+test-vllm:
+	venv=$$(scripts/build_vllm_for_tests.sh) && \
+		DUBJUDGE_TEST_VLLM=1 PYTHONPATH="$(CURDIR)" "$$venv/bin/python" -m pytest tests/vllm
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -9,6 +9,7 @@ from dubjudge.cli.check import check
 from dubjudge.cli.compare import compare
 from dubjudge.cli.demo import demo
 from dubjudge.cli.doctor import doctor, installed_version
+from dubjudge.cli.serve import serve
 
 app = typer.Typer(
     add_completion=False,
@@ -18,7 +19,7 @@ app = typer.Typer(
     epilog="Exit status: 0 done; 1 a --fail-on gate tripped; 2 bad usage or input; "
     "3 a batch ended with rows in error.",
 )
-for command in (demo, compare, check, batch, doctor):
+for command in (demo, compare, check, batch, serve, doctor):
     app.command()(command)
 
 
