@@ -12,7 +12,8 @@ test: .venv/installed-dev
 # The first run builds vLLM for the CPU, outside the checkout. Needs python3.11 and micromamba.
 test-vllm:
 	venv=$$(scripts/build_vllm_for_tests.sh) && \
-		DUBJUDGE_TEST_VLLM=1 PYTHONPATH="$(CURDIR)" "$$venv/bin/python" -m pytest tests/vllm
+		DUBJUDGE_TEST_VLLM=1 OMP_NUM_THREADS=1 PYTHONPATH="$(CURDIR)" \
+		"$$venv/bin/python" -m pytest tests/vllm
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -118,6 +118,9 @@ class Runtime:
         }
         if clips := [(p.samples_16k, RATE_HZ) for p in request.parts if isinstance(p, Audio)]:
             prompt["multi_modal_data"] = {"audio": clips}
+            # Left alone, the processor pads every clip to 300 s, while the whole batch waits.
+            padded_s = max(len(samples) for samples, _ in clips) // RATE_HZ + 2
+            prompt["mm_processor_kwargs"] = {"audio_kwargs": {"max_length": padded_s * RATE_HZ}}
         return self._engine.renderer.render_cmpl([prompt])[0]
 
 
