@@ -34,7 +34,7 @@ def serve(
     port: Annotated[int, Option("--port", metavar="N", min=1, max=65535, help="The port.")] = 8000,
     vllm_flags: Annotated[
         list[str] | None,
-        Argument(metavar="[-- VLLM_FLAGS]", help="For `vllm serve`. They override the defaults."),
+        Argument(metavar="-- VLLM_FLAGS", help="For `vllm serve`. They override the defaults."),
     ] = None,
 ) -> Exit:
     """Serve the omni judge's model with vLLM, to this machine only."""
