@@ -56,10 +56,12 @@ START = {
     "speaker": start(
         {"voice_distance": 30, "pitch_octaves": 6, "weight_bels": 1},
         2,
-        {"masked": 2, "brevity": 0.5},
+        {"masked": 2, "brevity": 0.5, "alike": 2},
         1.4,
     ),
-    "emotion": start({"arousal": 5, "valence": 2, "dominance": 2}, 2, {"masked": 1}, 1.2),
+    "emotion": start(
+        {"arousal": 5, "valence": 2, "dominance": 2, "blend": 3}, 1, {"masked": 1, "alike": 2}, 1.2
+    ),
     "timing": start(
         {"length": 15, "pace": 15, "pauses": 3, "broken_phrases": 3, "start": 20},
         3,
@@ -67,7 +69,7 @@ START = {
         1.6,
     ),
     "pronunciation": start(
-        {"language_doubt": 6, "foreignness": 6, "surprise": 3},
+        {"language_doubt": 6, "foreignness": 6, "guessing": 3, "word_doubt": 3},
         2.5,
         {"masked": 2, "room": 1, "brevity": 0.5},
         1.6,

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
-from dubjudge.evidence.heads import HEADS_FOLDER, feeling_inputs
+from dubjudge.evidence.heads import EMOTIONS, HEADS_FOLDER
 from scripts.training_data import (
     evidence_of,
     fault_pairs,
@@ -21,23 +21,11 @@ from scripts.training_data import (
     well_timed_train_lines,
 )
 
-# Where each acted emotion lies in arousal, valence and dominance. These places are our own choice.
-FEELINGS = {
-    "angry": (0.9, -0.7, 0.9),
-    "happy": (0.75, 0.9, 0.3),
-    "fear": (0.5, -0.6, -0.8),
-    "neutral": (-0.25, 0.0, 0.0),
-    "sad": (-0.9, -0.6, -0.6),
-}
-STATE_SIZE = 768
-# One prosodic measure counts as much as this many of the encoder's dimensions.
-PROSODY_EMPHASIS = 4.0
 
-
-def ridge(inputs, targets, weights, nuisances, shrinkage, emphasis=1.0):
+def ridge(inputs, targets, weights, nuisances, shrinkage):
     """Least squares that also holds the output still along each row of `nuisances`."""
     mean = np.average(inputs, axis=0, weights=weights)
-    scale = emphasis / (inputs.std(axis=0) + 1e-6)
+    scale = 1 / (inputs.std(axis=0) + 1e-6)
     centred, steady = (inputs - mean) * scale, nuisances * scale
     offset = np.average(targets, axis=0, weights=weights)
     gram = centred.T @ (centred * weights[:, None]) + steady.T @ steady
@@ -58,24 +46,23 @@ def unchanged_by_faults(faults, dimension, inputs_of):
 
 
 def fit_feeling(data, faults, without=frozenset()):
+    def statistics(evidence):
+        return np.array(evidence.early_statistics)
+
     acted = train_rows(data / "emotion", without)
-    # Sentences read aloud are taken as neutral. They show the head a second language and room.
-    read = train_rows(data / "pronunciation")
-    clips = [data / "emotion" / r["audio"] for r in acted]
-    clips += [data / "pronunciation" / r["audio"] for r in read]
-    targets = [FEELINGS[r["emotion"]] for r in acted] + [FEELINGS["neutral"]] * len(read)
-    weights = np.array([1.0] * len(acted) + [0.3] * len(read))
+    inputs = np.array([statistics(evidence_of(data / "emotion" / row["audio"])) for row in acted])
+    targets = np.array(
+        [[row["emotion"] == name for name in EMOTIONS] for row in acted], dtype=float
+    )
     # A real dub keeps its source's feeling, in another language and often another voice.
     dubbed = np.array(
         [
-            feeling_inputs(evidence_of(line.a)) - feeling_inputs(evidence_of(line.reference))
+            statistics(evidence_of(line.a)) - statistics(evidence_of(line.reference))
             for line in well_timed_train_lines(data)
         ]
     )
-    nuisances = np.vstack([unchanged_by_faults(faults, "emotion", feeling_inputs), 0.5 * dubbed])
-    inputs = np.array([feeling_inputs(evidence_of(clip)) for clip in clips])
-    emphasis = np.where(np.arange(inputs.shape[1]) < STATE_SIZE, 1.0, PROSODY_EMPHASIS)
-    return ridge(inputs, np.array(targets), weights, nuisances, 150.0, emphasis)
+    nuisances = np.vstack([unchanged_by_faults(faults, "emotion", statistics), 0.3 * dubbed])
+    return ridge(inputs, targets, np.ones(len(acted)), nuisances, 800.0)
 
 
 def fit_foreignness(data, faults, synthetic, without=frozenset()):

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dubjudge.judges.acoustic.calibration import DimensionModel
-from dubjudge.judges.acoustic.opinion import Opinion
+from dubjudge.judges.acoustic.opinion import Opinion, joint_doubts
 
 OUTCOMES = ("A", "tie", "B")
 # Pulls each weight, in logits per standard deviation of its gap, towards the starting model's.
@@ -37,9 +37,7 @@ def fit_dimension(pairs: Sequence[LabelledPair], start: DimensionModel) -> Dimen
     gaps = _table([p.b.penalties for p in usable], start.penalties) - _table(
         [p.a.penalties for p in usable], start.penalties
     )
-    doubts = _table([p.a.doubts for p in usable], start.doubts) + _table(
-        [p.b.doubts for p in usable], start.doubts
-    )
+    doubts = _table([joint_doubts(pair.a, pair.b) for pair in usable], start.doubts)
     truth = np.array([OUTCOMES.index(pair.winner) for pair in usable])
     row_weights = np.array([pair.weight for pair in usable])
     prior = np.array([*start.penalties.values(), start.tie_band, *start.doubts.values()])

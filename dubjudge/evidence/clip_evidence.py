@@ -73,10 +73,11 @@ class ClipEvidence:
 
     @property
     def encoder_state(self) -> tuple[float, ...]:
-        def measure() -> tuple[float, ...]:
-            return tuple(round(value, 4) for value in self._listener.mean_state().tolist())
+        return self._vector(lambda: self._listener.mean_state(), "state")
 
-        return self._step(tuple[float, ...], measure, "state")
+    @property
+    def early_statistics(self) -> tuple[float, ...]:
+        return self._vector(lambda: self._listener.early_statistics(), "early")
 
     def transcript(self, language: str) -> Reading:
         return self._step(Reading, lambda: self._listener.transcribe(language), "heard", language)
@@ -129,6 +130,12 @@ class ClipEvidence:
     @cached_property
     def _listener(self) -> Listener:
         return Listener(self._sound)
+
+    def _vector(self, measure: Callable[[], Any], name: str) -> tuple[float, ...]:
+        def rounded() -> tuple[float, ...]:
+            return tuple(round(value, 4) for value in measure().tolist())
+
+        return self._step(tuple[float, ...], rounded, name)
 
     def _step(self, kind: Any, measure: Callable[[], Value], *key: object) -> Value:
         if key not in self._measured:

@@ -1,7 +1,6 @@
-"""Small linear models over Whisper's encoder state and the prosody, stored as plain JSON."""
+"""Small linear models over Whisper's encoder states, stored as plain JSON."""
 
 import json
-import math
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -14,40 +13,41 @@ from dubjudge.evidence.clip_evidence import ClipEvidence
 HEADS_FOLDER = Path(__file__).parent / "head_weights"
 
 
+# Where each of the head's emotions lies in arousal, valence and dominance. The places are our own.
+EMOTIONS = {
+    "angry": (0.9, -0.7, 0.9),
+    "happy": (0.75, 0.9, 0.3),
+    "fear": (0.5, -0.6, -0.8),
+    "neutral": (-0.25, 0.0, 0.0),
+    "sad": (-0.9, -0.6, -0.6),
+}
+
+
 @dataclass(frozen=True)
 class Feeling:
-    """Each from about -1 to 1, with a neutral reading near the middle."""
+    """Each scale runs from about -1 to 1, with a neutral reading near the middle."""
 
     arousal: float  # subdued to excited
     valence: float  # unpleasant to pleasant
     dominance: float  # yielding to forceful
+    blend: tuple[float, ...]  # of EMOTIONS, as a unit vector: which feeling, whatever its strength
 
 
 def estimate_feeling(evidence: ClipEvidence) -> Feeling:
-    return Feeling(*_apply("feeling", feeling_inputs(evidence)).clip(-1.5, 1.5).tolist())
+    shares = _apply("feeling", evidence.early_statistics)
+    arousal, valence, dominance = (shares @ np.array([*EMOTIONS.values()])).clip(-1.5, 1.5).tolist()
+    leaning = shares - shares.mean()
+    return Feeling(arousal, valence, dominance, tuple((leaning / np.linalg.norm(leaning)).tolist()))
 
 
 def estimate_foreignness(evidence: ClipEvidence) -> float:
     """From about 0 for native sounds to about 1 for a heavy accent."""
-    return float(_apply("foreignness", np.array(evidence.encoder_state))[0])
+    return float(_apply("foreignness", evidence.encoder_state)[0])
 
 
-def feeling_inputs(evidence: ClipEvidence) -> NDArray[np.float64]:
-    prosody = evidence.prosody
-    melody = prosody.melody
-    delivery = [
-        math.log2(melody.median_hz / 160) if melody else 0.0,
-        melody.range_semitones if melody else 0.0,
-        prosody.voiced_share,
-        prosody.presence_db,
-        prosody.level_range_db,
-    ]
-    return np.array([*evidence.encoder_state, *delivery])
-
-
-def _apply(name: str, inputs: NDArray[np.float64]) -> NDArray[np.float64]:
+def _apply(name: str, inputs: tuple[float, ...]) -> NDArray[np.float64]:
     weights, bias = _head(name)
-    return weights @ inputs + bias
+    return weights @ np.array(inputs) + bias
 
 
 @cache

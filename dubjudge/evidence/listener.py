@@ -38,12 +38,12 @@ class Listener:
 
     def mean_state(self) -> NDArray[np.float32]:
         """The encoder's output, averaged over the speech."""
-        rows = []
-        for window, excerpt in zip(self._windows, self._excerpts, strict=True):
-            states = excerpt.states()
-            speech = [span.shifted(-window.start_s) for span in self._sound.speech]
-            rows.append(states[mask_of(speech, len(states), whisper.STATE_HOP_S)])
-        return np.concatenate(rows).mean(axis=0)
+        return self._in_speech(lambda excerpt: excerpt.states()).mean(axis=0)
+
+    def early_statistics(self) -> NDArray[np.float32]:
+        """The mean, then the spread, of the early layers' output over the speech."""
+        states = self._in_speech(lambda excerpt: excerpt.early_states())
+        return np.concatenate([states.mean(axis=0), states.std(axis=0)])
 
     def transcribe(self, language: str) -> Reading:
         texts = [excerpt.transcribe(language) for excerpt in self._excerpts]
@@ -57,6 +57,16 @@ class Listener:
         prose = _as_prose(script)
         texts = self._share_out(prose, heard()) if len(self._windows) > 1 else [prose]
         return self._lay_over(texts, language)
+
+    def _in_speech(
+        self, states_of: Callable[[whisper.Excerpt], NDArray[np.float32]]
+    ) -> NDArray[np.float32]:
+        rows = []
+        for window, excerpt in zip(self._windows, self._excerpts, strict=True):
+            states = states_of(excerpt)
+            speech = [span.shifted(-window.start_s) for span in self._sound.speech]
+            rows.append(states[mask_of(speech, len(states), whisper.STATE_HOP_S)])
+        return np.concatenate(rows)
 
     def _lay_over(self, texts: list[str], language: str) -> Reading:
         pieces: list[whisper.Piece] = []

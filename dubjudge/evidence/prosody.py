@@ -29,9 +29,7 @@ class Melody:
 @dataclass(frozen=True)
 class Prosody:
     melody: Melody | None  # None for a whisper
-    voiced_share: float  # of the speech
     presence_db: Decibels  # 1 to 3.4 kHz over 300 Hz to 1 kHz: low is dark and soft
-    level_range_db: Decibels
     accent_s: Seconds  # where level and pitch together peak
 
 
@@ -43,9 +41,7 @@ def measure_prosody(sound: Sound) -> Prosody:
     voiced = np.isfinite(semitones)
     return Prosody(
         melody=_melody(semitones[voiced]),
-        voiced_share=float(voiced.sum() / max(1, in_speech.sum())),
         presence_db=_presence_db(sound),
-        level_range_db=float(np.subtract(*np.percentile(levels[in_speech], [95, 30]))),
         accent_s=_accent_s(levels, semitones),
     )
 

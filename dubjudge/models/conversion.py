@@ -7,8 +7,8 @@ from pathlib import Path
 CHECKPOINT_FILES = ["*.json", "merges.txt", "model.safetensors", "sentencepiece.bpe.model"]
 
 
-def download_and_convert(repository: str, revision: str, scratch: Path, folder: Path) -> None:
-    """Only the converted model is kept: it is a quarter of the download's size."""
+def download(repository: str, revision: str, scratch: Path) -> Path:
+    """Into a scratch folder: only the converted model, a quarter of the size, is kept."""
     from huggingface_hub import snapshot_download
 
     checkpoint = scratch / "checkpoint"
@@ -16,6 +16,10 @@ def download_and_convert(repository: str, revision: str, scratch: Path, folder: 
         repository, revision=revision, allow_patterns=CHECKPOINT_FILES, local_dir=checkpoint
     )
     print(f"Converting {repository} to int8.", file=sys.stderr)
+    return checkpoint
+
+
+def convert(checkpoint: Path, folder: Path) -> None:
     # In a process of its own, so that the float weights never count against the judge's memory.
     command = [sys.executable, "-m", "ctranslate2.converters.transformers", "--model", checkpoint]
     options = ["--output_dir", folder, "--quantization", "int8", "--copy_files", "tokenizer.json"]

@@ -1,13 +1,13 @@
 """A sentence encoder that puts a line and its translation close together."""
 
-from functools import cache, lru_cache, partial
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from dubjudge.models.conversion import download_and_convert
+from dubjudge.models.conversion import convert, download
 from dubjudge.models.store import FetchedModel
 
 NAME = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
@@ -18,7 +18,7 @@ MODEL = FetchedModel(
     "Apache-2.0",
     490,
     f"multilingual-minilm-{REVISION[:7]}-int8",
-    partial(download_and_convert, NAME, REVISION),
+    lambda scratch, folder: convert(download(NAME, REVISION, scratch), folder),
 )
 
 # The languages on its model card. In others, a low similarity says nothing about the translation.

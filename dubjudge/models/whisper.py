@@ -1,8 +1,9 @@
 """Whisper on CTranslate2: one encoder pass serves language, transcript, script and states."""
 
+import json
 import math
 from dataclasses import dataclass
-from functools import cache, cached_property, partial
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -13,18 +14,37 @@ from dubjudge.audio.clip import Samples
 from dubjudge.audio.spectra import mel_power
 from dubjudge.core.errors import ModelError
 from dubjudge.core.spans import Seconds
-from dubjudge.models.conversion import download_and_convert
+from dubjudge.models.conversion import convert, download
 from dubjudge.models.store import FetchedModel
 
 NAME = "openai/whisper-small"
 REVISION = "973afd24965f72e36ca33b3055d56a652f456b4d"
+# Delivery is plainest after this many layers; later ones keep little but the words.
+EARLY_LAYERS = 4
+
+
+def _build(scratch: Path, folder: Path) -> None:
+    checkpoint = download(NAME, REVISION, scratch)
+    convert(checkpoint, folder)
+    # CTranslate2 gives only an encoder's last layer, so the early layers are a model of their own.
+    config_path = checkpoint / "config.json"
+    config = json.loads(config_path.read_text(encoding="utf-8"))
+    config |= {
+        "encoder_layers": EARLY_LAYERS,
+        "num_hidden_layers": EARLY_LAYERS,
+        "decoder_layers": 1,
+    }
+    config_path.write_text(json.dumps(config), encoding="utf-8")
+    convert(checkpoint, folder / "early")
+
+
 MODEL = FetchedModel(
     "transcript, language, emotion and accent",
     NAME,
     "Apache-2.0",
     970,
-    f"whisper-small-{REVISION[:7]}-int8",
-    partial(download_and_convert, NAME, REVISION),
+    f"whisper-small-{REVISION[:7]}-int8-early{EARLY_LAYERS}",
+    _build,
 )
 
 RATE_HZ = 16_000
@@ -63,6 +83,12 @@ class Excerpt:
     def states(self) -> NDArray[np.float32]:
         """The encoder's output, a row per `STATE_HOP_S`."""
         return np.array(self._encoded)[0, : math.ceil(self.duration_s / STATE_HOP_S)]
+
+    def early_states(self) -> NDArray[np.float32]:
+        """As `states`, after `EARLY_LAYERS`. With no decoding to do, it needs next to no padding."""
+        length = min(len(self.samples) + RATE_HZ // 4, MAX_WINDOW_S * RATE_HZ)
+        states = np.array(_runtime().early.encode(self._features(length)))
+        return states[0, : math.ceil(self.duration_s / STATE_HOP_S)]
 
     def transcribe(self, language: str) -> str:
         """Greedy, and never prompted with the script, which Whisper would only repeat."""
@@ -105,15 +131,17 @@ class Excerpt:
 
     @cached_property
     def _encoded(self) -> Any:
+        window_s = min(MAX_WINDOW_S, max(MIN_WINDOW_S, self.duration_s + TRAILING_SILENCE_S))
+        return _runtime().model.encode(self._features(math.ceil(window_s) * RATE_HZ))
+
+    def _features(self, length: int) -> Any:
         import ctranslate2
 
-        window_s = min(MAX_WINDOW_S, max(MIN_WINDOW_S, self.duration_s + TRAILING_SILENCE_S))
-        length = math.ceil(window_s) * RATE_HZ
         padded = np.pad(self.samples[:length], (0, max(0, length - len(self.samples))))
         log_mel = np.log10(np.maximum(mel_power(padded, bands=80)[:-1], 1e-10))
         features = (np.maximum(log_mel, log_mel.max() - 8) + 4) / 4
         batch = np.ascontiguousarray(features.T[None], dtype=np.float32)
-        return _runtime().model.encode(ctranslate2.StorageView.from_array(batch))
+        return ctranslate2.StorageView.from_array(batch)
 
 
 class _Runtime:
@@ -122,6 +150,7 @@ class _Runtime:
         from tokenizers import Tokenizer
 
         self.model = ctranslate2.models.Whisper(str(folder), compute_type="int8")
+        self.early = ctranslate2.models.Whisper(str(folder / "early"), compute_type="int8")
         self.tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
         # A script that spells out a control token is still only text.
         self.tokenizer.encode_special_tokens = True

@@ -19,6 +19,8 @@ STRENGTHS = (MAX_STRENGTH, 2.35, 2.0, 1.4, 0.9, 0.66, 0.58, 0.25, 0.0)
 # The network hears a 16 kHz copy, so its ratings start from what that rate costs.
 WIDEBAND_STRENGTH = 0.6
 WIDEBAND_HZ = 8000
+FULL_ENOUGH_HZ = 7000
+UNPROVEN_STRENGTH = 1.05
 # Ratings under the first are the network's scatter; from the second on they count in full.
 TRUSTED_RATINGS = (0.25, 0.7)
 # Levels of one bin against the speech. Requantising a quiet take can fill the bins to the first.
@@ -53,6 +55,8 @@ def find_band_limit(sound: Sound) -> list[Defect]:
     dull, thin = (_rated_strength(each) for each in (ratings.dull, ratings.thin))
     if trust <= 0.5 and dull > max(strength, WIDEBAND_STRENGTH + 0.3):
         edge_hz = min(edge_hz, _highest_hz(loudest > loudest.max() - AUDIBLE_RANGE_DB))
+    if edge_hz > FULL_ENOUGH_HZ:  # the spectrum does not bear the network out
+        dull = min(dull, UNPROVEN_STRENGTH)
     strength = min(MAX_STRENGTH, max(strength, dull, thin))
     if strength < MIN_STRENGTH:
         return []
@@ -61,7 +65,7 @@ def find_band_limit(sound: Sound) -> list[Defect]:
     if thin > WIDEBAND_STRENGTH + 0.3:
         lower_hz = BIN_HZ * float(np.argmax(loud > loud.max() - BASS_RANGE_DB))
         measurements["lower_edge_hz"] = lower_hz
-        lacks = [f"below {lower_hz:.0f} Hz", *(lacks if edge_hz < 6500 else [])]
+        lacks = [f"below {lower_hz:.0f} Hz", *(lacks if edge_hz < FULL_ENOUGH_HZ else [])]
     description = f"A narrow band, with little sound {' or '.join(lacks)}"
     span, confidence = Span(0.0, sound.duration_s), confidence_at(strength)
     return [Defect("band_limited", span, strength, confidence, description, measurements)]

@@ -21,6 +21,8 @@ ADDED_LETTERS = (5.0, 7.5)
 # Whisper drops short words from a clip that it hears badly, but not from one that it hears well.
 DROPPED_LETTERS = (3.0, 7.0)
 USUAL_SHORTFALL_SHARE = 0.12
+# One article or preposition for another seldom changes a line.
+PARTICLE_LETTERS = 2
 MIN_NUMBER_NATS = 5.0
 MIN_HEARD_CONFIDENCE = 0.5
 # A take that lacks this share of its script fails, if the rest of it was heard clearly.
@@ -122,6 +124,8 @@ def _replaced(
         nats = script.nats_in(wanted) - heard.nats_in(said)
         is_sure = all(heard.timed[index].confidence >= MIN_HEARD_CONFIDENCE for index in said)
         severity = grade(nats / allowance, *MISSING_NATS)
+        if max(script.letters_in(wanted), heard.letters_in(said)) <= PARTICLE_LETTERS:
+            severity = severity and "minor"
         if severity and is_sure:
             yield Fault(
                 "missing_words",

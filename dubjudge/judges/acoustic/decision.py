@@ -11,7 +11,7 @@ from dubjudge.judges.acoustic.calibration import (
     outcome_probabilities,
     sigmoid,
 )
-from dubjudge.judges.acoustic.opinion import Opinion
+from dubjudge.judges.acoustic.opinion import Opinion, joint_doubts
 from dubjudge.judges.acoustic.wording import listing
 from dubjudge.judges.profiles import Profile
 
@@ -19,6 +19,8 @@ STATUS_RANK = {"pass": 0, "review": 1, "fail": 2}
 # Logits for each step of status between the dubs, and for passing the content gate alone.
 STATUS_SAY = 1.0
 GATE_SAY = 5.0
+# Losing a dimension with no fault in it is a matter of degree, and counts for this share.
+FAULTLESS_SHARE = 0.5
 # No set of labels here is large enough to vouch for better odds than these.
 MAX_PROBABILITY = 0.99
 
@@ -56,13 +58,14 @@ def decide_dimension(name: Dimension, a: Opinion, b: Opinion, model: DimensionMo
     if a.penalties is None or b.penalties is None:
         return undecided(_why_unknown(a, b))
     lead = model.loss(b.penalties) - model.loss(a.penalties)
-    band = model.tie_band + (model.widening(a.doubts) + model.widening(b.doubts))
+    doubts = joint_doubts(a, b)
+    band = model.tie_band + model.widening(doubts)
     if name == "content" and _is_gated(a) != _is_gated(b):
         lead = (band + GATE_SAY) * (1 if _is_gated(b) else -1)
     p_a, p_tie, p_b = outcome_probabilities(lead, band)
     winner: Winner = "tie" if p_tie >= max(p_a, p_b) else "A" if lead > 0 else "B"
     masked = [side for side, o in (("A", a), ("B", b)) if o.doubts.get("masked", 0.0) > 0.25]
-    clean_band = band - sum(model.widening({"masked": o.doubts.get("masked", 0.0)}) for o in (a, b))
+    clean_band = model.tie_band + model.widening(doubts | {"masked": 0.0})
     if winner == "tie" and masked and abs(lead) > clean_band:
         whose = f"{masked[0]}'s" if len(masked) == 1 else "their"
         return undecided(f"They differ, but by no more than {whose} defects alone could cause.")
@@ -73,7 +76,8 @@ def decide_dimension(name: Dimension, a: Opinion, b: Opinion, model: DimensionMo
         tie_note=_why_tied(name, a, b) if winner == "tie" else None,
         probabilities=_tempered(p_a, p_b),
     )
-    return Decided(verdict, p_a - p_b)
+    loser = b if lead > 0 else a
+    return Decided(verdict, (p_a - p_b) * (1.0 if loser.faults else FAULTLESS_SHARE))
 
 
 def decide_overall(

@@ -11,6 +11,8 @@ MIN_SPEECH_S = 0.5
 # Differences on the -1 to 1 scales at which a fault is minor and then major.
 AROUSAL_GAP = (0.7, 1.2)
 COLOUR_GAP = (0.9, 1.4)
+# Between two readings of one feeling by one actor.
+SAME_FEELING_DISTANCE = 0.6
 NOTABLE_GAP = 0.35
 # Valence carries over poorly between languages, so only a strong reading is put into words.
 CLEAR_VALENCE = 0.6
@@ -48,6 +50,7 @@ def assess_emotion(reference: Part, dub: Part, masked: float) -> Opinion:
         "arousal": abs(livelier),
         "valence": abs(given.valence - wanted.valence),
         "dominance": abs(given.dominance - wanted.dominance),
+        "blend": math.dist(given.blend, wanted.blend),
     }
     colour = math.hypot(penalties["valence"], penalties["dominance"])
     if abs(livelier) >= NOTABLE_GAP:
@@ -70,4 +73,7 @@ def assess_emotion(reference: Part, dub: Part, masked: float) -> Opinion:
         evidence = {"arousal_gap": livelier, "valence_gap": given.valence - wanted.valence}
         confidence = sureness(gap - allowance, limits[0], 2.5)
         faults = (Fault(kind, dub.activity.extent, severity, confidence, message, evidence),)
-    return Opinion(observation, penalties, {"masked": masked}, faults)
+    position = tuple(
+        value / SAME_FEELING_DISTANCE for value in (given.arousal, given.valence, given.dominance)
+    )
+    return Opinion(observation, penalties, {"masked": masked}, faults, position)

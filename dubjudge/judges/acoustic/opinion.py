@@ -1,5 +1,6 @@
 """What one dimension makes of one dub, set against the reference alone."""
 
+import math
 from dataclasses import dataclass, field
 
 from dubjudge.core.findings import Severity
@@ -26,6 +27,18 @@ class Opinion:
     # What makes the penalties less sure. Each widens the band in which two dubs tie.
     doubts: dict[str, float] = field(default_factory=dict)
     faults: tuple[Fault, ...] = ()
+    # Where the dub lies, scaled so that two takes 1 apart are barely told apart.
+    position: tuple[float, ...] = ()
+
+
+def joint_doubts(a: Opinion, b: Opinion) -> dict[str, float]:
+    """Both dubs' doubts. Dubs that are alike also tend to tie, wherever the reference lies."""
+    doubts = {
+        name: a.doubts.get(name, 0.0) + b.doubts.get(name, 0.0) for name in a.doubts | b.doubts
+    }
+    if a.position and b.position:
+        doubts["alike"] = math.exp(-(math.dist(a.position, b.position) ** 2))
+    return doubts
 
 
 def cannot_assess(reason: str) -> Opinion:

@@ -19,21 +19,22 @@ MISPRONOUNCED_NATS = 9.0
 # One word stands out only in a line that is otherwise clear.
 CLEAR_SURPRISE = 0.15
 MIN_WORD_LETTERS = 5
+# A name or a misspelling in the script must not outweigh all its other words.
+MAX_WORD_NATS = 4.0
+OTHER_WORDS = ("wrong_language", "meaning")
 
 
 def assess_pronunciation(dub: Part, masked: float, content: tuple[Fault, ...]) -> Opinion:
-    # A script that was not said would count its missing words as badly pronounced.
-    said = dub.heard if content or dub.script is None else dub.said
-    if not said.timed:
+    if not dub.heard.timed:
         return cannot_assess("No words could be made out.")
     probability = min(max(dub.evidence.languages[dub.language], 1e-4), 1 - 1e-4)
     speaking_s = dub.activity.speaking_s
     foreignness = estimate_foreignness(dub.evidence)
-    surprise = min(2.0, said.surprise_per_letter)
     penalties = {
         "language_doubt": beyond(NATIVE_LOGIT, math.log(probability / (1 - probability))) / 10,
         "foreignness": beyond(foreignness, -0.2),
-        "surprise": math.sqrt(surprise),
+        "guessing": math.sqrt(min(1.0, dub.heard.surprise_per_letter)),
+        "word_doubt": _word_doubt(dub, content),
     }
     is_foreign = any(fault.kind in ("source_leak", "wrong_language") for fault in content)
     if is_foreign and probability < 0.5:
@@ -46,6 +47,27 @@ def assess_pronunciation(dub: Part, masked: float, content: tuple[Fault, ...]) -
     doubts = {"masked": masked, "room": hidden - masked, "brevity": 1 / max(speaking_s, 0.3)}
     observation = summary([fault.message for fault in faults]) or _no_fault(dub, probability)
     return Opinion(observation, penalties, doubts, tuple(faults))
+
+
+def _word_doubt(dub: Part, content: tuple[Fault, ...]) -> float:
+    """From 0, when every word of the script is plain in the sound, to 1.
+
+    Words that were never said are a fault of content, and do not count again here.
+    """
+    words = dub.heard.timed
+    if dub.script and dub.match and all(fault.kind not in OTHER_WORDS for fault in content):
+        long_gaps = (
+            run for run in dub.match.missing if dub.script.letters_in(run) >= MIN_WORD_LETTERS
+        )
+        # The word after a gap is as unexpected as the gap.
+        unsaid = {index for run in long_gaps for index in range(run.start, run.stop + 1)}
+        said = tuple(word for index, word in enumerate(dub.script.timed) if index not in unsaid)
+        words = said or words
+    return (
+        sum(min(MAX_WORD_NATS, -word.log_probability) for word in words)
+        / len(words)
+        / MAX_WORD_NATS
+    )
 
 
 def _accent(dub: Part, probability: float, foreignness: float, hidden: float) -> Iterator[Fault]:

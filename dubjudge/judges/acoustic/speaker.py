@@ -13,6 +13,8 @@ PITCH_SLACK_SEMITONES = 2.0
 # Voice distance, with pitch counted in, at which a mismatch is minor and then major.
 MISMATCH = (0.4, 0.55)
 DISTANCE_PER_SEMITONE = 0.015
+# Between the voiceprints of two lines by one actor.
+SAME_VOICE_DISTANCE = 0.7
 NOTABLE_WEIGHT_DB = 5.0
 # Any two voices are about this much more alike within the telephone band.
 NARROW_BAND_EXCESS = 0.08
@@ -54,7 +56,9 @@ def assess_speaker(reference: Part, dub: Part, masked: float) -> Opinion:
         confidence = sureness(distance, MISMATCH[0], 0.6)
         extent = dub.activity.extent
         faults = (Fault("voice_mismatch", extent, severity, confidence, observation, evidence),)
-    return Opinion(observation, penalties, {"masked": masked, "brevity": 1 / shortest_s}, faults)
+    doubts = {"masked": masked, "brevity": 1 / shortest_s}
+    position = tuple(value / SAME_VOICE_DISTANCE for value in dub.evidence.voiceprint.wide)
+    return Opinion(observation, penalties, doubts, faults, position)
 
 
 def _voice_similarity(reference: Part, dub: Part) -> float:
