@@ -115,7 +115,8 @@ def _from_speechcritic(record: RawRecord) -> RawRecord:
 
 def _bare_label_columns(records: Iterable[RawRecord]) -> set[str]:
     """A column named `speaker` may name the actor, so it counts only if it holds winners."""
-    bare, spelt_out = set(), set()
+    bare: set[str] = set()
+    spelt_out: set[str] = set()
     for name, value in (pair for record in records for pair in record.values):
         key = column_key(name)
         if match := _LABEL_COLUMN.fullmatch(key):
