@@ -14,6 +14,8 @@ from dubjudge.cli.options import text_option
 from dubjudge.core.errors import InputError
 from dubjudge.judges.base import Judge
 
+NoCache = Annotated[bool, Option("--no-cache", help="Neither read nor store cached evidence.")]
+
 
 @contextmanager
 def open_judge(
@@ -38,9 +40,11 @@ def open_judge(
     no_hints: Annotated[
         bool, Option("--no-hints", help="Omni: keep the measurements out of the prompt.")
     ] = False,
-    no_cache: Annotated[
-        bool, Option("--no-cache", help="Neither read nor store cached evidence.")
-    ] = False,
+    calibration: Annotated[
+        str | None,
+        text_option("--calibration", "FILE", "Weights from `dubjudge calibrate`."),
+    ] = None,
+    no_cache: NoCache = False,
 ) -> Iterator[Judge]:
     """Each parameter here is an option of every command that `takes_judge`. Loads no model."""
     if judge == "omni":
@@ -54,6 +58,7 @@ def open_judge(
             votes=1 if votes is None else votes,
             hints=not no_hints,
             cache=not no_cache,
+            calibration=calibration,
         ) as omni:
             yield omni
         return
@@ -63,6 +68,10 @@ def open_judge(
     for flag, value in {**omni_options, "--votes": votes, "--no-hints": no_hints or None}.items():
         if value is not None:
             raise InputError(f"{flag} is an option of the omni judge; add --judge omni.")
+    if calibration is not None:
+        from dubjudge.judges.acoustic.judge import AcousticJudge
+
+        chosen = AcousticJudge(cache=not no_cache, calibration=calibration)
     yield chosen
 
 

@@ -5,18 +5,28 @@ for a side, so swapping the dubs mirrors it exactly.
 """
 
 import hashlib
+import json
 import math
+import os
 from functools import cache
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Final, Literal
 
-from pydantic import Field
+from pydantic import Field, ValidationError
 
-from dubjudge.core.findings import Dimension
+from dubjudge.core.errors import InputError
+from dubjudge.core.files import open_input, printable
+from dubjudge.core.findings import DIMENSIONS, Dimension
 from dubjudge.core.record import Record
 
 SHIPPED_PATH = Path(__file__).parent / "calibration.json"
-Weight = Annotated[float, Field(ge=0)]
+FORMAT_VERSION: Final = 1
+# Far above any real calibration; it stops a recording given by mistake from being read whole.
+MAX_FILE_BYTES = 1_000_000
+# Within these, no loss or score can overflow.
+MAX_WEIGHT = 1e6
+MIN_HALF_SCORE_LOSS = 1e-3
+Weight = Annotated[float, Field(ge=0, le=MAX_WEIGHT)]
 
 
 def sigmoid(logit: float) -> float:
@@ -24,10 +34,15 @@ def sigmoid(logit: float) -> float:
 
 
 class DimensionModel(Record):
+    """A measurement that is not named here weighs 0, and a name that is not measured is ignored,
+    so that a stored file outlives changes to the judge."""
+
     penalties: dict[str, Weight] = Field(description="Logits lost per unit of each penalty.")
     tie_band: float = Field(gt=0, description="The gap, in logits, at which a win has even odds.")
     doubts: dict[str, Weight] = Field(description="How far each doubt widens the tie band.")
-    half_score_loss: float = Field(gt=0, description="The loss at which a dub scores 0.5.")
+    half_score_loss: float = Field(
+        ge=MIN_HALF_SCORE_LOSS, description="The loss at which a dub scores 0.5."
+    )
     say: Weight = Field(description="Logits that a certain win adds to the overall verdict.")
 
     def loss(self, penalties: dict[str, float]) -> float:
@@ -59,3 +74,43 @@ def outcome_probabilities(lead: float, band: float) -> tuple[float, float, float
 @cache
 def shipped_calibration() -> Calibration:
     return Calibration.model_validate_json(SHIPPED_PATH.read_bytes())
+
+
+def load_calibration(path: str | os.PathLike[str] | None) -> Calibration:
+    """The calibration in a file, or the shipped one for None."""
+    if path is None:
+        return shipped_calibration()
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"calibration must be the path of a file, not {type(path).__name__}.")
+    with open_input(Path(path)) as file:
+        content = file.read(MAX_FILE_BYTES + 1)
+    try:
+        return _parse(content)
+    except InputError as error:
+        raise InputError(f"{printable(os.fspath(path))}: {printable(error)}.") from None
+
+
+def _parse(content: bytes) -> Calibration:
+    if len(content) > MAX_FILE_BYTES:
+        raise InputError(f"a calibration is at most {MAX_FILE_BYTES // 10**6} MB of JSON")
+    try:
+        stored = json.loads(content)  # from bytes, it allows a byte order mark and UTF-16
+    except (ValueError, RecursionError):
+        raise InputError("not a calibration: it is not valid JSON") from None
+    version = stored.get("format_version") if isinstance(stored, dict) else None
+    if type(version) is not int:
+        raise InputError("not a calibration: it has no whole number as its format_version")
+    if version > FORMAT_VERSION:
+        raise InputError(
+            f"its format is version {version}, and this release reads up to {FORMAT_VERSION}; "
+            "upgrade dubjudge"
+        )
+    try:
+        calibration = Calibration.model_validate(stored, strict=True)
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = ".".join(map(str, first["loc"]))
+        raise InputError(f"damaged calibration: {place}: {first['msg']}") from None
+    if lacking := [name for name in DIMENSIONS if name not in calibration.dimensions]:
+        raise InputError(f"the calibration has no model for {', '.join(lacking)}")
+    return calibration

@@ -1,5 +1,6 @@
 """The acoustic judge."""
 
+import os
 from collections import OrderedDict
 from functools import cached_property
 from importlib import metadata
@@ -13,7 +14,7 @@ from dubjudge.evidence.cache import EvidenceCache
 from dubjudge.evidence.clip_evidence import ClipEvidence
 from dubjudge.judges.acoustic.anchor import describe_reference
 from dubjudge.judges.acoustic.appraisal import Appraisal, appraise
-from dubjudge.judges.acoustic.calibration import shipped_calibration
+from dubjudge.judges.acoustic.calibration import load_calibration
 from dubjudge.judges.acoustic.decision import decide_dimension, decide_overall
 from dubjudge.judges.acoustic.part import Part
 from dubjudge.judges.base import Line, Take
@@ -26,9 +27,13 @@ class AcousticJudge:
     """Judges by calibrated measurements, on any CPU. Its models load on first use.
 
     With `cache`, each clip's measurements are kept on disk, so that no clip is analysed twice.
+    `calibration` is a file from `dubjudge calibrate`, to use in place of the shipped weights.
     """
 
-    def __init__(self, *, cache: bool = True) -> None:
+    def __init__(
+        self, *, cache: bool = True, calibration: str | os.PathLike[str] | None = None
+    ) -> None:
+        self._calibration = load_calibration(calibration)
         self._cache = EvidenceCache(enabled=cache)
         self._recent: OrderedDict[str, ClipEvidence] = OrderedDict()
         # The models already use every core, so threads gain nothing by sharing them.
@@ -39,7 +44,7 @@ class AcousticJudge:
             reference = self._reference(line)
             first, second = (self._appraise(line, reference, dub) for dub in (a, b))
             anchor = describe_reference(reference)
-        calibration = shipped_calibration()
+        calibration = self._calibration
         decided = {
             name: decide_dimension(
                 name, first.opinions[name], second.opinions[name], calibration.dimensions[name]
@@ -73,9 +78,22 @@ class AcousticJudge:
         with self._lock:
             return self._evidence(clip).track
 
+    def appraise_dubs(self, line: Line, *dubs: Take) -> list[Appraisal]:
+        """Internal: each dub's measurements, which a calibration is fitted to."""
+        with self._lock:
+            reference = self._reference(line)
+            return [self._appraise(line, reference, dub) for dub in dubs]
+
+    def reference_words(self, line: Line) -> str:
+        """Internal: the reference's script, or else its transcript, which no verdict holds."""
+        with self._lock:
+            reference = self._reference(line)
+            heard = not line.reference.text and reference.evidence.has_speech
+            return reference.heard.text if heard else line.reference.text or ""
+
     def _appraise(self, line: Line, reference: Part, dub: Take) -> Appraisal:
         part = Part(self._evidence(dub.clip), line.target_language, dub.text)
-        return appraise(line, reference, part, shipped_calibration())
+        return appraise(line, reference, part, self._calibration)
 
     def _reference(self, line: Line) -> Part:
         evidence = self._evidence(line.reference.clip)
@@ -97,5 +115,5 @@ class AcousticJudge:
         models = ",".join(model.version for model in MODELS)
         return (
             f"judge:acoustic|dubjudge:{metadata.version('dubjudge')}|models:{models}"
-            f"|calibration:{shipped_calibration().digest}|prompt:none"
+            f"|calibration:{self._calibration.digest}|prompt:none"
         )

@@ -35,15 +35,6 @@ MAX_VOTES = 64
 _NON_COMMERCIAL = re.compile(r"omni[-_]3b", re.IGNORECASE)
 
 
-class _Instruments(AcousticJudge):
-    def reference_words(self, line: Line) -> str:
-        """A verdict holds no transcript of the reference, and the anchor quotes it."""
-        with self._lock:
-            reference = self._reference(line)
-            heard = not line.reference.text and reference.evidence.has_speech
-            return reference.heard.text if heard else line.reference.text or ""
-
-
 class OmniJudge:
     """Judges with an audio language model, and checks its claims against measurements.
 
@@ -57,6 +48,7 @@ class OmniJudge:
         votes: How many answers to sample in each order of the dubs.
         hints: Whether the model is shown the measurements.
         cache: Whether each clip's measurements are kept on disk.
+        calibration: A file from `dubjudge calibrate`, by which the measurements are weighed.
     """
 
     def __init__(
@@ -69,16 +61,17 @@ class OmniJudge:
         votes: int = 1,
         hints: bool = True,
         cache: bool = True,
+        calibration: str | os.PathLike[str] | None = None,
     ) -> None:
         if type(votes) is not int or not 1 <= votes <= MAX_VOTES:
             raise InputError(f"votes must be a whole number from 1 to {MAX_VOTES}, not {votes!r}.")
         if not isinstance(hints, bool):
             raise InputError(f"hints must be True or False, not {hints!r}.")
         self._votes, self._hints = votes, hints
+        self._acoustic = AcousticJudge(cache=cache, calibration=calibration)
         self._engine = choose_engine(
             engine, _name(model, "model"), _name(url, "url"), _name(adapter, "adapter")
         )
-        self._acoustic = _Instruments(cache=cache)
         self._warm_schemas: set[str] = set()
         self._warming = Lock()
         _note_licence(str(model))
