@@ -5,10 +5,13 @@ from typing import Annotated
 import typer
 
 from dubjudge.cli.batch import batch
+from dubjudge.cli.bench import bench
+from dubjudge.cli.calibrate import calibrate
 from dubjudge.cli.check import check
 from dubjudge.cli.compare import compare
 from dubjudge.cli.demo import demo
 from dubjudge.cli.doctor import doctor, installed_version
+from dubjudge.cli.faults import faults
 from dubjudge.cli.serve import serve
 
 app = typer.Typer(
@@ -19,7 +22,7 @@ app = typer.Typer(
     epilog="Exit status: 0 done; 1 a --fail-on gate tripped; 2 bad usage or input; "
     "3 a batch ended with rows in error.",
 )
-for command in (demo, compare, check, batch, serve, doctor):
+for command in (demo, compare, check, batch, bench, calibrate, faults, serve, doctor):
     app.command()(command)
 
 

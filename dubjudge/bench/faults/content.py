@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from dubjudge.bench.faults.editing import join, room_tone
-from dubjudge.bench.faults.local_places import between, speech_extent
+from dubjudge.bench.faults.local_places import between, loud_rms, speech_extent
 from dubjudge.bench.faults.recipe import CleanTake, FaultyTake, Recipe, UnsuitableTakeError
 from dubjudge.core.spans import Span, to_samples
 
@@ -28,7 +28,25 @@ def _copy_filtered_reference(take: CleanTake, _: float, rng: np.random.Generator
 
 
 def _other_source_line(take: CleanTake, _: float, __: np.random.Generator) -> FaultyTake:
-    return FaultyTake(_needed(_needed(take.other_line).reference).samples)
+    return FaultyTake(_foreign_line(take).samples)
+
+
+def _switch_language(take: CleanTake, strength: float, rng: np.random.Generator) -> FaultyTake:
+    """It starts as it should, and most of it is another line in the source's language."""
+    foreign = _foreign_line(take)
+    switch_s = _some_words(take, between(0.7, 0.9, strength), rng, at_end=True).start_s
+    extent = speech_extent(foreign)
+    rest = foreign.samples[to_samples(extent.start_s, take.rate_hz) :]
+    rest = rest * np.float32(loud_rms(take) / loud_rms(foreign))
+    samples = join(take.rate_hz, take.samples[: to_samples(switch_s, take.rate_hz)], rest)
+    return FaultyTake(samples, (Span(switch_s, switch_s + extent.duration_s),))
+
+
+def _foreign_line(take: CleanTake) -> CleanTake:
+    line = _needed(_needed(take.other_line).reference)
+    if not line.speech or (line.language and line.language == take.language):
+        raise UnsuitableTakeError("There is no speech in another language.")
+    return line
 
 
 def _wrong_take(take: CleanTake, _: float, __: np.random.Generator) -> FaultyTake:
@@ -92,6 +110,7 @@ RECIPES: tuple[Recipe, ...] = (
     Recipe("source_leak", "copy", _copy_reference),
     Recipe("source_leak", "filtered_copy", _copy_filtered_reference),
     Recipe("wrong_language", "other_source_line", _other_source_line),
+    Recipe("wrong_language", "switches_midway", _switch_language),
     Recipe("meaning", "wrong_take", _wrong_take),
     Recipe("meaning", "wrong_translation", _wrong_translation),
     Recipe("missing_words", "spliced_out", partial(_drop_words, "splice")),

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from decimal import Decimal
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,6 +23,15 @@ class CleanTake:
     # What some recipes take their fault from, at this take's rate.
     reference: "CleanTake | None" = None
     other_line: "CleanTake | None" = None  # by the same actor
+    language: str | None = None
+    numbers: tuple[tuple[Decimal, Span], ...] = ()  # the script's, and where each is said
+
+
+class SyncedClips(NamedTuple):
+    """The reference and the clean take, moved to start together."""
+
+    reference: Samples
+    clean: Samples
 
 
 @dataclass(frozen=True)
@@ -30,6 +41,7 @@ class FaultyTake:
     samples: Samples
     spans: tuple[Span, ...] = ()
     script: str | None = None  # where the fault is in the translation itself
+    synced: SyncedClips | None = None  # where the fault shows only on a shared clock
 
 
 class UnsuitableTakeError(Exception):

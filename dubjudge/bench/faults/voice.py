@@ -6,6 +6,7 @@ import numpy as np
 
 from dubjudge.audio.clip import Samples
 from dubjudge.bench.faults.editing import change_speed, change_tempo, join, room_tone
+from dubjudge.bench.faults.intonation import Contour, pitch_semitones, shift_pitch
 from dubjudge.bench.faults.local_places import between, loud_rms, speech_extent
 from dubjudge.bench.faults.recipe import CleanTake, FaultyTake, Recipe
 from dubjudge.core.spans import Span, to_samples
@@ -13,9 +14,21 @@ from dubjudge.core.spans import Span, to_samples
 OPEN_VOWEL_HZ = ((750, 130), (1250, 160), (2600, 250))  # each formant's centre and width
 
 
-def _shift_voice(sign: int, take: CleanTake, strength: float, _: np.random.Generator) -> FaultyTake:
-    factor = 2 ** (sign * between(4, 7, strength) / 12)
+def _resize_voice(take: CleanTake, strength: float, _: np.random.Generator) -> FaultyTake:
+    """Pitch and formants move together, as for a larger or a smaller speaker."""
+    factor = 2 ** (_away(take, pitch_semitones(take)) * between(4, 7, strength) / 12)
     return FaultyTake(change_tempo(change_speed(take.samples, factor), take.rate_hz, 1 / factor))
+
+
+def _change_register(take: CleanTake, strength: float, _: np.random.Generator) -> FaultyTake:
+    pitch = pitch_semitones(take)
+    shift = np.full_like(pitch, _away(take, pitch) * between(5, 8, strength))
+    return FaultyTake(shift_pitch(take, pitch, shift))
+
+
+def _away(take: CleanTake, pitch: Contour) -> int:
+    """Up or down. A shift towards the reference's voice would be no fault."""
+    return 1 if np.nanmedian(pitch) >= np.nanmedian(pitch_semitones(take.reference)) else -1
 
 
 def _add_vocalization(
@@ -52,8 +65,8 @@ def _exhale(rate_hz: int, is_voiced: bool, index: int, rng: np.random.Generator)
 
 
 RECIPES: tuple[Recipe, ...] = (
-    Recipe("voice_mismatch", "smaller_voice", partial(_shift_voice, 1)),
-    Recipe("voice_mismatch", "larger_voice", partial(_shift_voice, -1)),
+    Recipe("voice_mismatch", "pitch_and_formants", _resize_voice),
+    Recipe("voice_mismatch", "pitch_alone", _change_register),
     Recipe("vocalization", "laugh", partial(_add_vocalization, True)),
     Recipe("vocalization", "cough", partial(_add_vocalization, False)),
 )
