@@ -31,9 +31,9 @@ FITTED_ON = (
     "the train speakers of Berlin EmoDB. Listeners' labels: the train speakers of speechocean762."
 )
 ACTED_PAIRS = 160
-LEARNER_PAIRS = 200
+LEARNER_PAIRS = 400
 # Gaps between two learners' mean scores, of 10, that count as a win and as a tie.
-CLEAR_POINTS = 2.0
+CLEAR_POINTS = 1.0
 TIED_POINTS = 0.4
 SYNTHETIC_LABELS = {
     "accent": {"pronunciation": "A", "content": "tie", "artifacts": "tie"},
@@ -57,11 +57,9 @@ START = {
         {"voice_distance": 30, "pitch_octaves": 6, "weight_bels": 1},
         2,
         {"masked": 2, "brevity": 0.5, "alike": 2},
-        1.4,
+        1.6,
     ),
-    "emotion": start(
-        {"arousal": 5, "valence": 2, "dominance": 2, "blend": 3}, 1, {"masked": 1, "alike": 2}, 1.2
-    ),
+    "emotion": start({"feeling": 8, "arousal": 2}, 1, {"masked": 1, "alike": 2}, 1.2),
     "timing": start(
         {"length": 15, "pace": 15, "pauses": 3, "broken_phrases": 3, "start": 20},
         3,
@@ -69,9 +67,9 @@ START = {
         1.6,
     ),
     "pronunciation": start(
-        {"language_doubt": 6, "foreignness": 6, "guessing": 3, "word_doubt": 3},
+        {"foreignness": 6, "unrecognised": 6},
         2.5,
-        {"masked": 2, "room": 1, "brevity": 0.5},
+        {"masked": 2, "room": 1, "brevity": 0.5, "alike": 2},
         1.6,
     ),
     "artifacts": start({"defects": 7, "quality_shortfall": 2}, 3, {}, 2.0),

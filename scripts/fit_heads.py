@@ -84,7 +84,7 @@ def fit_foreignness(data, faults, synthetic, without=frozenset()):
     clips, targets, weights = zip(*rows, strict=True)
     inputs = np.array([state(evidence_of(clip)) for clip in clips])
     nuisances = unchanged_by_faults(faults, "pronunciation", state)
-    return ridge(inputs, np.array(targets)[:, None], np.array(weights), nuisances, 400.0)
+    return ridge(inputs, np.array(targets)[:, None], np.array(weights), nuisances, 1500.0)
 
 
 def save(name, weights, bias):

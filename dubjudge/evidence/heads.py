@@ -30,14 +30,22 @@ class Feeling:
     arousal: float  # subdued to excited
     valence: float  # unpleasant to pleasant
     dominance: float  # yielding to forceful
-    blend: tuple[float, ...]  # of EMOTIONS, as a unit vector: which feeling, whatever its strength
+    leaning: tuple[float, ...]  # towards each of EMOTIONS; sums to 0
+
+    @property
+    def scales(self) -> tuple[float, float, float]:
+        return self.arousal, self.valence, self.dominance
+
+    def lacked_by(self, other: "Feeling") -> float:
+        """How much less of this particular feeling the other shows."""
+        own = np.array(self.leaning)
+        return max(0.0, float(own @ (own - other.leaning) / np.linalg.norm(own)))
 
 
 def estimate_feeling(evidence: ClipEvidence) -> Feeling:
     shares = _apply("feeling", evidence.early_statistics)
     arousal, valence, dominance = (shares @ np.array([*EMOTIONS.values()])).clip(-1.5, 1.5).tolist()
-    leaning = shares - shares.mean()
-    return Feeling(arousal, valence, dominance, tuple((leaning / np.linalg.norm(leaning)).tolist()))
+    return Feeling(arousal, valence, dominance, tuple((shares - shares.mean()).tolist()))
 
 
 def estimate_foreignness(evidence: ClipEvidence) -> float:

@@ -24,6 +24,7 @@ BREAKS = ("dropout", "stutter")
 SAME_PLACE_SHARE = 0.3
 # The quality model's scores for two clean voices differ by about this much.
 MOS_SLACK = 0.3
+UNDAMAGED_MOS = 3.5
 MAX_FINDINGS_PER_KIND = 20
 
 
@@ -31,7 +32,10 @@ def own_defects(reference: Part, dub: Part) -> list[Defect]:
     """The dub's defects, each weakened by as much of it as the reference has."""
     found = [*dub.evidence.defects, *dub.evidence.vocalizations(dub.language)]
     own = (
-        replace(defect, strength=defect.strength - _excused(defect, reference, dub))
+        replace(
+            defect,
+            strength=defect.strength - _excused(defect, reference, dub) - _doubted(defect, dub),
+        )
         for defect in found
         if defect.kind in KINDS["artifacts"]
     )
@@ -60,6 +64,11 @@ def assess_artifacts(reference: Part, dub: Part) -> Opinion:
     }
     found = summary([fault.message for fault in faults]) or _clean_sentence(reference, dub)
     return Opinion(f"{found} Estimated quality {mos:.1f} of 5.", penalties, faults=tuple(faults))
+
+
+def _doubted(defect: Defect, dub: Part) -> float:
+    """An unusual synthetic voice can pass for vocoder damage, which the quality model would hear."""
+    return beyond(dub.evidence.quality_mos, UNDAMAGED_MOS) if defect.kind == "synthetic" else 0.0
 
 
 def _excused(defect: Defect, reference: Part, dub: Part) -> float:

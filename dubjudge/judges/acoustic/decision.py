@@ -17,10 +17,11 @@ from dubjudge.judges.profiles import Profile
 
 STATUS_RANK = {"pass": 0, "review": 1, "fail": 2}
 # Logits for each step of status between the dubs, and for passing the content gate alone.
-STATUS_SAY = 1.0
+STATUS_SAY = 0.7
 GATE_SAY = 5.0
-# Losing a dimension with no fault in it is a matter of degree, and counts for this share.
-FAULTLESS_SHARE = 0.5
+# How much losing a dimension counts, by the loser's worst fault in it. With none, it is a matter
+# of degree.
+SAY_BY_SEVERITY = {None: 0.5, "minor": 0.85, "major": 1.25, "critical": 1.5}
 # No set of labels here is large enough to vouch for better odds than these.
 MAX_PROBABILITY = 0.99
 
@@ -45,7 +46,7 @@ _ADVANTAGE: dict[Dimension, str] = {
 @dataclass(frozen=True)
 class Decided:
     verdict: DimensionVerdict
-    lean: float  # from -1 (B is certainly better) to 1 (A is)
+    lean: float  # above 0 favours A; about 1 for a certain win
 
 
 def decide_dimension(name: Dimension, a: Opinion, b: Opinion, model: DimensionModel) -> Decided:
@@ -77,7 +78,8 @@ def decide_dimension(name: Dimension, a: Opinion, b: Opinion, model: DimensionMo
         probabilities=_tempered(p_a, p_b),
     )
     loser = b if lead > 0 else a
-    return Decided(verdict, (p_a - p_b) * (1.0 if loser.faults else FAULTLESS_SHARE))
+    gravity = max(SAY_BY_SEVERITY[s] for s in (None, *(fault.severity for fault in loser.faults)))
+    return Decided(verdict, (p_a - p_b) * gravity)
 
 
 def decide_overall(

@@ -12,7 +12,7 @@ MIN_SPEECH_S = 0.5
 AROUSAL_GAP = (0.7, 1.2)
 COLOUR_GAP = (0.9, 1.4)
 # Between two readings of one feeling by one actor.
-SAME_FEELING_DISTANCE = 0.6
+SAME_FEELING_DISTANCE = 0.35
 NOTABLE_GAP = 0.35
 # Valence carries over poorly between languages, so only a strong reading is put into words.
 CLEAR_VALENCE = 0.6
@@ -46,13 +46,10 @@ def assess_emotion(reference: Part, dub: Part, masked: float) -> Opinion:
             )
     wanted, given = estimate_feeling(reference.evidence), estimate_feeling(dub.evidence)
     livelier = given.arousal - wanted.arousal
-    penalties = {
-        "arousal": abs(livelier),
-        "valence": abs(given.valence - wanted.valence),
-        "dominance": abs(given.dominance - wanted.dominance),
-        "blend": math.dist(given.blend, wanted.blend),
-    }
-    colour = math.hypot(penalties["valence"], penalties["dominance"])
+    # The mix is fixed, since a fit within one corpus trusts valence more than it deserves.
+    mismatch = wanted.lacked_by(given) + 0.3 * math.dist(given.scales, wanted.scales)
+    penalties = {"feeling": mismatch, "arousal": abs(livelier)}
+    colour = math.dist(given.scales[1:], wanted.scales[1:])
     if abs(livelier) >= NOTABLE_GAP:
         against = f"{'More' if livelier > 0 else 'Less'} intense than the reference"
     elif colour >= 2 * NOTABLE_GAP:
@@ -73,7 +70,5 @@ def assess_emotion(reference: Part, dub: Part, masked: float) -> Opinion:
         evidence = {"arousal_gap": livelier, "valence_gap": given.valence - wanted.valence}
         confidence = sureness(gap - allowance, limits[0], 2.5)
         faults = (Fault(kind, dub.activity.extent, severity, confidence, message, evidence),)
-    position = tuple(
-        value / SAME_FEELING_DISTANCE for value in (given.arousal, given.valence, given.dominance)
-    )
+    position = tuple(value / SAME_FEELING_DISTANCE for value in given.scales)
     return Opinion(observation, penalties, {"masked": masked}, faults, position)

@@ -13,7 +13,7 @@ from dubjudge.judges.acoustic.wording import quote, summary
 MIN_ACCENT_S = 1.2
 # Native speech seldom gets better odds than this for its language, so more is not better.
 NATIVE_LOGIT = 6.0
-ACCENT = (0.5, 0.9)
+ACCENT = (0.5, 0.75)
 UNCLEAR_SURPRISE = (0.45, 0.9)
 MISPRONOUNCED_NATS = 9.0
 # One word stands out only in a line that is otherwise clear.
@@ -21,6 +21,9 @@ CLEAR_SURPRISE = 0.15
 MIN_WORD_LETTERS = 5
 # A name or a misspelling in the script must not outweigh all its other words.
 MAX_WORD_NATS = 4.0
+MIN_GAP_LETTERS = 7
+# Between Whisper's mean states for two takes that pronounce one line alike.
+SAME_SOUNDS_DISTANCE = 8.0
 OTHER_WORDS = ("wrong_language", "meaning")
 
 
@@ -30,12 +33,12 @@ def assess_pronunciation(dub: Part, masked: float, content: tuple[Fault, ...]) -
     probability = min(max(dub.evidence.languages[dub.language], 1e-4), 1 - 1e-4)
     speaking_s = dub.activity.speaking_s
     foreignness = estimate_foreignness(dub.evidence)
-    penalties = {
-        "language_doubt": beyond(NATIVE_LOGIT, math.log(probability / (1 - probability))) / 10,
-        "foreignness": beyond(foreignness, -0.2),
-        "guessing": math.sqrt(min(1.0, dub.heard.surprise_per_letter)),
-        "word_doubt": _word_doubt(dub, content),
-    }
+    language_doubt = beyond(NATIVE_LOGIT, math.log(probability / (1 - probability))) / 10
+    guessing = math.sqrt(min(1.0, dub.heard.surprise_per_letter))
+    # Four noisy views of one thing, on like scales. Their mean carries over to new speakers
+    # better than fitted weights do.
+    views = [language_doubt, guessing, *_against_script(dub, content)]
+    penalties = {"unrecognised": sum(views) / len(views), "foreignness": beyond(foreignness, -0.2)}
     is_foreign = any(fault.kind in ("source_leak", "wrong_language") for fault in content)
     if is_foreign and probability < 0.5:
         return Opinion(f"Does not sound like {language_name(dub.language)}.", penalties)
@@ -46,28 +49,24 @@ def assess_pronunciation(dub: Part, masked: float, content: tuple[Fault, ...]) -
         faults += _mispronounced(dub)
     doubts = {"masked": masked, "room": hidden - masked, "brevity": 1 / max(speaking_s, 0.3)}
     observation = summary([fault.message for fault in faults]) or _no_fault(dub, probability)
-    return Opinion(observation, penalties, doubts, tuple(faults))
+    position = tuple(value / SAME_SOUNDS_DISTANCE for value in dub.evidence.encoder_state)
+    return Opinion(observation, penalties, doubts, tuple(faults), position)
 
 
-def _word_doubt(dub: Part, content: tuple[Fault, ...]) -> float:
-    """From 0, when every word of the script is plain in the sound, to 1.
+def _against_script(dub: Part, content: tuple[Fault, ...]) -> tuple[float, float]:
+    """How ill the script's words fit the sound, and how many of their letters went unheard.
 
     Words that were never said are a fault of content, and do not count again here.
     """
-    words = dub.heard.timed
+    said = [(word, word.confidence) for word in dub.heard.timed]
     if dub.script and dub.match and all(fault.kind not in OTHER_WORDS for fault in content):
-        long_gaps = (
-            run for run in dub.match.missing if dub.script.letters_in(run) >= MIN_WORD_LETTERS
-        )
+        gaps = (run for run in dub.match.missing if dub.script.letters_in(run) >= MIN_GAP_LETTERS)
         # The word after a gap is as unexpected as the gap.
-        unsaid = {index for run in long_gaps for index in range(run.start, run.stop + 1)}
-        said = tuple(word for index, word in enumerate(dub.script.timed) if index not in unsaid)
-        words = said or words
-    return (
-        sum(min(MAX_WORD_NATS, -word.log_probability) for word in words)
-        / len(words)
-        / MAX_WORD_NATS
-    )
+        unsaid = {index for run in gaps for index in range(run.start, run.stop + 1)}
+        scripted = enumerate(zip(dub.script.timed, dub.match.matched, strict=True))
+        said = [pair for index, pair in scripted if index not in unsaid] or said
+    misfit = sum(min(MAX_WORD_NATS, -word.log_probability) for word, _ in said) / MAX_WORD_NATS
+    return misfit / len(said), math.sqrt(sum(1 - heard for _, heard in said) / len(said))
 
 
 def _accent(dub: Part, probability: float, foreignness: float, hidden: float) -> Iterator[Fault]:
