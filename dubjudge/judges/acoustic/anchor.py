@@ -1,5 +1,6 @@
 """The reference described alone."""
 
+from dubjudge.core.languages import language_name
 from dubjudge.core.spans import Span
 from dubjudge.core.verdict import Anchor
 from dubjudge.evidence.heads import estimate_feeling
@@ -26,8 +27,15 @@ def describe_reference(reference: Part) -> Anchor:
         voice=_voice(reference),
         emotion=_emotion(reference),
         pacing=_pacing(reference),
-        cue=_cue(reference),
+        cue=_cue(reference) + _misnamed_language(reference),
     )
+
+
+def _misnamed_language(reference: Part) -> str:
+    named, heard = reference.named_language, reference.language
+    if named is None or named == heard:
+        return ""
+    return f" It is in {language_name(heard)}, not {language_name(named)} as given."
 
 
 def _name(value: float, bands: tuple[tuple[float, str], ...], highest: str) -> str:

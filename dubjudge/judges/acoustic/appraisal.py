@@ -72,15 +72,25 @@ def appraise(line: Line, reference: Part, dub: Part, calibration: Calibration) -
     }
     status = line.profile.status(findings)
     # A dub of which nothing could be checked against its source has not earned a pass.
-    if status == "pass" and dub.evidence.has_speech and not reference.evidence.has_speech:
+    is_a_line = dub.evidence.has_speech or reference.script_text is not None
+    if status == "pass" and is_a_line and not reference.evidence.has_speech:
         status = "review"
     candidate = Candidate(
         status=status,
         scores=Scores(**scores),
-        transcript=dub.heard.text if dub.evidence.has_speech else "",
+        transcript=_transcript(dub, faults),
         findings=findings,
     )
     return Appraisal(opinions, candidate)
+
+
+def _transcript(dub: Part, faults: list[Fault]) -> str:
+    if not dub.evidence.has_speech:
+        return ""
+    # Told the language that a dub should be in, Whisper translates one that is in another.
+    if any(fault.kind == "wrong_language" for fault in faults):
+        return dub.evidence.transcript(next(iter(dub.evidence.languages))).text
+    return dub.heard.text
 
 
 def _findings(line: Line, dub: Part, faults: list[Fault]) -> tuple[Finding, ...]:

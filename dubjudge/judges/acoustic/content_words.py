@@ -39,7 +39,7 @@ def find_word_faults(dub: Part, masked: float) -> list[Fault]:
     allowance = 1 + heard.surprise_per_letter + 1.5 * masked
     numbers = list(_wrong_numbers(script, heard))
     found = [
-        *_missing(script, heard, match, allowance),
+        *_missing(script, heard, match, allowance, dub.most_letters),
         *_extra(heard, match, allowance),
         *_replaced(script, heard, match, allowance),
     ]
@@ -64,7 +64,7 @@ def _copied_audio(dub: Part) -> Iterator[Fault]:
 
 
 def _missing(
-    script: Reading, heard: Reading, match: TextMatch, allowance: float
+    script: Reading, heard: Reading, match: TextMatch, allowance: float, most_letters: float
 ) -> Iterator[Fault]:
     lost_share = sum(script.letters_in(run) for run in match.missing) / script.letters
     misheard = 45 * max(0.0, match.error_rate - lost_share) + 10 * heard.surprise_per_letter
@@ -79,7 +79,8 @@ def _missing(
         if severity is None or nats < MISSING_NATS[0]:
             continue
         is_clear = heard.surprise_per_letter < CLEAR_SURPRISE
-        if severity == "major" and is_clear and letters > CRITICAL_MISSING_SHARE * script.letters:
+        surely_lost = max(letters if is_clear else 0, script.letters - most_letters)
+        if severity == "major" and surely_lost > CRITICAL_MISSING_SHARE * script.letters:
             severity = "critical"
         yield Fault(
             "missing_words",

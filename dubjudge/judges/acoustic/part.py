@@ -1,5 +1,6 @@
 """A clip in its role in a line: its language and its words are settled here, once."""
 
+import re
 from functools import cached_property
 
 from dubjudge.core.spans import Span
@@ -19,6 +20,13 @@ MIN_DEPARTURE_LETTERS = 8
 SURE_WORD = 0.4
 SURE_LANGUAGE = 0.9
 LANGUAGES_TRIED = 3
+# About twice the fastest speech.
+MAX_LETTERS_PER_S = 50
+# Clear speech in the named language is transcribed with less surprise, in nats per letter.
+CLEAR_SURPRISE = 0.1
+CERTAIN_LANGUAGE = 0.98
+# Text copied from a terminal carries these, and their digits and letters are not words.
+_ESCAPE_CODE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
 
 
 class Part:
@@ -33,9 +41,9 @@ class Part:
         is_reference: bool = False,
     ) -> None:
         self.evidence = evidence
-        self._trusts_script = is_reference
+        self._is_reference = is_reference
         self.named_language = language
-        spoken = strip_directions(text or "")
+        spoken = strip_directions(_ESCAPE_CODE.sub("", text or ""))
         self.script_text = spoken if split_words(spoken, language) else None
 
     @property
@@ -46,7 +54,7 @@ class Part:
     def language(self) -> str:
         """As named; or else as heard, with the script settling a doubt."""
         if self.named_language:
-            return self.named_language
+            return self._plainly_other_than(self.named_language) or self.named_language
         likeliest = list(self.evidence.languages.items())[:LANGUAGES_TRIED]
         if likeliest[0][1] >= SURE_LANGUAGE or not (script := self.script_text):
             return likeliest[0][0]
@@ -55,6 +63,19 @@ class Part:
             return sum(t.log_probability for t in self.evidence.script_fit(script, language).timed)
 
         return max((language for language, _ in likeliest), key=fit)
+
+    def _plainly_other_than(self, named: str) -> str | None:
+        """Told the wrong language of a reference, Whisper would translate it, and be quoted."""
+        if not self._is_reference or self.script_text:
+            return None
+        surprise = self.evidence.transcript(named).surprise_per_letter
+        if surprise <= CLEAR_SURPRISE:
+            return None
+        language, probability = next(iter(self.evidence.languages.items()))
+        if probability < CERTAIN_LANGUAGE:
+            return None
+        own = self.evidence.transcript(language)
+        return language if own.timed and own.surprise_per_letter <= CLEAR_SURPRISE else None
 
     @property
     def heard(self) -> Reading:
@@ -76,7 +97,9 @@ class Part:
         script = self.script
         if script is None:
             return self.heard
-        if self._trusts_script and script.surprise_per_letter <= WELL_FITTING_SCRIPT:
+        # A script that repeats itself is no surprise to Whisper, whatever the sound holds.
+        fits = script.surprise_per_letter <= WELL_FITTING_SCRIPT
+        if self._is_reference and fits and script.letters <= self.most_letters:
             return script
         match, heard = self.match, self.heard
         if match is None or match.error_rate > MAX_MISHEARD_SHARE:
@@ -86,6 +109,11 @@ class Part:
             *(heard.letters_in(run) for run in (*match.added, *match.repeated)),
         ]
         return script if max(departures, default=0) < MIN_DEPARTURE_LETTERS else heard
+
+    @property
+    def most_letters(self) -> float:
+        """Nobody could say more in this much speech."""
+        return MAX_LETTERS_PER_S * self.activity.speaking_s
 
     @cached_property
     def pace(self) -> Pace:

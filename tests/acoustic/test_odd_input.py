@@ -1,0 +1,77 @@
+"""Input that is odd but real gives a result, and no sentence that is false of the clip."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+from tests.acoustic.sounds import kinds, silence
+
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
+
+RATE_HZ = 16_000
+TIMES_S = np.arange(2 * RATE_HZ) / RATE_HZ
+NO_SPEECH = {
+    "one sample": np.array([0.1]),
+    "tone": 0.3 * np.sin(2 * np.pi * 440 * TIMES_S),
+    "noise": 0.1 * np.random.default_rng(0).standard_normal(len(TIMES_S)),
+    "click": 0.9 * (TIMES_S == 1),
+    "offset": np.full(RATE_HZ, 0.3),
+}
+
+
+@pytest.mark.parametrize("name", NO_SPEECH)
+def test_a_sound_that_is_no_speech_fails_as_a_dub_and_passes_nothing_as_a_reference(keys, name):
+    sound = (NO_SPEECH[name].astype(np.float32), RATE_HZ)
+    as_dub = keys.check(sound)
+    assert (kinds(as_dub), as_dub.status) == ({"silent"}, "fail")
+    assert keys.check(keys.b, reference=sound).status == "review"
+
+
+def test_two_silences_do_not_pass_where_the_source_has_words(keys):
+    nothing = silence(1, keys.rate_hz)
+    assert keys.check(nothing, reference=nothing, target_text=None).status == "review"
+
+
+def test_a_take_too_short_to_hold_half_its_script_fails(keys):
+    start = round(0.3 * keys.rate_hz)
+    assessment = keys.check(keys.b[start : start + keys.rate_hz // 10])
+    assert assessment.status == "fail"
+    assert "missing_words" in kinds(assessment)
+
+
+@pytest.mark.parametrize("script", ["...!?", "😀👍", "[laughs] (sighs)"])
+def test_a_script_without_words_is_no_script(keys, script):
+    assert keys.check(keys.b, target_text=script) == keys.check(keys.b, target_text=None)
+
+
+def test_escape_codes_in_a_script_are_not_words(keys):
+    coloured = f"\x1b[1;31m{keys.options['target_text']}\x1b[0m"
+    assert keys.check(keys.b, target_text=coloured) == keys.check(keys.b)
+
+
+def test_a_source_script_too_long_to_be_said_does_not_set_the_pace(keys):
+    assessment = keys.check(keys.b, source_text="The door is locked. " * 300)
+    assert "dragged" not in kinds(assessment)
+    assert "promised" in assessment.anchor.cue
+
+
+def test_with_the_languages_swapped_no_translation_is_quoted(keys):
+    unscripted = {"source_text": None, "target_text": None}
+    assessment = keys.check(keys.b, source_language="es", target_language="en", **unscripted)
+    assert "promised" in assessment.anchor.cue
+    assert "in English, not Spanish" in assessment.anchor.cue
+    assert "as given" not in keys.check(keys.b, **unscripted).anchor.cue
+
+
+def test_a_dub_in_another_language_is_transcribed_in_its_own(keys):
+    assessment = keys.check(keys.b, target_language="zh", target_text="你答应把钥匙留给我。")
+    assert "wrong_language" in kinds(assessment)
+    assert "las llaves" in assessment.transcript
+
+
+def test_threads_get_the_verdicts_that_one_caller_does(keys):
+    pairs = [(keys.a, keys.b), (keys.b, keys.a)]
+    with ThreadPoolExecutor(2) as pool:
+        together = list(pool.map(lambda pair: keys.compare(*pair), pairs))
+    assert together == [keys.compare(*pair) for pair in pairs]
