@@ -118,3 +118,10 @@ def test_odds_are_not_guessed():
     elsewhere = Token("A", {"A": math.log(0.1), "The": math.log(0.9)})
     for tokens in ([], [token('{"winner":"'), elsewhere], [token('{"winner":"'), Token("A", {})]):
         assert token_odds(tokens, "winner", ["A"], ("A", "B")) == [None]
+
+
+def test_a_dub_named_by_its_position_is_named_rightly_after_a_swap():
+    editor = Editor(["the first candidate"])
+    sentence = 'The first dub rushes "the first candidate", unlike the second dub.'
+    assert editor.clean(sentence) == 'A rushes "the first candidate", unlike B.'
+    assert editor.clean(sentence, is_swapped=True) == 'B rushes "the first candidate", unlike A.'

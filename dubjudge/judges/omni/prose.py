@@ -15,6 +15,8 @@ _QUOTATION = re.compile(
 )
 _BRACKETED = re.compile(r"\[([AB])\]")
 _LABEL = re.compile(r"\[([AB])\]|(?<![\w-])([AB])(?![\w-])")
+# The model's first dub is the caller's second after a swap.
+_BY_POSITION = re.compile(r"\bthe (first|second) (?:dub|candidate)\b", re.IGNORECASE)
 _SENTENCE_START = re.compile(r"(^|[.!?:]\s+)\(?$")
 # The prompt asks for [A] and [B]. Where a sentence opens with a bare "A" all the same, it is
 # the dub if no noun phrase can follow: "A keeps the pause", but "A click" and "A hiss".
@@ -34,7 +36,7 @@ class Editor:
         """None if it says nothing. `is_swapped`: the model heard the caller's B as A."""
         if not fold(sentence):
             return None
-        text = " ".join(sentence.split())
+        text = _BY_POSITION.sub(_label_at_position, " ".join(sentence.split()))
         quotations = list(_QUOTATION.finditer(text))
 
         def relabel(found: re.Match[str]) -> str:
@@ -57,6 +59,11 @@ class Editor:
 def as_measured(sentence: str) -> str:
     """Stands in where the model wrote nothing that can be shown."""
     return f"Measured: {sentence}"
+
+
+def _label_at_position(found: re.Match[str]) -> str:
+    is_quoted = any(q.start() < found.start() < q.end() for q in _QUOTATION.finditer(found.string))
+    return found[0] if is_quoted else "[A]" if found[1].lower() == "first" else "[B]"
 
 
 def _is_article(found: re.Match[str]) -> bool:
