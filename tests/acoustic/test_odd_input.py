@@ -28,6 +28,18 @@ def test_a_sound_that_is_no_speech_fails_as_a_dub_and_passes_nothing_as_a_refere
     assert keys.check(keys.b, reference=sound).status == "review"
 
 
+def test_music_in_place_of_the_line_fails_and_loses_to_a_poor_take(keys):
+    times_s = np.arange(round(0.6 * keys.rate_hz)) / keys.rate_hz
+    notes = [
+        sum(0.15 / k * np.sin(2 * np.pi * note_hz * k * times_s) for k in range(1, 7))
+        * np.exp(-7 * times_s)
+        for note_hz in (220, 262, 330, 294, 392, 220, 247, 330)
+    ]
+    verdict = keys.compare(keys.a, np.concatenate(notes).astype(np.float32))
+    assert verdict.candidates.b.status == "fail"
+    assert (verdict.dimensions.content.winner, verdict.overall.winner) == ("A", "A")
+
+
 def test_two_silences_do_not_pass_where_the_source_has_words(keys):
     nothing = silence(1, keys.rate_hz)
     assert keys.check(nothing, reference=nothing, target_text=None).status == "review"

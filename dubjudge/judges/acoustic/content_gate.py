@@ -4,7 +4,7 @@ from dubjudge.core.findings import Severity
 from dubjudge.core.languages import language_name
 from dubjudge.evidence.text.matching import match_words
 from dubjudge.judges.acoustic.opinion import Fault, sureness
-from dubjudge.judges.acoustic.part import Part
+from dubjudge.judges.acoustic.part import SURE_WORD, Part
 from dubjudge.judges.acoustic.wording import quote
 
 COPY_LIKENESS = 0.7
@@ -21,6 +21,10 @@ OTHER_WORDS_ERROR = 0.62
 # per letter, for a clear transcript and for a poor one; and in all, to be probable and to be sure.
 OTHER_LINE_SURPRISE = (0.75, 1.15)
 OTHER_LINE_NATS = (15.0, 22.0)
+# Of music or a bleep, Whisper guesses one word no longer than this.
+WORDLESS_LETTERS = 4
+MIN_WORDLESS_S = 1.0
+MIN_WORDLESS_SCRIPT_LETTERS = 20
 
 
 def find_gate_fault(reference: Part, dub: Part, masked: float) -> Fault | None:
@@ -28,6 +32,7 @@ def find_gate_fault(reference: Part, dub: Part, masked: float) -> Fault | None:
         _copied(reference, dub)
         or _other_language(reference, dub, masked)
         or _other_line(dub, masked)
+        or _wordless(dub)
     )
 
 
@@ -121,3 +126,18 @@ def _other_line(dub: Part, masked: float) -> Fault | None:
         f"Does not say the script: {heard}.",
         {"letter_error": dub.match.error_rate, "script_excess_nats": excess_nats},
     )
+
+
+def _wordless(dub: Part) -> Fault | None:
+    """A transcript of one guess fits so badly that the script cannot be weighed against it."""
+    script, heard, sound_s = dub.script, dub.heard, dub.activity.speaking_s
+    if script is None or script.letters < MIN_WORDLESS_SCRIPT_LETTERS or sound_s < MIN_WORDLESS_S:
+        return None
+    if heard.letters > WORDLESS_LETTERS or any(t.confidence >= SURE_WORD for t in heard.timed):
+        return None
+    if script.surprise_per_letter < OTHER_LINE_SURPRISE[0]:
+        return None
+    message = f"Does not say the script: no word could be made out in {sound_s:.1f} s of sound."
+    confidence = sureness(script.surprise_per_letter, OTHER_LINE_SURPRISE[0], 1.5)
+    evidence = {"script_surprise_nats_per_letter": script.surprise_per_letter}
+    return Fault("meaning", dub.activity.extent, "critical", confidence, message, evidence)
