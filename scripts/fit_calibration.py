@@ -59,7 +59,7 @@ START = {
         {"masked": 2, "brevity": 0.5, "alike": 2},
         1.6,
     ),
-    "emotion": start({"feeling": 8, "arousal": 2}, 1, {"masked": 1, "alike": 2}, 1.2),
+    "emotion": start({"feeling": 8, "arousal": 2, "melody": 3}, 1, {"masked": 1, "alike": 2}, 1.2),
     "timing": start(
         {"length": 15, "pace": 15, "pauses": 3, "broken_phrases": 3, "start": 20},
         3,

@@ -21,7 +21,7 @@ COUNTS = {
     **dict.fromkeys(("wrong_language", "repeated_words", "voice_mismatch", "vocalization"), 10),
     **dict.fromkeys(("band_limited", "synthetic"), 10),
     **dict.fromkeys(("dropout", "stutter", "cut_off"), 9),
-    "click": 8,
+    **dict.fromkeys(("click", "flat", "overacted"), 8),
     "source_leak": 6,
     **dict.fromkeys(("silent", "missing_pause"), 4),
 }

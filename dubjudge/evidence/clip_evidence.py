@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeVar
 
+import numpy as np
+
 from dubjudge.audio.clip import Clip
-from dubjudge.core.spans import Decibels, Seconds, Span, gaps_between
+from dubjudge.core.spans import Decibels, Seconds, Span, gaps_between, merge_spans
 from dubjudge.core.timeline import Track
 from dubjudge.evidence.artifacts.defect import Defect
 from dubjudge.evidence.cache import EvidenceCache
@@ -20,6 +22,9 @@ from dubjudge.evidence.voiceprint import Voiceprint, take_voiceprint
 from dubjudge.models import quality
 
 Value = TypeVar("Value")
+
+# The quality model takes a longer silence for damage.
+MAX_RATED_PAUSE_S = 4.0
 
 
 @dataclass(frozen=True)
@@ -103,7 +108,8 @@ class ClipEvidence:
     @property
     def quality_mos(self) -> float:
         def measure() -> float:
-            return quality.predict_mos(cut_16k(self._sound, self.activity.extent))
+            passages = merge_spans(self.activity.speech, MAX_RATED_PAUSE_S)
+            return quality.predict_mos(np.concatenate([cut_16k(self._sound, p) for p in passages]))
 
         return self._step(float, measure, "quality")
 

@@ -17,6 +17,8 @@ WORKING_LEVEL_DBFS = -20.0
 PADDING_UNDER_DB = 55.0
 # A take whose loudest moments are under this cannot be heard in a mix, whatever it holds.
 INAUDIBLE_DBFS = -70.0
+# A steady offset over this share of the signal's spread would be measured as sound.
+MAX_OFFSET_SHARE = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +39,7 @@ class Sound:
 
 def prepare_sound(clip: Clip) -> Sound:
     """Trim the padding, set the level and find the speech."""
+    clip = _centred(clip)
     level_dbfs = _loud_level_dbfs(clip)
     if level_dbfs < INAUDIBLE_DBFS:
         nothing = np.zeros(0, dtype=np.float32)
@@ -55,6 +58,20 @@ def cut_16k(sound: Sound, span: Span) -> Samples:
     """The part of the 16 kHz samples that the span covers."""
     start, end = (max(0, to_samples(edge_s, MODEL_RATE_HZ)) for edge_s in span)
     return sound.samples_16k[start:end]
+
+
+def _centred(clip: Clip) -> Clip:
+    """Without a DC offset. Digital silence at either end has none, and stays as it is."""
+    nonzero = np.flatnonzero(clip.samples)
+    if not len(nonzero):
+        return clip
+    body = slice(nonzero[0], nonzero[-1] + 1)
+    offset = np.median(clip.samples[body])
+    if abs(offset) <= MAX_OFFSET_SHARE * clip.samples[body].std():
+        return clip
+    samples = clip.samples.copy()
+    samples[body] -= offset
+    return Clip(samples, clip.rate_hz, clip.name)
 
 
 def _loud_level_dbfs(clip: Clip) -> Decibels:

@@ -85,7 +85,7 @@ class Excerpt:
         return np.array(self._encoded)[0, : math.ceil(self.duration_s / STATE_HOP_S)]
 
     def early_states(self) -> NDArray[np.float32]:
-        """As `states`, after `EARLY_LAYERS`. With no decoding to do, it needs next to no padding."""
+        """As `states`, after `EARLY_LAYERS`. With no decoding to do, it needs little padding."""
         length = min(len(self.samples) + RATE_HZ // 4, MAX_WINDOW_S * RATE_HZ)
         states = np.array(_runtime().early.encode(self._features(length)))
         return states[0, : math.ceil(self.duration_s / STATE_HOP_S)]

@@ -4,6 +4,9 @@ import numpy as np
 import pytest
 
 import dubjudge
+from dubjudge.bench.faults.generator import RECIPES
+from dubjudge.bench.faults.recipe import CleanTake
+from dubjudge.core.spans import Span
 from tests.acoustic.sounds import in_a_hall, kinds, laugh, only, silence, telephone
 
 
@@ -102,3 +105,11 @@ def test_acted_anger_is_told_from_sadness_in_unseen_actors(shared_data):
     )
     assert verdict.dimensions.emotion.winner == "A"
     assert "flat" in kinds(verdict.candidates.b)
+
+
+def test_a_reading_on_one_note_is_flat(keys):
+    take = CleanTake(keys.b, keys.rate_hz, (Span(0, len(keys.b) / keys.rate_hz),))
+    flatten = next(recipe for recipe in RECIPES if recipe.kind == "flat")
+    verdict = keys.compare(flatten.apply(take, 1.0, np.random.default_rng(0)).samples, keys.b)
+    assert "flat" in kinds(verdict.candidates.a)
+    assert verdict.dimensions.emotion.winner == "B"

@@ -13,7 +13,7 @@ from dubjudge.judges.acoustic.calibration import shipped_calibration
 from dubjudge.judges.acoustic.decision import decide_dimension, decide_overall
 from dubjudge.judges.acoustic.opinion import Fault, Opinion
 from dubjudge.judges.profiles import load_profile
-from tests.acoustic.sounds import as_file, silence
+from tests.acoustic.sounds import as_file, kinds, silence
 
 MIRROR = {"A": "B", "B": "A", "tie": "tie", "unknown": "unknown"}
 CALIBRATION = shipped_calibration()
@@ -131,3 +131,18 @@ def test_padding_only_moves_the_spans(keys, paddings_s):
 def test_a_lossless_container_changes_nothing(keys, container, subtype):
     files = [as_file(c, keys.rate_hz, container, subtype) for c in (keys.a, keys.b, keys.reference)]
     assert keys.compare(*files) == keys.compare(keys.a, keys.b)
+
+
+def test_a_clip_in_the_wrong_language_ties_with_itself_too(keys):
+    verdict = keys.compare(keys.b, keys.b, target_language="zh", target_text="你答应把钥匙留给我。")
+    assert {each.winner for _, each in verdict.dimensions.items()} == {"tie"}
+
+
+def test_a_dc_offset_adds_no_finding(keys):
+    assert kinds(keys.check(0.1 * keys.b + 0.05)) == kinds(keys.check(keys.b))
+
+
+def test_a_long_gap_does_not_lower_the_quality(keys):
+    at = round(2.25 * keys.rate_hz)
+    parted = np.concatenate([keys.b[:at], silence(40, keys.rate_hz), keys.b[at:]])
+    assert keys.compare(parted, keys.b).dimensions.artifacts.winner == "tie"

@@ -49,6 +49,7 @@ class Takes:
             if (row.target_language, row.extra.get("speaker"))
             == (line.target_language, line.extra.get("speaker"))
             and row.reference != line.reference
+            and (_script(row) is None or _script(row) != _script(line))
             and self.could_hold(other, kind)
         ]
         drawn = [self.alone(int(other)) for other in rng.permutation(others)[:4]]

@@ -67,7 +67,7 @@ def assess_artifacts(reference: Part, dub: Part) -> Opinion:
 
 
 def _doubted(defect: Defect, dub: Part) -> float:
-    """An unusual synthetic voice can pass for vocoder damage, which the quality model would hear."""
+    """An unusual voice can pass for vocoder damage, which the quality model would hear too."""
     return beyond(dub.evidence.quality_mos, UNDAMAGED_MOS) if defect.kind == "synthetic" else 0.0
 
 

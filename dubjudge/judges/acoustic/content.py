@@ -2,7 +2,7 @@
 
 from dubjudge.core.languages import language_name
 from dubjudge.core.spans import Span
-from dubjudge.judges.acoustic.content_gate import find_gate_fault
+from dubjudge.judges.acoustic.content_gate import find_gate_fault, find_unmatched_script
 from dubjudge.judges.acoustic.content_meaning import find_meaning_faults, meaning_similarity
 from dubjudge.judges.acoustic.content_words import find_word_faults
 from dubjudge.judges.acoustic.opinion import Fault, Opinion, beyond, cannot_assess, fault_load
@@ -26,6 +26,8 @@ def assess_content(reference: Part, dub: Part, masked: float) -> Opinion:
         return Opinion(gate.message, _gate_penalties(gate), faults=(gate,))
     similarity = meaning_similarity(reference, dub)
     misread = find_word_faults(dub, masked)
+    if all(fault.severity == "minor" for fault in misread):
+        misread += find_unmatched_script(dub, masked)
     # A number that was not read as written has its finding already.
     mistranslated = [
         fault

@@ -17,6 +17,7 @@ SURE_PROBABILITY = 0.9
 FLUENT_SURPRISE = 0.2
 SAME_WORDS_ERROR = 0.3
 OTHER_WORDS_ERROR = 0.62
+UNMATCHED_ERROR = 0.7
 # How much worse the script fits than Whisper's own words when a take is of another line: in nats
 # per letter, for a clear transcript and for a poor one; and in all, to be probable and to be sure.
 OTHER_LINE_SURPRISE = (0.75, 1.15)
@@ -34,6 +35,18 @@ def find_gate_fault(reference: Part, dub: Part, masked: float) -> Fault | None:
         or _other_line(dub, masked)
         or _wordless(dub)
     )
+
+
+def find_unmatched_script(dub: Part, masked: float) -> list[Fault]:
+    """Too poorly heard to fail as another line, and too far from its script to pass unheard."""
+    if dub.script is None or dub.match is None or dub.match.error_rate < UNMATCHED_ERROR:
+        return []
+    excess = _script_excess(dub) - 0.5 * masked
+    if excess < OTHER_LINE_SURPRISE[0] or excess * dub.script.letters < OTHER_LINE_NATS[1]:
+        return []
+    message = f"Could not be matched to the script: it was heard as {quote(dub.heard.text)}."
+    evidence = {"letter_error": dub.match.error_rate}
+    return [Fault("meaning", dub.activity.extent, "major", 0.6, message, evidence)]
 
 
 def _copied(reference: Part, dub: Part) -> Fault | None:

@@ -5,6 +5,9 @@ A transcript alone is weak evidence, so a fault also needs the script to fit the
 
 from collections.abc import Iterator
 
+import numpy as np
+
+from dubjudge.audio.frames import runs
 from dubjudge.core.findings import Severity
 from dubjudge.core.spans import Span
 from dubjudge.evidence.artifacts.defect import NOTICEABLE, PLAIN
@@ -23,6 +26,8 @@ DROPPED_LETTERS = (3.0, 7.0)
 USUAL_SHORTFALL_SHARE = 0.12
 # One article or preposition for another seldom changes a line.
 PARTICLE_LETTERS = 2
+ILL_FITTING_NATS = 3.0
+MAX_SQUEEZED_SHARE = 0.55
 MIN_NUMBER_NATS = 5.0
 MIN_HEARD_CONFIDENCE = 0.5
 # A take that lacks this share of its script fails, if the rest of it was heard clearly.
@@ -43,6 +48,8 @@ def find_word_faults(dub: Part, masked: float) -> list[Fault]:
         *_extra(heard, match, allowance),
         *_replaced(script, heard, match, allowance),
     ]
+    if not found:
+        found += _squeezed_out(script, heard, allowance)
     surer = [*copies, *numbers]
     return [*surer, *(f for f in found if not any(_near(f.span, s.span) for s in surer))]
 
@@ -92,6 +99,27 @@ def _missing(
         )
 
 
+def _squeezed_out(script: Reading, heard: Reading, allowance: float) -> Iterator[Fault]:
+    """Whisper often guesses other words across a cut. The script's own then find no time."""
+    if heard.letters >= script.letters:
+        return
+    usual_s_per_letter = sum(timed.span.duration_s for timed in heard.timed) / max(1, heard.letters)
+    ill_fitting = np.array([-timed.log_probability >= ILL_FITTING_NATS for timed in script.timed])
+    for run in (range(*edges) for edges in runs(ill_fitting)):
+        nats, letters = script.nats_in(run), script.letters_in(run)
+        time_share = script.span_of(run).duration_s / (letters * usual_s_per_letter + 1e-9)
+        severity = grade(nats / allowance, *MISSING_NATS)
+        if severity and letters >= DROPPED_LETTERS[1] and time_share <= MAX_SQUEEZED_SHARE:
+            yield Fault(
+                "missing_words",
+                script.span_of(run),
+                severity,
+                sureness(nats / allowance, MISSING_NATS[0], 30),
+                f"Does not say all of {quote(script.text_of(run))}.",
+                {"letters": letters, "script_surprise_nats": nats},
+            )
+
+
 def _place_of_gap(heard: Reading, match: TextMatch, run: range) -> Span | None:
     before = next((i for i in reversed(match.heard_index[: run.start]) if i is not None), None)
     after = next((i for i in match.heard_index[run.stop :] if i is not None), None)
@@ -103,11 +131,11 @@ def _place_of_gap(heard: Reading, match: TextMatch, run: range) -> Span | None:
 
 
 def _extra(heard: Reading, match: TextMatch, allowance: float) -> Iterator[Fault]:
-    for kind, verb, runs in (
+    for kind, verb, extra_runs in (
         ("added_words", "Adds", match.added),
         ("repeated_words", "Repeats", match.repeated),
     ):
-        for run in runs:
+        for run in extra_runs:
             letters, span = heard.letters_in(run), heard.span_of(run)
             severity = grade(letters / allowance, *ADDED_LETTERS)
             # Words that take no time are Whisper's invention.

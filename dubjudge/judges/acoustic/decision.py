@@ -22,6 +22,8 @@ GATE_SAY = 5.0
 # How much losing a dimension counts, by the loser's worst fault in it. With none, it is a matter
 # of degree.
 SAY_BY_SEVERITY = {None: 0.5, "minor": 0.85, "major": 1.25, "critical": 1.5}
+# In a band under ln 2, even two equal dubs would not tie.
+MIN_BAND = 0.75
 # No set of labels here is large enough to vouch for better odds than these.
 MAX_PROBABILITY = 0.99
 
@@ -60,13 +62,13 @@ def decide_dimension(name: Dimension, a: Opinion, b: Opinion, model: DimensionMo
         return undecided(_why_unknown(a, b))
     lead = model.loss(b.penalties) - model.loss(a.penalties)
     doubts = joint_doubts(a, b)
-    band = model.tie_band + model.widening(doubts)
+    band = max(MIN_BAND, model.tie_band + model.widening(doubts))
     if name == "content" and _is_gated(a) != _is_gated(b):
         lead = (band + GATE_SAY) * (1 if _is_gated(b) else -1)
     p_a, p_tie, p_b = outcome_probabilities(lead, band)
     winner: Winner = "tie" if p_tie >= max(p_a, p_b) else "A" if lead > 0 else "B"
     masked = [side for side, o in (("A", a), ("B", b)) if o.doubts.get("masked", 0.0) > 0.25]
-    clean_band = model.tie_band + model.widening(doubts | {"masked": 0.0})
+    clean_band = max(MIN_BAND, model.tie_band + model.widening(doubts | {"masked": 0.0}))
     if winner == "tie" and masked and abs(lead) > clean_band:
         whose = f"{masked[0]}'s" if len(masked) == 1 else "their"
         return undecided(f"They differ, but by no more than {whose} defects alone could cause.")

@@ -13,6 +13,10 @@ AROUSAL_GAP = (0.7, 1.2)
 COLOUR_GAP = (0.9, 1.4)
 # Between two readings of one feeling by one actor.
 SAME_FEELING_DISTANCE = 0.35
+# Logs of the ratio of two pitch ranges. Real dubs' ranges follow their source's only loosely.
+MELODY_SLACK = 0.3
+MELODY_GAP = (0.65, 1.1)
+ORDINARY_RANGE = (3.2, 14.0)  # semitones
 NOTABLE_GAP = 0.35
 # Valence carries over poorly between languages, so only a strong reading is put into words.
 CLEAR_VALENCE = 0.6
@@ -48,7 +52,8 @@ def assess_emotion(reference: Part, dub: Part, masked: float) -> Opinion:
     livelier = given.arousal - wanted.arousal
     # The mix is fixed, since a fit within one corpus trusts valence more than it deserves.
     mismatch = wanted.lacked_by(given) + 0.3 * math.dist(given.scales, wanted.scales)
-    penalties = {"feeling": mismatch, "arousal": abs(livelier)}
+    melody = beyond(abs(_melody_gap(reference, dub)), MELODY_SLACK)
+    penalties = {"feeling": mismatch, "arousal": abs(livelier), "melody": melody}
     colour = math.dist(given.scales[1:], wanted.scales[1:])
     if abs(livelier) >= NOTABLE_GAP:
         against = f"{'More' if livelier > 0 else 'Less'} intense than the reference"
@@ -70,5 +75,41 @@ def assess_emotion(reference: Part, dub: Part, masked: float) -> Opinion:
         evidence = {"arousal_gap": livelier, "valence_gap": given.valence - wanted.valence}
         confidence = sureness(gap - allowance, limits[0], 2.5)
         faults = (Fault(kind, dub.activity.extent, severity, confidence, message, evidence),)
-    position = tuple(value / SAME_FEELING_DISTANCE for value in given.scales)
+    elif fault := _melody_fault(reference, dub):
+        observation, faults = f"{fault.message} {observation}", (fault,)
+    position = (*(value / SAME_FEELING_DISTANCE for value in given.scales), melody / MELODY_SLACK)
     return Opinion(observation, penalties, {"masked": masked}, faults, position)
+
+
+def _melody_gap(reference: Part, dub: Part) -> float:
+    """The log of how much wider the dub's pitch ranges; 0 where either has no pitch."""
+    wanted, given = reference.evidence.prosody.melody, dub.evidence.prosody.melody
+    if wanted is None or given is None:
+        return 0.0
+    return math.log((given.range_semitones + 1) / (wanted.range_semitones + 1))
+
+
+def _melody_fault(reference: Part, dub: Part) -> Fault | None:
+    """The head was fitted on actors, who never speak on one note as a synthesiser can."""
+    wanted, given = reference.evidence.prosody.melody, dub.evidence.prosody.melody
+    gap = _melody_gap(reference, dub)
+    if (
+        wanted is None
+        or given is None
+        or ORDINARY_RANGE[0] < given.range_semitones < ORDINARY_RANGE[1]
+    ):
+        return None
+    is_flat = given.range_semitones <= ORDINARY_RANGE[0]
+    if (severity := grade(-gap if is_flat else gap, *MELODY_GAP)) is None:
+        return None
+    message = (
+        f"Its pitch spans {given.range_semitones:.1f} semitones, where the reference's spans "
+        f"{wanted.range_semitones:.1f}."
+    )
+    evidence = {
+        "range_semitones": given.range_semitones,
+        "reference_range_semitones": wanted.range_semitones,
+    }
+    confidence = sureness(abs(gap), MELODY_GAP[0], 2.0)
+    kind = "flat" if is_flat else "overacted"
+    return Fault(kind, dub.activity.extent, severity, confidence, message, evidence)

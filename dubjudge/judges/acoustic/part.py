@@ -17,6 +17,7 @@ WELL_FITTING_SCRIPT = 0.4
 MAX_MISHEARD_SHARE = 0.5
 # A run this long, left out or put in, is no mishearing.
 MIN_DEPARTURE_LETTERS = 8
+GUESSWORK_SURPRISE = 0.35
 SURE_WORD = 0.4
 SURE_LANGUAGE = 0.9
 LANGUAGES_TRIED = 3
@@ -118,6 +119,11 @@ class Part:
     @cached_property
     def pace(self) -> Pace:
         return measure_pace(self.said, self.activity.speech)
+
+    @property
+    def is_guesswork(self) -> bool:
+        """Whether `said` is a transcript too poor to count syllables in."""
+        return self.script is None and self.heard.surprise_per_letter > GUESSWORK_SURPRISE
 
     def is_sure_of(self, run: range) -> bool:
         """Whether these words of `said` can be quoted as fact."""

@@ -15,15 +15,15 @@ MIN_ACCENT_S = 1.2
 NATIVE_LOGIT = 6.0
 ACCENT = (0.5, 0.75)
 UNCLEAR_SURPRISE = (0.45, 0.9)
-MISPRONOUNCED_NATS = 9.0
+MISPRONOUNCED_NATS = 7.0
 # One word stands out only in a line that is otherwise clear.
 CLEAR_SURPRISE = 0.15
-MIN_WORD_LETTERS = 5
+MIN_WORD_LETTERS = 4
 # A name or a misspelling in the script must not outweigh all its other words.
 MAX_WORD_NATS = 4.0
 MIN_GAP_LETTERS = 7
 # Between Whisper's mean states for two takes that pronounce one line alike.
-SAME_SOUNDS_DISTANCE = 8.0
+SAME_SOUNDS_DISTANCE = 5.5
 OTHER_WORDS = ("wrong_language", "meaning")
 
 

@@ -14,7 +14,7 @@ PITCH_SLACK_SEMITONES = 2.0
 MISMATCH = (0.4, 0.55)
 DISTANCE_PER_SEMITONE = 0.015
 # Between the voiceprints of two lines by one actor.
-SAME_VOICE_DISTANCE = 0.7
+SAME_VOICE_DISTANCE = 0.5
 NOTABLE_WEIGHT_DB = 5.0
 # Any two voices are about this much more alike within the telephone band.
 NARROW_BAND_EXCESS = 0.08

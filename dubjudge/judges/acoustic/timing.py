@@ -65,6 +65,8 @@ def _strain(reference: Part, dub: Part) -> float:
     """
     if not (reference.pace.is_measurable and dub.pace.is_measurable):
         return 0.0
+    if any(part.is_guesswork for part in (reference, dub)):
+        return 0.0
     faster = math.log(dub.pace.relative / reference.pace.relative)
     squeezed = _log_ratio(reference.activity.speaking_s, dub.activity.speaking_s)
     pooled = 0.25 * faster + 0.75 * squeezed
