@@ -30,6 +30,8 @@ FITTED_ON = (
     "Fillets NG's dialogue, Kokoro's voices with and without an accent, and pairs drawn from "
     "the train speakers of Berlin EmoDB. Listeners' labels: the train speakers of speechocean762."
 )
+# Gives the lowest log-loss of the overall verdict on the training faults.
+SAY_SCALE = 1.5
 ACTED_PAIRS = 160
 LEARNER_PAIRS = 400
 # Gaps between two learners' mean scores, of 10, that count as a win and as a tie.
@@ -43,7 +45,11 @@ SYNTHETIC_LABELS = {
 
 def start(penalties, tie_band, doubts, say):
     return DimensionModel(
-        penalties=penalties, tie_band=tie_band, doubts=doubts, half_score_loss=1.0, say=say
+        penalties=penalties,
+        tie_band=tie_band,
+        doubts=doubts,
+        half_score_loss=1.0,
+        say=round(say * SAY_SCALE, 2),
     )
 
 

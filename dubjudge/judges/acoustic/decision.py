@@ -17,7 +17,7 @@ from dubjudge.judges.profiles import Profile
 
 STATUS_RANK = {"pass": 0, "review": 1, "fail": 2}
 # Logits for each step of status between the dubs, and for passing the content gate alone.
-STATUS_SAY = 0.7
+STATUS_SAY = 1.05
 GATE_SAY = 5.0
 # How much losing a dimension counts, by the loser's worst fault in it. With none, it is a matter
 # of degree.
