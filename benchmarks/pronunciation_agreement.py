@@ -30,7 +30,7 @@ def measure(folder):
     judge, model = dubjudge.AcousticJudge(), shipped_calibration().dimensions["pronunciation"]
     line = Line(Take(load_clip(REFERENCE)), load_profile("dub"), "es", "en")
     takes = (Take(load_clip(folder / row["audio"]), row["text"]) for row in rows)
-    appraisals = [judge.appraise_dubs(line, [take])[0] for take in takes]
+    appraisals = judge.appraise_dubs(line, *takes)
     scores = np.array([each.candidate.scores.pronunciation for each in appraisals])
     experts = np.array([row["accuracy"] for row in rows])
     opinions = [each.opinions["pronunciation"] for each in appraisals]

@@ -108,7 +108,11 @@ def test_acted_anger_is_told_from_sadness_in_unseen_actors(shared_data):
 
 
 def test_a_reading_on_one_note_is_flat(keys):
-    take = CleanTake(keys.b, keys.rate_hz, (Span(0, len(keys.b) / keys.rate_hz),))
+    def whole(samples, reference=None):
+        speech = (Span(0, len(samples) / keys.rate_hz),)
+        return CleanTake(samples, keys.rate_hz, speech, reference=reference)
+
+    take = whole(keys.b, whole(keys.reference))
     flatten = next(recipe for recipe in RECIPES if recipe.kind == "flat")
     verdict = keys.compare(flatten.apply(take, 1.0, np.random.default_rng(0)).samples, keys.b)
     assert "flat" in kinds(verdict.candidates.a)

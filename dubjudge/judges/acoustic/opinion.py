@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from dubjudge.core.findings import Severity
 from dubjudge.core.spans import Span
 
+SHARED_MASKING_SHARE = 0.1
+
 
 @dataclass(frozen=True)
 class Fault:
@@ -36,6 +38,10 @@ def joint_doubts(a: Opinion, b: Opinion) -> dict[str, float]:
     doubts = {
         name: a.doubts.get(name, 0.0) + b.doubts.get(name, 0.0) for name in a.doubts | b.doubts
     }
+    if "masked" in doubts:
+        # A faint defect hides next to nothing, and what hides both dubs alike favours neither.
+        less, more = sorted(each.doubts.get("masked", 0.0) ** 2 for each in (a, b))
+        doubts["masked"] = more - (1 - SHARED_MASKING_SHARE) * less
     if a.position and b.position:
         doubts["alike"] = math.exp(-(math.dist(a.position, b.position) ** 2))
     return doubts

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from dubjudge.core.languages import language_name
 from dubjudge.evidence.heads import estimate_foreignness
+from dubjudge.judges.acoustic.content_gate import OTHER_WORDS_ERROR
 from dubjudge.judges.acoustic.opinion import Fault, Opinion, beyond, cannot_assess, grade, sureness
 from dubjudge.judges.acoustic.part import Part
 from dubjudge.judges.acoustic.wording import quote, summary
@@ -37,7 +38,7 @@ def assess_pronunciation(dub: Part, masked: float, content: tuple[Fault, ...]) -
     guessing = math.sqrt(min(1.0, dub.heard.surprise_per_letter))
     # Four noisy views of one thing, on like scales. Their mean carries over to new speakers
     # better than fitted weights do.
-    views = [language_doubt, guessing, *_against_script(dub, content)]
+    views = [language_doubt, guessing, *_against_script(dub, _says_other_words(dub, content))]
     penalties = {"unrecognised": sum(views) / len(views), "foreignness": beyond(foreignness, -0.2)}
     is_foreign = any(fault.kind in ("source_leak", "wrong_language") for fault in content)
     if is_foreign and probability < 0.5:
@@ -53,13 +54,19 @@ def assess_pronunciation(dub: Part, masked: float, content: tuple[Fault, ...]) -
     return Opinion(observation, penalties, doubts, tuple(faults), position)
 
 
-def _against_script(dub: Part, content: tuple[Fault, ...]) -> tuple[float, float]:
+def _says_other_words(dub: Part, content: tuple[Fault, ...]) -> bool:
+    """A mistranslation is also a fault of `meaning`, but there the script is what was said."""
+    departs = dub.match is not None and dub.match.error_rate >= OTHER_WORDS_ERROR
+    return departs and any(f.kind in OTHER_WORDS and f.severity == "critical" for f in content)
+
+
+def _against_script(dub: Part, says_other_words: bool) -> tuple[float, float]:
     """How ill the script's words fit the sound, and how many of their letters went unheard.
 
     Words that were never said are a fault of content, and do not count again here.
     """
     said = [(word, word.confidence) for word in dub.heard.timed]
-    if dub.script and dub.match and all(fault.kind not in OTHER_WORDS for fault in content):
+    if dub.script and dub.match and not says_other_words:
         gaps = (run for run in dub.match.missing if dub.script.letters_in(run) >= MIN_GAP_LETTERS)
         # The word after a gap is as unexpected as the gap.
         unsaid = {index for run in gaps for index in range(run.start, run.stop + 1)}
