@@ -62,6 +62,9 @@ def decide_dimension(name: Dimension, a: Opinion, b: Opinion, model: DimensionMo
         return undecided(_why_unknown(a, b))
     lead = model.loss(b.penalties) - model.loss(a.penalties)
     doubts = joint_doubts(a, b)
+    more_masked = a.doubts.get("masked", 0.0) - b.doubts.get("masked", 0.0)
+    if name == "pronunciation" and lead * more_masked > 0:
+        doubts["masked"] = 0.0  # it is the clearer of the two in spite of its defects
     band = max(MIN_BAND, model.tie_band + model.widening(doubts))
     if name == "content" and _is_gated(a) != _is_gated(b):
         lead = (band + GATE_SAY) * (1 if _is_gated(b) else -1)
