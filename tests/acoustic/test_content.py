@@ -43,6 +43,13 @@ def test_a_silent_dub_loses_even_to_a_bad_one(keys):
     assert (verdict.dimensions.content.winner, verdict.overall.winner) == ("A", "A")
 
 
+def test_a_silent_dub_loses_to_one_whose_words_cannot_be_checked(keys):
+    # The meaning model does not know Swahili, and there is no script.
+    verdict = keys.compare(silence(4, keys.rate_hz), keys.b, source_language="sw", target_text=None)
+    assert verdict.candidates.b.scores.content is None
+    assert (verdict.dimensions.content.winner, verdict.overall.winner) == ("B", "B")
+
+
 def test_nothing_can_be_judged_in_three_silences():
     nothing = (silence(2, 16_000), 16_000)
     verdict = dubjudge.compare(nothing, nothing, nothing)

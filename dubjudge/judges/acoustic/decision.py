@@ -58,15 +58,17 @@ def decide_dimension(name: Dimension, a: Opinion, b: Opinion, model: DimensionMo
         )
         return Decided(verdict, 0.0)
 
-    if a.penalties is None or b.penalties is None:
+    # A dub that fails the gate loses even to one whose words could not be checked.
+    gate_decides = name == "content" and _is_gated(a) != _is_gated(b)
+    if not gate_decides and (a.penalties is None or b.penalties is None):
         return undecided(_why_unknown(a, b))
-    lead = model.loss(b.penalties) - model.loss(a.penalties)
+    lead = model.loss(b.penalties or {}) - model.loss(a.penalties or {})
     doubts = joint_doubts(a, b)
     more_masked = a.doubts.get("masked", 0.0) - b.doubts.get("masked", 0.0)
     if name == "pronunciation" and lead * more_masked > 0:
         doubts["masked"] = 0.0  # it is the clearer of the two in spite of its defects
     band = max(MIN_BAND, model.tie_band + model.widening(doubts))
-    if name == "content" and _is_gated(a) != _is_gated(b):
+    if gate_decides:
         lead = (band + GATE_SAY) * (1 if _is_gated(b) else -1)
     p_a, p_tie, p_b = outcome_probabilities(lead, band)
     winner: Winner = "tie" if p_tie >= max(p_a, p_b) else "A" if lead > 0 else "B"
