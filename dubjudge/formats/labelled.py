@@ -15,7 +15,13 @@ from dubjudge.core.errors import InputError
 from dubjudge.core.files import printable
 from dubjudge.core.findings import DIMENSIONS
 from dubjudge.core.verdict import RowError
-from dubjudge.formats.manifest import _NEEDED, ManifestRow, _BadRowError, _ids, _parse, _text
+from dubjudge.formats.manifest import (
+    _NEEDED,
+    ManifestRow,
+    _BadRowError,
+    _text,
+    parse_rows,
+)
 from dubjudge.formats.records import RawRecord, read_records
 from dubjudge.formats.table import column_key
 
@@ -67,26 +73,14 @@ def read_labelled(path: str | os.PathLike[str]) -> tuple[LabelledRow | RowError,
     """Every row in order, a bad one as a `RowError`. An unusable file raises `InputError`."""
     path = Path(path)
     records = [_from_speechcritic(record) for record in read_records(path, _missing_columns)]
-    if not records:
-        raise InputError(f"{printable(path)}: there are no rows under the header.")
     bare_names = _bare_label_columns(records)
-    rows: list[LabelledRow | RowError] = []
-    first_places: dict[str, str] = {}
-    for record, row_id in zip(records, _ids(records), strict=True):
-        try:
-            row = _parse(record, row_id, path.parent)
-            if first_places.setdefault(row_id, record.place) != record.place:
-                raise _BadRowError(f"id '{row_id}' is already used on {first_places[row_id]}")
-            rows.append(_labelled(row, record, bare_names))
-        except _BadRowError as error:
-            message = f"{printable(path)}, {record.place}: {printable(error)}."
-            rows.append(RowError(id=row_id if record.values else None, error=message))
+    rows = parse_rows(path, records, lambda row, record: _labelled(row, record, bare_names))
     if not any(isinstance(row, RowError) or is_labelled(row) for row in rows):
         raise InputError(
             f"{printable(path)}: no row has a label; add `labels`, or a column such as "
             "label_overall or label_timing that holds A, B or tie."
         )
-    return tuple(rows)
+    return rows
 
 
 def is_labelled(row: LabelledRow) -> bool:

@@ -2,10 +2,11 @@
 
 import math
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path, PureWindowsPath
 from types import MappingProxyType
+from typing import TypeVar
 
 from dubjudge.core.errors import InputError
 from dubjudge.core.files import printable
@@ -13,6 +14,8 @@ from dubjudge.core.verdict import RowError
 from dubjudge.formats.records import RawRecord, read_records
 from dubjudge.formats.table import column_key
 from dubjudge.formats.workbook import cell_text
+
+Row = TypeVar("Row")
 
 _NEEDED = ("reference", "a")
 _OPTIONAL = (
@@ -58,16 +61,23 @@ def read_manifest(path: str | os.PathLike[str]) -> Manifest:
     """Every row in order, a bad one as a `RowError`. An unusable file raises `InputError`."""
     path = Path(path)
     records = read_records(path, lambda keys: [name for name in _NEEDED if name not in keys])
+    return parse_rows(path, records, lambda row, _: row)
+
+
+def parse_rows(
+    path: Path, records: Sequence[RawRecord], finish: Callable[[ManifestRow, RawRecord], Row]
+) -> tuple[Row | RowError, ...]:
+    """Each record as `finish` makes it from its manifest row, or as a `RowError`."""
     if not records:
         raise InputError(f"{printable(path)}: there are no rows under the header.")
-    rows: list[ManifestRow | RowError] = []
+    rows: list[Row | RowError] = []
     first_places: dict[str, str] = {}
     for record, row_id in zip(records, _ids(records), strict=True):
         try:
             row = _parse(record, row_id, path.parent)
             if first_places.setdefault(row_id, record.place) != record.place:
                 raise _BadRowError(f"id '{row_id}' is already used on {first_places[row_id]}")
-            rows.append(row)
+            rows.append(finish(row, record))
         except _BadRowError as error:
             message = f"{printable(path)}, {record.place}: {printable(error)}."
             rows.append(RowError(id=row_id if record.values else None, error=message))
