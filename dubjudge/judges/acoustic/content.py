@@ -42,8 +42,7 @@ def assess_content(reference: Part, dub: Part, masked: float) -> Opinion:
         )
     penalties = {"faults": fault_load(faults)}
     if dub.script:
-        excess = dub.script.surprise_per_letter - dub.heard.surprise_per_letter
-        penalties["script_misfit"] = min(MAX_MISFIT, beyond(excess, SPELLING_SURPRISE))
+        penalties["script_misfit"] = min(MAX_MISFIT, beyond(dub.script_excess, SPELLING_SURPRISE))
     elif similarity is not None:
         penalties["meaning_gap"] = beyond(FAITHFUL_SIMILARITY, similarity)
     observation = summary([fault.message for fault in faults]) or _no_fault(dub, similarity)

@@ -41,7 +41,7 @@ def find_unmatched_script(dub: Part, masked: float) -> list[Fault]:
     """Too poorly heard to fail as another line, and too far from its script to pass unheard."""
     if dub.script is None or dub.match is None or dub.match.error_rate < UNMATCHED_ERROR:
         return []
-    excess = _script_excess(dub) - 0.5 * masked
+    excess = dub.script_excess - 0.5 * masked
     if excess < OTHER_LINE_SURPRISE[0] or excess * dub.script.letters < OTHER_LINE_NATS[1]:
         return []
     message = f"Could not be matched to the script: it was heard as {quote(dub.heard.text)}."
@@ -74,7 +74,7 @@ def _other_language(reference: Part, dub: Part, masked: float) -> Fault | None:
         return None
     is_sure = probability >= SURE_PROBABILITY and own.surprise_per_letter <= FLUENT_SURPRISE / 2
     severity: Severity = "critical" if is_sure else "major"
-    if _script_excess(dub) < OTHER_LINE_SURPRISE[0]:
+    if dub.script_excess < OTHER_LINE_SURPRISE[0]:
         # The script fits, or there is none. But Whisper translates: told the target language, it
         # does so with the source's words, and told the accent's, it does so with the dub's. The
         # language that is really spoken is the one in which it is surer of itself.
@@ -107,15 +107,10 @@ def _untranslated(reference: Part, dub: Part, probability: float) -> Fault | Non
     return Fault("source_leak", dub.activity.extent, "major", probability, message, evidence)
 
 
-def _script_excess(dub: Part) -> float:
-    """How much worse than Whisper's own words the script fits, in nats per letter."""
-    return dub.script.surprise_per_letter - dub.heard.surprise_per_letter if dub.script else 0.0
-
-
 def _other_line(dub: Part, masked: float) -> Fault | None:
     if dub.script is None or dub.match is None or dub.match.error_rate < OTHER_WORDS_ERROR:
         return None
-    excess = _script_excess(dub)
+    excess = dub.script_excess
     clear, poor = OTHER_LINE_SURPRISE
     needed = min(poor, clear + 2 * dub.heard.surprise_per_letter) + 0.5 * masked
     excess_nats = excess * dub.script.letters

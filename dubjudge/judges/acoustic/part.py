@@ -121,6 +121,12 @@ class Part:
         return measure_pace(self.said, self.activity.speech)
 
     @property
+    def script_excess(self) -> float:
+        """How much worse than Whisper's own words the script fits, in nats per letter."""
+        script = self.script
+        return script.surprise_per_letter - self.heard.surprise_per_letter if script else 0.0
+
+    @property
     def is_guesswork(self) -> bool:
         """Whether `said` is a transcript too poor to count syllables in."""
         return self.script is None and self.heard.surprise_per_letter > GUESSWORK_SURPRISE
