@@ -37,4 +37,12 @@ FIXES = {
     "cut_off": "Extend the edit to take in the whole word.",
     "vocalization": "Listen, and edit it out unless the scene calls for it.",
     "synthetic": "Render it again with a better vocoder or a higher bit rate.",
+    "uncued_speech": "Edit it out, or add its cue to the script.",
+    "level_jump": "Match its level to the lines around it.",
+    "offset": "Move the whole track, and check its start against the picture.",
+    "drift": "Conform the track to the picture's frame rate.",
+    "loudness": "Adjust the level of the whole mix.",
+    "true_peak": "Limit the mix to the ceiling, with a true-peak limiter.",
+    "phase": "Invert the polarity of one channel.",
+    "unassessed": "Listen to it.",
 }

@@ -1,0 +1,90 @@
+"""What an audit returns: one `Audit` per dub, with an `AuditLine` per cue."""
+
+from typing import Literal
+
+from pydantic import AwareDatetime, Field
+
+from dubjudge.core.findings import Finding
+from dubjudge.core.record import Record
+from dubjudge.core.verdict import Status
+
+
+class AuditLine(Record):
+    """One cue of one dub."""
+
+    id: str = Field(min_length=1, description="The cue's id, or the name of the line's file.")
+    start_s: float = Field(ge=0, description="The cue's start, in seconds into the source track.")
+    end_s: float = Field(ge=0, description="The cue's end, in seconds into the source track.")
+    character: str | None = Field(description="Who speaks, if the cues say.")
+    status: Status = Field(description="Under the profile. A waived finding does not count.")
+    findings: tuple[Finding, ...] = Field(
+        description="Its faults, worst first, in seconds into the dub's track."
+    )
+    text: str | None = Field(default=None, description="What the dub should say, if known.")
+    source_text: str | None = Field(default=None, description="What the source says, if known.")
+    transcript: str = Field(default="", description="The words heard in the dub.")
+    overlap: float | None = Field(
+        default=None,
+        ge=0,
+        le=1,
+        description="The time in which both tracks speak over the time in which either does.",
+    )
+    preferred: str | None = Field(
+        default=None, description="Of several dubs, the one that beats each other on this line."
+    )
+    notes: tuple[str, ...] = Field(default=(), description="What could not be assessed, and why.")
+
+
+class Decision(Record):
+    """What a reviewer made of a finding."""
+
+    finding_id: str = Field(description="The finding that it is about.")
+    action: Literal["confirm", "waive", "reopen", "comment"] = Field(
+        description="Of confirm, waive and reopen, the latest holds. A comment changes nothing."
+    )
+    comment: str = Field(default="", description="The reviewer's words.")
+    reviewer: str | None = Field(default=None, description="Her name, if she gave it.")
+    at: AwareDatetime = Field(description="When it was made.")
+
+
+class Changes(Record):
+    """The findings against those of an earlier delivery."""
+
+    fixed: tuple[Finding, ...] = Field(description="Found then, and not now.")
+    remaining: tuple[str, ...] = Field(description="The ids of those found both times.")
+    new: tuple[str, ...] = Field(description="The ids of those found only now.")
+
+
+class Audit(Record):
+    """One dub of a whole programme, checked against its source."""
+
+    schema_version: Literal[1] = Field(default=1, description="The version of this format.")
+    dub: str = Field(description="The dub's file or folder, as it was given.")
+    source: str = Field(description="The source's file or folder, as it was given.")
+    status: Status = Field(description="The worst of its lines' and of its own findings'.")
+    findings: tuple[Finding, ...] = Field(description="The faults that belong to no one line.")
+    lines: tuple[AuditLine, ...] = Field(description="One per cue, in order of time.")
+    duration_s: float | None = Field(
+        ge=0, description="The dub track's length. Null for a folder, whose files each start at 0."
+    )
+    measurements: dict[str, float] = Field(
+        default={}, description="Of the whole track. Each name ends in its unit, if it has one."
+    )
+    notes: tuple[str, ...] = Field(
+        default=(), description="How the inputs were read, and what was not assessed."
+    )
+    decisions: tuple[Decision, ...] = Field(default=(), description="Reviewers', oldest first.")
+    changes: Changes | None = Field(
+        default=None, description="Null unless there is an earlier delivery to compare with."
+    )
+    signature: str = Field(description="The judge, models, calibration and versions behind this.")
+
+    def rulings(self) -> dict[str, Literal["confirm", "waive"]]:
+        """The decision that stands on each finding that has one, by the finding's id."""
+        standing: dict[str, Literal["confirm", "waive"]] = {}
+        for decision in self.decisions:
+            if decision.action == "reopen":
+                standing.pop(decision.finding_id, None)
+            elif decision.action != "comment":
+                standing[decision.finding_id] = decision.action
+        return standing

@@ -1,0 +1,1 @@
+"""Whole episodes: from tracks and cues to audited lines."""
