@@ -24,15 +24,14 @@ _KINDS: dict[Dimension, str] = {
     "vocalization synthetic",
 }
 KINDS: dict[Dimension, tuple[str, ...]] = {name: tuple(k.split()) for name, k in _KINDS.items()}
-# No judge of a single line finds these: they show only against the rest of a programme.
-_IN_CONTEXT: dict[str, Dimension] = {"uncued_speech": "content", "level_jump": "artifacts"}
-DIMENSION_OF_KIND: dict[str, Dimension] = {
-    **{kind: name for name in KINDS for kind in KINDS[name]},
-    **_IN_CONTEXT,
+DIMENSION_OF_KIND: dict[str, Dimension] = {k: name for name in KINDS for k in KINDS[name]}
+# Only an audit finds these, since they show against the rest of a programme.
+AUDIT_KINDS: dict[str, Dimension | None] = {
+    "uncued_speech": "content",
+    "level_jump": "artifacts",
+    **dict.fromkeys(("offset", "drift", "loudness", "true_peak", "phase", "unassessed")),
 }
-# These have no dimension. `unassessed` marks a line that could not be judged.
-PROGRAMME_KINDS = ("offset", "drift", "loudness", "true_peak", "phase")
-UNASSESSED = "unassessed"
+ALL_KINDS: dict[str, Dimension | None] = {**DIMENSION_OF_KIND, **AUDIT_KINDS}
 
 
 class Finding(Record):

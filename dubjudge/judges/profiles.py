@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from dubjudge.core.errors import InputError
 from dubjudge.core.findings import (
-    DIMENSION_OF_KIND,
+    ALL_KINDS,
     DIMENSIONS,
     SEVERITIES,
     Dimension,
@@ -128,7 +128,7 @@ def _section(table: Mapping[str, object], key: str) -> Mapping[str, object]:
 
 
 def _parse_rule(kind: str, rule: object) -> Bounds | None:
-    _require_known(kind, DIMENSION_OF_KIND, "kind of finding")
+    _require_known(kind, ALL_KINDS, "kind of finding")
     bounds: Bounds | None
     if isinstance(rule, dict):
         for key, severity in rule.items():
