@@ -1,0 +1,222 @@
+"""The terminal summary of an audit: how each dub did, and what to listen to first."""
+
+import shlex
+from collections import Counter
+from collections.abc import Sequence
+
+from rich.cells import cell_len, set_cell_size
+from rich.console import Console
+
+from dubjudge.core.audit import Audit, AuditLine
+from dubjudge.core.findings import SEVERITIES, Finding
+from dubjudge.core.verdict import Status
+from dubjudge.report import audit_facts as facts
+from dubjudge.report.audit_strip import draw_strip
+from dubjudge.report.page import INDENT, STYLES, Page, Part
+from dubjudge.report.summary import STATUSES
+
+# Scripts and the strip both gain from more room than prose does.
+MAX_WIDTH = 120
+TEXT_COLUMN = 12
+WORST_LINES_SHOWN = 10
+PROGRAMME_FINDINGS_SHOWN = 8
+CHARACTERS_SHOWN = 20
+MAX_NAME_CELLS = 24
+MIN_SCRIPT_CELLS = 16
+
+
+def print_audit(console: Console, audits: Sequence[Audit], run_folder: str | None = None) -> None:
+    """Print each dub's summary. With `run_folder`, end with the commands that export it."""
+    page = Page(console)
+    page.width = min(console.width, MAX_WIDTH)
+    for number, audit in enumerate(audits, 1):
+        if number > 1:
+            page.blank()
+        _add_heading(page, audit, f"Dub {number}: " if len(audits) > 1 else "")
+        _add_programme(page, audit)
+        draw_strip(page, audit)
+        _add_worst_lines(page, audit)
+        _add_characters(page, audit)
+        _add_notes(page, audit)
+    if len(audits) > 1:
+        _add_comparison(page, audits)
+    if run_folder is None:
+        page.print()
+        return
+    page.blank()
+    page.line(("Next", "bold"))
+    page.print()
+    for command in _next_commands(audits, run_folder):
+        # Never wrapped, so that it can be copied.
+        console.print(page.text(" " * INDENT, command), soft_wrap=True)
+
+
+def _add_heading(page: Page, audit: Audit, prefix: str) -> None:
+    page.rule((prefix + audit.dub, "bold"), "  ", (audit.status.upper(), STYLES[audit.status]))
+    counts = facts.count_statuses(audit.lines)
+    parts: list[Part] = [f"{len(audit.lines)}"]
+    if audit.duration_s is not None:
+        parts.append(f" in {facts.minutes(audit.duration_s)}")
+    for status in STATUSES:
+        parts += ["   ", (f"{counts[status]} {status}", STYLES[status] if counts[status] else "")]
+    page.entry(("Source", "dim"), audit.source, column=TEXT_COLUMN)
+    page.entry(("Lines", "dim"), *parts, column=TEXT_COLUMN)
+    if audit.changes is not None:
+        changes = f"{facts.describe_changes(audit)} since the earlier delivery"
+        page.entry(("Findings", "dim"), changes, column=TEXT_COLUMN)
+    rulings = audit.rulings()
+    findings = (*audit.findings, *(finding for line in audit.lines for finding in line.findings))
+    if ruled := Counter(rulings[finding.id] for finding in findings if finding.id in rulings):
+        reviewed = f"{ruled['confirm']} confirmed, {ruled['waive']} waived"
+        page.entry(("Reviewed", "dim"), reviewed, column=TEXT_COLUMN)
+
+
+def _add_programme(page: Page, audit: Audit) -> None:
+    findings = facts.standing(audit.findings, facts.waived_ids(audit))
+    # A run of stray speech must not push the one offset out of sight.
+    findings.sort(key=lambda finding: finding.kind not in facts.WHOLE_TRACK_KINDS)
+    if findings:
+        page.blank()
+        page.line(("Programme", "bold"))
+    for finding in findings[:PROGRAMME_FINDINGS_SHOWN]:
+        is_placed = audit.duration_s is not None and finding.kind not in facts.WHOLE_TRACK_KINDS
+        page.entry(
+            (finding.severity, STYLES[finding.severity]),
+            (facts.kind_words(finding), "bold"),
+            f" at {facts.minutes(finding.start_s, 1)}" if is_placed else "",
+            f": {finding.message}",
+            (f" {finding.fix}", "dim"),
+            column=TEXT_COLUMN,
+        )
+    _add_rest(page, len(findings) - PROGRAMME_FINDINGS_SHOWN, TEXT_COLUMN)
+
+
+def _add_worst_lines(page: Page, audit: Audit) -> None:
+    waived = facts.waived_ids(audit)
+    flagged = [(x, facts.standing(x.findings, waived)) for x in audit.lines if x.status != "pass"]
+    if not flagged:
+        return
+    flagged.sort(key=lambda pair: _badness(*pair), reverse=True)
+    shown = flagged[:WORST_LINES_SHOWN]
+    page.blank()
+    share = f"  {len(shown)} of {len(flagged)} flagged" if len(flagged) > len(shown) else ""
+    page.line(("Listen to these first", "bold"), (share, "dim"))
+    times = [facts.minutes((found[0] if found else line).start_s, 1) for line, found in shown]
+    for time, (line, findings) in zip(times, shown, strict=True):
+        when = "" if audit.duration_s is None else time.ljust(max(map(len, times)) + 2)
+        head: list[Part] = [when, (line.id, "bold")]
+        if line.character:
+            head += ["  ", (_clip(page, line.character, MAX_NAME_CELLS), "cyan")]
+        if line.text:
+            room = page.width - TEXT_COLUMN - page.text(*head).cell_len - len('  ""')
+            script = _clip(page, " ".join(line.text.split()), max(room, MIN_SCRIPT_CELLS))
+            head.append((f"  “{script}”", "italic"))
+        page.entry((line.status.upper(), STYLES[line.status]), *head, column=TEXT_COLUMN)
+        if findings:
+            worst, others = findings[0], len(findings) - 1
+            page.line(
+                (facts.kind_words(worst), STYLES[worst.severity]),
+                f": {worst.message}",
+                (f" (+{others} more)" if others else "", "dim"),
+                indent=TEXT_COLUMN,
+            )
+        elif line.notes:
+            page.line(line.notes[0], indent=TEXT_COLUMN)
+
+
+def _badness(line: AuditLine, findings: Sequence[Finding]) -> tuple[float, ...]:
+    counts = Counter(finding.severity for finding in findings)
+    confidence = findings[0].confidence if findings else 0
+    return (STATUSES.index(line.status), *(counts[s] for s in reversed(SEVERITIES)), confidence)
+
+
+def _add_characters(page: Page, audit: Audit) -> None:
+    characters = facts.character_rows(audit)
+    if not characters:
+        return
+    rows = [
+        [row.name, *_count_cells(row.statuses), row.commonest_kind]
+        for row in characters[:CHARACTERS_SHOWN]
+    ]
+    page.blank()
+    _add_table(page, ["Characters", "lines", *STATUSES, "commonest fault"], rows)
+    _add_rest(page, len(characters) - CHARACTERS_SHOWN, INDENT)
+
+
+def _add_notes(page: Page, audit: Audit) -> None:
+    notes = list(audit.notes)
+    if partly := sum(bool(line.notes) for line in audit.lines):
+        notes.append(
+            f"{facts.counted(partly, 'line')} could not be assessed in full; "
+            "the XLSX report and the JSON say why."
+        )
+    if notes:
+        page.blank()
+        page.line(("Notes", "bold"))
+    for note in notes:
+        page.entry(("-", "dim"), note, column=2 * INDENT)
+
+
+def _add_comparison(page: Page, audits: Sequence[Audit]) -> None:
+    rows: list[list[Part]] = [
+        [
+            f"{number} {facts.short_name(audit)}",
+            *_count_cells(facts.count_statuses(audit.lines)),
+            str(facts.count_preferred(audit)),
+            (audit.status.upper(), STYLES[audit.status]),
+        ]
+        for number, audit in enumerate(audits, 1)
+    ]
+    page.blank()
+    page.rule(("Side by side", "bold"))
+    _add_table(page, ["", "lines", *STATUSES, "preferred", "status"], rows)
+    if undecided := sum(line.preferred is None for line in audits[0].lines):
+        sentence = f"No dub is preferred on {facts.counted(undecided, 'line')}."
+        page.line((sentence, "dim"), indent=INDENT)
+
+
+def _count_cells(counts: Counter[Status]) -> list[Part]:
+    cells = [(str(counts[s]), STYLES[s] if counts[s] else "dim") for s in STATUSES]
+    return [str(counts.total()), *cells]
+
+
+def _add_table(page: Page, head: Sequence[str], rows: Sequence[Sequence[Part]]) -> None:
+    """A column of names, then columns of numbers, then one of words."""
+    title, *numbers, words = head
+    widths = [max(len(name), 5) + 2 for name in numbers]
+    room = max(min(page.width - INDENT - sum(widths), MAX_NAME_CELLS), 4)
+    names = [" " * INDENT + _clip(page, _styled(row[0])[0], room) for row in rows]
+    name_cells = max(map(cell_len, [title, *names]))
+    heads = "".join(map(str.rjust, numbers, widths))
+    page.drawing((title.ljust(name_cells), "bold"), (f"{heads}  {words}", "dim"))
+    for name, (_, *cells, last) in zip(names, rows, strict=True):
+        padded = [(t.rjust(w), s) for (t, s), w in zip(map(_styled, cells), widths, strict=True)]
+        page.drawing(set_cell_size(name, name_cells), *padded, "  ", last)
+
+
+def _styled(part: Part) -> tuple[str, str]:
+    return (part, "") if isinstance(part, str) else part
+
+
+def _clip(page: Page, text: str, cells: int) -> str:
+    shown, ellipsis = page.text(text).plain, page.text("…").plain
+    if cell_len(shown) <= cells:
+        return shown
+    return set_cell_size(shown, cells - len(ellipsis)).rstrip() + ellipsis
+
+
+def _add_rest(page: Page, count: int, indent: int) -> None:
+    if count > 0:
+        page.line((f"and {count} more", "dim"), indent=indent)
+
+
+def _next_commands(audits: Sequence[Audit], run_folder: str) -> list[str]:
+    folder = f"./{run_folder}" if run_folder.startswith("-") else run_folder
+    export = f"dubjudge export {shlex.quote(folder)}"
+    commands = [f"{export} --format xlsx --out report.xlsx"]
+    if any(audit.status != "pass" for audit in audits):
+        commands.append(f"{export} --format pickups")
+        if audits[0].duration_s is not None:
+            which = " --dub 1" if len(audits) > 1 else ""
+            commands.append(f"{export} --format audacity{which} --out labels.txt")
+    return commands
