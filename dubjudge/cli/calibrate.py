@@ -1,9 +1,7 @@
 """`dubjudge calibrate`."""
 
 import json
-import os
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -15,6 +13,7 @@ from dubjudge.cli.exits import Exit
 from dubjudge.cli.judge_options import NoCache
 from dubjudge.cli.output import print_json, stdout_kept_clean, warn
 from dubjudge.cli.progress import BatchProgress
+from dubjudge.cli.results_file import check_destination, replace_file
 from dubjudge.core.errors import InputError, ModelError
 from dubjudge.core.files import printable
 from dubjudge.core.verdict import RowError
@@ -26,8 +25,6 @@ from dubjudge.report.page import Page, open_console
 if TYPE_CHECKING:
     from dubjudge.bench.calibration_checks import Example, Outcome
 
-# Enough to reach a zero byte in the header of a recording or a spreadsheet.
-_SNIFF_BYTES = 4096
 _FIGURES = {"log_loss": "log-loss", "accuracy": "accuracy", "macro_f1": "macro-F1"}
 
 
@@ -58,16 +55,14 @@ def calibrate(
     if not pairs:
         raise InputError(f"{printable(labels)}: no usable row names a winner between two dubs.")
     audio = [path for row in readable for path in audio_paths(row.row)]
-    _check_destination(out, [labels, Path(profile), *audio])
+    check_destination(out, [labels, Path(profile), *audio])
 
     with stdout_kept_clean():
         examples = list(_analyse(pairs, rules, use_cache=not no_cache))
     if not examples:
         raise InputError(f"{printable(labels)}: none of its labelled rows could be analysed.")
     calibration, outcomes = fit(examples, rules, seed)
-    with _draft_of(out) as draft:
-        draft.write_text(calibration.model_dump_json(indent=2) + "\n", encoding="utf-8")
-        draft.replace(os.path.realpath(out))
+    replace_file(out, f"{calibration.model_dump_json(indent=2)}\n".encode())
 
     rows_in_error = len(errors) + len(pairs) - len(examples)
     if as_json:
@@ -103,36 +98,6 @@ def _analyse(
             else:
                 yield Example(labelled, a, b)
             bar.advance()
-
-
-def _check_destination(out: Path, inputs: Iterable[Path]) -> None:
-    """Before the analysis, which is the slow part."""
-    with _draft_of(out) as draft:
-        if out.exists():
-            if not out.is_file():
-                raise InputError(f"--out {printable(out)} exists and is not a regular file.")
-            for path in inputs:
-                with suppress(OSError, ValueError):
-                    if out.samefile(path):
-                        raise InputError(f"--out {printable(out)} is one of the inputs.")
-            # A row in error names no files, so its audio is protected by what it is.
-            with out.open("rb") as file:
-                if b"\0" in file.read(_SNIFF_BYTES):
-                    raise InputError(f"--out {printable(out)} exists and is not text.")
-        draft.touch()
-
-
-@contextmanager
-def _draft_of(out: Path) -> Iterator[Path]:
-    """A path beside `out`, so that the one can replace the other in a single step."""
-    draft = Path(os.path.realpath(out)).parent / f".calibration.{os.getpid()}.part"
-    try:
-        yield draft
-    except OSError as error:
-        raise InputError(f"Cannot write {printable(out)}: {error.strerror}.") from None
-    finally:
-        with suppress(OSError):
-            draft.unlink()
 
 
 def _print_report(outcomes: dict[str, "Outcome"], closing: str) -> None:
