@@ -1,0 +1,88 @@
+"""Each finding, joined to its line and to what reviewers and the last delivery say of it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from dubjudge.core.audit import Audit, AuditLine
+from dubjudge.core.findings import Finding
+from dubjudge.core.spans import Seconds
+from dubjudge.formats.timecode import Clock
+from dubjudge.report.audit_facts import WHOLE_TRACK_KINDS
+
+_DECISIONS = {"confirm": "confirmed", "waive": "waived"}
+
+
+@dataclass(frozen=True)
+class Entry:
+    finding: Finding
+    line: AuditLine | None
+    decision: str = ""  # confirmed, waived or nothing
+    comments: tuple[str, ...] = ()
+    change: str = ""  # fixed, remaining, new or nothing
+
+    @property
+    def review(self) -> str:
+        """Such as `confirmed; Ana: too quiet`, or nothing."""
+        return "; ".join(filter(None, (self.decision, *self.comments)))
+
+    @property
+    def is_whole_track(self) -> bool:
+        return self.finding.kind in WHOLE_TRACK_KINDS
+
+
+def all_entries(audit: Audit) -> list[Entry]:
+    """The programme's findings, then each line's, then those that were fixed."""
+    decisions = {found: _DECISIONS[ruling] for found, ruling in audit.rulings().items()}
+    comments: dict[str, list[str]] = {}
+    for made in audit.decisions:
+        if made.comment.strip():
+            words = f"{made.reviewer}: {made.comment}" if made.reviewer else made.comment
+            comments.setdefault(made.finding_id, []).append(words)
+
+    def entry(finding: Finding, line: AuditLine | None, change: str) -> Entry:
+        said = tuple(comments.get(finding.id, ()))
+        return Entry(finding, line, decisions.get(finding.id, ""), said, change)
+
+    changes: dict[str, str] = {}
+    if audit.changes:
+        changes = dict.fromkeys(audit.changes.remaining, "remaining")
+        changes |= dict.fromkeys(audit.changes.new, "new")
+    entries = [entry(found, line, changes.get(found.id, "")) for found, line in _findings(audit)]
+
+    lines = {line.id: line for line in audit.lines}
+    current = {entry.finding.id for entry in entries}
+    for finding in audit.changes.fixed if audit.changes else ():
+        line = lines.get(finding.id.rsplit(":", 2)[0])
+        # Its id may have passed to another finding, and the decisions with it.
+        is_reused = finding.id in current
+        entries.append(
+            Entry(finding, line, change="fixed") if is_reused else entry(finding, line, "fixed")
+        )
+    return entries
+
+
+def open_entries(audit: Audit, *, with_minor: bool) -> list[Entry]:
+    """What somebody has to act on. A finding that a reviewer added counts as confirmed."""
+    return [
+        entry
+        for entry in all_entries(audit)
+        if entry.change != "fixed" and entry.decision != "waived"
+        if with_minor
+        or entry.finding.severity != "minor"
+        or entry.decision == "confirmed"
+        or entry.finding.origin == "reviewer"
+    ]
+
+
+def has_timecode(audit: Audit, clock: Clock) -> bool:
+    return audit.duration_s is not None and clock.rate is not None and clock.start_s is not None
+
+
+def timecode(audit: Audit, clock: Clock, time_s: Seconds) -> str:
+    """Empty unless the clock is known."""
+    return clock.label(time_s) if has_timecode(audit, clock) else ""
+
+
+def _findings(audit: Audit) -> Iterator[tuple[Finding, AuditLine | None]]:
+    yield from ((finding, None) for finding in audit.findings)
+    yield from ((finding, line) for line in audit.lines for finding in line.findings)

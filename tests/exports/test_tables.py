@@ -1,0 +1,139 @@
+import csv
+import io
+import zipfile
+
+import openpyxl
+import pytest
+from openpyxl.utils.escape import unescape
+
+from dubjudge.core.findings import ALL_KINDS
+from dubjudge.formats.timecode import Clock
+from dubjudge.report.exports.pickups import pickups_csv, pickups_text
+from dubjudge.report.exports.tables import findings_csv
+from dubjudge.report.exports.workbook import qc_workbook
+from tests.exports.audits import audit, audit_saying, decision, episode, finding, line
+from tests.exports.test_markers import CLOCK
+
+FORMULAS = ["=SUM(A1)", "+1+1", "-1+1", "@SUM(A1)", "\t=1", "\r=1", " =1", "＝1"]
+REVIEWED = audit(
+    line("1", finding("1", "flat"), finding("1", "click"), character="Joris", text="Eén café."),
+    line("2:b", finding("2:b", "silent"), start_s=20, character="Anna", source_text="Hello."),
+    line("3", finding("3", "rushed"), finding("3", "accent"), start_s=30, character="Joris"),
+    findings=[finding("programme", "offset", 0, 100, "minor")],
+    decisions=[
+        decision("1:flat:1", "confirm", "Angrier.", "Bo"),
+        decision("1:flat:1", "comment", "Agreed."),
+        decision("3:accent:1", "waive", "Meant."),
+    ],
+    changes={"fixed": [finding("2:b", "hum")], "remaining": ["1:flat:1"], "new": ["1:click:1"]},
+)
+
+
+def read_csv(data):
+    assert data.startswith(b"\xef\xbb\xbf")
+    return list(csv.DictReader(io.StringIO(data.decode("utf-8-sig"), newline="")))
+
+
+def open_book(*audits):
+    return openpyxl.load_workbook(io.BytesIO(qc_workbook(audits, CLOCK)))
+
+
+def test_the_csv_holds_every_finding_with_its_review_and_change():
+    rows = {row["id"]: row for row in read_csv(findings_csv([REVIEWED], CLOCK))}
+    assert {key: (row["status"], row["change"]) for key, row in rows.items()} == {
+        "programme:offset:1": ("open", ""),
+        "1:flat:1": ("confirmed", "remaining"),
+        "1:click:1": ("open", "new"),
+        "2:b:silent:1": ("open", ""),
+        "3:rushed:1": ("open", ""),
+        "3:accent:1": ("waived", ""),
+        "2:b:hum:1": ("fixed", "fixed"),
+    }
+    flat = rows["1:flat:1"]
+    assert (flat["timecode_in"], flat["timecode_out"]) == ("10:00:12:10", "10:00:14:00")
+    assert (flat["text"], flat["comments"]) == ("Eén café.", "Bo: Angrier.\nAgreed.")
+    assert rows["2:b:hum:1"]["character"] == "Anna"
+
+
+def test_timecode_is_shown_only_when_it_is_known():
+    folder = REVIEWED.model_copy(update={"duration_s": None})
+    for result, clock in ((REVIEWED, Clock()), (REVIEWED, Clock(CLOCK.rate)), (folder, CLOCK)):
+        row = read_csv(findings_csv([result], clock))[1]
+        assert (row["timecode_in"], row["start_s"]) == ("", "12.4")
+
+
+@pytest.mark.parametrize("text", FORMULAS)
+@pytest.mark.parametrize("write", [findings_csv, pickups_csv])
+def test_no_csv_cell_is_a_formula(write, text):
+    rows = read_csv(write([audit_saying(text)], CLOCK))
+    assert rows[0]["text"] == "'" + text.replace("\r", "\n")
+    cells = [cell for row in rows for cell in row.values()]
+    assert not [cell for cell in cells if cell.lstrip(" ").startswith(tuple("=+-@\t\r\n＝"))]
+
+
+@pytest.mark.parametrize("text", ["=SUM(A1)", "#N/A", "007", "_x0041_", "駅 <b>&\u200f😀"])
+def test_text_comes_back_from_the_workbook_as_it_went_in(text):
+    data = qc_workbook([audit_saying(text)], CLOCK)
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        assert not any(b"<f>" in archive.read(name) for name in archive.namelist())
+    for sheet in openpyxl.load_workbook(io.BytesIO(data)):
+        cells = [cell for row in sheet.rows for cell in row]
+        assert {cell.data_type for cell in cells} == {"s", "n"}
+        assert text in [unescape(cell.value) for cell in cells if cell.data_type == "s"]
+
+
+def test_controls_and_long_cells_do_not_break_the_workbook():
+    book = open_book(audit_saying("\x00\x1b\uffff" + "😀" * 17_000))
+    values = [v for sheet in book for row in sheet.values for v in row if isinstance(v, str)]
+    assert max(len(value.encode("utf-16-le")) // 2 for value in values) <= 32_767
+    assert book["Lines"]["A2"].value.startswith("\\x00\\x1b\\uffff😀")
+    assert book["Lines"]["A2"].value.endswith("😀…")
+
+
+def test_the_workbook_can_be_filtered_and_read():
+    book = open_book(REVIEWED, episode(count=20, dub="other.wav"))
+    assert book.sheetnames == ["Summary", "Findings", "Lines", "Pickups"]
+    for sheet in book.worksheets[1:]:
+        assert (sheet.freeze_panes, sheet.auto_filter.ref) == ("B2", sheet.dimensions)
+    lines = book["Lines"]
+    assert lines.max_row == 1 + 3 + 20
+    assert (lines["H2"].value, lines["H2"].fill.fgColor.rgb) == ("fail", "00FFC7CE")
+    summary = list(book["Summary"].values)
+    assert ("Joris", 2, 0, 0, 2, "flat (1)") in summary
+    assert ("Lines", "3: 0 pass, 0 review, 3 fail") in [row[:2] for row in summary]
+
+
+def test_pickups_group_retakes_by_character_and_set_edits_apart():
+    rows = read_csv(pickups_csv([REVIEWED], CLOCK))
+    assert [(row["action"], row["character"], row["line"], row["start_s"]) for row in rows] == [
+        ("retake", "Anna", "2:b", "20.0"),
+        ("retake", "Joris", "1", "12.0"),
+        ("retake", "Joris", "3", "30.0"),
+        ("edit", "Joris", "1", "12.4"),
+    ]
+    text = " ".join(pickups_text([REVIEWED], CLOCK).decode().split())
+    for expected in (
+        "3 lines to retake, 1 fault for the editor.",
+        "2:b 10:00:20:00 - 10:00:22:00 (0:20.00 - 0:22.00) Source Hello.",
+        "Retakes: Joris (2)",
+        "Script Eén café.",
+        "Direction Retake with more energy. Review Flat: confirmed; Bo: Angrier.; Agreed.",
+        "(also to be retaken)",
+    ):
+        assert expected in text
+    assert "Accent" not in text
+    assert "Offset" not in text
+    assert b"Offset" in pickups_text([REVIEWED], CLOCK, with_minor=True)
+
+
+def test_every_kind_goes_to_somebody():
+    lines = [line(k, finding(k, k, dimension=dimension)) for k, dimension in ALL_KINDS.items()]
+    actions = {row["line"]: row["action"] for row in read_csv(pickups_csv([audit(*lines)], CLOCK))}
+    assert actions.keys() == ALL_KINDS.keys()
+    assert {actions[kind] for kind in ("late_start", "level_jump", "click", "drift")} == {"edit"}
+    assert {actions[kind] for kind in ("silent", "glossary", "voice_change")} == {"retake"}
+    assert actions["unassessed"] == "listen"
+
+
+def test_the_pickup_list_is_safe_to_print():
+    assert b"\x1b" not in pickups_text([audit_saying("\x1b[2J")], CLOCK)
