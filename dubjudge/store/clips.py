@@ -1,0 +1,46 @@
+"""Clips as 16-bit FLAC, scaled to use its whole range."""
+
+import io
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from dubjudge.audio.clip import Clip
+
+_FULL_SCALE = 32768
+
+
+class PackedClip(NamedTuple):
+    """`flac` holds the clip's `length` samples times `gain`."""
+
+    length: int
+    gain: float
+    flac: bytes
+
+
+def pack(clip: Clip) -> PackedClip:
+    import soundfile
+
+    # An empty FLAC cannot be opened, so an empty clip is written as one silent sample.
+    samples = clip.samples.astype(np.float64) if len(clip.samples) else np.zeros(1)
+    peak = max(samples.max() * _FULL_SCALE / (_FULL_SCALE - 1), -samples.min())
+    # A power of two gives 16-bit audio back exactly.
+    gain = 2.0 ** math.floor(-math.log2(peak)) if peak else 1.0
+    whole = np.rint(samples * gain * _FULL_SCALE).astype(np.int16)
+    file = io.BytesIO()
+    soundfile.write(file, whole, clip.rate_hz, format="FLAC", subtype="PCM_16")
+    return PackedClip(len(clip.samples), gain, file.getvalue())
+
+
+def unpack(packed: PackedClip) -> Clip | None:
+    """The clip at its original level, or None if the FLAC is damaged."""
+    import soundfile
+
+    try:
+        samples, rate_hz = soundfile.read(io.BytesIO(packed.flac), frames=packed.length)
+    except soundfile.LibsndfileError:
+        return None
+    if len(samples) != packed.length:
+        return None
+    return Clip((samples / packed.gain).astype(np.float32), rate_hz)

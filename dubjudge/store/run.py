@@ -1,0 +1,219 @@
+"""A run: an audit's work in progress, its published results, and what reviewers made of them."""
+
+import json
+import os
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any, Self
+
+from dubjudge.audio.clip import Clip
+from dubjudge.core.audit import Audit, AuditLine, Decision
+from dubjudge.core.files import printable
+from dubjudge.core.findings import Finding, Severity
+from dubjudge.core.hearing import Hearing
+from dubjudge.store import reviewing
+from dubjudge.store.clips import PackedClip, pack, unpack
+from dubjudge.store.database import DAMAGED, Database, explained, refusal, to_json
+from dubjudge.store.folder import claim, open_finished
+from dubjudge.store.publishing import drop_unused, read_delivery, replace_results
+from dubjudge.store.results import (
+    Comparison,
+    DubResult,
+    as_tables,
+    read_audits,
+    read_comparisons,
+    read_hearing,
+)
+from dubjudge.store.reviewed import reviewed
+from dubjudge.store.reviews import read_reviews
+from dubjudge.store.votes import Choice, Sampling, Vote, read_votes
+
+__all__ = ["Comparison", "DubResult", "Run", "Vote"]
+
+_SET_SETTING = "INSERT OR REPLACE INTO settings VALUES (?, ?)"
+
+
+class Run:
+    """Get one from `open` or `begin`. Threads may share it. A dub is named by its position."""
+
+    def __init__(self, folder: Path, opener: Callable[[Path, ExitStack], Database]) -> None:
+        self.folder = folder
+        self._is_audit = opener is claim
+        with ExitStack() as cleanup:
+            self._database = opener(folder, cleanup)
+            self._cleanup = cleanup.pop_all()
+
+    @classmethod
+    def open(cls, folder: str | os.PathLike[str]) -> Self:
+        """A run that has results, to read and to review."""
+        return cls(Path(folder), open_finished)
+
+    @classmethod
+    def begin(cls, folder: str | os.PathLike[str]) -> Self:
+        """A new or existing run, which no other audit can have until this one is closed."""
+        return cls(Path(folder), claim)
+
+    def close(self) -> None:
+        self._cleanup.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    # An audit's side
+
+    def has_work(self, key: str) -> bool:
+        return self._value("SELECT 1 FROM work WHERE key = ?", key) is not None
+
+    def work(self, key: str) -> str | None:
+        return self._value("SELECT json FROM work WHERE key = ?", key)
+
+    def save_work(self, key: str, json_text: str, clips: Iterable[Clip] = ()) -> None:
+        """Keep a piece of work and its clips, all or nothing."""
+        self._require_audit()
+        by_digest = {clip.digest: clip for clip in clips}
+        new = [
+            (digest, *pack(clip))
+            for digest, clip in by_digest.items()
+            if not self._value("SELECT 1 FROM clips WHERE digest = ?", digest)
+        ]
+        with self._database.transaction(write=True) as sql:
+            sql.executemany("INSERT OR IGNORE INTO clips VALUES (?, ?, ?, ?)", new)
+            sql.execute("INSERT OR REPLACE INTO work VALUES (?, ?)", (key, json_text))
+            sql.execute("DELETE FROM work_clips WHERE key = ?", (key,))
+            sql.executemany("INSERT INTO work_clips VALUES (?, ?)", ((key, d) for d in by_digest))
+
+    def setting(self, name: str) -> Any:
+        """A JSON value, or None if it was never set."""
+        with self._database.transaction() as sql:
+            row = sql.execute("SELECT json FROM settings WHERE name = ?", (name,)).fetchone()
+            return json.loads(row[0]) if row else None
+
+    def set_setting(self, name: str, value: object) -> None:
+        """Readers see it at once. One that describes the results belongs in `publish`."""
+        self._require_audit()
+        with self._database.transaction(write=True) as sql:
+            sql.execute(_SET_SETTING, (name, to_json(value)))
+
+    def publish(
+        self,
+        results: Sequence[DubResult],
+        comparisons: Iterable[Comparison],
+        *,
+        keep_work: Collection[str],
+        settings: Mapping[str, object],
+        previous: "Run | None" = None,
+    ) -> None:
+        """Replace the results in one step, keeping reviewers' work and settings not named."""
+        self._require_audit()
+        tables = as_tables(results, comparisons)
+        earlier = None
+        with explained(self.folder):
+            if previous and not previous.folder.samefile(self.folder):
+                with previous._database.transaction() as sql:
+                    earlier = read_delivery(sql)
+        with self._database.transaction(write=True) as sql:
+            replace_results(sql, results, tables, earlier)
+            drop_unused(sql, keep_work)
+            sql.executemany(_SET_SETTING, ((name, to_json(v)) for name, v in settings.items()))
+
+    # Reading
+
+    @property
+    def is_current(self) -> bool:
+        """False if an audit began after the results were published, and has not finished."""
+        return bool(self._value("SELECT is_current FROM state"))
+
+    def audits(self) -> list[Audit]:
+        """One per dub, with reviewers' work applied."""
+        with self._database.transaction() as sql:
+            reviews = read_reviews(sql, "kind != 'vote' AND dub IS NOT NULL")
+            return [reviewed(audit, dub, reviews) for dub, audit in enumerate(read_audits(sql))]
+
+    def line(self, dub: int, line_id: str) -> AuditLine:
+        """One line, with reviewers' work applied."""
+        with self._database.transaction() as sql:
+            head = reviewing.require_dub(self._database, sql, dub)
+            line = reviewing.require_line(self._database, sql, dub, line_id)
+            reviews = read_reviews(sql, "dub = ? AND line_id = ?", dub, line_id)
+            return reviewed(head.model_copy(update={"lines": (line,)}), dub, reviews).lines[0]
+
+    def hearing(self, dub: int, id: str) -> Hearing | None:
+        """By the id of a line, or of a finding that belongs to no line."""
+        with self._database.transaction() as sql:
+            return read_hearing(sql, dub, id)
+
+    def comparisons(self, line_id: str | None = None) -> list[Comparison]:
+        with self._database.transaction() as sql:
+            return read_comparisons(sql, line_id)
+
+    def clip(self, digest: str) -> Clip:
+        """At its original level, rounded to 16 bits, so its own digest may differ."""
+        if (clip := unpack(self._packed(digest))) is None:
+            raise refusal(self.folder, DAMAGED)
+        return clip
+
+    def clip_flac(self, digest: str) -> bytes:
+        """The clip times `clip_gain`, which puts its peak within 6 dB of full scale."""
+        return self._packed(digest).flac
+
+    def clip_gain(self, digest: str) -> float:
+        return self._packed(digest).gain
+
+    def votes(self) -> list[Vote]:
+        """Each listener's latest vote on each pair whose clips are unchanged, with `a < b`."""
+        with self._database.transaction() as sql:
+            return read_votes(sql)
+
+    # Reviewers' writes, each on disk before it returns
+
+    def decide(self, dub: int, decision: Decision) -> None:
+        reviewing.decide(self._database, dub, decision)
+
+    def add_finding(
+        self,
+        dub: int,
+        line_id: str,
+        *,
+        kind: str,
+        start_s: float,
+        end_s: float,
+        severity: Severity,
+        message: str,
+        reviewer: str | None,
+    ) -> Finding:
+        """Times are in seconds into the dub's track. A comment on the finding names its author."""
+        fields = {"start_s": start_s, "end_s": end_s, "severity": severity, "message": message}
+        return reviewing.add_finding(self._database, dub, line_id, kind, reviewer, fields)
+
+    def vote(
+        self,
+        line_id: str,
+        a: int,
+        b: int,
+        listener: str,
+        winners: Mapping[str, Choice],
+        *,
+        sampled: Sampling,
+    ) -> None:
+        """`winners` is keyed by dimension or `overall`. The dubs may be in either order."""
+        reviewing.vote(self._database, line_id, a, b, listener, winners, sampled)
+
+    def _value(self, query: str, *values: object) -> Any:
+        with self._database.transaction() as sql:
+            row = sql.execute(query, values).fetchone()
+        return row[0] if row else None
+
+    def _packed(self, digest: str) -> PackedClip:
+        with self._database.transaction() as sql:
+            query = "SELECT length, gain, flac FROM clips WHERE digest = ?"
+            if row := sql.execute(query, (digest,)).fetchone():
+                return PackedClip(*row)
+        raise refusal(self.folder, f'the run has no clip "{printable(digest)}"')
+
+    def _require_audit(self) -> None:
+        if not self._is_audit:
+            raise RuntimeError("only a run from Run.begin holds the lock that this needs")
