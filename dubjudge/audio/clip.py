@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from dubjudge.core.spans import Seconds
+from dubjudge.core.spans import Seconds, Span
 
 Samples = NDArray[np.float32]
 
@@ -19,6 +19,8 @@ class Clip:
     samples: Samples
     rate_hz: int
     name: str = "audio"
+    # Where it holds speech, if the track that it was cut from shows that better than it does.
+    speech: tuple[Span, ...] | None = None
 
     @property
     def duration_s(self) -> Seconds:
@@ -29,4 +31,6 @@ class Clip:
         """Names the sound itself, whatever container it came in."""
         digest = hashlib.blake2b(str(self.rate_hz).encode(), digest_size=16)
         digest.update(self.samples.tobytes())
+        if self.speech is not None:
+            digest.update(repr([tuple(span) for span in self.speech]).encode())
         return digest.hexdigest()

@@ -65,12 +65,16 @@ def _number(file: BinaryIO, offset: int, layout: str) -> int:
     return struct.unpack(layout, _read(file, offset, struct.calcsize(layout)))[0]
 
 
-def _chunks(file: BinaryIO, order: str) -> Iterator[tuple[bytes, int, int]]:
+def riff_chunks(file: BinaryIO, order: str) -> Iterator[tuple[bytes, int, int]]:
     """The name, start and length of each chunk of a RIFF or IFF file."""
-    offset = 12
+    offset, long_length = 12, 0
     for _ in range(_MAX_CHUNKS):
         name, length = struct.unpack(f"{order}4sI", _read(file, offset, 8))
         yield name, offset + 8, length
+        if name == b"ds64":
+            long_length = _number(file, offset + 16, "<Q")
+        elif name == b"data":
+            length = long_length or length
         offset += 8 + length
         # Odd chunks should be padded with a zero, but not every writer does it.
         if length % 2 and not _read(file, offset, 1).isalpha():
@@ -85,7 +89,7 @@ def _is_placeholder(length: int) -> bool:
 def _wav(file: BinaryIO, size: int, magic: bytes) -> Framing:
     order = ">" if magic == b"RIFX" else "<"
     tag = long_length = None
-    for name, start, length in _chunks(file, order):
+    for name, start, length in riff_chunks(file, order):
         if name == b"ds64":
             long_length = _number(file, start + 8, "<Q")
         elif name == b"fmt ":
@@ -104,7 +108,7 @@ def _wav(file: BinaryIO, size: int, magic: bytes) -> Framing:
 
 
 def _aiff(file: BinaryIO, size: int, form: bytes) -> Framing:
-    for name, start, length in _chunks(file, ">"):
+    for name, start, length in riff_chunks(file, ">"):
         if name == b"SSND":
             if _is_placeholder(length):
                 return Framing(guessed_length=True)

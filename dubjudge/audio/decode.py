@@ -70,13 +70,25 @@ def _mixed(track: Track, weights: Block, label: str) -> Clip:
     return Clip(np.frombuffer(mono, np.float32), track.rate_hz, label)
 
 
-def _check_header(track: Track) -> None:
-    if not MIN_RATE_HZ <= track.rate_hz <= MAX_RATE_HZ:
+def check_format(rate_hz: int, channels: int) -> None:
+    if not MIN_RATE_HZ <= rate_hz <= MAX_RATE_HZ:
         raise UnusableAudioError(
-            f"its sample rate of {track.rate_hz} Hz is outside the supported 8 to 192 kHz"
+            f"its sample rate of {rate_hz} Hz is outside the supported 8 to 192 kHz"
         )
-    if track.channels > MAX_CHANNELS:
-        raise UnusableAudioError(f"it has {track.channels} channels; the limit is {MAX_CHANNELS}")
+    if channels > MAX_CHANNELS:
+        raise UnusableAudioError(f"it has {channels} channels; the limit is {MAX_CHANNELS}")
+
+
+def check_samples(block: Block) -> None:
+    peak = np.maximum(block.max(initial=0), -block.min(initial=0))
+    if not np.isfinite(peak):
+        raise UnusableAudioError("some of its samples are NaN or infinite")
+    if peak > _MAX_PEAK:
+        raise UnusableAudioError(f"its samples reach {peak:.6g}; floats must be scaled to ±1")
+
+
+def _check_header(track: Track) -> None:
+    check_format(track.rate_hz, track.channels)
     if track.stated_s is not None and track.stated_s > MAX_DURATION_S + _PADDING_S:
         minutes, seconds = divmod(int(np.ceil(track.stated_s)), 60)
         raise UnusableAudioError(f"it lasts {minutes} min {seconds} s, {_TOO_LONG}")
@@ -88,9 +100,5 @@ def _checked_blocks(track: Track) -> Iterator[Block]:
         frames += len(block)
         if frames > (MAX_DURATION_S + _PADDING_S) * track.rate_hz:
             raise UnusableAudioError(f"it is {_TOO_LONG}")
-        peak = np.abs(block).max(initial=0)
-        if not np.isfinite(peak):
-            raise UnusableAudioError("some of its samples are NaN or infinite")
-        if peak > _MAX_PEAK:
-            raise UnusableAudioError(f"its samples reach {peak:.6g}; floats must be scaled to ±1")
+        check_samples(block)
         yield block

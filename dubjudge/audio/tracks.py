@@ -1,6 +1,6 @@
 """One sound track of a file, read block by block: plain PCM by libsndfile, the rest by FFmpeg."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from itertools import chain
@@ -15,8 +15,10 @@ from dubjudge.core.spans import Seconds
 if TYPE_CHECKING:
     from io import BufferedIOBase
 
-    from av import AudioFrame, AudioStream
+    from av import AudioFrame, AudioStream, VideoStream
     from av.container import InputContainer
+    from av.stream import Stream
+    from soundfile import SoundFile
 
 # Shaped (frames, channels), scaled to ±1.
 Block = NDArray[np.float32]
@@ -27,7 +29,7 @@ _DEMUXERS = "aac,ac3,aiff,amr,asf,au,avi,caf,eac3,flac,matroska,mov,mp3,mpegts,m
 # Less than a frame of picture is the muxer's rounding, not an offset.
 _MIN_LEAD_IN_S = 0.04
 
-_TRUNCATED = "the file is truncated: it ends before its header says it should"
+TRUNCATED = "the file is truncated: it ends before its header says it should"
 _NOT_AUDIO = "not audio in a supported format, or its header is damaged"
 NO_SAMPLES = "there are no samples in it"
 
@@ -46,11 +48,17 @@ class Track:
 
 def open_track(file: BinaryIO) -> AbstractContextManager[Track]:
     """The file's main sound track, from its start."""
+    framing = whole_framing(file)
+    return _open_pcm(file) if framing.plain_pcm else _open_encoded(file, framing)
+
+
+def whole_framing(file: BinaryIO) -> Framing:
+    """The framing of a file that was not cut short. Leaves the file at its start."""
     framing = read_framing(file)
     if framing.truncated:
-        raise UnusableAudioError(_TRUNCATED)
+        raise UnusableAudioError(TRUNCATED)
     file.seek(0)
-    return _open_pcm(file) if framing.plain_pcm else _open_encoded(file, framing)
+    return framing
 
 
 def to_float(samples: NDArray[np.generic]) -> Block:
@@ -65,41 +73,50 @@ def to_float(samples: NDArray[np.generic]) -> Block:
 
 
 @contextmanager
-def _open_pcm(file: BinaryIO) -> Iterator[Track]:
+def open_sound(file: BinaryIO) -> Iterator["SoundFile"]:
     import soundfile
-
-    def blocks(sound: soundfile.SoundFile) -> Iterator[Block]:
-        while len(block := sound.read(BLOCK_FRAMES, dtype="float32", always_2d=True)):
-            yield block
 
     try:
         with soundfile.SoundFile(_Unnamed(file)) as sound:
-            duration_s = sound.frames / sound.samplerate
-            yield Track(sound.samplerate, sound.channels, duration_s, blocks(sound))
+            yield sound
     except soundfile.SoundFileError as error:
         raise UnusableAudioError(_NOT_AUDIO) from error
 
 
 @contextmanager
-def _open_encoded(file: BinaryIO, framing: Framing) -> Iterator[Track]:
+def _open_pcm(file: BinaryIO) -> Iterator[Track]:
+    def blocks(sound: "SoundFile") -> Iterator[Block]:
+        while len(block := sound.read(BLOCK_FRAMES, dtype="float32", always_2d=True)):
+            yield block
+
+    with open_sound(file) as sound:
+        duration_s = sound.frames / sound.samplerate
+        yield Track(sound.samplerate, sound.channels, duration_s, blocks(sound))
+
+
+def open_container(file: BinaryIO, framing: Framing) -> "InputContainer":
     import av
 
     try:
-        container = av.open(
+        return av.open(
             _Unnamed(file),
             mode="r",
             container_options={"format_whitelist": _DEMUXERS, "protocol_whitelist": "none"},
             metadata_errors="ignore",
         )
     except av.FFmpegError as error:
-        raise UnusableAudioError(_TRUNCATED if framing.least_frames else _NOT_AUDIO) from error
-    with container:
+        raise UnusableAudioError(TRUNCATED if framing.least_frames else _NOT_AUDIO) from error
+
+
+@contextmanager
+def _open_encoded(file: BinaryIO, framing: Framing) -> Iterator[Track]:
+    with open_container(file, framing) as container:
         stream = _main_stream(container)
-        frames = _decode(container, stream)
+        frames = decode_frames(container, stream)
         # The first frame knows better than the header: HE-AAC doubles its rate and channels.
         first = next(frames, None)
         if first is None:
-            raise UnusableAudioError(_TRUNCATED if framing.least_frames else NO_SAMPLES)
+            raise UnusableAudioError(TRUNCATED if framing.least_frames else NO_SAMPLES)
         stated_s = None if framing.guessed_length else _stated_s(container, stream)
         if framing.least_frames:
             stated_s = framing.least_frames / first.sample_rate
@@ -110,10 +127,17 @@ def _open_encoded(file: BinaryIO, framing: Framing) -> Iterator[Track]:
 def _main_stream(container: "InputContainer") -> "AudioStream":
     from av.stream import Disposition
 
-    streams = container.streams.audio
-    if not streams:
+    streams = sound_streams(container)
+    return decodable(next((s for s in streams if s.disposition & Disposition.default), streams[0]))
+
+
+def sound_streams(container: "InputContainer") -> tuple["AudioStream", ...]:
+    if not container.streams.audio:
         raise UnusableAudioError("the file has no sound track")
-    stream = next((s for s in streams if s.disposition & Disposition.default), streams[0])
+    return container.streams.audio
+
+
+def decodable(stream: "AudioStream") -> "AudioStream":
     if stream.codec_context is None:
         raise UnusableAudioError("its sound track is in a codec that cannot be decoded")
     return stream
@@ -127,7 +151,7 @@ def _stated_s(container: "InputContainer", stream: "AudioStream") -> Seconds | N
     return None
 
 
-def _decode(container: "InputContainer", stream: "AudioStream") -> Iterator["AudioFrame"]:
+def decode_frames(container: "InputContainer", stream: "AudioStream") -> Iterator["AudioFrame"]:
     import av
 
     decoded_s, skipped = 0.0, False
@@ -156,18 +180,28 @@ def _decode(container: "InputContainer", stream: "AudioStream") -> Iterator["Aud
         raise damaged() from error
 
 
-def _lead_in(container: "InputContainer", first: "AudioFrame") -> Iterator[Block]:
-    """Silence for as long as the picture runs before the sound, so that times match a player's."""
+def pictures(container: "InputContainer") -> list["VideoStream"]:
+    """The video streams, without cover art."""
     from av.stream import Disposition
 
-    picture_starts_s = [
-        float(video.start_time * video.time_base)
-        for video in container.streams.video
-        if video.start_time is not None
-        and video.time_base
-        and not video.disposition & Disposition.attached_pic
-    ]
-    delay_s = (first.time or 0) - min(picture_starts_s, default=np.inf)
+    return [v for v in container.streams.video if not v.disposition & Disposition.attached_pic]
+
+
+def earliest_start_s(streams: Iterable["Stream"]) -> Seconds | None:
+    return min(
+        (
+            float(s.start_time * s.time_base)
+            for s in streams
+            if s.start_time is not None and s.time_base
+        ),
+        default=None,
+    )
+
+
+def _lead_in(container: "InputContainer", first: "AudioFrame") -> Iterator[Block]:
+    """Silence for as long as the picture runs before the sound, so that times match a player's."""
+    picture_s = earliest_start_s(pictures(container))
+    delay_s = 0 if picture_s is None else (first.time or 0) - picture_s
     if delay_s >= _MIN_LEAD_IN_S:
         count = round(delay_s * first.sample_rate)
         for start in range(0, count, BLOCK_FRAMES):
@@ -184,12 +218,12 @@ def _blocks(
                 f"its sample rate or channel count changes at {count / rate_hz:.1f} s"
             )
         count += frame.samples
-        yield _to_block(frame)
+        yield to_block(frame)
     if count < least_frames:
-        raise UnusableAudioError(_TRUNCATED)
+        raise UnusableAudioError(TRUNCATED)
 
 
-def _to_block(frame: "AudioFrame") -> Block:
+def to_block(frame: "AudioFrame") -> Block:
     samples = to_float(frame.to_ndarray())
     return samples.T if frame.format.is_planar else samples.reshape(frame.samples, -1)
 

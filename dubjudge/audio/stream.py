@@ -1,0 +1,207 @@
+"""One audio stream of any length, with all its channels, on the picture's clock."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from itertools import chain
+from pathlib import Path
+from typing import TYPE_CHECKING, BinaryIO
+
+import numpy as np
+
+from dubjudge.audio import tracks
+from dubjudge.audio.decode import check_format, check_samples
+from dubjudge.audio.stream_choice import choose_stream, describe_stream
+from dubjudge.audio.tags import Tags, container_tags, wav_tags
+from dubjudge.audio.tracks import BLOCK_FRAMES, Block, UnusableAudioError
+from dubjudge.core.errors import InputError
+from dubjudge.core.files import open_input, printable
+from dubjudge.core.spans import Seconds, to_samples
+
+if TYPE_CHECKING:
+    from av import AudioFrame
+    from av.container import InputContainer
+    from soundfile import SoundFile
+
+MAX_DURATION_S = 12 * 3600
+_TOO_LONG = "it is over the limit of 12 hours for a programme"
+# Matroska rounds its timestamps to the millisecond.
+_MIN_START_OFFSET_S = 0.005
+# Vorbis timestamps wander by up to 23 ms with no sample lost.
+_JITTER_S = 0.03
+# A clock that steps back further than this was restarted, as in two files joined end to end.
+_RESTART_S = 1.0
+
+
+class AudioStream:
+    """Opening reads the header. Each pass opens the file anew, so several may run at once."""
+
+    def __init__(self, path: Path, wanted: str | None, flag: str) -> None:
+        self.path = path
+        self.notes: list[str] = []
+        # Known from the header where that is exact, and otherwise after a whole pass.
+        self.frames: int | None = None
+        self.gap_frames = 0
+        self._identity: tuple[int, int] | None = None
+        with self._opened() as file:
+            self._framing = tracks.whole_framing(file)
+            self.seekable = self._framing.plain_pcm
+            if self.seekable:
+                self._index = choose_stream([None], wanted, flag)
+                with tracks.open_sound(file) as sound:
+                    self.rate_hz: int = sound.samplerate
+                    self.channels: int = sound.channels
+                    self.frames = sound.frames
+                tags = Tags(("",) * self.channels, ("",) * self.channels)
+            else:
+                with tracks.open_container(file, self._framing) as container:
+                    tags = self._read_header(container, wanted, flag)
+            check_format(self.rate_hz, self.channels)
+            if self.frames == 0:
+                raise UnusableAudioError(tracks.NO_SAMPLES)
+            self._check_length(self.frames or 0)
+            self.tags = wav_tags(file, self.rate_hz, self.channels) or tags
+
+    def blocks(self, size: int) -> Iterator[Block]:
+        """One pass, in blocks of `size` frames whatever the codec's own are."""
+        count = 0
+        with self._opened() as file:
+            for block in self._plain(file, size) if self.seekable else self._decoded(file, size):
+                check_samples(block)
+                count += len(block)
+                yield block
+            if not count:
+                raise UnusableAudioError(tracks.NO_SAMPLES)
+        self.frames = count
+
+    def slices(self, ranges: Iterable[tuple[int, int]]) -> Iterator[Block]:
+        """The frames that a seekable stream has in each range."""
+        for start, end in ranges:
+            # Opened each time, so that an error in making the ranges is not blamed on the file.
+            with self._opened() as file, tracks.open_sound(file) as sound:
+                sound.seek(min(start, sound.frames))
+                block = _read(sound, end - start)
+                check_samples(block)
+            yield block
+
+    @contextmanager
+    def _opened(self) -> Iterator[BinaryIO]:
+        try:
+            with open_input(self.path) as file:
+                status = self.path.stat()
+                identity = (status.st_size, status.st_mtime_ns)
+                if self._identity not in (None, identity):
+                    raise UnusableAudioError("the file changed while it was being read")
+                self._identity = identity
+                yield file
+        except UnusableAudioError as error:
+            raise InputError(f"{printable(self.path)}: {error}.") from error
+
+    def _check_length(self, frames: int) -> None:
+        if frames > MAX_DURATION_S * self.rate_hz:
+            raise UnusableAudioError(_TOO_LONG)
+
+    def _read_header(self, container: "InputContainer", wanted: str | None, flag: str) -> Tags:
+        streams = tracks.sound_streams(container)
+        self._index = choose_stream(streams, wanted, flag)
+        if len(streams) > 1:
+            self.notes.append(f"Audio stream {describe_stream(streams, self._index)} was read.")
+        stream = tracks.decodable(streams[self._index])
+        # The first frame knows better than the header: HE-AAC doubles its rate and channels.
+        first = next(tracks.decode_frames(container, stream), None)
+        promised = self._framing.least_frames
+        if first is None:
+            raise UnusableAudioError(tracks.TRUNCATED if promised else tracks.NO_SAMPLES)
+        self.rate_hz, self.channels = first.sample_rate, first.layout.nb_channels
+        self._check_length(promised)
+        if container.format.name == "flac" and promised:
+            self.frames = promised
+        self._lead_in_s = self._start_offset_s(container, first)
+        return container_tags(container, first.layout)
+
+    def _start_offset_s(self, container: "InputContainer", first: "AudioFrame") -> Seconds:
+        """Without a picture or another stream, a late first timestamp is the encoder's delay."""
+        zero_s, against = tracks.earliest_start_s(tracks.pictures(container)), "the picture"
+        if zero_s is None and len(container.streams.audio) > 1:
+            zero_s, against = tracks.earliest_start_s(container.streams.audio), "the first stream"
+        if zero_s is None or first.time is None or abs(first.time - zero_s) < _MIN_START_OFFSET_S:
+            return 0.0
+        offset_s = first.time - zero_s
+        self.notes.append(
+            f"The sound starts {abs(offset_s):.3f} s {'after' if offset_s > 0 else 'before'} "
+            f"{against}; times count from the start of {against}."
+        )
+        return offset_s
+
+    def _plain(self, file: BinaryIO, size: int) -> Iterator[Block]:
+        with tracks.open_sound(file) as sound:
+            while len(block := _read(sound, size)):
+                yield block
+
+    def _decoded(self, file: BinaryIO, size: int) -> Iterator[Block]:
+        with tracks.open_container(file, self._framing) as container:
+            frames = tracks.decode_frames(container, container.streams.audio[self._index])
+            yield from _regrouped(self._placed(frames), size, self.channels)
+
+    def _placed(self, frames: Iterator["AudioFrame"]) -> Iterator[Block | int]:
+        """Runs of samples, and between them the frames to fill or, if negative, to skip."""
+        import av
+
+        first, fifo = next(frames), av.AudioFifo()
+        rate_hz, jitter = self.rate_hz, _JITTER_S * self.rate_hz
+        zero_s = (first.time or 0) - self._lead_in_s
+        position = to_samples(self._lead_in_s, rate_hz)
+        decoded = gaps = 0
+        self._check_length(position)
+        yield position
+        for frame in chain([first], frames):
+            time_s = frame.time
+            step = 0 if time_s is None else round((time_s - zero_s) * rate_hz) - position
+            if step < -_RESTART_S * rate_hz:
+                zero_s += step / rate_hz
+                step = 0
+            elif abs(step) <= jitter:
+                step = 0
+            if step or fifo.samples >= BLOCK_FRAMES:
+                position, gaps = position + step, gaps + max(step, 0)
+                self._check_length(position)
+                if (run := fifo.read()) is not None:
+                    yield tracks.to_block(run)
+                yield step
+            frame.pts = None  # the queue would insist on unbroken timestamps
+            try:
+                fifo.write(frame)
+            except ValueError as error:
+                raise UnusableAudioError(
+                    f"its sample rate or channel layout changes at {position / rate_hz:.1f} s"
+                ) from error
+            position += frame.samples
+            decoded += frame.samples
+        if decoded < self._framing.least_frames:
+            raise UnusableAudioError(tracks.TRUNCATED)
+        if (run := fifo.read()) is not None:
+            yield tracks.to_block(run)
+        self.gap_frames = gaps
+
+
+def _read(sound: "SoundFile", count: int) -> Block:
+    return sound.read(count, dtype="float32", always_2d=True)
+
+
+def _regrouped(pieces: Iterable[Block | int], size: int, channels: int) -> Iterator[Block]:
+    block, filled, to_skip = np.empty((channels, size), np.float32).T, 0, 0
+    for piece in pieces:
+        if isinstance(piece, int):
+            to_skip += max(-piece, 0)
+            rest = np.broadcast_to(np.float32(0), (max(piece, 0), channels))
+        else:
+            rest = piece
+        rest, to_skip = rest[to_skip:], max(0, to_skip - len(rest))
+        while len(rest):
+            taken, rest = rest[: size - filled], rest[size - filled :]
+            block[filled : filled + len(taken)] = taken
+            filled += len(taken)
+            if filled == size:
+                yield block
+                block, filled = np.empty_like(block), 0
+    if filled:
+        yield block[:filled]
