@@ -11,6 +11,7 @@ from dubjudge.cli.check import check
 from dubjudge.cli.compare import compare
 from dubjudge.cli.demo import demo
 from dubjudge.cli.doctor import doctor, installed_version
+from dubjudge.cli.export import export
 from dubjudge.cli.faults import faults
 from dubjudge.cli.serve import serve
 
@@ -22,7 +23,7 @@ app = typer.Typer(
     epilog="Exit status: 0 done; 1 a --fail-on gate tripped; 2 bad usage or input; "
     "3 a batch ended with rows in error.",
 )
-for command in (demo, compare, check, batch, bench, calibrate, faults, serve, doctor):
+for command in (demo, compare, check, batch, export, bench, calibrate, faults, serve, doctor):
     app.command()(command)
 
 
