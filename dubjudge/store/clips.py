@@ -9,11 +9,14 @@ import numpy as np
 from dubjudge.audio.clip import Clip
 
 _FULL_SCALE = 32768
+# Above this, FLAC counts in tens of hertz, which a pulled-down 95,904 Hz does not fit.
+_MAX_EXACT_RATE_HZ = 65535
 
 
 class PackedClip(NamedTuple):
     """`flac` holds the clip's `length` samples times `gain`."""
 
+    rate_hz: int
     length: int
     gain: float
     flac: bytes
@@ -29,8 +32,9 @@ def pack(clip: Clip) -> PackedClip:
     gain = 2.0 ** math.floor(-math.log2(peak)) if peak else 1.0
     whole = np.rint(samples * gain * _FULL_SCALE).astype(np.int16)
     file = io.BytesIO()
-    soundfile.write(file, whole, clip.rate_hz, format="FLAC", subtype="PCM_16")
-    return PackedClip(len(clip.samples), gain, file.getvalue())
+    rate_hz = clip.rate_hz if clip.rate_hz <= _MAX_EXACT_RATE_HZ else round(clip.rate_hz, -1)
+    soundfile.write(file, whole, rate_hz, format="FLAC", subtype="PCM_16")
+    return PackedClip(clip.rate_hz, len(clip.samples), gain, file.getvalue())
 
 
 def unpack(packed: PackedClip) -> Clip | None:
@@ -38,9 +42,9 @@ def unpack(packed: PackedClip) -> Clip | None:
     import soundfile
 
     try:
-        samples, rate_hz = soundfile.read(io.BytesIO(packed.flac), frames=packed.length)
+        samples, _ = soundfile.read(io.BytesIO(packed.flac), frames=packed.length)
     except soundfile.LibsndfileError:
         return None
     if len(samples) != packed.length:
         return None
-    return Clip((samples / packed.gain).astype(np.float32), rate_hz)
+    return Clip((samples / packed.gain).astype(np.float32), packed.rate_hz)

@@ -111,7 +111,7 @@ class Database:
                 self._sql.execute("BEGIN IMMEDIATE" if write else "BEGIN")
                 yield self._sql
                 self._sql.commit()
-            except (json.JSONDecodeError, ValidationError) as error:
+            except (json.JSONDecodeError, UnicodeDecodeError, ValidationError) as error:
                 raise refusal(self.folder, DAMAGED) from error
             except (UnicodeEncodeError, OverflowError) as error:  # a key that SQLite cannot hold
                 raise refusal(self.folder, "the run has nothing of that name or number") from error

@@ -37,10 +37,12 @@ def open_finished(folder: Path, cleanup: ExitStack) -> Database:
 def claim(folder: Path, cleanup: ExitStack) -> Database:
     """The store of a new or existing run, closed to other audits until `cleanup` runs."""
     with explained(folder):
-        if folder.exists():
-            _require_ours(folder)
-        folder.mkdir(parents=True, exist_ok=True)
+        if not (folder / _LOCK_NAME).exists():  # leave nothing behind in a folder that is refused
+            if folder.exists():
+                _require_ours(folder)
+            folder.mkdir(parents=True, exist_ok=True)
         _lock(folder, cleanup)
+        _require_ours(folder)
     database = cleanup.enter_context(closing(Database(folder, create=True)))
     with database.transaction(write=True) as sql:
         migrate(sql)

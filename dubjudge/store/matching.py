@@ -31,10 +31,7 @@ def match_dubs(old: Sequence[DubResult], new: Sequence[DubResult]) -> Pairs:
     pairs = {i: i for i, (a, b) in enumerate(zip(was, now, strict=False)) if a == b}
     _add(pairs, _unique(was, now, lambda parts: parts))
     _add(pairs, _sharing_audio(old, new))
-    # Vendors deliver files of one name in their own folders, so longer endings come first.
-    for depth in range(max(map(len, was), default=0), 0, -1):
-        endings = ([parts[-depth:] for parts in side] for side in (was, now))
-        _add(pairs, _unique(next(endings), next(endings), lambda ending: ending))
+    _add(pairs, _sharing_a_name(was, now))
     if len(old) == len(new) and all(i == j for i, j in pairs.items()):
         left = [i for i in range(len(old)) if i not in pairs]
         like = {(i, j): _likeness(old[i].audit.dub, new[j].audit.dub) for i in left for j in left}
@@ -108,10 +105,30 @@ def _sharing_audio(old: Sequence[DubResult], new: Sequence[DubResult]) -> Iterat
         [{h.dub.digest for h in result.hearings.values() if h.dub} for result in side]
         for side in (old, new)
     )
-    alike = [
-        (i, j) for i, a in enumerate(was) for j, b in enumerate(now) if len(a & b) > len(a - b)
-    ]
-    return ((i, j) for i, j in alike if sum(i == k or j == m for k, m in alike) == 1)
+    return _unrivalled(
+        {(i, j): 1 for i, a in enumerate(was) for j, b in enumerate(now) if len(a & b) > len(a - b)}
+    )
+
+
+def _sharing_a_name(
+    old: Sequence[tuple[str, ...]], new: Sequence[tuple[str, ...]]
+) -> Iterator[tuple[int, int]]:
+    """Vendors may deliver files of one name, and then the folders in the paths tell them apart."""
+    return _unrivalled(
+        {
+            (i, j): len(set(a) & set(b))
+            for i, a in enumerate(old)
+            for j, b in enumerate(new)
+            if a[-1:] == b[-1:]
+        }
+    )
+
+
+def _unrivalled(scores: dict[tuple[int, int], int]) -> Iterator[tuple[int, int]]:
+    """The pairs that score above every other pair which has one of their ends."""
+    for (i, j), score in scores.items():
+        if all(score > other for (k, m), other in scores.items() if (i == k) != (j == m)):
+            yield i, j
 
 
 def _at_the_same_time(old: Sequence[AuditLine], new: Sequence[AuditLine]) -> list[tuple[int, int]]:

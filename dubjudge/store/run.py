@@ -81,7 +81,7 @@ class Run:
             if not self._value("SELECT 1 FROM clips WHERE digest = ?", digest)
         ]
         with self._database.transaction(write=True) as sql:
-            sql.executemany("INSERT OR IGNORE INTO clips VALUES (?, ?, ?, ?)", new)
+            sql.executemany("INSERT OR IGNORE INTO clips VALUES (?, ?, ?, ?, ?)", new)
             sql.execute("INSERT OR REPLACE INTO work VALUES (?, ?)", (key, json_text))
             sql.execute("DELETE FROM work_clips WHERE key = ?", (key,))
             sql.executemany("INSERT INTO work_clips VALUES (?, ?)", ((key, d) for d in by_digest))
@@ -209,7 +209,7 @@ class Run:
 
     def _packed(self, digest: str) -> PackedClip:
         with self._database.transaction() as sql:
-            query = "SELECT length, gain, flac FROM clips WHERE digest = ?"
+            query = "SELECT rate_hz, length, gain, flac FROM clips WHERE digest = ?"
             if row := sql.execute(query, (digest,)).fetchone():
                 return PackedClip(*row)
         raise refusal(self.folder, f'the run has no clip "{printable(digest)}"')

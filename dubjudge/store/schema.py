@@ -10,8 +10,8 @@ _VERSION_1 = (
     "INSERT INTO state VALUES (NULL, 0)",
     "CREATE TABLE settings (name TEXT PRIMARY KEY NOT NULL, json TEXT NOT NULL)",
     """CREATE TABLE clips (
-        digest TEXT PRIMARY KEY NOT NULL, length INTEGER NOT NULL, gain REAL NOT NULL,
-        flac BLOB NOT NULL)""",
+        digest TEXT PRIMARY KEY NOT NULL, rate_hz INTEGER NOT NULL, length INTEGER NOT NULL,
+        gain REAL NOT NULL, flac BLOB NOT NULL)""",
     "CREATE TABLE work (key TEXT PRIMARY KEY NOT NULL, json TEXT NOT NULL)",
     """CREATE TABLE work_clips (
         key TEXT NOT NULL, digest TEXT NOT NULL, PRIMARY KEY (key, digest)) WITHOUT ROWID""",
