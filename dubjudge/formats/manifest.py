@@ -13,7 +13,7 @@ from dubjudge.core.files import printable
 from dubjudge.core.verdict import RowError
 from dubjudge.formats.records import RawRecord, read_records
 from dubjudge.formats.table import column_key
-from dubjudge.formats.workbook import cell_text
+from dubjudge.formats.workbook import FORMULA_ERRORS, cell_text
 
 Row = TypeVar("Row")
 
@@ -31,7 +31,6 @@ _COLUMNS = {column_key(name): name for name in _NEEDED + _OPTIONAL}
 # Spreadsheets write TRUE and FALSE in their own language.
 _YES = ("true", "yes", "y", "t", "1", "1.0", "wahr", "vrai", "verdadero", "verdadeiro", "vero")
 _NO = ("false", "no", "n", "f", "0", "0.0", "falsch", "faux", "falso")
-_FORMULA_ERRORS = ("#N/A", "#REF!", "#NAME?", "#VALUE!", "#DIV/0!", "#NUM!", "#NULL!")
 
 
 @dataclass(frozen=True)
@@ -144,7 +143,7 @@ def _scalar(value: object) -> str | None:
 def _text(column: str, value: object) -> str | None:
     if isinstance(value, list | dict):
         raise _BadRowError(f"'{column}' must be a single value, not a list or an object")
-    if value in _FORMULA_ERRORS:
+    if value in FORMULA_ERRORS:
         raise _BadRowError(f"'{column}' holds the spreadsheet error {value}")
     return _scalar(value)
 

@@ -36,6 +36,7 @@ class Table:
     header: Sequence[str]
     rows: Sequence[TableRow]
     unit: str
+    title_rows: Sequence[TableRow] = ()
 
 
 def column_key(name: str) -> str:
@@ -47,17 +48,15 @@ def is_workbook(data: bytes) -> bool:
     return data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0"))
 
 
-def parse_table(data: bytes, path: Path, missing_columns: MissingColumns) -> Table:
+def parse_table(
+    data: bytes, path: Path, missing_columns: MissingColumns, max_rows: int | None = None
+) -> Table:
     """The table under the first row that has every needed column."""
     search = _HeaderSearch(missing_columns)
     if not is_workbook(data):
-        table = _text_table(decode_lines(data, path), search)
-    elif data.startswith(b"PK"):
-        table = _workbook_table(data, path, search)
+        table = _text_table(decode_lines(data, path), search, max_rows)
     else:
-        raise InputError(
-            f"{printable(path)}: an old or password-protected Excel file; save it as plain XLSX."
-        )
+        table = _workbook_table(_sheet_rows(data, path, max_rows), path, search)
     if table is None:
         seen = (
             f" The nearest has: {printable(', '.join(search.nearest))}." if search.nearest else ""
@@ -66,7 +65,27 @@ def parse_table(data: bytes, path: Path, missing_columns: MissingColumns) -> Tab
             f"{printable(path)}: found no header row with the needed columns; "
             f"missing: {', '.join(search.missing)}.{seen}"
         )
+    if max_rows is not None and len(table.rows) > max_rows:
+        raise InputError(f"{printable(path)}: over the limit of {max_rows:,} rows; split it.")
     return table
+
+
+def parse_grid(data: bytes, path: Path, max_rows: int) -> list[TableRow]:
+    """The rows of a file that need not have a header, split by the separator that most have."""
+    if is_workbook(data):
+        sheets = {name: rows for name, rows in _sheet_rows(data, path, max_rows).items() if rows}
+        if len(sheets) > 1:
+            raise InputError(
+                f"{printable(path)}: several sheets are filled "
+                f"({printable(', '.join(sheets))}); keep one and hide the rest."
+            )
+        return next(iter(sheets.values()), [])
+    lines = decode_lines(data, path)
+    if sum(1 for line in lines if line.strip()) > max_rows:
+        raise InputError(f"{printable(path)}: over the limit of {max_rows:,} rows; split it.")
+    # On a tie, the separator that is rarer in prose.
+    grids = (list(_without_blanks(_split(lines, delimiter))) for delimiter in "\t;,|")
+    return max(grids, key=lambda rows: sum(len(row.cells) > 1 and not row.problem for row in rows))
 
 
 class _HeaderSearch:
@@ -76,33 +95,51 @@ class _HeaderSearch:
         self._missing_columns = missing_columns
         self.missing = missing_columns([])
         self.nearest: Sequence[str] = ()
+        self.passed: list[TableRow] = []
 
     def advance_past_header(self, rows: Iterator[TableRow]) -> Sequence[str] | None:
+        self.passed = []
         for row in islice(rows, MAX_TITLE_ROWS + 1):
             missing = self._missing_columns([column_key(cell) for cell in row.cells])
             if not missing:
                 return [cell.strip() for cell in row.cells]
+            self.passed.append(row)
             if len(missing) < len(self.missing):
                 self.missing, self.nearest = missing, row.cells
         return None
 
 
-def _text_table(lines: list[str], search: _HeaderSearch) -> Table | None:
+def _text_table(lines: list[str], search: _HeaderSearch, max_rows: int | None) -> Table | None:
     for delimiter in _DELIMITERS:
         rows = _without_blanks(_split(lines, delimiter))
         if header := search.advance_past_header(rows):
-            return Table(header, _body(rows, header), "line")
+            body = _body(rows, header, None if max_rows is None else max_rows + 1)
+            return Table(header, body, "line", search.passed)
     return None
 
 
-def _workbook_table(data: bytes, path: Path, search: _HeaderSearch) -> Table | None:
+def _sheet_rows(data: bytes, path: Path, max_rows: int | None) -> dict[str, list[TableRow]]:
+    if not data.startswith(b"PK"):
+        raise InputError(
+            f"{printable(path)}: an old or password-protected Excel file; save it as plain XLSX."
+        )
+    return {
+        title: list(_without_blanks(TableRow(number, cells) for number, cells in sheet.items()))
+        for title, sheet in read_sheets(data, path, max_rows).items()
+    }
+
+
+def _workbook_table(
+    sheets: dict[str, list[TableRow]], path: Path, search: _HeaderSearch
+) -> Table | None:
     tables = {}
-    for title, sheet in read_sheets(data, path).items():
-        rows = _without_blanks(TableRow(number, cells) for number, cells in sheet.items())
+    for title, sheet in sheets.items():
+        rows = iter(sheet)
         if header := search.advance_past_header(rows):
             # Unlike in CSV, a note beside the table cannot have shifted its cells.
             inside = (TableRow(row.number, row.cells[: len(header)]) for row in rows)
-            tables[title] = Table(header, _body(_without_blanks(inside), header), "row")
+            body = _body(_without_blanks(inside), header)
+            tables[title] = Table(header, body, "row", search.passed)
     filled = {title: table for title, table in tables.items() if table.rows} or tables
     if len(filled) > 1:
         raise InputError(
@@ -143,9 +180,14 @@ def _without_blanks(rows: Iterable[TableRow]) -> Iterator[TableRow]:
     return (row for row in rows if any(cell.strip() for cell in row.cells))
 
 
-def _body(rows: Iterable[TableRow], header: Sequence[str]) -> list[TableRow]:
-    body, width = [], len(header)
+def _body(
+    rows: Iterable[TableRow], header: Sequence[str], max_rows: int | None = None
+) -> list[TableRow]:
+    body: list[TableRow] = []
+    width = len(header)
     for row in rows:
+        if len(body) == max_rows:
+            break
         cells = [cell.strip() for cell in row.cells] + [""] * (width - len(row.cells))
         if cells[:width] == header:  # repeated where files were joined
             continue

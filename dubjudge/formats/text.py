@@ -14,12 +14,22 @@ MAX_FILE_MB = 64
 _NOT_WESTERN = re.compile(rb"[\x80-\x9f\xa2-\xbe\xc0-\xff]{4}|\xc3[\xa0-\xbf]|\xe2\x80")
 
 
-def read_bytes(path: Path) -> bytes:
+def read_bytes(path: Path, max_mb: int | None = None) -> bytes:
+    max_mb = max_mb or MAX_FILE_MB
     with open_input(path) as file:
-        data = file.read(MAX_FILE_MB * 2**20 + 1)
-    if len(data) > MAX_FILE_MB * 2**20:
-        raise InputError(f"{printable(path)}: over the limit of {MAX_FILE_MB} MB; split it.")
+        data = file.read(max_mb * 2**20 + 1)
+    if len(data) > max_mb * 2**20:
+        raise InputError(f"{printable(path)}: over the limit of {max_mb} MB; split it.")
     return data
+
+
+def is_unicode(data: bytes) -> bool:
+    """False for what `decode_lines` can only take as Windows-1252."""
+    try:
+        data.decode(json.detect_encoding(data))
+    except UnicodeDecodeError:
+        return False
+    return True
 
 
 def decode_lines(data: bytes, path: Path) -> list[str]:

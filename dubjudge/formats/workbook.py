@@ -12,6 +12,7 @@ from dubjudge.core.files import printable
 
 MAX_UNPACKED_MB = 64
 MAX_CELLS = 3_000_000
+FORMULA_ERRORS = ("#N/A", "#REF!", "#NAME?", "#VALUE!", "#DIV/0!", "#NUM!", "#NULL!")
 
 # Row number to cells, for the rows that have anything in them.
 Sheet = dict[int, list[str]]
@@ -26,12 +27,12 @@ class _RefusedError(Exception):
     """The cause alone."""
 
 
-def read_sheets(data: bytes, path: Path) -> dict[str, Sheet]:
+def read_sheets(data: bytes, path: Path, max_rows: int | None = None) -> dict[str, Sheet]:
     import openpyxl
 
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive, warnings.catch_warnings():
-            _check_archive(archive)
+            _check_archive(archive, max_rows)
             warnings.simplefilter("ignore")  # about styles and extensions, which are not read
             book = openpyxl.load_workbook(
                 io.BytesIO(data), read_only=True, data_only=True, keep_links=False
@@ -70,13 +71,20 @@ class _Budget:
             raise _RefusedError(f"over the limit of {MAX_CELLS:,} cells; save it as CSV")
 
 
-def _check_archive(archive: zipfile.ZipFile) -> None:
+def _check_archive(archive: zipfile.ZipFile, max_rows: int | None) -> None:
+    """Counts in the raw XML, since parsing as far as a limit would take half a minute."""
     parts = archive.infolist()
     if sum(part.file_size for part in parts) > MAX_UNPACKED_MB * 2**20:
         raise _RefusedError(f"unpacks to over the limit of {MAX_UNPACKED_MB} MB; save it as CSV")
-    # Without its zero bytes, UTF-16 reads as ASCII.
-    if any(b"<!ENTITY" in archive.read(part).replace(b"\0", b"") for part in parts):
-        raise _RefusedError("it declares XML entities, which no spreadsheet program writes")
+    for part in parts:
+        xml = archive.read(part).replace(b"\0", b"")  # so that UTF-16 reads as ASCII
+        if b"<!ENTITY" in xml:
+            raise _RefusedError("it declares XML entities, which no spreadsheet program writes")
+        if b"sheetData" in xml:
+            _Budget().spend(sum(xml.count(tag) for tag in (b"<c ", b"<c>", b"<c/")))
+            filled = (b"</v>" in row or b"</is>" in row for row in xml.split(b"</row>"))
+            if max_rows is not None and sum(filled) > max_rows:
+                raise _RefusedError(f"over the limit of {max_rows:,} rows; split it")
 
 
 def _read_sheet(sheet: Any, xml: bytes, budget: _Budget) -> Sheet:

@@ -1,0 +1,1 @@
+"""Cue sheets: subtitles, dubbing scripts and tables of lines."""
