@@ -12,8 +12,11 @@ class Channels:
     def __init__(self, tags: Tags, name: str, flag: str) -> None:
         self._names, self._file_name, self._flag = tags.track_names, name, flag
         self.speakers = tags.speakers
-        if len(self.speakers) <= 2 and not any(self.speakers):
-            self.speakers = ("C",) if len(self.speakers) == 1 else ("L", "R")
+        # Two tracks with different names of their own are microphones, not a stereo pair.
+        if self.speakers == ("", "") and not (all(self._names) and len(set(self._names)) == 2):
+            self.speakers = ("L", "R")
+        elif self.speakers == ("",):
+            self.speakers = ("C",)
         has_pair = "L" in self.speakers and "R" in self.speakers
         self.pair = [self.speakers.index("L"), self.speakers.index("R")] if has_pair else []
         self.has_centre = has_pair and "C" in self.speakers

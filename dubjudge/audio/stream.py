@@ -139,7 +139,9 @@ class AudioStream:
 
     def _decoded(self, file: BinaryIO, size: int) -> Iterator[Block]:
         with tracks.open_container(file, self._framing) as container:
-            frames = tracks.decode_frames(container, container.streams.audio[self._index])
+            stream = container.streams.audio[self._index]
+            _skip_other_streams(container, stream.index)
+            frames = tracks.decode_frames(container, stream)
             yield from _regrouped(self._placed(frames), size, self.channels)
 
     def _placed(self, frames: Iterator["AudioFrame"]) -> Iterator[Block | int]:
@@ -181,6 +183,16 @@ class AudioStream:
         if (run := fifo.read()) is not None:
             yield tracks.to_block(run)
         self.gap_frames = gaps
+
+
+def _skip_other_streams(container: "InputContainer", index: int) -> None:
+    """Spares reading gigabytes of picture, where PyAV is new enough."""
+    import av.stream
+
+    if hasattr(av.stream, "Discard"):
+        for stream in container.streams:
+            if stream.index != index:
+                stream.discard = av.stream.Discard.all
 
 
 def _read(sound: "SoundFile", count: int) -> Block:

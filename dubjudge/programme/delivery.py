@@ -129,7 +129,8 @@ def _phase(metering: Metering, speech: Sequence[Span]) -> Finding | None:
     spans, share = metering.out_of_phase, metering.out_of_phase_share
     if not spans or share is None:
         return None
-    speech_s = sum(span.overlap_s(spoken) for span in spans for spoken in speech)
+    both = [*spans, *speech]
+    speech_s = max(0.0, _total_s(both) - _total_s(merge_spans(both)))
     is_major = share >= _MAJOR_PHASE_SHARE or speech_s >= _MAJOR_PHASE_SPEECH_S
     longest = max(spans, key=lambda span: span.duration_s)
     amount = f"{share:.0%}" if share >= 0.01 else "under 1%"
@@ -141,6 +142,10 @@ def _phase(metering: Metering, speech: Sequence[Span]) -> Finding | None:
         message += f" This is the longest of {len(spans)} stretches."
     evidence = {"out_of_phase_share": round(share, 4), "speech_s": round(speech_s, 1)}
     return _finding("phase", longest, "major" if is_major else "minor", message, evidence)
+
+
+def _total_s(spans: Sequence[Span]) -> float:
+    return sum(span.duration_s for span in spans)
 
 
 def _caveats(recording: Recording, spec: Spec) -> list[str]:
