@@ -69,7 +69,8 @@ def check_delivery(recording: Recording, spec: Spec | None, speech: Sequence[Spa
     measurements = {name: round(value, 1) for name, value in measured.items() if value is not None}
     if metering.out_of_phase_share is not None:
         measurements["out_of_phase_share"] = round(metering.out_of_phase_share, 4)
-    findings, notes = [], []
+    findings: list[Finding | None] = []
+    notes: list[str] = []
     if spec is not None:
         whole = Span(0.0, recording.duration_s)
         share = sum(span.overlap_s(whole) for span in speech) / whole.end_s
