@@ -10,11 +10,13 @@ import typing as _typing
 __all__ = [
     "AcousticJudge",
     "Assessment",
+    "Audit",
     "DubjudgeError",
     "Finding",
     "OmniJudge",
     "RowError",
     "Verdict",
+    "audit",
     "batch",
     "check",
     "compare",
@@ -23,7 +25,9 @@ __all__ = [
 
 if _typing.TYPE_CHECKING:
     from dubjudge.api.lines import check, compare, show
+    from dubjudge.api.programme import audit
     from dubjudge.api.rows import batch
+    from dubjudge.core.audit import Audit
     from dubjudge.core.errors import DubjudgeError
     from dubjudge.core.findings import Finding
     from dubjudge.core.verdict import Assessment, RowError, Verdict
@@ -34,11 +38,13 @@ else:
     _HOMES = {
         "AcousticJudge": "judges.acoustic.judge",
         "Assessment": "core.verdict",
+        "Audit": "core.audit",
         "DubjudgeError": "core.errors",
         "Finding": "core.findings",
         "OmniJudge": "judges.omni.judge",
         "RowError": "core.verdict",
         "Verdict": "core.verdict",
+        "audit": "api.programme",
         "batch": "api.rows",
         "check": "api.lines",
         "compare": "api.lines",

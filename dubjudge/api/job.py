@@ -2,36 +2,17 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from dubjudge.audio.clip import Clip
 from dubjudge.audio.decode import AudioSource, load_clip
 from dubjudge.core.errors import InputError
 from dubjudge.core.languages import resolve_language
-from dubjudge.core.verdict import Assessment, Verdict
-from dubjudge.judges.base import Judge, Line, Take
+from dubjudge.judges.base import Job, Line, Take
 from dubjudge.judges.profiles import Profile
 
 TargetText = str | Sequence[str | None] | None
 
 _ROLES = {2: ("reference", "dub"), 3: ("reference", "dub A", "dub B")}
-
-
-@dataclass(frozen=True)
-class Job:
-    """A line, and one dub to check or two to compare."""
-
-    line: Line
-    dubs: tuple[Take, ...]
-
-    @property
-    def clips(self) -> list[Clip]:
-        return [take.clip for take in (self.line.reference, *self.dubs)]
-
-    def run(self, judge: Judge) -> Verdict | Assessment:
-        if len(self.dubs) == 1:
-            return judge.check(self.line, *self.dubs)
-        return judge.compare(self.line, *self.dubs)
 
 
 def prepare_job(
@@ -48,8 +29,8 @@ def prepare_job(
     """Check the options, then decode the reference and its dubs. Loads no model."""
     if not isinstance(synced, bool):
         raise InputError(f"synced must be True or False, not {synced!r}.")
-    source_code = _language(source_language, "source_language")
-    target_code = _language(target_language, "target_language")
+    source_code = checked_language(source_language, "source_language")
+    target_code = checked_language(target_language, "target_language")
     source_script = _text(source_text, "source_text")
     scripts = _target_scripts(target_text, dub_count=len(sources) - 1)
     reference, *dubs = load_clips(sources)
@@ -65,7 +46,7 @@ def load_clips(sources: Sequence[AudioSource]) -> list[Clip]:
     ]
 
 
-def _language(value: object, option: str) -> str | None:
+def checked_language(value: object, option: str) -> str | None:
     text = _text(value, option)
     return None if text is None else resolve_language(text)
 

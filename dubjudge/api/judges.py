@@ -2,9 +2,13 @@
 
 from collections.abc import Callable
 from functools import cache
+from typing import TYPE_CHECKING
 
 from dubjudge.core.errors import InputError
 from dubjudge.judges.base import Judge
+
+if TYPE_CHECKING:
+    from dubjudge.judges.acoustic.judge import AcousticJudge
 
 
 def _build_acoustic(use_cache: bool) -> Judge:
@@ -33,6 +37,14 @@ def resolve_judge(judge: str | Judge, *, use_cache: bool = True) -> Judge:
     if not isinstance(judge, Judge):
         raise InputError(f"judge must be a name or a judge object, not {type(judge).__name__}.")
     return judge
+
+
+def measurer_of(judge: Judge) -> "AcousticJudge":
+    """The acoustic judge that shares this one's measurements, or else this process's own."""
+    from dubjudge.judges.acoustic.judge import AcousticJudge
+
+    candidates = (judge, getattr(judge, "measurer", None), resolve_judge("acoustic"))
+    return next(each for each in candidates if isinstance(each, AcousticJudge))
 
 
 @cache

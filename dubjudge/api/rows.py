@@ -5,15 +5,14 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
 
-from dubjudge.api.job import Job, prepare_job
+from dubjudge.api.job import prepare_job
 from dubjudge.api.judges import resolve_judge
-from dubjudge.api.overlap import RowResult, judge_overlapped
-from dubjudge.core.errors import InputError, ModelError
+from dubjudge.core.errors import InputError
 from dubjudge.core.verdict import RowError
-from dubjudge.core.visible import describe_error
 from dubjudge.formats.manifest import ManifestRow, read_manifest
-from dubjudge.judges.base import ConcurrentJudge, Judge
+from dubjudge.judges.base import Job, Judge
 from dubjudge.judges.profiles import Profile, load_profile
+from dubjudge.programme.jobs import RowResult, run_jobs
 
 
 def batch(
@@ -45,9 +44,7 @@ def batch(
 def judge_rows(
     rows: Iterable[ManifestRow | RowError], judge: Judge, profile: Profile
 ) -> Iterator[RowResult]:
-    if isinstance(judge, ConcurrentJudge):
-        return judge_overlapped(rows, judge, partial(prepare_row, profile=profile))
-    return (row if isinstance(row, RowError) else _judge_row(row, judge, profile) for row in rows)
+    return run_jobs(rows, judge, partial(prepare_row, profile=profile))
 
 
 def audio_paths(row: ManifestRow) -> list[Path]:
@@ -65,12 +62,3 @@ def prepare_row(row: ManifestRow, profile: Profile) -> Job:
         synced=bool(row.synced),
         line_id=row.id,
     )
-
-
-def _judge_row(row: ManifestRow, judge: Judge, profile: Profile) -> RowResult:
-    try:
-        return prepare_row(row, profile).run(judge)
-    except ModelError:
-        raise
-    except Exception as error:  # even a bug that one clip trips must not cost the rows after it
-        return RowError(id=row.id, error=describe_error(error))

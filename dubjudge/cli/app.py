@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from dubjudge.cli.audit import audit
 from dubjudge.cli.batch import batch
 from dubjudge.cli.bench import bench
 from dubjudge.cli.calibrate import calibrate
@@ -23,7 +24,19 @@ app = typer.Typer(
     epilog="Exit status: 0 done; 1 a --fail-on gate tripped; 2 bad usage or input; "
     "3 a batch ended with rows in error.",
 )
-for command in (demo, compare, check, batch, export, bench, calibrate, faults, serve, doctor):
+for command in (
+    demo,
+    compare,
+    check,
+    batch,
+    audit,
+    export,
+    bench,
+    calibrate,
+    faults,
+    serve,
+    doctor,
+):
     app.command()(command)
 
 

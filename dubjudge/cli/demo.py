@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from dubjudge.api.job import Job
 from dubjudge.api.judges import resolve_judge
 from dubjudge.api.rows import prepare_row
 from dubjudge.cli.exits import Exit
@@ -11,6 +10,7 @@ from dubjudge.cli.output import warn
 from dubjudge.core.errors import InputError
 from dubjudge.core.verdict import RowError
 from dubjudge.formats.manifest import read_manifest
+from dubjudge.judges.base import Job
 from dubjudge.judges.profiles import load_profile
 
 _PACKAGE = Path(__file__).resolve().parent.parent

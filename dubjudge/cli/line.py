@@ -1,9 +1,9 @@
 """What `compare`, `check` and `demo` do with a line once it is read."""
 
-from dubjudge.api.job import Job, TargetText
+from dubjudge.api.job import TargetText
 from dubjudge.cli.output import print_json, stdout_kept_clean
 from dubjudge.core.verdict import Status
-from dubjudge.judges.base import Judge
+from dubjudge.judges.base import Job, Judge
 from dubjudge.report.page import open_console
 from dubjudge.report.result import print_result
 from dubjudge.report.summary import dub_to_use

@@ -34,8 +34,9 @@ ProfileName = Annotated[
 Synced = Annotated[
     bool, Option("--synced", help="The clips share one clock, so an early or late start counts.")
 ]
+Gate = Literal["review", "fail"] | None
 FailOn = Annotated[
-    Literal["review", "fail"] | None,
+    Gate,
     Option("--fail-on", help="Exit with 1 if a dub (of two, the winner) has this status or worse."),
 ]
 AsJson = Annotated[bool, Option("--json", help="Print JSON alone.")]

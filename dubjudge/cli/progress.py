@@ -14,8 +14,8 @@ LOG_INTERVAL_S = 10.0
 
 
 class BatchProgress:
-    def __init__(self, total: int) -> None:
-        self._total = total
+    def __init__(self, total: int, unit: str = "row") -> None:
+        self._total, self._unit = total, unit
         self._done = 0
         self._first_done_s = self._logged_s = 0.0
         console = open_console(sys.stderr)
@@ -31,7 +31,7 @@ class BatchProgress:
         self._task = self._bar.add_task("", total=total)
 
     def __enter__(self) -> Self:
-        warn(f"Judging {self._total} row{'' if self._total == 1 else 's'}.")
+        warn(f"Judging {self._total} {self._unit}{'' if self._total == 1 else 's'}.")
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -49,7 +49,7 @@ class BatchProgress:
 
     def _log(self) -> None:
         now_s = time.monotonic()
-        line = f"{self._done}/{self._total} rows"
+        line = f"{self._done}/{self._total} {self._unit}s"
         if self._done == 1:
             self._first_done_s = now_s  # loading the models is left out of the estimate
         elif self._done < self._total:

@@ -26,6 +26,12 @@ class Span(NamedTuple):
     def shifted(self, by_s: Seconds) -> "Span":
         return Span(self.start_s + by_s, self.end_s + by_s)
 
+    def padded(self, before_s: Seconds, after_s: Seconds) -> "Span":
+        return Span(self.start_s - before_s, self.end_s + after_s)
+
+    def clipped_to(self, bounds: "Span") -> "Span":
+        return Span(*(min(max(edge_s, bounds.start_s), bounds.end_s) for edge_s in self))
+
     def overlap_s(self, other: "Span") -> Seconds:
         return max(0.0, min(self.end_s, other.end_s) - max(self.start_s, other.start_s))
 
@@ -50,3 +56,13 @@ def gaps_between(spans: Iterable[Span]) -> list[Span]:
     """The stretches that separate the spans."""
     ordered = merge_spans(spans)
     return [Span(a.end_s, b.start_s) for a, b in pairwise(ordered)]
+
+
+def extent_of(spans: Iterable[Span]) -> Span:
+    """From the earliest start to the latest end."""
+    starts_s, ends_s = zip(*spans, strict=True)
+    return Span(min(starts_s), max(ends_s))
+
+
+def total_s(spans: Iterable[Span]) -> Seconds:
+    return sum(span.duration_s for span in spans)

@@ -34,7 +34,7 @@ class EvidenceCache:
 
         adapter = _adapter(kind)
         # Hashed, so that the keys hold no script.
-        name = hashlib.blake2b(repr((_code_digest(), key)).encode(), digest_size=20).hexdigest()
+        name = hashlib.blake2b(repr((code_digest(), key)).encode(), digest_size=20).hexdigest()
         with suppress(OSError, sqlite3.Error, diskcache.Timeout, ValidationError):
             if (stored := self._store.get(name)) is not None:
                 return adapter.validate_json(stored)
@@ -63,13 +63,13 @@ def _adapter(kind: Any) -> TypeAdapter[Any]:
 
 
 @cache
-def _code_digest() -> str:
+def code_digest(packages: tuple[str, ...] = MEASURING_PACKAGES) -> str:
     """Changes with any code, weights or model revision that a measurement could depend on."""
     digest = hashlib.blake2b(digest_size=12)
     for library in MEASURING_LIBRARIES:
         with suppress(metadata.PackageNotFoundError):
             digest.update(metadata.version(library).encode())
-    for package in MEASURING_PACKAGES:
+    for package in packages:
         for path in sorted((Path(__file__).parent.parent / package).rglob("*")):
             if path.is_file() and "__pycache__" not in path.parts:
                 digest.update(path.read_bytes())

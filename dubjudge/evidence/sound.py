@@ -1,6 +1,6 @@
 """A clip made ready for measuring, so that its gain and padding change nothing."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from dubjudge.audio.clip import Clip, Samples
 from dubjudge.audio.frames import level_db
 from dubjudge.audio.resample import resample
 from dubjudge.core.spans import Decibels, Seconds, Span, to_samples
-from dubjudge.evidence.activity import find_speech
+from dubjudge.evidence.activity import MIN_SPEECH_S, find_speech
 
 MODEL_RATE_HZ = 16_000
 # The loud frames of every clip are brought to this level.
@@ -50,8 +50,18 @@ def prepare_sound(clip: Clip) -> Sound:
     gain = 10 ** ((WORKING_LEVEL_DBFS - _loud_level_dbfs(trimmed)) / 20)
     samples = trimmed.samples * np.float32(gain)
     samples_16k = resample(samples, clip.rate_hz, MODEL_RATE_HZ)
-    speech = find_speech(samples_16k)
-    return Sound(samples, clip.rate_hz, samples_16k, speech, first / clip.rate_hz, level_dbfs)
+    kept = Span(first / clip.rate_hz, last / clip.rate_hz)
+    speech = find_speech(samples_16k) if clip.speech is None else _within(clip.speech, kept)
+    return Sound(samples, clip.rate_hz, samples_16k, speech, kept.start_s, level_dbfs)
+
+
+def _within(speech: tuple[Span, ...], kept: Span) -> tuple[Span, ...]:
+    """On a clock that starts with `kept`."""
+    return tuple(
+        span.clipped_to(kept).shifted(-kept.start_s)
+        for span in speech
+        if span.overlap_s(kept) >= MIN_SPEECH_S
+    )
 
 
 def cut_16k(sound: Sound, span: Span) -> Samples:
@@ -71,7 +81,7 @@ def _centred(clip: Clip) -> Clip:
         return clip
     samples = clip.samples.copy()
     samples[body] -= offset
-    return Clip(samples, clip.rate_hz, clip.name)
+    return replace(clip, samples=samples)
 
 
 def _loud_level_dbfs(clip: Clip) -> Decibels:

@@ -55,3 +55,20 @@ class ConcurrentJudge(Judge, Protocol):
     def prepare(self, line: Line, dubs: Sequence[Take]) -> Callable[[], Verdict | Assessment]:
         """Do the work that needs this machine's cores. Any thread may call for the rest."""
         ...
+
+
+@dataclass(frozen=True)
+class Job:
+    """A line, and one dub to check or two to compare."""
+
+    line: Line
+    dubs: tuple[Take, ...]
+
+    @property
+    def clips(self) -> list[Clip]:
+        return [take.clip for take in (self.line.reference, *self.dubs)]
+
+    def run(self, judge: Judge) -> Verdict | Assessment:
+        if len(self.dubs) == 1:
+            return judge.check(self.line, *self.dubs)
+        return judge.compare(self.line, *self.dubs)

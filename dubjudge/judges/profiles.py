@@ -3,10 +3,10 @@
 import os
 import tomllib
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields, replace
 from difflib import get_close_matches
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from dubjudge.core.errors import InputError
 from dubjudge.core.findings import (
@@ -24,6 +24,7 @@ BUILTIN_NAMES = ("dub", "voice-clone", "voice-over")
 # A dub that does not say the line is of no use in any style.
 GATE_KINDS = ("silent", "source_leak", "wrong_language", "meaning")
 MAX_WEIGHT = 10
+MAX_LIMIT = 3600
 # Far above any real profile; it stops a recording given by mistake from being read whole.
 MAX_PROFILE_BYTES = 100_000
 
@@ -36,6 +37,21 @@ class Bounds(NamedTuple):
 
 
 @dataclass(frozen=True)
+class ProgrammeLimits:
+    """The thresholds of an audit. docs/profiles.md says what each one means."""
+
+    # ITU-R BT.1359's limits of acceptable sync.
+    max_early_s: float = 0.09
+    max_late_s: float = 0.185
+    max_drift_s: float = 0.125
+    # Professional dubs average 0.66.
+    min_overlap: float = 0.5
+    max_level_jump_db: float = 6.0
+    min_uncued_s: float = 0.5
+    loudness: str | None = None
+
+
+@dataclass(frozen=True)
 class Profile:
     """Turns a judge's measured severities into a status. Build one with `load_profile`."""
 
@@ -43,6 +59,7 @@ class Profile:
     # None for a kind that is ignored. Kinds that are absent keep their measured severity.
     bounds: Mapping[str, Bounds | None] = field(default_factory=dict, hash=False)
     weights: Mapping[str, float] = field(default_factory=dict, hash=False)
+    programme: ProgrammeLimits = field(default_factory=ProgrammeLimits)
 
     def severity(self, kind: str, measured: Severity) -> Severity | None:
         """The severity to report for a fault, or None if this profile ignores its kind."""
@@ -83,13 +100,15 @@ def _load(source: str | os.PathLike[str], folder: Path, extended_by: tuple[str, 
         if os.path.realpath(path) in extended_by:
             raise InputError("it extends itself.")
         for key in table:
-            _require_known(key, ("extends", "findings", "weights"), "key")
+            _require_known(key, ("extends", "findings", "weights", "programme"), "key")
         base = _load_base(table.get("extends"), path, extended_by)
         bounds = {k: _parse_rule(k, rule) for k, rule in _section(table, "findings").items()}
         weights = {k: _parse_weight(k, value) for k, value in _section(table, "weights").items()}
+        limits = {k: _parse_limit(k, value) for k, value in _section(table, "programme").items()}
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-    return Profile(name, {**base.bounds, **bounds}, {**base.weights, **weights})
+    programme = replace(base.programme, **limits)
+    return Profile(name, {**base.bounds, **bounds}, {**base.weights, **weights}, programme)
 
 
 def _load_base(extends: object, path: Path, extended_by: tuple[str, ...]) -> Profile:
@@ -154,6 +173,18 @@ def _parse_weight(dimension: str, weight: object) -> float:
     if dimension == "content" and weight == 0:
         raise InputError("content is a gate: its weight cannot be 0.")
     return float(weight)
+
+
+def _parse_limit(name: str, limit: object) -> Any:
+    _require_known(name, [each.name for each in fields(ProgrammeLimits)], "programme key")
+    if name == "loudness":
+        if not isinstance(limit, str):
+            raise InputError(f'loudness must name a spec, such as "ebu-r128", not {limit!r}.')
+        return limit
+    most = 1 if name == "min_overlap" else MAX_LIMIT
+    if isinstance(limit, bool) or not isinstance(limit, int | float) or not 0 <= limit <= most:
+        raise InputError(f"{name} must be a number from 0 to {most}, not {limit!r}.")
+    return float(limit)
 
 
 def _require_known(value: object, known: Collection[str], what: str) -> None:

@@ -12,10 +12,13 @@ from dubjudge.models.packaged import PackagedModel, onnx_session
 if TYPE_CHECKING:
     from onnxruntime import InferenceSession
 
-MODEL = PackagedModel("speech activity", "silero-vad", "MIT", 2, "silero_vad/data/silero_vad.onnx")
+MODEL = PackagedModel(
+    "speech activity", "silero-vad", "MIT", 2, "silero_vad/data/silero_vad_16k_sequence.onnx"
+)
 RATE_HZ = 16_000
 CHUNK = 512
 CONTEXT = 64
+CHUNKS_PER_CALL = 256
 HOP_S = CHUNK / RATE_HZ
 
 
@@ -28,11 +31,13 @@ def _session() -> "InferenceSession":
 def speech_probability(samples: Samples) -> NDArray[np.float32]:
     """The probability of speech in each `HOP_S` of 16 kHz audio."""
     padded = np.pad(samples, (CONTEXT, -len(samples) % CHUNK))
-    state = np.zeros((2, 1, 128), dtype=np.float32)
-    rate = np.array(RATE_HZ, dtype=np.int64)
+    if len(padded) == CONTEXT:
+        return np.zeros(0, dtype=np.float32)
+    chunks = np.lib.stride_tricks.sliding_window_view(padded, CONTEXT + CHUNK)[::CHUNK]
+    hidden = cell = np.zeros((1, 1, 128), dtype=np.float32)
     found = []
-    for start in range(0, len(padded) - CONTEXT, CHUNK):
-        chunk = padded[None, start : start + CONTEXT + CHUNK]
-        probability, state = _session().run(None, {"input": chunk, "state": state, "sr": rate})
-        found.append(probability.item())
-    return np.array(found, dtype=np.float32)
+    for start in range(0, len(chunks), CHUNKS_PER_CALL):
+        part = np.ascontiguousarray(chunks[start : start + CHUNKS_PER_CALL], dtype=np.float32)
+        probability, hidden, cell = _session().run(None, {"input": part, "h": hidden, "c": cell})
+        found.append(probability)
+    return np.concatenate(found)

@@ -16,11 +16,13 @@ from dubjudge.judges.acoustic.anchor import describe_reference
 from dubjudge.judges.acoustic.appraisal import Appraisal, appraise
 from dubjudge.judges.acoustic.calibration import load_calibration
 from dubjudge.judges.acoustic.decision import decide_dimension, decide_overall
+from dubjudge.judges.acoustic.facts import Facts, gather_facts
 from dubjudge.judges.acoustic.part import Part
 from dubjudge.judges.base import Line, Take
 from dubjudge.models.catalogue import MODELS
 
-CLIPS_PER_LINE = 3
+# A reference, and the dubs of it that an audit compares with each other.
+CLIPS_PER_LINE = 5
 
 
 class AcousticJudge:
@@ -57,7 +59,7 @@ class AcousticJudge:
             dimensions=Dimensions(**{name: each.verdict for name, each in decided.items()}),
             overall=decide_overall(decided, first, second, calibration, line.profile),
             candidates=Candidates(a=first.candidate, b=second.candidate),
-            signature=self._signature(line),
+            signature=self.signature(line),
         )
 
     def check(self, line: Line, dub: Take) -> Assessment:
@@ -70,7 +72,7 @@ class AcousticJudge:
             id=line.id,
             anchor=anchor,
             observations=Observations(**observations),
-            signature=self._signature(line),
+            signature=self.signature(line),
             **dict(appraisal.candidate),
         )
 
@@ -91,6 +93,18 @@ class AcousticJudge:
             heard = not line.reference.text and reference.evidence.has_speech
             return reference.heard.text if heard else line.reference.text or ""
 
+    def take_facts(self, take: Take, language: str | None, *, is_reference: bool) -> Facts:
+        """Internal: what an audit compares between one line and the others."""
+        with self._lock:
+            evidence = self._evidence(take.clip)
+            return gather_facts(Part(evidence, language, take.text, is_reference=is_reference))
+
+    def languages(self, clip: Clip) -> dict[str, float]:
+        """Internal: the probability of each language; none if the clip holds no speech."""
+        with self._lock:
+            evidence = self._evidence(clip)
+            return evidence.languages if evidence.has_speech else {}
+
     def _appraise(self, line: Line, reference: Part, dub: Take) -> Appraisal:
         part = Part(self._evidence(dub.clip), line.target_language, dub.text)
         return appraise(line, reference, part, self._calibration)
@@ -107,7 +121,8 @@ class AcousticJudge:
             self._recent.popitem(last=False)
         return evidence
 
-    def _signature(self, line: Line) -> str:
+    def signature(self, line: Line) -> str:
+        """Internal: what a result on this line would be signed with."""
         return f"{self._versions}|profile:{line.profile.name}|synced:{str(line.synced).lower()}"
 
     @cached_property

@@ -99,6 +99,17 @@ class OmniJudge:
     def concurrency(self) -> int:
         return self._engine.concurrency
 
+    @property
+    def measurer(self) -> AcousticJudge:
+        """Internal: the judge whose measurements this one is given."""
+        return self._acoustic
+
+    def signature(self, line: Line) -> str:
+        """Internal: what a result on this line would be signed with."""
+        with self._warming:
+            self._engine.warm_up(None)  # only then has a server named its model
+        return self._signature(self._acoustic.signature(line))
+
     def prepare(self, line: Line, dubs: Sequence[Take]) -> Callable[[], Verdict | Assessment]:
         if len(dubs) == 1:
             return self._prepare_check(line, *dubs)

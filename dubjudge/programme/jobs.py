@@ -1,6 +1,7 @@
-"""Rows in flight together, for a judge that spends its time waiting on a model.
+"""Many rows through one judge, in order, with a bad row costing no other.
 
-Each row is decoded and measured on the caller's thread, while threads wait on the rows before it.
+A judge that waits on a model has rows in flight together: each is decoded and measured on the
+caller's thread, while threads wait on the rows before it.
 """
 
 from collections import deque
@@ -8,18 +9,43 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from threading import Thread
+from typing import Protocol, TypeVar
 
-from dubjudge.api.job import Job
 from dubjudge.core.errors import ModelError
 from dubjudge.core.verdict import Assessment, RowError, Verdict
 from dubjudge.core.visible import describe_error
-from dubjudge.formats.manifest import ManifestRow
-from dubjudge.judges.base import ConcurrentJudge
+from dubjudge.judges.base import ConcurrentJudge, Job, Judge
 
 RowResult = Verdict | Assessment | RowError
 
 # Rows in flight keep their audio at 16 kHz, and this much of it is 230 MB.
 MAX_AUDIO_IN_FLIGHT_S = 3600
+
+
+class _Named(Protocol):
+    @property
+    def id(self) -> str | None: ...
+
+
+Row = TypeVar("Row", bound=_Named)
+
+
+def run_jobs(
+    rows: Iterable[Row | RowError], judge: Judge, decode: Callable[[Row], Job]
+) -> Iterator[RowResult]:
+    """One result per row. Only a `ModelError` ends the run, since every later row would fail."""
+    if isinstance(judge, ConcurrentJudge):
+        return _run_overlapped(rows, judge, decode)
+    return (row if isinstance(row, RowError) else _run_one(row, judge, decode) for row in rows)
+
+
+def _run_one(row: Row, judge: Judge, decode: Callable[[Row], Job]) -> RowResult:
+    try:
+        return decode(row).run(judge)
+    except ModelError:
+        raise
+    except Exception as error:  # even a bug that one clip trips must not cost the rows after it
+        return RowError(id=row.id, error=describe_error(error))
 
 
 @dataclass
@@ -42,10 +68,10 @@ class _Flight:
         return self.outcome.result()
 
 
-def judge_overlapped(
-    rows: Iterable[ManifestRow | RowError],
+def _run_overlapped(
+    rows: Iterable[Row | RowError],
     judge: ConcurrentJudge,
-    decode: Callable[[ManifestRow], Job],
+    decode: Callable[[Row], Job],
 ) -> Iterator[RowResult]:
     """Results in order. When the run must stop, the rows that finished come out first."""
     flights: deque[_Flight] = deque()
@@ -71,9 +97,7 @@ def judge_overlapped(
         raise
 
 
-def _start(
-    row: ManifestRow | RowError, judge: ConcurrentJudge, decode: Callable[[ManifestRow], Job]
-) -> _Flight:
+def _start(row: Row | RowError, judge: ConcurrentJudge, decode: Callable[[Row], Job]) -> _Flight:
     flight = _Flight(row.id)
     if isinstance(row, RowError):
         flight.outcome.set_result(row)

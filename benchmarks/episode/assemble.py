@@ -1,0 +1,160 @@
+"""Assemble an episode from single lines, with faults planted in its dub."""
+
+import csv
+import json
+from dataclasses import dataclass
+from itertools import cycle
+from pathlib import Path
+
+import numpy as np
+import soundfile
+import soxr
+
+from dubjudge.audio.clip import Samples
+from dubjudge.audio.decode import load_clip
+from dubjudge.bench.faults.generator import RECIPES
+from dubjudge.bench.faults.recipe import UnsuitableTakeError
+from dubjudge.bench.faults.takes import Takes
+from dubjudge.formats.manifest import ManifestRow, read_manifest
+
+RATE_HZ = 16_000
+WELL_TIMED = (0.84, 1.2)
+ROOM_TONE_DBFS = -72.0
+LEAD_IN_S = 3.0
+MIN_GAP_S = 0.5
+# Headroom, so that neither a louder line nor added music clips.
+GAIN = 0.3
+BY_RECIPE = [
+    "silent",
+    "source_leak",
+    "wrong_language",
+    "meaning",
+    "missing_words",
+    "added_words",
+    "repeated_words",
+    "rushed",
+    "dragged",
+    "added_pause",
+    "click",
+    "dropout",
+    "clipping",
+    "hum",
+    "noise",
+    "stutter",
+]
+KINDS = (*BY_RECIPE, "late_start", "early_start", "voice_change", "level_jump")
+
+
+@dataclass
+class Placed:
+    row: ManifestRow
+    source: Samples
+    clean: Samples
+    faulty: Samples
+    speech_s: float  # of the source
+    fault: str | None = None
+    late_s: float = 0.0
+    start_s: float = 0.0
+
+
+def read_rows(manifest: Path, split: str | None) -> list[ManifestRow]:
+    return [
+        row
+        for row in read_manifest(manifest)
+        if isinstance(row, ManifestRow)
+        and row.target_language == "nl"
+        and WELL_TIMED[0] <= row.extra["length_ratio"] <= WELL_TIMED[1]
+        and split in (None, row.extra["split"])
+    ]
+
+
+def plan(rows: list[ManifestRow], lines: int, faults: int, seed: int) -> list[Placed]:
+    """Each use of a row is a retake: up to 1% faster or slower, so that it shares no samples."""
+    rng, takes = np.random.default_rng(seed), Takes(rows)
+    order = np.concatenate([rng.permutation(len(rows)) for _ in range(0, lines, len(rows))])[:lines]
+    kinds = [kind for kind, _ in zip(cycle(KINDS), range(faults), strict=False)]
+    due = dict(zip(rng.choice(lines - 5, faults, replace=False).tolist(), kinds, strict=True))
+    placed, waiting = [], []
+    for number, index in enumerate(order.tolist()):
+        row, take = rows[index], takes.alone(index)
+        speed, gain = rng.uniform(0.99, 1.01), GAIN * 10 ** (rng.uniform(-1, 1) / 20)
+        line = Placed(
+            row, take.reference.samples, take.samples, take.samples, take.reference.speech[-1].end_s
+        )
+        waiting += [due[number]] if number in due else []
+        # A line that cannot hold a fault passes it on to the next.
+        if waiting and _plant(waiting[0], line, takes, index, rng):
+            line.fault = waiting.pop(0)
+        line.source, line.clean, line.faulty = (
+            soxr.resample(samples, RATE_HZ * speed, RATE_HZ) * np.float32(gain)
+            for samples in (line.source, line.clean, line.faulty)
+        )
+        placed.append(line)
+    return placed
+
+
+def _plant(kind: str, line: Placed, takes: Takes, index: int, rng: np.random.Generator) -> bool:
+    strength = rng.uniform(0.3, 1.0)
+    if kind in ("late_start", "early_start"):
+        line.late_s = (0.5 + 0.6 * strength) * (1 if kind == "late_start" else -1)
+    elif kind == "level_jump":
+        change_db = rng.choice([-1, 1]) * (8 + 5 * strength)
+        line.faulty = line.clean * np.float32(10 ** (change_db / 20))
+    else:
+        name = "voice_mismatch" if kind == "voice_change" else kind
+        recipes = [r for r in RECIPES if r.kind == name and r.name != "wrong_translation"]
+        try:
+            take = takes.with_material(index, name, rng)
+            line.faulty = recipes[rng.integers(len(recipes))].apply(take, strength, rng).samples
+        except UnsuitableTakeError:
+            return False
+    return True
+
+
+def write_episode(placed: list[Placed], minutes: float, folder: Path, seed: int) -> None:
+    """source.wav, clean.wav, faulty.wav, cues.csv and truth.json."""
+    rng = np.random.default_rng(seed)
+    lengths_s = np.array(
+        [max(map(len, (p.source, p.clean, p.faulty))) / RATE_HZ + MIN_GAP_S for p in placed]
+    )
+    spare_s = minutes * 60 - 2 * LEAD_IN_S - lengths_s.sum()
+    if spare_s < 0:
+        raise SystemExit(f"{len(placed)} lines do not fit in {minutes} minutes.")
+    slots_s = lengths_s + spare_s * rng.dirichlet(np.ones(len(placed)))
+    for line, start_s in zip(placed, LEAD_IN_S + slots_s.cumsum() - slots_s, strict=True):
+        line.start_s = round(float(start_s), 3)
+    folder.mkdir(parents=True, exist_ok=True)
+    for name in ("source", "clean", "faulty"):
+        # The two dubs share their room tone, and so differ in the faulty lines alone.
+        tone = np.random.default_rng([seed, name == "source"])
+        track = tone.standard_normal(round(minutes * 60 * RATE_HZ), dtype=np.float32)
+        track *= 10 ** (ROOM_TONE_DBFS / 20)
+        for line in placed:
+            samples = getattr(line, name)
+            first = round((line.start_s + line.late_s * (name == "faulty")) * RATE_HZ)
+            track[first : first + len(samples)] += samples
+        soundfile.write(folder / f"{name}.wav", track.clip(-1, 1), RATE_HZ, "PCM_16")
+    _write_cues(placed, folder / "cues.csv")
+    truth = [{"fault": p.fault, "row": p.row.id, "split": p.row.extra["split"]} for p in placed]
+    (folder / "truth.json").write_text(json.dumps(truth))
+
+
+def _write_cues(placed: list[Placed], path: Path) -> None:
+    with path.open("w", newline="", encoding="utf-8") as file:
+        writer = csv.writer(file)
+        writer.writerow(["id", "start", "end", "character", "source_text", "target_text"])
+        for number, line in enumerate(placed, 1):
+            row, end_s = line.row, round(line.start_s + line.speech_s, 3)
+            who = row.extra["speaker"].removeprefix("nl-")
+            writer.writerow([number, line.start_s, end_s, who, row.source_text, row.target_text])
+
+
+def add_music(track: Path, music: list[Path], under_db: float, out: Path) -> None:
+    """Each piece is set against the mean level of the track's speech, and they play in turn."""
+    samples = soundfile.read(track, dtype="float32")[0]
+    power = np.square(samples[: len(samples) // 480 * 480]).reshape(-1, 480).mean(axis=1)
+    speech_rms = np.sqrt(power[power > np.percentile(power, 99) / 100].mean())
+    clips = map(load_clip, music)
+    pieces = (soxr.resample(clip.samples, clip.rate_hz, RATE_HZ) for clip in clips)
+    bed = np.resize(np.concatenate([piece / piece.std() for piece in pieces]), len(samples))
+    soundfile.write(out, samples + bed * speech_rms * 10 ** (-under_db / 20), RATE_HZ, "PCM_16")

@@ -1,0 +1,121 @@
+"""From an audit's arguments to its opened tracks or folders, and its cues."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from dubjudge.audio.recording import Recording, open_recording
+from dubjudge.core.errors import InputError
+from dubjudge.core.files import printable
+from dubjudge.formats.cues.read import read_cues, read_scripts
+from dubjudge.formats.timecode import Clock, FrameRate, settle_clock
+from dubjudge.judges.profiles import ProgrammeLimits
+from dubjudge.programme.delivery import find_spec
+from dubjudge.programme.folders import material_of_folders
+from dubjudge.programme.material import Material
+from dubjudge.programme.tracks import material_of_tracks
+
+Choice = str | int | None
+# Does the slow part. It is given an earlier delivery's alignments, and a way to report progress.
+Prepare = Callable[[Sequence[Sequence[float]], Callable[[str], None]], Material]
+
+_ONLY_FOR_TRACKS = "source_cues loudness source_stream source_channel dub_stream dub_channel"
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """As `dubjudge.audit` describes them. Languages are already resolved."""
+
+    source: Path
+    dubs: Sequence[Path]
+    cues: Path | None
+    source_cues: Path | None
+    source_language: str | None
+    target_language: str | None
+    fps: str | None
+    start: str | None
+    loudness: str | None
+    source_stream: Choice
+    source_channel: Choice
+    dub_stream: Choice | Sequence[Choice]
+    dub_channel: Choice | Sequence[Choice]
+
+
+def open_inputs(inputs: Inputs, limits: ProgrammeLimits) -> Prepare:
+    """Reads headers and cues only."""
+    are_folders = inputs.source.is_dir()
+    for dub in inputs.dubs:
+        if dub.exists() and inputs.source.exists() and dub.is_dir() != are_folders:
+            raise InputError(
+                f"{printable(inputs.source)} and {printable(dub)} must both be tracks, or both be "
+                "folders of lines."
+            )
+    return _open_folders(inputs) if are_folders else _open_tracks(inputs, limits)
+
+
+def _open_folders(inputs: Inputs) -> Prepare:
+    for name in _ONLY_FOR_TRACKS.split():
+        if getattr(inputs, name):
+            raise InputError(f"--{name.replace('_', '-')} is for whole tracks, not for folders.")
+    source, target = inputs.source_language, inputs.target_language
+    scripts = None
+    if inputs.cues:
+        scripts = read_scripts(inputs.cues, source_language=source, target_language=target)
+    material = material_of_folders(inputs.source, inputs.dubs, scripts)
+    material.settings["clock"] = None
+    return lambda *_: material
+
+
+def _open_tracks(inputs: Inputs, limits: ProgrammeLimits) -> Prepare:
+    spec_name = inputs.loudness or limits.loudness
+    spec = find_spec(str(spec_name)) if spec_name else None
+    source = _open(inputs.source, inputs.source_stream, inputs.source_channel, "source")
+    streams = _per_dub(inputs.dub_stream, len(inputs.dubs), "--dub-stream")
+    channels = _per_dub(inputs.dub_channel, len(inputs.dubs), "--dub-channel")
+    dubs = [_open(*each, "dub") for each in zip(inputs.dubs, streams, channels, strict=True)]
+    clock = settle_clock(_own_clock([source, *dubs]), inputs.fps, inputs.start)
+    sheet = None
+    # The original's cues alone still give the lines, and their meaning.
+    if path := inputs.cues or inputs.source_cues:
+        sheet = read_cues(
+            path,
+            clock=clock,
+            duration_s=source.duration_s,
+            source_language=inputs.source_language,
+            target_language=inputs.target_language if inputs.cues else inputs.source_language,
+            source_cues=inputs.source_cues if inputs.cues else None,
+        )
+    cues = sheet.cues if sheet else None
+    if cues and not inputs.cues:
+        cues = tuple(replace(c, text=None, source_text=c.source_text or c.text) for c in cues)
+
+    def prepare(alignments: Sequence[Sequence[float]], announce: Callable[[str], None]) -> Material:
+        material = material_of_tracks(source, dubs, cues, limits, spec, alignments, announce)
+        material.settings["clock"] = (sheet.clock if sheet else clock).to_json()
+        material.settings["channel"] = channels[0] if len(set(channels)) == 1 else None
+        for dub, stream, channel in zip(material.dubs, streams, channels, strict=True):
+            dub.notes += sheet.notes if sheet else ()
+            if inputs.dubs.count(Path(dub.name)) > 1 and (stream or channel):
+                dub.name += "".join(f"#{each}" for each in (stream, channel) if each)
+        return material
+
+    return prepare
+
+
+def _open(path: Path, stream: Choice, channel: Choice, role: str) -> Recording:
+    stream, channel = (None if each is None else str(each) for each in (stream, channel))
+    return open_recording(path, stream=stream, channel=channel, role=role)
+
+
+def _per_dub(choice: Choice | Sequence[Choice], count: int, flag: str) -> list[Choice]:
+    choices = [choice] if isinstance(choice, str | int | None) else list(choice) or [None]
+    if len(choices) not in (1, count):
+        raise InputError(f"Give {flag} once, or once per dub: got {len(choices)} for {count}.")
+    return choices * (count // len(choices))
+
+
+def _own_clock(recordings: Sequence[Recording]) -> Clock:
+    """The source's rate and start; or else a dub's, since they share one picture."""
+    rates = (FrameRate(r.frame_rate, bool(r.drop_frame)) for r in recordings if r.frame_rate)
+    starts_s = (recording.start_s for recording in recordings if recording.start_s is not None)
+    return Clock(next(rates, None), next(starts_s, None))

@@ -1,0 +1,120 @@
+"""Where a whole track holds speech, and what lies under it."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dubjudge.audio.frames import FLOOR_DB, mask_of, runs, spans_where
+from dubjudge.core.spans import Decibels, Seconds, Span, merge_spans
+from dubjudge.evidence.activity import (
+    HOP_S,
+    LOUD_RANGE_DB,
+    MIN_BURST_S,
+    MIN_PAUSE_S,
+    MIN_SPEECH_S,
+    UNDER_LOUD_DB,
+)
+from dubjudge.evidence.track_frames import TrackFrames
+
+# The background is measured this far clear of speech. A room rings on for the second of these.
+CLEAR_OF_SPEECH_S = (0.25, 0.9)
+BACKGROUND_S = 3.0
+# The detector is late to a phrase and lets go in its short pauses.
+PHRASE_GAP_S = 0.5
+REACH_S = 0.3
+# A voice stands at least this far over the background; music that fools the detector does not.
+OVER_BACKGROUND_DB = 4.0
+# Speech this far under the rest of the track is spill from headphones or another room.
+SPILL_UNDER_DB = 35.0
+QUIET_UNDER_DB = 25.0
+
+
+class Background(NamedTuple):
+    """The sound between the lines, on one side of a moment."""
+
+    level_dbfs: Decibels
+    ceiling_dbfs: Decibels  # what it seldom passes
+
+
+class Survey:
+    """Times are in seconds from the start of the track."""
+
+    def __init__(self, frames: TrackFrames) -> None:
+        self._levels, self._heard = frames
+        self._phrases = merge_spans(spans_where(self._heard, HOP_S), PHRASE_GAP_S)
+        near_speech = [phrase.padded(*CLEAR_OF_SPEECH_S) for phrase in self._phrases]
+        is_clear = ~mask_of(near_speech, len(self._levels), HOP_S)
+        self._clear_frames = np.flatnonzero(is_clear).astype(np.int32)
+
+    @cached_property
+    def speech_level_dbfs(self) -> Decibels:
+        """Of the loud vowels in a usual phrase."""
+        peaks = [self.peak_dbfs(phrase) for phrase in self._phrases]
+        lengths_s = [phrase.duration_s for phrase in self._phrases]
+        if not peaks:
+            return FLOOR_DB
+        return float(np.median(np.repeat(peaks, np.ceil(lengths_s).astype(int))))
+
+    @cached_property
+    def speech(self) -> tuple[Span, ...]:
+        """Split at pauses."""
+        bursts = (burst for phrase in self._phrases for burst in self._bursts_of(phrase))
+        return tuple(merge_spans(bursts, MIN_PAUSE_S))
+
+    def peak_dbfs(self, span: Span) -> Decibels:
+        levels = self._levels[_frames(span)]
+        return float(np.percentile(levels, 92)) if len(levels) else FLOOR_DB
+
+    def backgrounds(self, span: Span) -> tuple[Background, Background]:
+        """Before the span and after it. At either end of the track, the other side serves."""
+        count = round(BACKGROUND_S / HOP_S)
+        edges = (np.array(span) / HOP_S).astype(np.int32)
+        first, last = np.searchsorted(self._clear_frames, edges).tolist()
+        before, after = self._clear_frames[max(0, first - count) : first], self._clear_frames[last:]
+        after = after[:count]
+        return (
+            self._background(before if len(before) else after),
+            self._background(after if len(after) else before),
+        )
+
+    def is_quiet(self, span: Span) -> bool:
+        """Whether nothing here is loud enough to be a voice that the detector missed."""
+        ceiling_dbfs = max(side.ceiling_dbfs for side in self.backgrounds(span))
+        return self.peak_dbfs(span) <= max(
+            self.speech_level_dbfs - QUIET_UNDER_DB, ceiling_dbfs + OVER_BACKGROUND_DB
+        )
+
+    def quietest_s(self, span: Span) -> Seconds:
+        frames = _frames(span)
+        levels = self._levels[frames]
+        return (frames.start + int(levels.argmin())) * HOP_S if len(levels) else span.middle_s
+
+    def _background(self, frames: NDArray[np.int32]) -> Background:
+        if not len(frames):
+            return Background(FLOOR_DB, FLOOR_DB)
+        return Background(*np.percentile(self._levels[frames], (50, 90)).tolist())
+
+    def _bursts_of(self, phrase: Span) -> Iterator[Span]:
+        peak_dbfs, sides = self.peak_dbfs(phrase), self.backgrounds(phrase)
+        background = min(sides)
+        if peak_dbfs < max(
+            background.level_dbfs + OVER_BACKGROUND_DB, self.speech_level_dbfs - SPILL_UNDER_DB
+        ):
+            return
+        frames = _frames(phrase.padded(REACH_S, REACH_S))
+        levels, heard = self._levels[frames], self._heard[frames]
+        over_background_dbfs = min(background.ceiling_dbfs + 2, peak_dbfs - LOUD_RANGE_DB / 2)
+        sounding = levels > max(peak_dbfs - UNDER_LOUD_DB, over_background_dbfs)
+        for start, end in runs(sounding):
+            if (end - start) * HOP_S <= MIN_BURST_S:
+                sounding[start:end] = False
+        for burst in merge_spans(spans_where(sounding, HOP_S), MIN_PAUSE_S):
+            if burst.duration_s >= MIN_SPEECH_S and heard[_frames(burst)].any():
+                yield Span(*(round(edge_s, 2) for edge_s in burst.shifted(frames.start * HOP_S)))
+
+
+def _frames(span: Span) -> slice:
+    return slice(*(max(0, round(edge_s / HOP_S)) for edge_s in span))

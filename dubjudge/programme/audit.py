@@ -1,0 +1,90 @@
+"""One audit, from material that is ready to results that are published."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain, islice
+
+import numpy as np
+
+from dubjudge.audio.clip import Clip
+from dubjudge.core.audit import Audit
+from dubjudge.core.languages import language_name
+from dubjudge.formats.glossary import Term
+from dubjudge.judges.acoustic.judge import AcousticJudge
+from dubjudge.judges.base import Judge, Line, Take
+from dubjudge.judges.profiles import Profile
+from dubjudge.programme.judging import Panel, judge_lines
+from dubjudge.programme.languages import LINES_SAMPLED, hear_language
+from dubjudge.programme.ledger import Ledger
+from dubjudge.programme.material import CutLine, Material
+from dubjudge.programme.results import result_of
+from dubjudge.store.run import Comparison, Run
+
+
+@dataclass(frozen=True)
+class Brief:
+    """How a programme is to be judged. Languages are already resolved."""
+
+    judge: Judge
+    measurer: AcousticJudge
+    profile: Profile
+    source_language: str | None
+    target_language: str | None
+    glossary: Sequence[Term] = ()
+
+    @property
+    def template(self) -> Line:
+        nothing = Take(Clip(np.zeros(0, np.float32), 16_000))
+        return Line(nothing, self.profile, self.source_language, self.target_language, synced=True)
+
+    def signature(self) -> str:
+        """A judge from outside this package may not sign in advance, and goes by its class."""
+        sign = getattr(self.judge, "signature", None)
+        return sign(self.template) if callable(sign) else f"judge:{type(self.judge).__qualname__}"
+
+
+def audit_material(
+    material: Material, brief: Brief, run: Run, previous: Run | None, advance: Callable[[], None]
+) -> list[Audit]:
+    ledger, signature = Ledger(run, previous), brief.signature()
+    opening = list(islice(material.lines, LINES_SAMPLED))
+    templates = _templates(opening, material, brief, ledger)
+    panel = Panel(brief.judge, brief.measurer, templates, signature, ledger)
+    judged = judge_lines(chain(opening, material.lines), panel, advance)
+    results = [
+        result_of(index, material, judged, brief.profile, brief.glossary, signature)
+        for index in range(len(material.dubs))
+    ]
+    shared = {template.target_language for template in templates}
+    settings = {
+        **material.settings,
+        "profile": brief.profile.name,
+        "source_language": templates[0].source_language,
+        "target_language": shared.pop() if len(shared) == 1 else None,
+    }
+    comparisons = (Comparison(*key, verdict) for key, verdict in judged.verdicts.items())
+    run.publish(results, comparisons, keep_work=ledger.keys, settings=settings, previous=previous)
+    return run.audits()
+
+
+def _templates(
+    opening: Sequence[CutLine], material: Material, brief: Brief, ledger: Ledger
+) -> list[Line]:
+    """One per dub, with any language that was not named heard from the opening lines."""
+    source = brief.source_language or hear_language(
+        (line.reference for line in opening), brief.measurer, ledger
+    )
+    templates = []
+    for index, dub in enumerate(material.dubs):
+        target = brief.target_language or hear_language(
+            (line.dubs[index] for line in opening), brief.measurer, ledger
+        )
+        for role, named, used in (
+            ("source", brief.source_language, source),
+            ("target", brief.target_language, target),
+        ):
+            if named is None:
+                found = f"heard as {language_name(used)}" if used else "heard line by line"
+                dub.notes.append(f"The {role} language was not named, and was {found}.")
+        templates.append(replace(brief.template, source_language=source, target_language=target))
+    return templates

@@ -1,0 +1,1 @@
+"""What shows, or is excused, only when a line is set beside the rest of its programme."""
