@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from dubjudge.formats.cues.columns import Column, best, name_columns, text_columns
-from dubjudge.formats.cues.draft import SheetError, naming
-from dubjudge.formats.cues.languages import Languages
+from dubjudge.formats.cues.draft import SheetError, listed, naming
+from dubjudge.formats.cues.languages import Languages, language_code
 from dubjudge.formats.cues.wording import one_line
-from dubjudge.formats.table import MAX_TITLE_ROWS, TableRow, column_key, is_workbook, parse_grid
+from dubjudge.formats.table import MAX_TITLE_ROWS, TableRow, column_key, is_workbook, parse_grids
 from dubjudge.formats.text import decode_lines, read_bytes
 from dubjudge.formats.workbook import FORMULA_ERRORS
 
@@ -34,8 +34,8 @@ def read_glossary(
     path = Path(path)
     data = read_bytes(path, MAX_GLOSSARY_MB)
     unit = "row" if is_workbook(data) else "line"
-    rows = parse_grid(data, path, MAX_TERMS)
     with naming(path):
+        rows = _pick_sheet(parse_grids(data, path, MAX_TERMS))
         top, columns = _find_header(rows)
         if columns:
             rows = rows[top + 1 :]
@@ -62,12 +62,19 @@ def read_glossary(
         return _unique(terms)
 
 
+def _pick_sheet(sheets: dict[str, list[TableRow]]) -> list[TableRow]:
+    names = [name for name, rows in sheets.items() if _find_header(rows)[1]] or list(sheets)
+    if len(names) > 1:
+        raise SheetError(f"several sheets may hold it ({listed(names)}); hide all but one")
+    return sheets[names[0]] if names else []
+
+
 def _find_header(rows: Sequence[TableRow]) -> tuple[int, list[Column]]:
     """A term may be spelt like a heading ("Target", "Dan"), so one alone is seldom enough."""
     for index, row in enumerate(rows[: MAX_TITLE_ROWS + 1]):
         columns = name_columns(row.cells)
-        known = {(column.role, column.rank, column.language) for column in columns if column.role}
-        has_terms = any(role in _TERM_ROLES for role, _, _ in known)
+        known = {(column.role, language_code(column.language)) for column in columns if column.role}
+        has_terms = any(role in _TERM_ROLES for role, _ in known)
         is_lone = index == 0 and all(len(_filled(each)) == 1 for each in rows)
         if has_terms and (len(known) > 1 or (is_lone and not columns[0].language)):
             return index, columns
@@ -86,13 +93,14 @@ def _named_indices(
     target = target or (None if source else best(columns, "character", filled))
     if target is None:
         raise SheetError("no column holds the dub's terms; name one target")
-    return [column and column.index for column in (source, target, best(columns, "avoid", filled))]
+    avoid = best(columns, "avoid", filled)
+    return [column.index if column else None for column in (source, target, avoid)]
 
 
 def _is_list(rows: Sequence[TableRow], path: Path) -> bool:
     """In a plain list, a comma belongs to the name: "Smith, Jr."."""
     split = sum(len(row.cells) > 1 for row in rows)
-    return path.suffix.lower() not in (".csv", ".tsv") and (split < 2 or 2 * split <= len(rows))
+    return path.suffix.lower() not in (".csv", ".tsv") and 2 * split <= len(rows)
 
 
 def _bare_indices(rows: Sequence[TableRow]) -> list[int | None]:

@@ -70,22 +70,17 @@ def parse_table(
     return table
 
 
-def parse_grid(data: bytes, path: Path, max_rows: int) -> list[TableRow]:
-    """The rows of a file that need not have a header, split by the separator that most have."""
+def parse_grids(data: bytes, path: Path, max_rows: int) -> dict[str, list[TableRow]]:
+    """The rows of each filled sheet, header or not. Text is split as most of its rows can be."""
     if is_workbook(data):
-        sheets = {name: rows for name, rows in _sheet_rows(data, path, max_rows).items() if rows}
-        if len(sheets) > 1:
-            raise InputError(
-                f"{printable(path)}: several sheets are filled "
-                f"({printable(', '.join(sheets))}); keep one and hide the rest."
-            )
-        return next(iter(sheets.values()), [])
+        return {name: rows for name, rows in _sheet_rows(data, path, max_rows).items() if rows}
     lines = decode_lines(data, path)
     if sum(1 for line in lines if line.strip()) > max_rows:
         raise InputError(f"{printable(path)}: over the limit of {max_rows:,} rows; split it.")
     # On a tie, the separator that is rarer in prose.
     grids = (list(_without_blanks(_split(lines, delimiter))) for delimiter in "\t;,|")
-    return max(grids, key=lambda rows: sum(len(row.cells) > 1 and not row.problem for row in rows))
+    rows = max(grids, key=lambda rows: sum(len(row.cells) > 1 and not row.problem for row in rows))
+    return {path.name: rows}
 
 
 class _HeaderSearch:
@@ -137,8 +132,11 @@ def _workbook_table(
         rows = iter(sheet)
         if header := search.advance_past_header(rows):
             # Unlike in CSV, a note beside the table cannot have shifted its cells.
-            inside = (TableRow(row.number, row.cells[: len(header)]) for row in rows)
-            body = _body(_without_blanks(inside), header)
+            inside = [row for row in rows if any(map(str.strip, row.cells[: len(header)]))]
+            # A header two rows high may be wider in its upper row.
+            width = max([len(header), *(len(row.cells) for row in search.passed[-1:])])
+            header = [*header, *[""] * (width - len(header))]
+            body = _body((TableRow(row.number, row.cells[:width]) for row in inside), header)
             tables[title] = Table(header, body, "row", search.passed)
     filled = {title: table for title, table in tables.items() if table.rows} or tables
     if len(filled) > 1:

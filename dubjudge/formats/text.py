@@ -50,6 +50,9 @@ def decode_lines(data: bytes, path: Path) -> list[str]:
     # Not str.splitlines, which also breaks at characters that a line of dialogue may hold.
     # Files joined end to end have a byte order mark at each seam.
     lines = [line.lstrip("\ufeff") for line in io.StringIO(text.rstrip("\x1a"), newline=None)]
+    filled = [index for index, line in enumerate(lines) if line.strip()]
+    if filled and lines[filled[0]].startswith("```") and lines[filled[-1]].strip() == "```":
+        lines[filled[0]] = lines[filled[-1]] = "\n"  # a code fence, copied with the text
     if not any(line.strip() for line in lines):
         raise InputError(f"{printable(path)}: the file is empty.")
     return lines

@@ -28,7 +28,7 @@ _NAMES = {
     "fps": "fps framerate timecoderate tcrate",
     "character": """character charactername char role rolename speaker speakername personage rol
         karakter spreker rolle figur sprecher personnage personaje personagem personaggio postac
-        персонаж роль 役名 キャラクター 話者 角色 캐릭터 speakerid who voice name actor""",
+        персонаж роль 役名 キャラクター 話者 角色 캐릭터 speakerid who voice name names actor""",
     "target": """targettext adaptation adaptedtext adapted dubtext dubbedtext dubscript dubline
         dubdialogue translation translatedtext translated target targetterm targetline
         targetdialogue targetscript localizedtext localisedtext localized localised dub dubbed
@@ -150,7 +150,7 @@ def text_columns(
     plain = best(unmarked, "text", filled)
     if target is None and rest:
         stated = [str(column.language) for column in rest if column.role == "target"]
-        if stated or not (plain or languages.target) or source:
+        if stated or (not plain and (source or not languages.target)):
             target = in_language(pick_target(stated or names, languages), "target")
         elif not plain and len(rest) > 1:
             pick_target(names, languages)  # refuses: none of them is the dub's

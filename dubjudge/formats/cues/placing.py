@@ -69,6 +69,9 @@ def _find_origin(draft: Draft, clock: Clock, duration_s: float) -> tuple[Fractio
         origin_s = _origin_s(each, draft)
         if origin_s is None or not (fitting := inside(origin_s)):
             continue
+        before = sum(_after(origin_s, cue.end_s, draft) < 0 for cue in draft.cues)
+        if not is_given and before > max(1, (1 - _NEARLY_ALL) * len(draft.cues)):
+            continue  # a time of day that merely falls within the programme
         # When both fit, timecode counts from the start, and other times only if the user says so.
         trusted = is_given or draft.is_timecode or not may_be_zero
         if origin_s == 0 and not (is_given or may_be_zero):

@@ -23,6 +23,10 @@ _STATED_START = re.compile(
     r"(?:start|first frame)(?: tc| timecode| of program(?:me)?)?\W{1,4}(\d\d:\d\d:\d\d[:;]\d\d)"
 )
 _TOTAL = re.compile(r"(grand |sub)?(totals?|totaal|totale|sum|summe|gesamt)\b", re.IGNORECASE)
+_UNIT_CELL = re.compile(
+    r"[-–]|[(\[]\D{1,14}[)\]]|s|sec|seconds|ms|frames|h?h:mm:ss\D{0,4}|text", re.I
+)
+_OTHER_UNIT = re.compile(r"^\W?(ms|milli|frame|min)", re.IGNORECASE)
 # No line of dialogue lasts under 10 ms; as part of a day, that number is a quarter of an hour.
 _MAX_DAY_FRACTION = Fraction(1, 100)
 
@@ -107,6 +111,8 @@ def read_tabular(data: bytes, path: Path, rate: FrameRate | None, languages: Lan
 
 def _missing_times(keys: Sequence[str]) -> list[str]:
     roles = {known[0] for known in map(known_role, keys) if known}
+    if any(key.isdigit() and len(key) > 4 for key in keys):
+        roles.discard("start")  # a title row: "Start, 10:00:00:00, Duration, 00:45:00:00"
     needs = {"start": {"start"}, "end or duration": {"end", "duration"}}
     return [name for name, either in needs.items() if not roles & either]
 
@@ -126,14 +132,18 @@ def _layout_notes(script: Script) -> list[str]:
 
 def _timed_rows(script: Script, notes: list[str]) -> list[TableRow]:
     """Without scene headings, totals and footers. A line of dialogue must have its times."""
-    rows, skipped = [], []
+    rows: list[TableRow] = []
+    skipped = []
     for row in script.table.rows:
         start, end, duration = (script.cell(row, role) for role in TIME_ROLES)
         filled = [cell for cell in row.cells if cell]
         has_text = script.cell(row, "source") or script.cell(row, "target")
         is_heading = not re.match(r"\W*\d+[\d:;.,]*\s*\w{0,2}$", start) and not (end or duration)
         is_total = _TOTAL.match(filled[0]) and not has_text
-        if is_total or (is_heading and (len(set(filled)) == 1 or not has_text)):
+        is_units = not rows and all(_UNIT_CELL.fullmatch(cell) for cell in filled)
+        if is_units and any(map(_OTHER_UNIT.search, (start, end, duration))):
+            raise SheetError("put the unit in the heading, as in start_ms", script.place(row))
+        if is_total or is_units or (is_heading and (len(set(filled)) == 1 or not has_text)):
             skipped.append(script.place(row))
         elif row.problem:
             raise SheetError(row.problem, script.place(row))

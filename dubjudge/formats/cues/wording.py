@@ -18,7 +18,9 @@ _TAG = re.compile(
 _READING_AID = re.compile(r"<rt>[^<]{0,200}(?:</rt>)?")
 _BREAK = re.compile(r"<br ?/?>|\\N", re.IGNORECASE)
 _ENTITY = re.compile(r"&#?\w{1,12};")
-_INVISIBLE = re.compile("[\x00-\x08\x0e-\x1b\u200b\u200e\u200f\u202a-\u202e\u2066-\u2069\ufeff]")
+_INVISIBLE = re.compile(
+    "\x1b\\[[0-9;]{0,20}m|[\x00-\x08\x0e-\x1b\u200b\u200e\u200f\u202a-\u202e\u2066-\u2069\ufeff]"
+)
 _PREFIX = re.compile(
     r"^(?:[-–] ?|>> ?)?([^\W\d_][\w .'’#-]{0,29}?) ?(?::(?: +|$)|：)", re.MULTILINE
 )
