@@ -157,6 +157,6 @@ def _restored(review: Review, results: Sequence[DubResult]) -> Review:
 
 
 def _added_finding_id(review: Review) -> str | None:
-    if review.kind == "vote":
+    if review.kind in ("vote", "skip"):
         return None
     return review.finding().id if review.kind == "finding" else review.decision().finding_id

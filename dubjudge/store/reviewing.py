@@ -14,7 +14,7 @@ from dubjudge.core.findings import ALL_KINDS, Finding
 from dubjudge.core.record import Record
 from dubjudge.store.database import Database, refusal
 from dubjudge.store.results import read_head, read_line, read_line_with
-from dubjudge.store.reviews import Place, append, describe, read_reviews
+from dubjudge.store.reviews import Kind, Place, append, describe, read_reviews
 from dubjudge.store.votes import Choice, Sampling, Vote, clips_heard
 
 R = TypeVar("R", bound=Record)
@@ -113,12 +113,22 @@ def vote(
         sampled=sampled,
         at=datetime.now(UTC),
     )
+    _log_on_pair(database, "vote", cast.model_dump(), line_id, a, b)
+
+
+def skip(database: Database, line_id: str, a: int, b: int, listener: str) -> None:
+    _log_on_pair(database, "skip", {"listener": listener, "at": datetime.now(UTC)}, line_id, a, b)
+
+
+def _log_on_pair(
+    database: Database, kind: Kind, entry: Mapping[str, object], line_id: str, a: int, b: int
+) -> None:
     with database.transaction(write=True) as sql:
         heads = [require_dub(database, sql, dub) for dub in (a, b)]
         lines = [require_line(database, sql, dub, line_id) for dub in (a, b)]
         place = Place(a, line_id, other_dub=b)
-        body = {"vote": cast.model_dump(), "clips": clips_heard(sql, place)}
-        append(sql, "vote", body, describe(heads, lines[0]), place)
+        body = {kind: entry, "clips": clips_heard(sql, place)}
+        append(sql, kind, body, describe(heads, lines[0]), place)
 
 
 def _checked(database: Database, record: type[R], **fields: object) -> R:

@@ -11,11 +11,11 @@ from dubjudge.core.audit import Audit, AuditLine, Decision
 from dubjudge.core.findings import Finding
 from dubjudge.store.database import to_json
 
-Kind = Literal["decision", "finding", "vote"]
+Kind = Literal["decision", "finding", "vote", "skip"]
 
 
 class Place(NamedTuple):
-    """Something in the published results. Only a vote has an `other_dub`."""
+    """Something in the published results. Only a vote or a skip has an `other_dub`."""
 
     dub: int
     line_id: str | None

@@ -27,7 +27,7 @@ from dubjudge.store.results import (
 )
 from dubjudge.store.reviewed import reviewed
 from dubjudge.store.reviews import read_reviews
-from dubjudge.store.votes import Choice, Sampling, Vote, read_votes
+from dubjudge.store.votes import Choice, Pair, Sampling, Vote, read_answers, read_pairs, read_votes
 
 __all__ = ["Comparison", "DubResult", "Run", "Vote"]
 
@@ -73,18 +73,25 @@ class Run:
 
     def save_work(self, key: str, json_text: str, clips: Iterable[Clip] = ()) -> None:
         """Keep a piece of work and its clips, all or nothing."""
-        self._require_audit()
         by_digest = {clip.digest: clip for clip in clips}
-        new = [
-            (digest, *pack(clip))
-            for digest, clip in by_digest.items()
-            if not self._value("SELECT 1 FROM clips WHERE digest = ?", digest)
-        ]
+        packed = {d: None if self.has_clip(d) else pack(clip) for d, clip in by_digest.items()}
+        self.save_packed([(key, json_text, packed)])
+
+    def save_packed(
+        self, pieces: Iterable[tuple[str, str, Mapping[str, PackedClip | None]]]
+    ) -> None:
+        """Several pieces of work in one write. A clip that the run has already may be None."""
+        self._require_audit()
         with self._database.transaction(write=True) as sql:
-            sql.executemany("INSERT OR IGNORE INTO clips VALUES (?, ?, ?, ?, ?)", new)
-            sql.execute("INSERT OR REPLACE INTO work VALUES (?, ?)", (key, json_text))
-            sql.execute("DELETE FROM work_clips WHERE key = ?", (key,))
-            sql.executemany("INSERT INTO work_clips VALUES (?, ?)", ((key, d) for d in by_digest))
+            for key, json_text, clips in pieces:
+                new = [(digest, *packed) for digest, packed in clips.items() if packed]
+                sql.executemany("INSERT OR IGNORE INTO clips VALUES (?, ?, ?, ?, ?)", new)
+                sql.execute("INSERT OR REPLACE INTO work VALUES (?, ?)", (key, json_text))
+                sql.execute("DELETE FROM work_clips WHERE key = ?", (key,))
+                sql.executemany("INSERT INTO work_clips VALUES (?, ?)", ((key, d) for d in clips))
+
+    def has_clip(self, digest: str) -> bool:
+        return self._value("SELECT 1 FROM clips WHERE digest = ?", digest) is not None
 
     def setting(self, name: str) -> Any:
         """A JSON value, or None if it was never set."""
@@ -127,10 +134,15 @@ class Run:
         """False if an audit began after the results were published, and has not finished."""
         return bool(self._value("SELECT is_current FROM state"))
 
+    @property
+    def edition(self) -> str:
+        """Changes whenever other results are published, and never with a review."""
+        return str(self._value("SELECT results FROM state"))
+
     def audits(self) -> list[Audit]:
         """One per dub, with reviewers' work applied."""
         with self._database.transaction() as sql:
-            reviews = read_reviews(sql, "kind != 'vote' AND dub IS NOT NULL")
+            reviews = read_reviews(sql, "dub IS NOT NULL AND other_dub IS NULL")
             return [reviewed(audit, dub, reviews) for dub, audit in enumerate(read_audits(sql))]
 
     def line(self, dub: int, line_id: str) -> AuditLine:
@@ -163,10 +175,20 @@ class Run:
     def clip_gain(self, digest: str) -> float:
         return self._packed(digest).gain
 
-    def votes(self) -> list[Vote]:
+    def votes(self, line_id: str | None = None) -> list[Vote]:
         """Each listener's latest vote on each pair whose clips are unchanged, with `a < b`."""
         with self._database.transaction() as sql:
-            return read_votes(sql)
+            return read_votes(sql, line_id)
+
+    def pairs(self) -> list[Pair]:
+        """What listeners can vote on, in no order. Far quicker than `comparisons`."""
+        with self._database.transaction() as sql:
+            return read_pairs(sql)
+
+    def answers(self, listener: str) -> dict[tuple[str, int, int], bool]:
+        """By line, `a` and `b`: True for a pair that she voted on, False for one she skipped."""
+        with self._database.transaction() as sql:
+            return read_answers(sql, listener)
 
     # Reviewers' writes, each on disk before it returns
 
@@ -201,6 +223,9 @@ class Run:
     ) -> None:
         """`winners` is keyed by dimension or `overall`. The dubs may be in either order."""
         reviewing.vote(self._database, line_id, a, b, listener, winners, sampled)
+
+    def skip(self, line_id: str, a: int, b: int, listener: str) -> None:
+        reviewing.skip(self._database, line_id, a, b, listener)
 
     def _value(self, query: str, *values: object) -> Any:
         with self._database.transaction() as sql:

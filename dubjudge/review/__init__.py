@@ -1,0 +1,1 @@
+"""Listening to a run: the review page, blind labelling, and what they export."""

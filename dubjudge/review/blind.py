@@ -1,0 +1,220 @@
+"""Blind labelling: which pair a listener hears next, her votes, and how they add up."""
+
+import hashlib
+import json
+import unicodedata
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from itertools import chain, zip_longest
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+from pydantic import Field
+
+from dubjudge.core.errors import InputError
+from dubjudge.core.files import printable
+from dubjudge.core.hearing import Excerpt
+from dubjudge.core.record import Record
+from dubjudge.core.verdict import Verdict, Winner
+from dubjudge.core.visible import is_hidden
+from dubjudge.formats.labelled import LABEL_NAMES, WINNERS, majority
+from dubjudge.store.run import Run, Vote
+from dubjudge.store.votes import MIRRORED, Choice, Pair, Sampling
+
+RANDOM_ONE_IN = 4
+MAX_NAME_CHARACTERS = 100
+_CHOICES: dict[str, Choice] = {choice: choice for choice in MIRRORED}
+
+
+class BlindClip(Record):
+    """Without its place in the track or the words heard in it, which could tell the dubs apart."""
+
+    digest: str
+    duration_s: float
+    speech_level_dbfs: float | None
+    text: str | None = Field(description="What it should say, if known.")
+
+
+class BlindPair(Record):
+    """`a` and `b` are the sides as this listener hears them."""
+
+    token: str
+    line_id: str
+    character: str | None
+    reference: BlindClip
+    a: BlindClip
+    b: BlindClip
+
+
+class Progress(Record):
+    voted: int
+    skipped: int
+    total: int
+
+
+class Tally(Record):
+    """The votes on one question about one pair. A is the dub at position `a`."""
+
+    a: int
+    b: int
+    dimension: str = Field(description="A dimension, or `overall`.")
+    votes: dict[str, int] = Field(description="For each of A, tie and B.")
+    winner: str | None = Field(description="What more than half chose, if anything.")
+    summary: str = Field(description="Such as `B, 3-0`: the votes for it, and all the others.")
+    judge: Winner
+
+
+class _Turn(NamedTuple):
+    pair: Pair
+    sampled: Sampling
+
+
+_queues: WeakKeyDictionary[Run, tuple[str, list[_Turn]]] = WeakKeyDictionary()
+
+
+def next_pair(run: Run, listener: str) -> BlindPair | None:
+    """The same pair until she votes on it or skips it. None when she has met them all."""
+    name = _name(listener)
+    answered = run.answers(name)
+    pair = next((pair for pair, _ in _queue(run) if pair[:3] not in answered), None)
+    if pair is None:
+        return None
+    dubs = (pair.b, pair.a) if _is_swapped(pair, name) else (pair.a, pair.b)
+    one, other = (run.line(dub, pair.line_id) for dub in dubs)
+    first, second = (run.hearing(dub, pair.line_id) for dub in dubs)
+    return BlindPair(
+        token=_token(pair, name),
+        line_id=pair.line_id,
+        character=one.character,
+        reference=_blind(first.reference if first else None, one.source_text),
+        a=_blind(first.dub if first else None, one.text),
+        b=_blind(second.dub if second else None, other.text),
+    )
+
+
+def record_vote(run: Run, listener: str, token: str, winners: Mapping[str, str | None]) -> None:
+    """`winners` names the sides as she heard them. A later vote on a pair replaces her earlier."""
+    name = _name(listener)
+    pair, sampled = _turn_of(run, name, token)
+    chosen: dict[str, Choice] = {}
+    for question, side in winners.items():
+        if question not in LABEL_NAMES:
+            raise InputError(f"'{printable(question)}' is not one of {', '.join(LABEL_NAMES)}.")
+        if side is None:
+            continue
+        if side not in WINNERS:
+            raise InputError(f"A vote on {question} is A, B or tie, not '{printable(side)}'.")
+        chosen[question] = MIRRORED[_CHOICES[side]] if _is_swapped(pair, name) else _CHOICES[side]
+    if not chosen:
+        raise InputError("A vote needs at least one answer; skip the pair instead.")
+    run.vote(pair.line_id, pair.a, pair.b, name, chosen, sampled=sampled)
+
+
+def skip_pair(run: Run, listener: str, token: str) -> None:
+    """She is not given it again, unless its audio changes."""
+    name = _name(listener)
+    pair, _ = _turn_of(run, name, token)
+    run.skip(pair.line_id, pair.a, pair.b, name)
+
+
+def progress(run: Run, listener: str) -> Progress:
+    answered, queue = run.answers(_name(listener)), _queue(run)
+    counts = Counter(answered.get(pair[:3]) for pair, _ in queue)
+    return Progress(voted=counts[True], skipped=counts[False], total=len(queue))
+
+
+def tallies(run: Run, line_id: str) -> list[Tally]:
+    """One for each pair of the line's dubs and each question that somebody answered."""
+    votes = run.votes(line_id)
+    return [
+        tally
+        for _, a, b, verdict in (run.comparisons(line_id) if votes else ())
+        for tally in count_votes([v for v in votes if (v.a, v.b) == (a, b)], verdict)
+    ]
+
+
+def count_votes(votes: Sequence[Vote], verdict: Verdict) -> list[Tally]:
+    """Of one pair."""
+    judged: dict[str, Winner] = {name: each.winner for name, each in verdict.dimensions.items()}
+    judged["overall"] = verdict.overall.winner
+    counted = []
+    for question in LABEL_NAMES:
+        sides = [side for vote in votes for name, side in vote.winners.items() if name == question]
+        if not sides:
+            continue
+        counts = {side: sum(each == side for each in sides) for side in WINNERS}
+        if winner := majority(counts):
+            summary = f"{winner}, {counts[winner]}-{len(sides) - counts[winner]}"
+        else:
+            summary = "split: " + ", ".join(f"{side} {n}" for side, n in counts.items() if n)
+        counted.append(
+            Tally(
+                a=votes[0].a,
+                b=votes[0].b,
+                dimension=question,
+                votes=counts,
+                winner=winner,
+                summary=summary,
+                judge=judged[question],
+            )
+        )
+    return counted
+
+
+def _queue(run: Run) -> list[_Turn]:
+    edition = run.edition
+    if (kept := _queues.get(run)) is None or kept[0] != edition:
+        kept = _queues[run] = (edition, _in_order(run.pairs()))
+    return kept[1]
+
+
+def _in_order(pairs: Sequence[Pair]) -> list[_Turn]:
+    """One order for every listener, so that their votes fall on the same pairs.
+
+    The random share is drawn first, from all the pairs. Drawn from those that the unsure ones
+    leave, it would hold too many easy pairs and flatter the judge.
+    """
+    shuffled = sorted(pairs, key=lambda pair: _hash("draw", *pair[:3]))
+    drawn = [_Turn(pair, "random") for pair in shuffled[: -(-len(pairs) // RANDOM_ONE_IN)]]
+    # The judge has no preference between two copies of one clip, but nobody can teach it one.
+    rest = sorted(shuffled[len(drawn) :], key=lambda p: (_is_one_clip(p), abs(p.p_a - 0.5)))
+    unsure, step = [_Turn(pair, "unsure") for pair in rest], RANDOM_ONE_IN - 1
+    rounds = zip_longest(*(unsure[start::step] for start in range(step)), drawn)
+    return [turn for turn in chain.from_iterable(rounds) if turn]
+
+
+def _is_one_clip(pair: Pair) -> bool:
+    return pair.digests[1] == pair.digests[2]
+
+
+def _turn_of(run: Run, listener: str, token: str) -> _Turn:
+    for turn in _queue(run):
+        if _token(turn.pair, listener) == token:
+            return turn
+    raise InputError("That pair was not given to this listener, or its audio has changed since.")
+
+
+def _token(pair: Pair, listener: str) -> str:
+    return _hash("token", listener, *pair[:3], *pair.digests).hex()
+
+
+def _is_swapped(pair: Pair, listener: str) -> bool:
+    return _hash("sides", listener, *pair[:3])[0] % 2 == 1
+
+
+def _hash(*parts: str | int) -> bytes:
+    return hashlib.blake2b(json.dumps(parts).encode(), digest_size=16).digest()
+
+
+def _name(listener: str) -> str:
+    name = unicodedata.normalize("NFC", " ".join(listener.split()))
+    if not 0 < len(name) <= MAX_NAME_CHARACTERS or any(map(is_hidden, name)):
+        raise InputError(f"A listener needs a name of 1 to {MAX_NAME_CHARACTERS} plain characters.")
+    return name
+
+
+def _blind(excerpt: Excerpt | None, text: str | None) -> BlindClip:
+    if excerpt is None:
+        raise InputError("The run's results have just changed; ask for the next pair again.")
+    fields = excerpt.model_dump(include={"digest", "duration_s", "speech_level_dbfs"})
+    return BlindClip(**fields, text=text)
