@@ -11,7 +11,6 @@ import soundfile
 import soxr
 
 from dubjudge.audio.clip import Samples
-from dubjudge.audio.decode import load_clip
 from dubjudge.bench.faults.generator import RECIPES
 from dubjudge.bench.faults.recipe import UnsuitableTakeError
 from dubjudge.bench.faults.takes import Takes
@@ -22,6 +21,8 @@ WELL_TIMED = (0.84, 1.2)
 ROOM_TONE_DBFS = -72.0
 LEAD_IN_S = 3.0
 MIN_GAP_S = 0.5
+# With every row, this spread of starts gives about the overlap of professional dubs.
+LOOSE_START_S = 0.35
 # Headroom, so that neither a louder line nor added music clips.
 GAIN = 0.3
 BY_RECIPE = [
@@ -53,22 +54,25 @@ class Placed:
     faulty: Samples
     speech_s: float  # of the source
     fault: str | None = None
-    late_s: float = 0.0
+    late_s: float = 0.0  # the fault
+    strays_s: float = 0.0  # the clean dub too
     start_s: float = 0.0
 
 
-def read_rows(manifest: Path, split: str | None) -> list[ManifestRow]:
+def read_rows(manifest: Path, *, is_loose: bool) -> list[ManifestRow]:
+    least, most = (0.0, np.inf) if is_loose else WELL_TIMED
     return [
         row
         for row in read_manifest(manifest)
         if isinstance(row, ManifestRow)
         and row.target_language == "nl"
-        and WELL_TIMED[0] <= row.extra["length_ratio"] <= WELL_TIMED[1]
-        and split in (None, row.extra["split"])
+        and least <= row.extra["length_ratio"] <= most
     ]
 
 
-def plan(rows: list[ManifestRow], lines: int, faults: int, seed: int) -> list[Placed]:
+def plan(
+    rows: list[ManifestRow], lines: int, faults: int, seed: int, *, is_loose: bool
+) -> list[Placed]:
     """Each use of a row is a retake: up to 1% faster or slower, so that it shares no samples."""
     rng, takes = np.random.default_rng(seed), Takes(rows)
     order = np.concatenate([rng.permutation(len(rows)) for _ in range(0, lines, len(rows))])[:lines]
@@ -81,6 +85,7 @@ def plan(rows: list[ManifestRow], lines: int, faults: int, seed: int) -> list[Pl
         line = Placed(
             row, take.reference.samples, take.samples, take.samples, take.reference.speech[-1].end_s
         )
+        line.strays_s = rng.normal(0, LOOSE_START_S) if is_loose else 0.0
         waiting += [due[number]] if number in due else []
         # A line that cannot hold a fault passes it on to the next.
         if waiting and _plant(waiting[0], line, takes, index, rng):
@@ -131,7 +136,8 @@ def write_episode(placed: list[Placed], minutes: float, folder: Path, seed: int)
         track *= 10 ** (ROOM_TONE_DBFS / 20)
         for line in placed:
             samples = getattr(line, name)
-            first = round((line.start_s + line.late_s * (name == "faulty")) * RATE_HZ)
+            late_s = line.late_s * (name == "faulty") + line.strays_s * (name != "source")
+            first = round((line.start_s + late_s) * RATE_HZ)
             track[first : first + len(samples)] += samples
         soundfile.write(folder / f"{name}.wav", track.clip(-1, 1), RATE_HZ, "PCM_16")
     _write_cues(placed, folder / "cues.csv")
@@ -147,14 +153,3 @@ def _write_cues(placed: list[Placed], path: Path) -> None:
             row, end_s = line.row, round(line.start_s + line.speech_s, 3)
             who = row.extra["speaker"].removeprefix("nl-")
             writer.writerow([number, line.start_s, end_s, who, row.source_text, row.target_text])
-
-
-def add_music(track: Path, music: list[Path], under_db: float, out: Path) -> None:
-    """Each piece is set against the mean level of the track's speech, and they play in turn."""
-    samples = soundfile.read(track, dtype="float32")[0]
-    power = np.square(samples[: len(samples) // 480 * 480]).reshape(-1, 480).mean(axis=1)
-    speech_rms = np.sqrt(power[power > np.percentile(power, 99) / 100].mean())
-    clips = map(load_clip, music)
-    pieces = (soxr.resample(clip.samples, clip.rate_hz, RATE_HZ) for clip in clips)
-    bed = np.resize(np.concatenate([piece / piece.std() for piece in pieces]), len(samples))
-    soundfile.write(out, samples + bed * speech_rms * 10 ** (-under_db / 20), RATE_HZ, "PCM_16")

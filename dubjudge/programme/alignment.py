@@ -29,12 +29,15 @@ HOP_S = 0.1
 # under the second.
 GOOD_MATCH = 0.55
 POOR_MATCH = 0.25
+CHANCE_MATCH = 2.2  # over the root of the number of phrases
+SURE_MATCH = 0.7
 # Moving a track must beat leaving it by this much, since evenly spaced lines match at many lags.
 MOVE_MARGIN = 0.03
 PHRASE_GAP_S = 0.6
 MAX_PAIRED_S = 0.8
 # With fewer phrases, a late track cannot be told from late lines.
 MIN_PHRASES = 4
+MIN_PHRASES_FOR_ANY_DRIFT = 25
 MIN_PAIRED_SHARE = 0.4
 STANDARD_ERRORS = 3.5
 # Under these, a track is judged where it lies.
@@ -59,16 +62,19 @@ class Alignment:
 def align(source: Sequence[Span], dub: Sequence[Span]) -> Alignment | None:
     """None if the tracks have too little speech in common to tell."""
     source_starts_s, dub_starts_s = _phrase_starts_s(source), _phrase_starts_s(dub)
-    if min(len(source_starts_s), len(dub_starts_s)) < MIN_PHRASES:
+    phrases = min(len(source_starts_s), len(dub_starts_s))
+    if phrases < MIN_PHRASES:
         return None
     match, found = _best_match(source, dub, KNOWN_STRETCHES)
-    if match < GOOD_MATCH:
+    if match < GOOD_MATCH and phrases >= MIN_PHRASES_FOR_ANY_DRIFT:
         step = 1 / source[-1].end_s  # a second over the whole track
         any_stretch = 1 + np.arange(-MAX_STRETCH, MAX_STRETCH, step)
         other_match, other = _best_match(source, dub, any_stretch.tolist())
         if other_match > match + 5 * MOVE_MARGIN:
             match, found = other_match, other
-    if match < POOR_MATCH:
+    # Few phrases match by chance at one of the many lags.
+    is_far = abs(found.offset_s) > MAX_PAIRED_S or found.stretch != 1
+    if match < max(POOR_MATCH, is_far * min(SURE_MATCH, CHANCE_MATCH / phrases**0.5)):
         return None
     for _ in range(3):
         times_s, late_s = _paired(source_starts_s, dub_starts_s, found)
@@ -122,7 +128,8 @@ def _fit(times_s: Times, late_s: Times) -> Alignment:
     slope = float(np.median((late_s[-half:] - late_s[:half]) / (times_s[-half:] - times_s[:half])))
     # A few phrases can agree by chance more closely than the frames that time them.
     scatter_s = max(0.02, robust_spread(late_s - slope * times_s))
-    error_s = STANDARD_ERRORS * 1.25 * scatter_s / np.sqrt(len(times_s))
+    # A median is a quarter less sure than a mean, and the scatter of a few is itself unsure.
+    error_s = STANDARD_ERRORS * (1.25 + 3 / len(times_s)) * scatter_s / np.sqrt(len(times_s))
     slope_error = max(error_s / times_s.std(), MIN_DRIFT_S / np.ptp(times_s))
     known = min((stretch - 1 for stretch in KNOWN_STRETCHES), key=lambda each: abs(each - slope))
     if abs(slope) <= slope_error:

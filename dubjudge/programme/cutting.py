@@ -41,6 +41,9 @@ class SurveyedTrack:
         found_s = self.survey.quietest_s(self.alignment.in_dub(span))
         return self.alignment.in_source(Span(found_s, found_s)).start_s
 
+    def is_quiet(self, span: Span) -> bool:
+        return self.survey.is_quiet(self.alignment.in_dub(span))
+
     def backgrounds_db(self, span: Span) -> list[Decibels]:
         """How far under the track's speech the sound is before the span, and after it."""
         sides = self.survey.backgrounds(self.alignment.in_dub(span))
@@ -120,8 +123,7 @@ def _plan(cue: Span, share: Share, track: SurveyedTrack, background_db: Decibels
     kept = Span(*(max(0.0, round(edge_s, 3)) for edge_s in kept))
     if share.speech:
         return _Plan(kept, speech_within(share.speech, kept) if is_mix else None, background_db)
-    is_quiet = track.survey.is_quiet(track.alignment.in_dub(cue.clipped_to(kept)))
-    return _Plan(kept, () if is_quiet else None, background_db)
+    return _Plan(kept, () if track.is_quiet(cue.clipped_to(kept)) else None, background_db)
 
 
 def _cut(

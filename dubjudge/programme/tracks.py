@@ -104,7 +104,8 @@ def _slots(
     ]
     for dub, sharing in enumerate(sharings[1:]):
         for stray in sharing.uncued:
-            if total_s(stray.speech) >= limits.min_uncued_s:
+            is_long = total_s(stray.speech) >= limits.min_uncued_s
+            if is_long and not tracks[1 + dub].is_quiet(extent_of(stray.speech)):
                 shares = (replace(stray, speech=speech_within(s, stray.room)) for s in speech)
                 slots.append(Slot(Cue("", _from_zero(stray)), tuple(shares), uncued_in=dub))
     return slots

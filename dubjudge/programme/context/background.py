@@ -1,6 +1,7 @@
 """Music or effects under the dialogue: said once, and not blamed on the lines."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Collection, Sequence
 from statistics import median
 
 from dubjudge.core.findings import Finding
@@ -9,33 +10,53 @@ from dubjudge.programme.finding import eased
 from dubjudge.programme.judged import Draft
 
 # Music and effects are these, to a detector that expects a voice alone.
-MIMICKED = frozenset(
-    {"noise", "hum", "reverb", "synthetic", "band_limited", "vocalization", "cut_off", "click"}
+MIMICKED = frozenset({"hum", "reverb", "synthetic", "vocalization", "cut_off"})
+# Some music is these too, and then it is so on many lines.
+SOMETIMES_MIMICKED = frozenset({"noise", "click", "stutter", "band_limited"})
+RARE_SHARE = 0.04
+# No note of the usual tuning is this near the mains' frequency.
+MAINS_HZ = (50, 60, 100, 120)
+MAINS_TOLERANCE_HZ = 0.5
+# Music blurs the words, the pitch and the pauses that these rest on.
+BLURRED = frozenset(
+    {"unclear", "accent", "mispronounced_word", "missing_pause"}
+    | {"flat", "overacted", "emotion_mismatch"}
 )
-# And they blur what these rest on.
-BLURRED = frozenset({"unclear", "accent", "mispronounced_word", "missing_pause", "stutter"})
+# The survey gives the level of the loud vowels; a mixer speaks of the mean.
+PEAK_OVER_MEAN_DB = 4.0
 
 
 def excuse_background(drafts: Sequence[Draft], profile: Profile) -> list[str]:
     """Returns the notes for the programme."""
+    mixed = [draft for draft in drafts if draft.dub.place.background_db is not None]
+    counts = Counter(kind for draft in mixed for kind in {f.kind for f in draft.findings})
+    common = {kind for kind, count in counts.items() if count > max(1, RARE_SHARE * len(mixed))}
     for draft in drafts:
         if draft.dub.place.background_db is not None:
-            draft.findings = [
-                _doubted(finding, profile)
-                for finding in draft.findings
-                if finding.kind not in MIMICKED
-            ]
+            draft.findings = [f for f in draft.findings if not _is_the_background(f, common)]
             draft.notes.append("Under its music or effects, faint defects were not assessed.")
+        if {draft.dub.place.background_db, draft.reference.place.background_db} != {None}:
+            draft.findings = [_doubted(finding, profile) for finding in draft.findings]
     sides = {"dub": [d.dub for d in drafts], "source": [d.reference for d in drafts]}
     notes = []
     for name, clips in sides.items():
         levels_db = [db for clip in clips if (db := clip.place.background_db) is not None]
         if levels_db:
+            under_db = max(0.0, median(levels_db) - PEAK_OVER_MEAN_DB)
             notes.append(
                 f"Music, effects or noise lie under {len(levels_db)} of the {name}'s "
-                f"{len(drafts)} lines, about {median(levels_db):.0f} dB below the speech."
+                f"{len(drafts)} lines, about {under_db:.0f} dB below the speech."
             )
     return notes
+
+
+def _is_the_background(finding: Finding, common: Collection[str]) -> bool:
+    hertz = finding.evidence.get("frequency_hz", 0.0)
+    if finding.kind == "hum" and any(abs(hertz - hz) <= MAINS_TOLERANCE_HZ for hz in MAINS_HZ):
+        return False
+    if finding.kind in SOMETIMES_MIMICKED:
+        return finding.kind in common or finding.severity == "minor"
+    return finding.kind in MIMICKED
 
 
 def _doubted(finding: Finding, profile: Profile) -> Finding:

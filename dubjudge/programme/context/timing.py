@@ -5,8 +5,9 @@ needs attention only if it strays further than its programme's lines usually do.
 """
 
 import math
-from collections.abc import Callable, Sequence
-from statistics import mean
+from collections.abc import Callable, Mapping, Sequence
+from statistics import mean, median
+from typing import NamedTuple
 
 from dubjudge.core.findings import Finding
 from dubjudge.judges.profiles import Profile
@@ -16,6 +17,8 @@ from dubjudge.programme.judged import Draft
 
 MIN_LINES = 6
 USUAL_SPREADS = 2.5
+# A whole dub may lean this far one way, in seconds or log ratio. Further is a fault of every line.
+MAX_LEANING = 0.15
 
 
 def _late_s(draft: Draft) -> float:
@@ -34,12 +37,24 @@ def _speaks_longer(draft: Draft) -> float:
     return math.log(draft.dub.speaking_s / draft.reference.speaking_s)
 
 
-_MEASURES: dict[str, Callable[[Draft], float]] = {
-    **dict.fromkeys(("early_start", "late_start"), _late_s),
-    **dict.fromkeys(("too_long", "too_short"), _longer),
-    **dict.fromkeys(("rushed", "dragged"), _speaks_longer),
-    **dict.fromkeys(("added_pause", "missing_pause"), _longer_s),
+Measure = Callable[[Draft], float]
+# A finding is usual only if the line is usual by each of its kind's measures.
+_MEASURES: dict[str, tuple[Measure, ...]] = {
+    **dict.fromkeys(("early_start", "late_start"), (_late_s,)),
+    **dict.fromkeys(("too_long", "too_short"), (_longer,)),
+    **dict.fromkeys(("rushed", "dragged"), (_longer, _speaks_longer)),
+    **dict.fromkeys(("added_pause", "missing_pause"), (_longer_s,)),
 }
+
+
+class _Habit(NamedTuple):
+    middle: float
+    reach: float
+
+    @classmethod
+    def of(cls, values: Sequence[float]) -> "_Habit":
+        middle = min(MAX_LEANING, max(-MAX_LEANING, median(values)))
+        return cls(middle, USUAL_SPREADS * robust_spread(values))
 
 
 def mean_overlap(drafts: Sequence[Draft]) -> float | None:
@@ -57,25 +72,26 @@ def excuse_usual_timing(drafts: Sequence[Draft], profile: Profile) -> list[str]:
             f"The dub's speech overlaps the source's by {overlap:.2f}, under the profile's "
             f"{profile.programme.min_overlap:.2f}, so no line's timing was excused as usual."
         ]
-    usual = {
-        measure: USUAL_SPREADS * robust_spread([measure(draft) for draft in typical])
-        for measure in set(_MEASURES.values())
-    }
+    measures = {measure for own in _MEASURES.values() for measure in own}
+    habits = {measure: _Habit.of([measure(draft) for draft in typical]) for measure in measures}
     for draft in typical:
         draft.findings = [
             eased(finding, "That is usual in this programme.", profile)
-            if (measure := _MEASURES.get(finding.kind))
-            and _size(finding, draft, measure) <= usual[measure]
+            if _is_usual(finding, draft, habits)
             else finding
             for finding in draft.findings
         ]
     return []
 
 
-def _size(finding: Finding, draft: Draft, measure: Callable[[Draft], float]) -> float:
+def _is_usual(finding: Finding, draft: Draft, habits: Mapping[Measure, _Habit]) -> bool:
     evidence = finding.evidence
-    if evidence.get("mid_phrase"):
-        return math.inf  # no habit excuses a phrase that is broken in two
+    # No habit excuses a phrase that is broken in two.
+    if finding.kind not in _MEASURES or evidence.get("mid_phrase"):
+        return False
     if "pause_s" in evidence:
-        return abs(evidence["pause_s"] - evidence["reference_pause_s"])
-    return abs(measure(draft))
+        return abs(evidence["pause_s"] - evidence["reference_pause_s"]) <= habits[_longer_s].reach
+    return all(
+        abs(measure(draft) - habits[measure].middle) <= habits[measure].reach
+        for measure in _MEASURES[finding.kind]
+    )

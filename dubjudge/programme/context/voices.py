@@ -28,10 +28,12 @@ BREVITY_DISTANCE = 0.12
 # How far past a usual line's distance from its peers a voice has changed.
 MIN_EXCESS = 0.13
 USUAL_SPREADS = 4.0
+# The voice model takes these for another speaker.
+MASKING = frozenset({"noise", "hum", "clipping", "band_limited", "reverb"})
 
 
 def find_voice_changes(drafts: Sequence[Draft]) -> Iterator[tuple[Draft, Finding]]:
-    lines = [draft for draft in drafts if draft.is_typical and draft.dub.speaking_s >= MIN_SPEECH_S]
+    lines = [draft for draft in drafts if _shows_its_voice(draft)]
     compared = [(line, peers) for line, peers in _with_peers(lines) if len(peers) >= MIN_PEERS]
     if not compared:
         return
@@ -49,6 +51,11 @@ def find_voice_changes(drafts: Sequence[Draft]) -> Iterator[tuple[Draft, Finding
         if over > limit:
             confidence = min(0.98, 0.5 + 4 * (over - limit))
             yield line, _finding(line, float(similarity), float(semitones), float(confidence))
+
+
+def _shows_its_voice(draft: Draft) -> bool:
+    is_masked = any(f.kind in MASKING and f.severity != "minor" for f in draft.findings)
+    return draft.is_typical and draft.dub.speaking_s >= MIN_SPEECH_S and not is_masked
 
 
 def _with_peers(lines: Sequence[Draft]) -> Iterator[tuple[Draft, list[Draft]]]:
