@@ -1,108 +1,37 @@
-"""`dubjudge export`, and the table of its formats."""
+"""`dubjudge export`."""
 
 import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path, PurePath
-from typing import Annotated, NamedTuple
+from typing import Annotated
 
 from typer import Argument, Option
 
 from dubjudge.cli.exits import Exit
+from dubjudge.cli.export_formats import FORMATS, Request, list_dubs
 from dubjudge.cli.options import text_option
-from dubjudge.cli.output import json_bytes, warn
+from dubjudge.cli.output import warn
 from dubjudge.cli.results_file import check_destination, names_stdout, replace_file
 from dubjudge.core.audit import Audit
 from dubjudge.core.errors import InputError
 from dubjudge.core.files import printable
 from dubjudge.formats.timecode import Clock, settle_clock
-from dubjudge.report.exports import markers, pickups, tables
 from dubjudge.report.page import Page, open_console
+from dubjudge.review.batch_run import open_reviewable
 from dubjudge.store.run import Run
 
 # The store, its journal and the audit's lock, whether or not they exist just now.
 _RUN_FILE_PREFIXES = ("run.sqlite", "audit.lock")
 
 
-class Request(NamedTuple):
-    """All that a format may draw on."""
-
-    run: Run  # open
-    audits: Sequence[Audit]  # every dub's, or the one that --dub names
-    clock: Clock
-    with_minor: bool
-    suffix: str  # of --out, in lower case
-
-    def setting_text(self, name: str) -> str:
-        value = self.run.setting(name)
-        return "" if value is None else str(value)
-
-
-class Format(NamedTuple):
-    write: Callable[[Request], bytes]
-    suffixes: tuple[str, ...] = ()  # those that mean this format when --format is left out
-    aliases: tuple[str, ...] = ()
-    binary_header: bytes = b""  # how its files start, if they are not text
-
-
-def _jsonl(request: Request) -> bytes:
-    return b"".join(json_bytes(audit.model_dump_json()) for audit in request.audits)
-
-
-def _csv(request: Request) -> bytes:
-    language, channel = map(request.setting_text, ("target_language", "channel"))
-    return tables.findings_csv(request.audits, request.clock, language=language, channel=channel)
-
-
-def _xlsx(request: Request) -> bytes:
-    from dubjudge.report.exports.workbook import qc_workbook
-
-    language, channel = map(request.setting_text, ("target_language", "channel"))
-    return qc_workbook(
-        request.audits,
-        request.clock,
-        with_minor=request.with_minor,
-        language=language,
-        channel=channel,
-    )
-
-
-def _pickups(request: Request) -> bytes:
-    write = pickups.pickups_csv if request.suffix == ".csv" else pickups.pickups_text
-    return write(request.audits, request.clock, with_minor=request.with_minor)
-
-
-def _for_editor(write: Callable[[markers.MarkerList], bytes]) -> Callable[[Request], bytes]:
-    def write_one_dub(request: Request) -> bytes:
-        listed, *others = (
-            markers.marker_list(audit, request.clock, with_minor=request.with_minor)
-            for audit in request.audits
-        )
-        if others:
-            raise InputError(f"A marker file holds one dub; give --dub: {_dubs(request.audits)}.")
-        data = write(listed)
-        if not listed.markers:
-            warn("There is no finding to mark.")
-        return data
-
-    return write_one_dub
-
-
-FORMATS = {
-    "jsonl": Format(_jsonl, (".jsonl", ".ndjson", ".json"), ("json", "ndjson")),
-    "csv": Format(_csv, (".csv",)),
-    "xlsx": Format(_xlsx, (".xlsx",), ("excel",), binary_header=b"PK"),
-    "pickups": Format(_pickups, aliases=("pickup", "retakes")),
-    "audacity": Format(_for_editor(markers.audacity)),
-    "reaper": Format(_for_editor(markers.reaper)),
-    "resolve": Format(_for_editor(markers.resolve), (".edl",), ("davinci", "edl")),
-    "avid": Format(_for_editor(markers.avid)),
-    "audition": Format(_for_editor(markers.audition)),
-}
-
-
 def export(
-    folder: Annotated[Path, Argument(metavar="RUN", help="The folder that `audit` wrote.")],
+    path: Annotated[
+        Path,
+        Argument(
+            metavar="RUN", help="The folder that `audit` wrote, or the file that `batch` did."
+        ),
+    ],
     *,
     format_name: Annotated[
         str | None, text_option("--format", "NAME", f"One of {', '.join(FORMATS)}.")
@@ -120,10 +49,14 @@ def export(
         str | None, text_option("--start", "TC", "The timecode at which the tracks start.")
     ] = None,
     with_minor: Annotated[
-        bool, Option("--all", help="Put minor findings in markers and pickups too.")
+        bool, Option("--all", help="Put minor findings in markers, pickups and the page too.")
     ] = False,
+    manifest: Annotated[
+        Path | None,
+        Option("--manifest", metavar="FILE", help="The manifest that `batch` was given."),
+    ] = None,
 ) -> Exit:
-    """Write an audit as a report, a pickup list or markers."""
+    """Write an audit as a report, a page, a pickup list, markers or labels."""
     suffix = out.suffix.lower() if out else ""
     name = _format_name(format_name, suffix)
     chosen = FORMATS[name]
@@ -132,18 +65,22 @@ def export(
     if out and (str(out) == "-" or names_stdout(out)):
         out = None
 
-    with Run.open(folder) as run:
+    if name == "votes" and dub is not None:
+        raise InputError("Votes are on pairs of dubs; leave out --dub.")
+
+    with open_reviewable(path, manifest, warn) as run:
         audits = run.audits()
         clock = settle_clock(Clock.from_json(run.setting("clock") or {}), fps, start)
         if out:
-            _refuse_a_file_of_the_run(out, folder)
-            check_destination(out, _inputs(run, audits), own_header=chosen.binary_header)
+            _refuse_a_file_of_the_run(out, run.folder)
+            inputs = [path, *_inputs(run, audits)]
+            check_destination(out, inputs, own_header=chosen.binary_header)
         wanted = audits if dub is None else [_find_dub(audits, dub)]
-        data = chosen.write(Request(run, wanted, clock, with_minor, suffix))
+        data = chosen.write(Request(run, wanted, clock, with_minor, out))
         if (fps or start) and (clock.rate is None or clock.start_s is None):
             warn(f"Timecode is left out: it needs {'--start' if fps else '--fps'} too.")
         if not run.is_current:
-            warn(f"{folder}: a later audit has not finished, so these are the earlier results.")
+            warn(f"{path}: a later audit has not finished, so these are the earlier results.")
 
     if out is None:
         sys.stdout.flush()
@@ -190,11 +127,9 @@ def _find_dub(audits: Sequence[Audit], wanted: str) -> Audit:
         ]
         if len(found) == 1:
             return found[0]
-    raise InputError(f"--dub '{printable(wanted)}' does not name one dub; give {_dubs(audits)}.")
-
-
-def _dubs(audits: Sequence[Audit]) -> str:
-    return " or ".join(f"{n} ({printable(audit.dub)})" for n, audit in enumerate(audits, 1))
+    raise InputError(
+        f"--dub '{printable(wanted)}' does not name one dub; give {list_dubs(audits)}."
+    )
 
 
 def _refuse_a_file_of_the_run(out: Path, folder: Path) -> None:

@@ -1,0 +1,195 @@
+"""One HTML file for a studio: the flagged lines, their findings and their sound."""
+
+import base64
+import hashlib
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path, PureWindowsPath
+from typing import NamedTuple
+
+from dubjudge.core.audit import Audit, AuditLine
+from dubjudge.core.findings import SEVERITIES
+from dubjudge.core.hearing import Excerpt
+from dubjudge.core.visible import visible
+from dubjudge.formats.timecode import Clock
+from dubjudge.report import audit_facts as facts
+from dubjudge.report.exports.entries import Entry, all_entries, timecode
+from dubjudge.review.standalone_sound import HEIGHT, WIDTH, mp3_url, outline
+from dubjudge.store.run import Run
+
+# With the text, and encoded once more by mail, this still passes a common limit of 25 MB.
+MAX_AUDIO_MB = 15
+_FILES = Path(__file__).parent / "standalone_files"
+
+
+class _Sound(NamedTuple):
+    side: str  # "reference" or "dub"
+    url: str
+    outline: str
+
+
+@dataclass
+class _Card:
+    """A line with its findings, or one finding that belongs to no line."""
+
+    dub: int
+    line: AuditLine | None
+    entries: list[Entry]
+    sounds: list[_Sound] = field(default_factory=list)
+    excerpt: Excerpt | None = None  # the dub's, once it is among the sounds
+    axis_s: float = 0.0
+    is_over_limit: bool = False
+
+    @property
+    def urgency(self) -> tuple[int, int]:
+        """The least is the worst."""
+        levels = [SEVERITIES.index(e.finding.severity) for e in self.standing]
+        return -max(levels, default=0), -sum(levels)
+
+    @property
+    def standing(self) -> list[Entry]:
+        return [entry for entry in self.entries if entry.decision != "waived"]
+
+    def span_s(self, entry: Entry) -> tuple[float, float] | None:
+        """Where a finding lies in the dub's clip, if that is in the page."""
+        if (clip := self.excerpt) is None or entry.is_whole_track:
+            return None
+        edges_s = (entry.finding.start_s, entry.finding.end_s)
+        start_s, end_s = ((edge_s - clip.start_s) / clip.stretch for edge_s in edges_s)
+        if end_s < 0 or start_s > clip.duration_s:
+            return None
+        return round(max(0.0, start_s), 3), round(min(clip.duration_s, end_s), 3)
+
+
+class _Section(NamedTuple):
+    audit: Audit
+    name: str
+    programme: list[_Card]
+    flagged: list[_Card]
+    passing: list[_Card]  # those that somebody reviewed, or that have minor findings
+
+
+def standalone_page(
+    run: Run,
+    audits: Sequence[Audit],
+    clock: Clock,
+    *,
+    with_minor: bool,
+    warn: Callable[[str], None],
+) -> bytes:
+    """`audits` are some or all of the run's. The worst lines get their audio first."""
+    everyone = run.audits()
+    names = _short_names([audit.dub for audit in everyone])
+    positions = [[each.dub for each in everyone].index(audit.dub) for audit in audits]
+    if len(audits) == len(everyone):  # two of them may have one name
+        positions = list(range(len(audits)))
+    sections = [
+        _section(dub, audit, names[dub], with_minor)
+        for dub, audit in zip(positions, audits, strict=True)
+    ]
+
+    cards = (card for s in sections for card in (*s.programme, *s.flagged, *s.passing))
+    heard = [c for c in cards if (c.line and c.line.status != "pass") or _is_open(c, with_minor)]
+    room = MAX_AUDIO_MB * 1_000_000
+    for card in sorted(heard, key=lambda card: card.urgency):
+        room -= _add_sound(run, card, room)
+    if left_out := sum(card.is_over_limit for card in heard):
+        warn(
+            f"The page holds up to {MAX_AUDIO_MB} MB of audio, for the worst lines. "
+            f"Listed without theirs: {left_out}."
+        )
+    return _render(sections, clock, left_out).encode()
+
+
+def _section(dub: int, audit: Audit, name: str, with_minor: bool) -> _Section:
+    by_line: dict[str | None, list[Entry]] = defaultdict(list)
+    for entry in all_entries(audit):
+        if entry.change != "fixed":
+            by_line[entry.line.id if entry.line else None].append(entry)
+    section = _Section(audit, name, [_Card(dub, None, [entry]) for entry in by_line[None]], [], [])
+    for line in audit.lines:
+        entries = sorted(by_line[line.id], key=lambda entry: entry.decision == "waived")
+        if line.status != "pass":
+            section.flagged.append(_Card(dub, line, entries))
+        elif any(with_minor or entry.review for entry in entries):
+            section.passing.append(_Card(dub, line, entries))
+    return section
+
+
+def _is_open(card: _Card, with_minor: bool) -> bool:
+    """Whether something that flags no line is still worth hearing."""
+    placed = (entry for entry in card.standing if not entry.is_whole_track)
+    return any(with_minor or entry.review or card.line is None for entry in placed)
+
+
+def _add_sound(run: Run, card: _Card, room: int) -> int:
+    """Returns the bytes that it needs. Once a card has not fitted, no later one is encoded."""
+    hearing = run.hearing(card.dub, card.line.id if card.line else card.entries[0].finding.id)
+    sides = {"reference": hearing.reference, "dub": hearing.dub} if hearing else {}
+    excerpts = {side: excerpt for side, excerpt in sides.items() if excerpt and excerpt.duration_s}
+    if not excerpts:
+        return 0
+    card.axis_s = max(excerpt.duration_s for excerpt in excerpts.values())
+    clips = {side: run.clip(e.digest) for side, e in excerpts.items()} if room > 0 else {}
+    sounds = [_Sound(side, mp3_url(c), outline(c, card.axis_s)) for side, c in clips.items()]
+    size = sum(len(sound.url) + len(sound.outline) for sound in sounds)
+    card.is_over_limit = size >= room
+    if not card.is_over_limit:
+        card.sounds, card.excerpt = sounds, excerpts.get("dub")
+    return size
+
+
+def _short_names(paths: Sequence[str]) -> list[str]:
+    """Only as much of each path as tells them apart: the sender's folders are not the studio's."""
+    parts = [PureWindowsPath(path).parts or (path,) for path in paths]
+    for depth in range(1, max(map(len, parts)) + 1):
+        names = ["/".join(each[-depth:]) for each in parts]
+        if len(set(names)) == len(set(parts)):
+            break
+    return names
+
+
+def _render(sections: Sequence[_Section], clock: Clock, left_out: int) -> str:
+    from jinja2 import Environment, StrictUndefined
+    from markupsafe import Markup
+
+    def when(audit: Audit, time_s: float) -> str:
+        return timecode(audit, clock, time_s) or facts.minutes(time_s, 1)
+
+    def shown(value: object) -> object:
+        if isinstance(value, str) and not isinstance(value, Markup) and not value.isprintable():
+            return "\n".join(map(visible, value.replace("\t", " ").splitlines()))
+        return value
+
+    template, style, script = (
+        (_FILES / name).read_text("utf-8") for name in ("page.html", "page.css", "page.js")
+    )
+    environment = Environment(
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=shown,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    lines = (card.line for s in sections for card in (*s.flagged, *s.passing) if card.line)
+    characters = {line.character or facts.NO_CHARACTER for line in lines}
+    return environment.from_string(template).render(
+        sections=sections,
+        source=_short_names([sections[0].audit.source])[0],
+        characters=sorted(characters, key=lambda name: (name.casefold(), name)),
+        left_out=left_out,
+        limit_mb=MAX_AUDIO_MB,
+        facts=facts,
+        when=when,
+        width=WIDTH,
+        height=HEIGHT,
+        style=Markup(style),
+        script=Markup(script),
+        style_hash=_csp_hash(style),
+        script_hash=_csp_hash(script),
+    )
+
+
+def _csp_hash(text: str) -> str:
+    return f"sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}"

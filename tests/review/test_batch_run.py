@@ -1,0 +1,146 @@
+import json
+from pathlib import Path
+
+import pytest
+import soundfile
+
+from dubjudge.cli.main import run as command
+from dubjudge.core.errors import InputError
+from dubjudge.core.verdict import RowError
+from dubjudge.review.batch_run import open_reviewable
+from tests import results
+from tests.store import builders
+
+ROWS = [
+    {"id": "pair", "reference": "r.wav", "a": "a.wav", "b": "b.wav", "target_text": ["sí", "no"]},
+    {"id": "alone", "reference": "r.wav", "a": "b.wav", "character": "Ana"},
+    {"id": "lost", "reference": "r.wav", "a": "a.wav", "b": "gone.wav"},
+    {"id": "pair", "reference": "r.wav", "a": "a.wav"},
+]
+
+
+def judged(row_id, kind="rushed"):
+    found = results.finding(kind, 0.2, 1.0, "major", id=f"{row_id}:{kind}:1")
+    return results.verdict(results.candidate("review", [found]), id=row_id)
+
+
+RESULTS = [
+    judged("pair"),
+    results.assessment(id="alone"),
+    RowError(id="lost", error="gone.wav: no such file."),
+    RowError(id="pair", error="The id is already used."),
+]
+
+
+def write_audio(name, sound=None, peak=0.3):
+    clip = builders.clip(sound or name, peak=peak)
+    soundfile.write(name, clip.samples, clip.rate_hz)
+
+
+def write_batch(rows=ROWS, outcomes=RESULTS, manifest="lines.jsonl"):
+    Path(manifest).write_text("\n".join(map(json.dumps, rows)))
+    Path("out.jsonl").write_text("\n".join(each.model_dump_json() for each in outcomes))
+
+
+def opened(manifest=None, announce=lambda _: None):
+    return open_reviewable(Path("out.jsonl"), manifest and Path(manifest), announce)
+
+
+@pytest.fixture(autouse=True)
+def batch(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name, peak in (("r.wav", 0.3), ("a.wav", 0.3), ("b.wav", 0.03)):
+        write_audio(name, peak=peak)
+    write_batch()
+
+
+def test_every_row_becomes_a_line_with_its_result_unchanged():
+    with opened() as run:
+        a, b = run.audits()
+        assert (a.dub, b.dub, a.duration_s) == ("A", "B", None)
+        assert [line.id for line in a.lines] == ["pair", "alone", "lost", "pair (row 4)"]
+        assert [line.id for line in b.lines] == ["pair", "lost"]
+        assert [each.verdict for each in run.comparisons()] == RESULTS[:1]
+        assert a.lines[0].findings == RESULTS[0].candidates.a.findings
+        assert (a.lines[0].text, b.lines[0].text, a.lines[1].character) == ("sí", "no", "Ana")
+        for line in (*a.lines[2:], b.lines[1]):
+            assert (line.status, line.findings[0].kind) == ("review", "unassessed")
+        assert run.hearing(1, "lost").dub is None
+        assert "gone.wav" in b.lines[1].notes[0]
+
+        loud, quiet = (run.hearing(dub, "pair").dub for dub in (0, 1))
+        assert loud.speech_level_dbfs - quiet.speech_level_dbfs == pytest.approx(20, abs=0.2)
+        assert (run.clip(loud.digest).samples == soundfile.read("a.wav")[0]).all()
+
+
+def test_a_second_opening_needs_neither_manifest_nor_audio():
+    opened().close()
+    for name in ("lines.jsonl", "a.wav"):
+        Path(name).unlink()
+    with opened(announce=pytest.fail) as run:
+        assert run.clip(run.hearing(0, "pair").dub.digest).duration_s == 2
+
+
+def test_a_file_that_turns_up_is_imported():
+    opened().close()
+    write_audio("gone.wav")
+    with opened() as run:
+        assert run.hearing(1, "lost").dub
+
+
+def test_a_rerun_keeps_decisions_and_drops_votes_on_retaken_audio():
+    with opened() as run:
+        run.decide(0, builders.decision("pair:rushed:1"))
+        run.vote("pair", 0, 1, "one", {"overall": "A"}, sampled="random")
+    write_audio("b.wav", "retake")
+    write_batch(ROWS[:1], [judged("pair")])
+    Path("copy.jsonl").write_bytes(Path("lines.jsonl").read_bytes())
+    with opened() as run:
+        assert run.line(0, "pair").status == "pass"
+        assert run.audits()[0].changes.remaining == ("pair:rushed:1",)
+        assert run.votes() == []
+
+
+def test_the_manifest_is_asked_for_unless_exactly_one_fits():
+    write_batch(manifest="copy.jsonl")
+    with pytest.raises(InputError, match=r"--manifest: copy\.jsonl and lines\.jsonl both"):
+        opened()
+    Path("copy.jsonl").unlink()
+    write_batch(outcomes=RESULTS[:1])
+    with pytest.raises(InputError, match="--manifest: none"):
+        opened()
+    assert not Path("out.jsonl.run").exists()
+    with opened("lines.jsonl") as run:
+        assert "no result" in run.line(0, "alone").findings[0].message
+
+
+@pytest.mark.parametrize(
+    ("rows", "outcomes", "cause"),
+    [
+        (ROWS[1:2], RESULTS, "no usable row with id 'pair'"),
+        (ROWS[3:], RESULTS[:1], "another number of dubs"),
+        (ROWS, RESULTS[2:], "no row was judged"),
+        (ROWS, [builders.audit()], "not a result of `dubjudge batch`"),
+        ([{"id": "alone", "reference": "x", "a": "y"}], RESULTS[1:2], "none of its audio"),
+    ],
+)
+def test_files_that_do_not_belong_together_are_refused(rows, outcomes, cause):
+    write_batch(rows, outcomes)
+    with pytest.raises(InputError, match=cause):
+        opened("lines.jsonl")
+
+
+def test_an_audit_in_the_way_is_left_alone():
+    builders.publish(Path("out.jsonl.run"))
+    with pytest.raises(InputError, match="holds an audit"):
+        opened()
+
+
+def test_export_reads_a_batch_and_spares_its_inputs(capsys):
+    assert command(["export", "out.jsonl", "--format", "csv"]) == 0
+    assert "pair:rushed:1" in capsys.readouterr().out
+    for name in ("out.jsonl", "lines.jsonl"):
+        assert command(["export", "out.jsonl", "--out", name]) == 2
+        assert "one of the inputs" in capsys.readouterr().err
+    for name in ("report.xlsx", "page.html"):
+        assert command(["export", "out.jsonl", "--out", name]) == 0
