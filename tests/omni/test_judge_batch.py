@@ -9,11 +9,11 @@ from functools import partial
 import pytest
 
 import dubjudge
-from dubjudge.api import overlap
 from dubjudge.cli.main import run
 from dubjudge.core.errors import ModelError
 from dubjudge.judges.omni.asking import MAX_TOKENS
 from dubjudge.models.omni import server_engine
+from dubjudge.programme import jobs
 from tests.omni.answers import KEYS, always, checked, compared, options_of, prompt_of, span
 from tests.omni.fault_server import HANG, FaultServer, completion, error
 from tests.test_api import write_manifest
@@ -136,14 +136,14 @@ def test_rows_in_flight_are_written_when_a_later_one_loses_its_model(tmp_path, m
 
 
 def test_ctrl_c_keeps_rows_that_finished_behind_a_slow_one(tmp_path, monkeypatch):
-    finish = overlap._Flight.run
+    finish = jobs._Flight.run
 
     def interrupting(flight, work):
         finish(flight, work)
         if flight.id == "3":
             signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
 
-    monkeypatch.setattr(overlap._Flight, "run", interrupting)
+    monkeypatch.setattr(jobs._Flight, "run", interrupting)
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
         with FaultServer(lambda call: GOOD if is_third(call) else HANG) as server:

@@ -1,0 +1,272 @@
+"""`audit` from end to end, on real models."""
+
+import json
+import shutil
+from datetime import UTC, datetime
+
+import numpy as np
+import pytest
+import soxr
+
+import dubjudge
+from dubjudge import AcousticJudge, Audit, DubjudgeError
+from dubjudge.cli.main import run
+from dubjudge.core.audit import Decision
+from dubjudge.store.run import Run
+from tests.omni.answers import always, checked
+from tests.omni.fault_server import FaultServer
+from tests.programme.episode import (
+    CLEAN,
+    EUROS,
+    KEYS,
+    LANGUAGES,
+    LENGTH_S,
+    RATE_HZ,
+    STARTS_S,
+    changed,
+    flagged,
+    samples_of,
+    save,
+    track,
+    write,
+)
+
+CLICKED = KEYS.but(dub="keys.a.es")
+FAULTY = changed(
+    CLEAN,
+    n2=EUROS.but(dub=None),
+    n4=CLICKED,
+    n5=EUROS.but(gain_db=-12),
+    n6=KEYS.but(late_s=1.0),
+    n8=EUROS.but(is_cued=False),
+)
+
+
+def audit(folder, lines, out="run", **options):
+    source, dub, cues = write(folder, lines)
+    return dubjudge.audit(source, dub, cues=cues, out=folder / out, **LANGUAGES, **options)[0]
+
+
+class Counting(AcousticJudge):
+    """Counts the lines that it is asked about, and is interrupted after `allowed` of them."""
+
+    def __init__(self, allowed=None):
+        super().__init__()
+        self.asked, self._allowed = 0, allowed
+
+    def check(self, line, dub):
+        if self.asked == self._allowed:
+            raise KeyboardInterrupt
+        self.asked += 1
+        return super().check(line, dub)
+
+
+def test_a_clean_episode_passes(tmp_path):
+    result = audit(tmp_path, CLEAN)
+
+    assert (result.status, result.findings, flagged(result)) == ("pass", (), {})
+    assert [line.start_s for line in result.lines] == STARTS_S
+    assert {line.character for line in result.lines} == {"ANA"}
+
+
+def test_each_fault_is_on_its_line_and_in_the_time_of_the_track(tmp_path):
+    result = audit(tmp_path, FAULTY)
+
+    found = flagged(result)
+    assert found.keys() == {"2", "4", "5", "6"}
+    assert (found["2"], found["5"], found["6"]) == ({"silent"}, {"level_jump"}, {"late_start"})
+    [click] = [f for f in result.lines[3].findings if f.kind == "click"]
+    loudest_s = np.abs(np.diff(samples_of("keys.a.es"))).argmax() / RATE_HZ
+    assert click.start_s == pytest.approx(STARTS_S[3] + loudest_s, abs=0.02)
+    [uncued] = result.findings
+    assert uncued.kind == "uncued_speech" and "euros" in uncued.message
+    assert uncued.start_s == pytest.approx(STARTS_S[7], abs=0.1)
+    assert result.status == "fail"
+
+
+@pytest.mark.parametrize(
+    ("alter", "kind", "evidence"),
+    [
+        (lambda x: np.pad(x, (6400, 0)), "offset", ("offset_s", 0.4, 0.04)),
+        (lambda x: soxr.resample(x, 25025, 24000), "drift", ("speed_ratio", 25025 / 24000, 1e-4)),
+    ],
+)
+def test_a_fault_of_sync_is_reported_once(tmp_path, alter, kind, evidence):
+    source, dub, cues = write(tmp_path, CLEAN)
+    save(dub, alter(track(CLEAN, "dub")))
+
+    [result] = dubjudge.audit(source, dub, cues=cues, out=tmp_path / "run", **LANGUAGES)
+
+    [finding] = result.findings
+    name, value, tolerance = evidence
+    assert (finding.kind, finding.dimension) == (kind, None)
+    assert finding.evidence[name] == pytest.approx(value, abs=tolerance)
+    assert flagged(result) == {}
+
+
+def test_music_is_said_once_and_hides_no_missing_line(tmp_path):
+    lines = changed(CLEAN, n2=EUROS.but(dub=None))
+    source, dub, cues = write(tmp_path, lines)
+    times_s = np.arange(RATE_HZ) / RATE_HZ
+    bar = sum(np.sin(2 * np.pi * hz * times_s) / n for n, hz in enumerate((262, 330, 392, 523), 1))
+    music = np.tile(bar * (0.5 + np.exp(-6 * (times_s % 0.5))), LENGTH_S)
+    for path, side in ((source, "source"), (dub, "dub")):
+        save(path, track(lines, side) + music / music.std() * samples_of("euros.es").std() / 5)
+
+    [result] = dubjudge.audit(source, dub, cues=cues, out=tmp_path / "run", **LANGUAGES)
+
+    assert flagged(result) == {"2": {"silent"}}
+    assert result.findings == ()
+    assert any("Music" in note and "8 of the dub's 8 lines" in note for note in result.notes)
+
+
+def test_with_no_cues_the_lines_are_found_and_the_languages_heard(tmp_path):
+    source, dub, _ = write(tmp_path, changed(CLEAN, n2=EUROS.but(dub=None)))
+
+    [result] = dubjudge.audit(source, dub, out=tmp_path / "run")
+
+    assert [line.start_s for line in result.lines] == pytest.approx(STARTS_S, abs=0.1)
+    assert list(flagged(result).values()) == [{"silent"}]
+    assert any("heard as Spanish" in note for note in result.notes)
+
+
+def test_an_interrupted_audit_resumes_and_ends_as_an_unbroken_one(tmp_path):
+    unbroken = audit(tmp_path, FAULTY, "unbroken", judge=(counted := Counting()))
+    for _ in range(2):
+        with pytest.raises(KeyboardInterrupt):
+            audit(tmp_path, FAULTY, judge=Counting(allowed=2))
+
+    resumed = audit(tmp_path, FAULTY, judge=(rest := Counting()))
+
+    assert resumed == unbroken
+    assert rest.asked == counted.asked - 4
+
+
+@pytest.mark.parametrize("out", ["run", "next"])
+def test_a_redelivery_analyses_what_changed_and_keeps_waivers(tmp_path, out):
+    audit(tmp_path, changed(CLEAN, n2=EUROS.but(dub=None), n6=KEYS.but(late_s=1.0)))
+    with Run.open(tmp_path / "run") as stored:
+        waiver = Decision(finding_id="6:late_start:1", action="waive", at=datetime.now(UTC))
+        stored.decide(0, waiver)
+
+    lines = changed(CLEAN, n4=CLICKED, n6=KEYS.but(late_s=1.0))
+    result = audit(tmp_path, lines, out, previous=tmp_path / "run", judge=(judge := Counting()))
+
+    assert judge.asked == 1  # the mended line is a take that the run already holds
+    assert [finding.id for finding in result.changes.fixed] == ["2:silent:1"]
+    assert "6:late_start:1" in result.changes.remaining and "4:click:1" in result.changes.new
+    assert flagged(result).keys() == {"4"}
+
+
+def test_several_dubs_are_compared_and_printed_a_line_each(tmp_path, capsys):
+    source, first, cues = write(tmp_path, changed(CLEAN, n4=CLICKED), "first.wav")
+    second = save(tmp_path / "second.wav", track(changed(CLEAN, n2=EUROS.but(dub=None)), "dub"))
+    command = ["audit", source, first, second, "--cues", cues, "--out", tmp_path / "run"]
+    command += ["--source-language", "en", "--target-language", "es"]
+
+    status = run([*map(str, command), "--json", "--fail-on", "fail"])
+
+    printed = capsys.readouterr().out.splitlines()
+    one, other = map(Audit.model_validate_json, printed)
+    assert status == 1
+    assert (one.dub, other.dub) == (str(first), str(second))
+    assert [line.preferred for line in one.lines[:4]] == [None, str(first), None, str(second)]
+    assert {"id", "start_s", "end_s", "character", "status", "findings"} <= json.loads(printed[0])[
+        "lines"
+    ][0].keys()
+    assert run(list(map(str, command))) == 0
+    assert "ANA" in capsys.readouterr().out
+
+
+def test_cues_that_are_empty_overlap_or_lie_past_the_end_each_get_one_entry(tmp_path):
+    source, dub, cues = write(tmp_path, CLEAN)
+    with cues.open("a", encoding="utf-8") as file:
+        file.write("late,200,202,ANA,Hello.,Hola.\nempty,35,36,,,\nsign,2.5,4,,,\n")
+
+    [result] = dubjudge.audit(source, dub, cues=cues, out=tmp_path / "run", **LANGUAGES)
+
+    assert len(result.lines) == 11
+    assert flagged(result) == {"late": {"silent"}}
+    assert "ends at 78.0 s" in result.lines[-1].findings[0].message
+    assert "overlaps another cue" in result.lines[1].notes[0]
+
+
+def test_a_glossary_flags_the_lines_that_depart_from_it(tmp_path):
+    (glossary := tmp_path / "terms.csv").write_text("source,target\nreceipt,tique\nkey,llave\n")
+
+    result = audit(tmp_path, CLEAN, glossary=glossary)
+
+    assert flagged(result) == {id_: {"glossary"} for id_ in "2358"}
+
+
+def test_folders_are_paired_by_name(tmp_path, example_clips):
+    files = {
+        "en/act1/keys.en.flac": "keys.en",
+        "en/act1/euros.en.flac": "euros.en",
+        "en/act2/lost.en.flac": "euros.en",
+        "en/act2/broken.en.flac": "euros.en",
+        "es/Act1/KEYS_es.flac": "keys.a.es",
+        "es/Act1/euros_es.flac": "euros.es",
+        "es/extra_es.flac": "euros.es",
+        "es/act2/broken_es.wav": None,
+        "es/._keys_es.flac": None,
+    }
+    for name, clip in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        if clip:
+            shutil.copy(example_clips / f"{clip}.flac", tmp_path / name)
+        else:
+            (tmp_path / name).write_text("not audio")
+    (cues := tmp_path / "script.csv").write_text(f'file,role,text\neuros.wav,ANA,"{EUROS.text}"\n')
+
+    [result] = dubjudge.audit(
+        tmp_path / "en", tmp_path / "es", cues=cues, out=tmp_path / "run", **LANGUAGES
+    )
+
+    found = flagged(result)
+    assert "click" in found.pop("act1/keys")
+    assert found == {"act2/lost": {"silent"}, "act2/broken": {"unassessed"}}
+    assert (result.lines[0].id, result.lines[0].character) == ("act1/euros", "ANA")
+    assert [finding.kind for finding in result.findings] == ["uncued_speech"]
+
+
+def test_the_omni_judge_audits_too(tmp_path):
+    with FaultServer(always(checked())) as server, dubjudge.OmniJudge(url=server.url) as judge:
+        result = audit(tmp_path, changed(CLEAN, n2=EUROS.but(dub=None)), judge=judge)
+
+    assert result.signature.startswith("judge:omni")
+    assert flagged(result) == {"2": {"silent"}}
+
+
+def test_a_line_that_trips_the_judge_is_kept_for_listening_and_tried_again(tmp_path):
+    class Tripping(AcousticJudge):
+        def check(self, line, dub):
+            if dub.text == KEYS.text:
+                raise ZeroDivisionError("tripped")
+            return super().check(line, dub)
+
+    result = audit(tmp_path, CLEAN, judge=Tripping())
+
+    assert flagged(result) == {id_: {"unassessed"} for id_ in "1467"}
+    with Run.open(tmp_path / "run") as stored:
+        assert stored.clip(stored.hearing(0, "1").dub.digest).duration_s > 3
+    assert audit(tmp_path, CLEAN).status == "pass"
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"cues": "none.srt"}, "none.srt: no such file"),
+        ({"loudness": "loud"}, "Unknown loudness spec"),
+        ({"dub_channel": [1, 1]}, "once per dub"),
+        ({"previous": "nowhere"}, "nowhere"),
+        ({"fps": "fast"}, "fast"),
+    ],
+)
+def test_bad_input_is_refused_before_a_run_is_made(tmp_path, options, cause):
+    source, dub, _ = write(tmp_path, CLEAN)
+
+    with pytest.raises(DubjudgeError, match=cause):
+        dubjudge.audit(source, dub, out=tmp_path / "run", **options)
+
+    assert not (tmp_path / "run").exists()

@@ -1,0 +1,143 @@
+"""What is found, or excused, across lines. The lines' own measurements are constructed."""
+
+import numpy as np
+import pytest
+
+from dubjudge.core.cue import Cue
+from dubjudge.core.errors import InputError
+from dubjudge.core.spans import Span
+from dubjudge.formats.glossary import Term
+from dubjudge.judges.acoustic.facts import Facts
+from dubjudge.judges.profiles import load_profile
+from dubjudge.programme.context.glossary import find_glossary_faults
+from dubjudge.programme.context.habits import gather_habits
+from dubjudge.programme.context.levels import find_level_jumps
+from dubjudge.programme.context.timing import excuse_usual_timing
+from dubjudge.programme.context.voices import find_voice_changes
+from dubjudge.programme.finding import new_finding
+from dubjudge.programme.judged import Draft, Measured
+
+DUB = load_profile("dub")
+
+
+def voice(actor, take):
+    vector = np.random.default_rng(actor).normal(size=64)
+    vector += 0.3 * np.random.default_rng([actor, take]).normal(size=64)
+    return tuple(vector / np.linalg.norm(vector))
+
+
+def draft(number, *, who="ANA", actors=(0, 1), levels=(-20, -20), late_s=0.0, kinds=(), texts=None):
+    source_text, text = texts or (None, None)
+    clips = [
+        Measured(
+            facts=Facts(
+                speech=(Span(2 + shift_s, 5 + shift_s),),
+                level_dbfs=level,
+                voice=voice(actor, number),
+                language=language,
+            )
+        )
+        for actor, level, shift_s, language in zip(
+            actors, levels, (0, late_s), ("en", "pl"), strict=True
+        )
+    ]
+    findings = [new_finding(kind, Span(2, 5), "major", 0.9, "Found.", {}) for kind in kinds]
+    return Draft(Cue(str(number), Span(0, 3), text, source_text, who), *clips, findings=findings)
+
+
+def ids(found):
+    return [line.cue.id for line, _ in found]
+
+
+@pytest.mark.parametrize("names", [("ANA", "BO"), (None, None)])
+def test_a_voice_change_is_found_with_or_without_character_names(names):
+    drafts = [draft(n, who=names[n % 2], actors=(n % 2, 2 + n % 2)) for n in range(24)]
+    assert ids(find_voice_changes(drafts)) == []
+
+    drafts[6] = draft(6, who=names[0], actors=(0, 3))  # read by the other character's actor
+    assert ids(find_voice_changes(drafts)) == ["6"]
+
+
+def test_a_voice_that_changes_in_the_source_too_is_no_fault():
+    drafts = [draft(n, actors=(8, 9) if n == 3 else (0, 1)) for n in range(12)]
+
+    assert ids(find_voice_changes(drafts)) == []
+
+
+def test_a_level_jump_is_one_that_the_source_does_not_explain():
+    levels = {2: (-20, -30), 5: (-32, -31), 8: (-20, -11), 9: (-30, -20)}
+    drafts = [draft(n, levels=levels.get(n, (-20, -20))) for n in range(14)]
+
+    assert ids(find_level_jumps(drafts, DUB.programme)) == ["2", "8"]
+
+
+@pytest.mark.parametrize(("scatter_s", "severity"), [(0.03, "major"), (0.4, "minor")])
+def test_a_late_start_counts_against_the_programmes_own_habit(scatter_s, severity):
+    starts_s = np.random.default_rng(0).normal(0, scatter_s, 40)
+    drafts = [draft(n, late_s=late_s) for n, late_s in enumerate(starts_s)]
+    drafts += [
+        draft(40, late_s=0.6, kinds=["late_start"]),
+        draft(41, late_s=2, kinds=["late_start"]),
+    ]
+
+    excuse_usual_timing(drafts, DUB)
+
+    assert [each.findings[0].severity for each in drafts[-2:]] == [severity, "major"]
+
+
+def test_a_dub_looser_than_the_profile_allows_is_excused_nothing():
+    drafts = [draft(n, late_s=1.5 * (-1) ** n, kinds=["late_start"]) for n in range(10)]
+
+    [note] = excuse_usual_timing(drafts, DUB)
+
+    assert "0.33" in note
+    assert {each.findings[0].severity for each in drafts} == {"major"}
+
+
+def test_hum_on_most_lines_is_reported_once_and_a_click_is_not():
+    drafts = [draft(n, kinds=["hum", "click"] if n else []) for n in range(10)]
+
+    [(_, finding)] = gather_habits(drafts)
+
+    assert (finding.kind, finding.message[:16]) == ("hum", "On 9 of 10 lines")
+    assert {f.kind for each in drafts for f in each.findings} == {"click"}
+
+
+TERMS = [
+    Term("Witcher", "Wiedźmin", ("Czarownik",)),
+    Term(None, "Yennefer", ()),
+    Term("Ann", "Anna", ()),
+    Term("White Wolf", "Biały Wilk", ()),
+]
+
+
+@pytest.mark.parametrize(
+    ("source_text", "text", "said"),
+    [
+        ("Call the witcher.", "Zawołaj wiedźmina.", None),  # declined
+        ("The annual fair.", "Doroczny jarmark.", None),  # no Ann in it
+        ("Where is Yennefer?", "Gdzie jest Yennefer?", None),
+        ("Call the Witcher.", "Zawołaj łowcę.", "Does not render"),
+        ("Call him.", "Zawołaj czarownika.", "czarownika"),
+        ("Where is she?", "Gdzie jest Jennifer?", "Jennifer"),
+        ("The White Wolf!", "Siwy Pies!", "Biały Wilk"),
+    ],
+)
+def test_glossary(source_text, text, said):
+    found = [
+        f.message for _, f in find_glossary_faults([draft(1, texts=(source_text, text))], TERMS)
+    ]
+
+    assert len(found) == (said is not None)
+    assert said is None or said in found[0]
+
+
+def test_a_profile_sets_the_programmes_limits(tmp_path):
+    path = tmp_path / "ours.toml"
+    path.write_text('extends = "voice-over"\n[programme]\nmax_level_jump_db = 3\n')
+    limits = load_profile(path).programme
+    assert (limits.max_level_jump_db, limits.max_late_s) == (3, 3)
+
+    path.write_text("[programme]\nmin_overlap = 66\n")
+    with pytest.raises(InputError, match="min_overlap must be a number from 0 to 1"):
+        load_profile(path)
