@@ -15,9 +15,11 @@ __all__ = [
     "Finding",
     "OmniJudge",
     "RowError",
+    "TakeChoice",
     "Verdict",
     "audit",
     "batch",
+    "best_take",
     "check",
     "compare",
     "show",
@@ -27,7 +29,9 @@ if _typing.TYPE_CHECKING:
     from dubjudge.api.lines import check, compare, show
     from dubjudge.api.programme import audit
     from dubjudge.api.rows import batch
+    from dubjudge.api.takes import best_take
     from dubjudge.core.audit import Audit
+    from dubjudge.core.choice import TakeChoice
     from dubjudge.core.errors import DubjudgeError
     from dubjudge.core.findings import Finding
     from dubjudge.core.verdict import Assessment, RowError, Verdict
@@ -43,9 +47,11 @@ else:
         "Finding": "core.findings",
         "OmniJudge": "judges.omni.judge",
         "RowError": "core.verdict",
+        "TakeChoice": "core.choice",
         "Verdict": "core.verdict",
         "audit": "api.programme",
         "batch": "api.rows",
+        "best_take": "api.takes",
         "check": "api.lines",
         "compare": "api.lines",
         "show": "api.lines",

@@ -7,6 +7,7 @@ from importlib import metadata
 from threading import RLock
 
 from dubjudge.audio.clip import Clip
+from dubjudge.core.choice import MAX_TAKES
 from dubjudge.core.findings import DIMENSIONS
 from dubjudge.core.timeline import Track
 from dubjudge.core.verdict import Assessment, Candidates, Dimensions, Observations, Verdict
@@ -21,7 +22,7 @@ from dubjudge.judges.acoustic.part import Part
 from dubjudge.judges.base import Line, Take
 from dubjudge.models.catalogue import MODELS
 
-# A reference, and the dubs of it that an audit compares with each other.
+# The clips that are kept, until a line is seen to have more takes than that.
 CLIPS_PER_LINE = 5
 
 
@@ -38,6 +39,8 @@ class AcousticJudge:
         self._calibration = load_calibration(calibration)
         self._cache = EvidenceCache(enabled=cache)
         self._recent: OrderedDict[str, ClipEvidence] = OrderedDict()
+        self._line_clips: set[str] = set()
+        self._reference_digest = ""
         # The models already use every core, so threads gain nothing by sharing them.
         self._lock = RLock()
 
@@ -106,10 +109,14 @@ class AcousticJudge:
             return evidence.languages if evidence.has_speech else {}
 
     def _appraise(self, line: Line, reference: Part, dub: Take) -> Appraisal:
+        if len(self._line_clips) <= MAX_TAKES:
+            self._line_clips.add(dub.clip.digest)
         part = Part(self._evidence(dub.clip), line.target_language, dub.text)
         return appraise(line, reference, part, self._calibration)
 
     def _reference(self, line: Line) -> Part:
+        if (digest := line.reference.clip.digest) != self._reference_digest:
+            self._reference_digest, self._line_clips = digest, {digest}
         evidence = self._evidence(line.reference.clip)
         return Part(evidence, line.source_language, line.reference.text, is_reference=True)
 
@@ -117,7 +124,7 @@ class AcousticJudge:
         """The last line's clips are kept: its report, or the next take of it, needs them again."""
         evidence = self._recent.pop(clip.digest, None) or ClipEvidence(clip, self._cache)
         self._recent[clip.digest] = evidence
-        while len(self._recent) > CLIPS_PER_LINE:
+        while len(self._recent) > max(CLIPS_PER_LINE, len(self._line_clips)):
             self._recent.popitem(last=False)
         return evidence
 

@@ -1,0 +1,1 @@
+"""Which of several systems is best, and which of several takes."""

@@ -1,0 +1,149 @@
+"""`dubjudge rank`."""
+
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from dubjudge.bench.ranking.contest import Contest, LineChoice, choices_table
+from dubjudge.bench.ranking.from_run import read_contest
+from dubjudge.bench.ranking.judging import judge_systems
+from dubjudge.bench.ranking.plot import draw_ranking
+from dubjudge.bench.ranking.terminal import print_ranking
+from dubjudge.bench.tables import counted
+from dubjudge.cli import options
+from dubjudge.cli.exits import Exit
+from dubjudge.cli.judge_options import takes_judge
+from dubjudge.cli.output import json_bytes, print_json, stdout_kept_clean, warn
+from dubjudge.cli.progress import BatchProgress
+from dubjudge.cli.results_file import check_destination, names_stdout, replace_file
+from dubjudge.core.errors import InputError
+from dubjudge.core.files import printable
+from dubjudge.formats.systems import SystemsRow, read_systems
+from dubjudge.judges.base import ConcurrentJudge, Judge
+from dubjudge.judges.profiles import BUILTIN_NAMES, load_profile
+from dubjudge.report.exports.cells import csv_bytes
+from dubjudge.report.page import open_console
+from dubjudge.store.run import Run
+
+
+@takes_judge
+def rank(
+    source: Annotated[
+        Path,
+        Argument(metavar="INPUT", help="A manifest of several systems' takes, or an audit's run."),
+    ],
+    *,
+    out: Annotated[
+        Path | None,
+        options.text_option("--out", "FILE", "Gets each line's best take: JSON Lines, or .csv."),
+    ] = None,
+    plot: Annotated[
+        Path | None, options.text_option("--plot", "FILE.svg", "Draw the leaderboards.")
+    ] = None,
+    judge: Judge,
+    profile: Annotated[
+        str | None,
+        options.text_option(
+            "--profile", "P", f"How severe faults are: {', '.join(BUILTIN_NAMES)} or a TOML file."
+        ),
+    ] = None,
+    seed: Annotated[int, Option("--seed", metavar="N", min=0, help="Seeds the resampling.")] = 0,
+    as_json: options.AsJson = False,
+) -> Exit:
+    """Say which of several systems dubs best, and at what."""
+    is_piped = out is not None and names_stdout(out)
+    if is_piped and as_json:
+        raise InputError("--json prints to standard output, so --out must be a file.")
+    _check_names(out, plot)
+    outputs = [path for path in (None if is_piped else out, plot) if path]
+    if source.is_dir():
+        contest = _read_run(source, outputs, judge, profile)
+    else:
+        contest = _judge_manifest(source, outputs, judge, profile or "dub")
+
+    ranking = contest.ranking(printable(source), seed)
+    choices = [heat.choice() for heat in contest.heats]
+    # Files come first, so that a closed pipe does not cost them.
+    if out and is_piped:
+        sys.stdout.buffer.write(_choices_bytes(out, choices, contest.systems))
+    elif out:
+        replace_file(out, _choices_bytes(out, choices, contest.systems))
+    if plot:
+        replace_file(plot, draw_ranking(ranking).encode())
+    if as_json:
+        print_json(ranking.model_dump_json())
+    else:
+        notes = [_describe_choices(choices, out)] if out else []
+        print_ranking(open_console(sys.stderr if is_piped else None), ranking, notes)
+    return Exit.ROWS_IN_ERROR if ranking.problems else Exit.DONE
+
+
+def _check_names(out: Path | None, plot: Path | None) -> None:
+    if out and out.suffix.lower() in (".xlsx", ".xls", ".tsv"):
+        raise InputError(f"--out {printable(out)} must be JSON Lines, or end in .csv.")
+    if plot and plot.suffix.lower() != ".svg":
+        raise InputError(f"--plot {printable(plot)} must end in .svg.")
+    if plot and (plot.is_dir() or (out and os.path.realpath(out) == os.path.realpath(plot))):
+        raise InputError(f"Cannot write {printable(plot)}: name a file of its own.")
+
+
+def _judge_manifest(path: Path, outputs: list[Path], judge: Judge, profile: str) -> Contest:
+    rules, manifest = load_profile(profile), read_systems(path)
+    rows = [row for row in manifest.rows if isinstance(row, SystemsRow)]
+    takes = [take.path for row in rows for take in row.takes.values()]
+    for output in outputs:
+        references = (row.line.reference for row in rows)
+        check_destination(output, [path, Path(profile), *references, *takes])
+    warn(f"Systems: {', '.join(manifest.systems)}.")
+    with stdout_kept_clean(), BatchProgress(len(manifest.rows), "line") as bar:
+        contest = judge_systems(manifest, judge, rules, bar.advance)
+    if not contest.heats:
+        raise InputError(f"No line could be judged. The first: {contest.problems[0].error}")
+    return contest
+
+
+def _read_run(folder: Path, outputs: list[Path], judge: Judge, profile: str | None) -> Contest:
+    if isinstance(judge, ConcurrentJudge):
+        raise InputError("A run is ranked as it was judged; give --judge to `dubjudge audit`.")
+    with Run.open(folder) as run:
+        inputs = [Path(path) for path in run.setting("inputs") or ()]
+        for output in outputs:
+            check_destination(output, [*folder.iterdir(), *inputs])
+        if not run.is_current:
+            warn("A later audit of this run has not finished, so these are the earlier results.")
+        audited = str(run.setting("profile") or "dub")
+        if profile is None:
+            profile = audited if audited in BUILTIN_NAMES else _profile_file(audited, inputs)
+        rules = load_profile(profile)
+        if rules.name != audited:
+            raise InputError(
+                f"{printable(folder)} was judged under the profile {printable(audited)}; "
+                "to rank it under another, audit it again."
+            )
+        return read_contest(run, rules)
+
+
+def _profile_file(name: str, inputs: Sequence[Path]) -> str:
+    """Its weights are needed for the rewards, and a run keeps only its path."""
+    if found := [path for path in inputs if path.name == name and path.is_file()]:
+        return str(found[-1])
+    raise InputError(f"The run's profile, {printable(name)}, has moved; give it with --profile.")
+
+
+def _choices_bytes(out: Path, choices: Sequence[LineChoice], systems: Sequence[str]) -> bytes:
+    if out.suffix.lower() == ".csv":
+        return csv_bytes(choices_table(choices, systems))
+    return b"".join(json_bytes(choice.model_dump_json()) for choice in choices)
+
+
+def _describe_choices(choices: Sequence[LineChoice], out: Path) -> str:
+    counts = {
+        "the best two cannot be told apart": sum(bool(each.tied_with) for each in choices),
+        "no take is usable": sum(each.status in ("fail", None) for each in choices),
+    }
+    said = "".join(f" On {count}, {words}." for words, count in counts.items() if count)
+    return f"{out} has the best take of each of {counted(len(choices), 'line')}.{said}"
