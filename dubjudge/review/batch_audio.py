@@ -6,21 +6,21 @@ import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple, NoReturn, TypeVar
 
 from dubjudge.audio.clip import Clip
 from dubjudge.audio.decode import load_clip
 from dubjudge.core.errors import InputError
-from dubjudge.core.hearing import Excerpt
+from dubjudge.core.hearing import Excerpt, PlacedWord
 from dubjudge.core.languages import resolve_language
 from dubjudge.core.verdict import RowError
 from dubjudge.evidence.cache import EvidenceCache
 from dubjudge.evidence.clip_evidence import ClipEvidence
-from dubjudge.evidence.sound import INAUDIBLE_DBFS, prepare_sound
+from dubjudge.evidence.sound import INAUDIBLE_DBFS, _loud_level_dbfs
 from dubjudge.formats.manifest import ManifestRow
-from dubjudge.judges.acoustic.facts import Facts, gather_facts
+from dubjudge.judges.acoustic.facts import gather_facts
 from dubjudge.judges.acoustic.part import Part
 from dubjudge.store.clips import PackedClip, pack
 from dubjudge.store.run import Run
@@ -90,8 +90,10 @@ def store_audio(
                 if isinstance(read, str):
                     audio.unusable[role.path] = read
                     continue
-                excerpt = audio.excerpts[role] = _excerpt(read[0], role, cache)
-                pieces.append((keys[role], excerpt.model_dump_json(), {excerpt.digest: read[1]}))
+                clip, packed, excerpt = read
+                excerpt = excerpt.model_copy(update={"words": _words(clip, role, cache)})
+                audio.excerpts[role] = excerpt
+                pieces.append((keys[role], excerpt.model_dump_json(), {clip.digest: packed}))
             run.save_packed(pieces)
     return audio
 
@@ -101,31 +103,30 @@ def _key(role: Role) -> str:
     return hashlib.blake2b(described.encode(), digest_size=16).hexdigest()
 
 
-def _read(role: Role) -> tuple[Clip, PackedClip] | str:
+def _read(role: Role) -> tuple[Clip, PackedClip, Excerpt] | str:
     """The clip, or why there is none."""
     try:
         clip = load_clip(role.path)
     except InputError as error:
         return str(error)
-    return clip, pack(clip)
-
-
-def _excerpt(clip: Clip, role: Role, cache: EvidenceCache) -> Excerpt:
-    try:
-        language = resolve_language(role.language) if role.language else None
-        evidence = ClipEvidence(clip, cache)
-        facts = gather_facts(Part(evidence, language, role.text, is_reference=role.is_reference))
-    except (_NotMeasuredError, InputError):
-        # With its speech given as none, the clip is levelled without the speech detector.
-        level_dbfs = prepare_sound(replace(clip, speech=())).file_level_dbfs
-        facts = Facts(level_dbfs=level_dbfs if level_dbfs >= INAUDIBLE_DBFS else None)
-    return Excerpt(
+    level_dbfs = _loud_level_dbfs(clip)
+    excerpt = Excerpt(
         digest=clip.digest,
         start_s=0.0,
         duration_s=round(clip.duration_s, 4),
-        words=facts.words,
-        speech_level_dbfs=facts.level_dbfs,
+        speech_level_dbfs=level_dbfs if level_dbfs >= INAUDIBLE_DBFS else None,
     )
+    return clip, pack(clip), excerpt
+
+
+def _words(clip: Clip, role: Role, cache: EvidenceCache) -> tuple[PlacedWord, ...]:
+    evidence = ClipEvidence(clip, cache)
+    with suppress(_NotMeasuredError, InputError):
+        if evidence.has_speech:
+            language = resolve_language(role.language) if role.language else None
+            part = Part(evidence, language, role.text, is_reference=role.is_reference)
+            return gather_facts(part).words
+    return ()
 
 
 class _NotMeasuredError(Exception):
