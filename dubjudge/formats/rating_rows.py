@@ -1,0 +1,141 @@
+"""The rows that a rubric rates: one clip or dialogue, or two, with the texts that it asks for."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from dubjudge.audio.decode import AudioSource
+from dubjudge.core.errors import InputError
+from dubjudge.core.files import printable
+from dubjudge.core.record import Record
+from dubjudge.core.verdict import RowError
+from dubjudge.formats.manifest import _BadRowError, _ids, _path, _text
+from dubjudge.formats.records import RawRecord, read_records
+from dubjudge.formats.table import column_key
+from dubjudge.formats.turns import Turn, parse_turns
+
+Name = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]{0,39}$")]
+Side = tuple[Turn, ...]
+
+# The columns that hold what is rated, by subject. The first that a row fills is used.
+_SIDES = {
+    "clip": (("a", "b"), ("audio",), ("a",)),
+    "dialogue": (("a", "b"), ("chosen", "rejected"), ("turns",), ("a",)),
+}
+RESERVED_COLUMNS = ("id", "language", "audio", "a", "b", "chosen", "rejected", "turns")
+
+
+class Inputs(Record):
+    """What a rubric needs of a row. Each name is a column of text."""
+
+    subject: Literal["clip", "dialogue"] = "clip"
+    optional: tuple[Name, ...] = ()
+    required: tuple[Name, ...] = ()
+    # A row must have every text of at least one of these groups.
+    one_of: tuple[tuple[Name, ...], ...] = ()
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        grouped = (name for group in self.one_of for name in group)
+        return tuple(dict.fromkeys((*self.required, *grouped, *self.optional)))
+
+    def lack(self, texts: Mapping[str, str]) -> str | None:
+        """What a row with these texts still needs."""
+        groups = [(*self.required, *group) for group in self.one_of or ((),)]
+        if any(all(name in texts for name in group) for group in groups):
+            return None
+        return ", or ".join(" and ".join(f"'{name}'" for name in group) for group in groups)
+
+
+@dataclass(frozen=True)
+class RatingRow:
+    """One side gives a `Rating` and two a `Preference`. A clip is a side of one turn."""
+
+    id: str | None
+    sides: tuple[Side, ...]
+    texts: Mapping[str, str] = field(default_factory=dict, hash=False)
+    language: str | None = None  # as written
+    extra: Mapping[str, object] = field(default_factory=dict, hash=False)
+
+    @property
+    def audio_paths(self) -> list[Path]:
+        sources = (turn.audio for side in self.sides for turn in side)
+        return [Path(source) for source in sources if isinstance(source, str | os.PathLike)]
+
+
+def clip_sides(*clips: AudioSource) -> tuple[Side, ...]:
+    return tuple((Turn(clip),) for clip in clips)
+
+
+def read_rating_rows(
+    path: str | os.PathLike[str], inputs: Inputs
+) -> tuple[RatingRow | RowError, ...]:
+    """Every row in order, a bad one as a `RowError`. An unusable file raises `InputError`."""
+    path = Path(path)
+
+    def missing_columns(keys: Sequence[str]) -> list[str]:
+        has_sides = any(set(columns) <= set(keys) for columns in _SIDES[inputs.subject])
+        return [] if has_sides else [_wanted_sides(inputs)]
+
+    records = read_records(path, missing_columns)
+    if not records:
+        raise InputError(f"{printable(path)}: there are no rows under the header.")
+    rows: list[RatingRow | RowError] = []
+    first_places: dict[str, str] = {}
+    for record, row_id in zip(records, _ids(records), strict=True):
+        try:
+            row = _parse(record, row_id, inputs, path.parent)
+            if first_places.setdefault(row_id, record.place) != record.place:
+                raise _BadRowError(f"id '{row_id}' is already used on {first_places[row_id]}")
+            rows.append(row)
+        except (_BadRowError, InputError) as error:
+            message = f"{printable(path)}, {record.place}: {printable(error).rstrip('.')}."
+            rows.append(RowError(id=row_id if record.values else None, error=message))
+    return tuple(rows)
+
+
+def _parse(record: RawRecord, row_id: str, inputs: Inputs, folder: Path) -> RatingRow:
+    if record.problem:
+        raise _BadRowError(record.problem)
+    sides = [column for columns in _SIDES[inputs.subject] for column in columns]
+    known = {column_key(name): name for name in ("id", "language", *sides, *inputs.names)}
+    values: dict[str, object] = {}
+    extra: dict[str, object] = {}
+    for name, value in record.values:
+        column = known.get(column_key(name))
+        if column is None:
+            extra[name] = value
+        elif value not in (None, "") and values.setdefault(column, value) != value:
+            raise _BadRowError(f"two columns named '{column}' disagree")
+
+    _text("id", values.get("id"))
+    texts = {name: text for name in inputs.names if (text := _text(name, values.get(name)))}
+    if lack := inputs.lack(texts):
+        raise _BadRowError(f"it needs {lack}")
+    language = _text("language", values.get("language"))
+    return RatingRow(row_id, _sides(values, inputs, folder), texts, language, extra)
+
+
+def _sides(values: Mapping[str, object], inputs: Inputs, folder: Path) -> tuple[Side, ...]:
+    if inputs.subject == "clip":
+        values = {column: text for column, cell in values.items() if (text := _text(column, cell))}
+    columns = next((each for each in _SIDES[inputs.subject] if set(each) <= set(values)), None)
+    if columns is None:
+        raise _BadRowError(f"it needs {_wanted_sides(inputs)}")
+    if inputs.subject == "clip":
+        return clip_sides(*(_path(str(values[column]), folder) for column in columns))
+
+    def turns(column: str) -> Side:
+        return parse_turns(values[column], column, folder)
+
+    # Beside `a` and `b`, `turns` is what led up to either reply.
+    shared = turns("turns") if "turns" in values and columns != ("turns",) else ()
+    return tuple((*shared, *turns(column)) for column in columns)
+
+
+def _wanted_sides(inputs: Inputs) -> str:
+    return "audio, or a and b" if inputs.subject == "clip" else "turns, or a and b"

@@ -1,0 +1,1 @@
+"""Questions that need no source clip. A rubric is data: see `rubric`."""
