@@ -6,7 +6,9 @@ BIN := .venv/bin
 demo: .venv/installed
 	@$(BIN)/dubjudge demo
 
+# Without a browser the other tests still run, and the review page's fail and say why.
 test: .venv/installed-dev
+	-scripts/ensure_chromium.sh $(BIN)/python
 	$(BIN)/pytest
 
 # The first run builds vLLM for the CPU, outside the checkout. Needs python3.11 and micromamba.

@@ -14,6 +14,8 @@ from dubjudge.cli.demo import demo
 from dubjudge.cli.doctor import doctor, installed_version
 from dubjudge.cli.export import export
 from dubjudge.cli.faults import faults
+from dubjudge.cli.rank import rank
+from dubjudge.cli.review import review
 from dubjudge.cli.serve import serve
 
 app = typer.Typer(
@@ -30,7 +32,9 @@ for command in (
     check,
     batch,
     audit,
+    review,
     export,
+    rank,
     bench,
     calibrate,
     faults,

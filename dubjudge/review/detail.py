@@ -1,0 +1,80 @@
+"""All that the page shows of one row."""
+
+from collections.abc import Iterable, Sequence
+
+from dubjudge.core.audit import AuditLine
+from dubjudge.core.findings import Finding
+from dubjudge.core.hearing import Hearing
+from dubjudge.report.audit_facts import WHOLE_TRACK_KINDS
+from dubjudge.review.blind import tallies
+from dubjudge.review.listing import Json, Listing
+from dubjudge.review.sound import describe_excerpt
+from dubjudge.store.run import Run
+
+
+def describe_row(run: Run, listing: Listing, key: str) -> Json | None:
+    if (row := listing.row(key)) is None:
+        return None
+    if found := listing.programme_finding(key):
+        dub, finding = found
+        hearings = [run.hearing(dub, finding.id)]
+        sides, pairs = [_side(run, listing, dub, [finding], hearings[0])], []
+    else:
+        lines = {dub: line for dub, line in enumerate(listing.lines_of(row["id"])) if line}
+        hearings = [run.hearing(dub, row["id"]) for dub in lines]
+        sides = [
+            _side(run, listing, dub, line.findings, hearing) | _of_line(listing, dub, line)
+            for (dub, line), hearing in zip(lines.items(), hearings, strict=True)
+        ]
+        pairs = _pairs(run, row["id"])
+    heard: Sequence[Hearing] = [hearing for hearing in hearings if hearing]
+    return {
+        "row": row,
+        "reference": describe_excerpt(run, next((h.reference for h in heard if h.reference), None)),
+        "anchor": next((h.anchor.model_dump() for h in heard if h.anchor), None),
+        "sides": sides,
+        "pairs": pairs,
+    }
+
+
+def _side(
+    run: Run, listing: Listing, dub: int, findings: Iterable[Finding], hearing: Hearing | None
+) -> Json:
+    judged = hearing.model_dump(include={"observations", "scores"}) if hearing else {}
+    return judged | {
+        "dub": dub,
+        "excerpt": describe_excerpt(run, hearing.dub if hearing else None),
+        "findings": [_finding(listing, dub, finding) for finding in findings],
+    }
+
+
+def _of_line(listing: Listing, dub: int, line: AuditLine) -> Json:
+    audit = listing.snapshot.audits[dub]
+    fixed = audit.changes.fixed if audit.changes else ()
+    return line.model_dump(include={"text", "transcript", "notes", "start_s", "end_s"}) | {
+        "is_preferred": line.preferred == audit.dub,
+        "fixed": [f.model_dump() for f in fixed if f.id.rsplit(":", 2)[0] == line.id],
+    }
+
+
+def _finding(listing: Listing, dub: int, finding: Finding) -> Json:
+    audit = listing.snapshot.audits[dub]
+    is_placed = finding.kind not in WHOLE_TRACK_KINDS
+    return finding.model_dump() | {
+        "dub": dub,
+        "time": listing.time_label(audit)(finding.start_s) if is_placed else "",
+        "ruling": listing.ruling(dub, finding),
+        "is_new": finding.id in listing.new_ids[dub],
+        "decisions": [d.model_dump() for d in audit.decisions if d.finding_id == finding.id],
+    }
+
+
+def _pairs(run: Run, line_id: str) -> list[Json]:
+    """Each verdict, with what listeners made of the same pair."""
+    votes = tallies(run, line_id)
+    return [
+        verdict.model_dump(include={"dimensions", "overall"})
+        | {"a": a, "b": b}
+        | {"votes": {t.dimension: t.summary for t in votes if (t.a, t.b) == (a, b)}}
+        for _, a, b, verdict in run.comparisons(line_id)
+    ]

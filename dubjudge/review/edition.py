@@ -1,0 +1,97 @@
+"""Follow a run while others write to it, and write only to the results that a page was shown."""
+
+import hashlib
+import os
+import sqlite3
+import threading
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from dubjudge.core.audit import Audit, AuditLine
+from dubjudge.core.errors import DubjudgeError
+from dubjudge.store.database import Database
+from dubjudge.store.results import read_audits
+from dubjudge.store.reviewed import reviewed
+from dubjudge.store.reviews import Place, read_reviews
+from dubjudge.store.run import Run
+
+
+class StaleError(DubjudgeError):
+    """The page shows results that have since been replaced, or another run's."""
+
+    def __init__(self) -> None:
+        super().__init__("The results changed after this page was opened.")
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """The results with reviewers' work applied, at one moment."""
+
+    edition: str  # changes when results are published, which can renumber findings
+    cursor: int  # grows with each thing that a reviewer writes
+    audits: list[Audit]
+
+    @cached_property
+    def lines(self) -> list[dict[str, AuditLine]]:
+        return [{line.id: line for line in audit.lines} for audit in self.audits]
+
+
+class Follower:
+    """Reads the results once per edition, since a long programme takes a while to read."""
+
+    def __init__(self, folder: Path) -> None:
+        self._database = Database(folder)
+        self._turn = threading.Lock()
+        self._measured: list[Audit] = []
+        self._latest = Snapshot("", 0, [])
+
+    def close(self) -> None:
+        self._database.close()
+
+    def snapshot(self) -> Snapshot:
+        with self._turn, self._database.transaction() as sql:
+            edition = _edition(self._database.folder, sql)
+            (cursor,) = sql.execute("SELECT coalesce(max(rowid), 0) FROM reviews").fetchone()
+            if edition != self._latest.edition:
+                self._measured = read_audits(sql)
+            elif cursor == self._latest.cursor:
+                return self._latest
+            reviews = read_reviews(sql, "kind IN ('decision', 'finding') AND dub IS NOT NULL")
+            audits = [reviewed(audit, dub, reviews) for dub, audit in enumerate(self._measured)]
+            self._latest = Snapshot(edition, cursor, audits)
+            return self._latest
+
+    def places_since(self, cursor: int) -> list[Place]:
+        with self._database.transaction() as sql:
+            return [
+                review.place for review in read_reviews(sql, "rowid > ?", cursor) if review.place
+            ]
+
+
+def open_edition(folder: Path, edition: str) -> Run:
+    """The run, which raises `StaleError` once that is not its edition."""
+    return Run(folder, lambda _, cleanup: cleanup.enter_context(closing(_Pinned(folder, edition))))
+
+
+class _Pinned(Database):
+    """The check shares the write's transaction, or a write could queue behind a publication."""
+
+    def __init__(self, folder: Path, edition: str) -> None:
+        super().__init__(folder)
+        self._edition = edition
+
+    @contextmanager
+    def transaction(self, *, write: bool = False) -> Iterator[sqlite3.Connection]:
+        with super().transaction(write=write) as sql:
+            if _edition(self.folder, sql) != self._edition:
+                raise StaleError
+            yield sql
+
+
+def _edition(folder: Path, sql: sqlite3.Connection) -> str:
+    """`RUN-RESULTS`. The folder counts, since the next server on a port may serve a copy."""
+    (results,) = sql.execute("SELECT results FROM state").fetchone()
+    return f"{hashlib.blake2b(os.fsencode(folder.resolve()), digest_size=6).hexdigest()}-{results}"

@@ -1,0 +1,57 @@
+// Which rows are listed, and in what order.
+
+export const STATUSES = ["fail", "review", "pass"];
+const WEIGHTS = { critical: 10_000, major: 100, minor: 1 };
+
+/** With no accents or case, so that "que" finds "Qué". */
+const folded = (text) => text.normalize("NFKD").replace(/[\u0300-\u036f]/g, "").toLowerCase();
+
+const searchable = new WeakMap();
+
+function textOf(row) {
+  if (!searchable.has(row)) {
+    const kinds = row.findings.map((finding) => finding.kind.replaceAll("_", " "));
+    const parts = [row.id, row.time, row.character, row.source_text, ...row.texts, ...kinds];
+    searchable.set(row, folded(parts.join("\n")));
+  }
+  return searchable.get(row);
+}
+
+/** That of the dub that is filtered on, or else the worst. */
+export function statusOf(row, dub = "") {
+  return dub === "" ? STATUSES.find((status) => row.statuses.includes(status)) : row.statuses[dub];
+}
+
+export const needsDecision = (finding) => finding.severity !== "minor" && !finding.ruling;
+
+export function isWanted(finding, { dub, dimension }) {
+  return (dub === "" || finding.dub === Number(dub)) && (!dimension || finding.dimension === dimension);
+}
+
+/** A test of a row against every filter but the statuses. */
+export function matcher(filter) {
+  const terms = folded(filter.text).split(/\s+/).filter(Boolean);
+  const isOpen = (finding) => isWanted(finding, filter) && (!filter.undecided || needsDecision(finding));
+  return (row) =>
+    statusOf(row, filter.dub) &&
+    (!filter.character || row.character === filter.character) &&
+    (!(filter.dimension || filter.undecided) || row.findings.some(isOpen)) &&
+    terms.every((term) => textOf(row).includes(term));
+}
+
+export function listed(rows, filter) {
+  const { statuses, dub, order } = filter;
+  const matches = matcher(filter);
+  const kept = rows
+    .filter((row) => matches(row) && (!statuses.length || statuses.includes(statusOf(row, dub))))
+    .sort((one, other) => one.start_s - other.start_s);
+  if (order === "time") return kept;
+  const badness = new Map(kept.map((row) => [row, badnessOf(row, filter)]));
+  return kept.sort((one, other) => badness.get(other) - badness.get(one));
+}
+
+function badnessOf(row, filter) {
+  const standing = row.findings.filter((each) => each.ruling !== "waive" && isWanted(each, filter));
+  const weight = standing.reduce((sum, finding) => sum + WEIGHTS[finding.severity], 0);
+  return weight - 1e9 * STATUSES.indexOf(statusOf(row, filter.dub));
+}

@@ -1,0 +1,61 @@
+"""What the page asks to have saved. It resends until it hears back, so a repeat saves nothing."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from dubjudge.core.audit import Decision
+from dubjudge.core.findings import Severity
+from dubjudge.core.record import Record
+from dubjudge.review.edition import Snapshot
+from dubjudge.store.run import Run
+
+Time = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+
+
+class Write(Record):
+    edition: str
+    dub: int
+
+    def is_saved_in(self, snapshot: Snapshot) -> bool:
+        is_there = snapshot.edition == self.edition and 0 <= self.dub < len(snapshot.audits)
+        return is_there and self._is_among(snapshot)
+
+    def _is_among(self, snapshot: Snapshot) -> bool:
+        raise NotImplementedError
+
+    def save(self, run: Run) -> None:
+        raise NotImplementedError
+
+
+class NewDecision(Write):
+    decision: Decision  # with the browser's time, which tells a repeat from a change of mind
+
+    def _is_among(self, snapshot: Snapshot) -> bool:
+        return self.decision in snapshot.audits[self.dub].decisions
+
+    def save(self, run: Run) -> None:
+        run.decide(self.dub, self.decision)
+
+
+class NewFinding(Write):
+    line_id: str
+    kind: str
+    start_s: Time
+    end_s: Time
+    severity: Severity
+    message: str
+    reviewer: str | None
+
+    def _is_among(self, snapshot: Snapshot) -> bool:
+        line = snapshot.lines[self.dub].get(self.line_id)
+        rulings = snapshot.audits[self.dub].rulings()
+        names = {"kind", "start_s", "end_s", "severity", "message"}
+        return any(
+            finding.model_dump(include=names) == self.model_dump(include=names)
+            for finding in (line.findings if line else ())
+            if finding.origin == "reviewer" and rulings.get(finding.id) != "waive"
+        )
+
+    def save(self, run: Run) -> None:
+        run.add_finding(**self.model_dump(exclude={"edition"}))
