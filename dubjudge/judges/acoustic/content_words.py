@@ -45,7 +45,8 @@ def find_word_faults(dub: Part, masked: float) -> list[Fault]:
     numbers = list(_wrong_numbers(script, heard))
     found = [
         *_missing(script, heard, match, allowance, dub.most_letters),
-        *_extra(heard, match, allowance),
+        # More than anyone could say in the time is Whisper's decoder in a loop.
+        *(_extra(heard, match, allowance) if heard.letters <= dub.most_letters else ()),
         *_replaced(script, heard, match, allowance),
     ]
     if not found:
