@@ -2,6 +2,7 @@
 
 import json
 import math
+import zlib
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
@@ -56,6 +57,8 @@ TRAILING_SILENCE_S = 2
 MAX_TOKENS = 440
 # Stops a decoder that has begun to loop. Scripts that tokenise by the byte need this many.
 MAX_TOKENS_PER_S = 30
+# Text that compresses better than this is a loop. The figure is that of Whisper's makers.
+LOOP_COMPRESSION = 2.4
 
 
 @dataclass(frozen=True)
@@ -92,13 +95,12 @@ class Excerpt:
 
     def transcribe(self, language: str) -> str:
         """Greedy, and never prompted with the script, which Whisper would only repeat."""
-        runtime = _runtime()
-        prompt = [*runtime.start(language), runtime.token("notimestamps")]
-        limit = min(MAX_TOKENS, 20 + round(self.duration_s * MAX_TOKENS_PER_S))
-        (result,) = runtime.model.generate(
-            self._encoded, [prompt], beam_size=1, max_length=2 * limit
-        )
-        return runtime.tokenizer.decode(result.sequences_ids[0]).replace("\ufffd", "").strip()
+        text = self._decode(self._encoded, language)
+        if len(text.encode()) > LOOP_COMPRESSION * len(zlib.compress(text.encode())):
+            # The short window can send the decoder round again. It was trained on the full one.
+            full = _runtime().model.encode(self._features(MAX_WINDOW_S * RATE_HZ))
+            return self._decode(full, language)
+        return text
 
     def align(self, text: str, language: str) -> tuple[Piece, ...]:
         """Place a known text in time, with how well each piece of it fits the sound.
@@ -128,6 +130,13 @@ class Excerpt:
             pieces.append(Piece(text[done:end], edges_s[first], edges_s[index + 1], fit))
             done, first = end, index + 1
         return tuple(pieces)
+
+    def _decode(self, encoded: Any, language: str) -> str:
+        runtime = _runtime()
+        prompt = [*runtime.start(language), runtime.token("notimestamps")]
+        limit = min(MAX_TOKENS, 20 + round(self.duration_s * MAX_TOKENS_PER_S))
+        (result,) = runtime.model.generate(encoded, [prompt], beam_size=1, max_length=2 * limit)
+        return runtime.tokenizer.decode(result.sequences_ids[0]).replace("\ufffd", "").strip()
 
     @cached_property
     def _encoded(self) -> Any:
