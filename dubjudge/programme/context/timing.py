@@ -16,7 +16,9 @@ from dubjudge.programme.finding import eased
 from dubjudge.programme.judged import Draft
 
 MIN_LINES = 6
+# In robust standard deviations. Lengths scatter widely even in a tight dub, and starts do not.
 USUAL_SPREADS = 2.2
+USUAL_START_SPREADS = 3.5
 # Actors give up their slot before their natural pace, so no habit excuses a pace beyond this.
 NATURAL_PACE_RATIO = 1.3
 # A whole dub may lean this far one way, in seconds or log ratio. Further is a fault of every line.
@@ -54,9 +56,11 @@ class _Habit(NamedTuple):
     reach: float
 
     @classmethod
-    def of(cls, values: Sequence[float]) -> "_Habit":
+    def of(cls, measure: Measure, drafts: Sequence[Draft]) -> "_Habit":
+        values = [measure(draft) for draft in drafts]
         middle = min(MAX_LEANING, max(-MAX_LEANING, median(values)))
-        return cls(middle, USUAL_SPREADS * robust_spread(values))
+        spreads = USUAL_START_SPREADS if measure is _late_s else USUAL_SPREADS
+        return cls(middle, spreads * robust_spread(values))
 
 
 def mean_overlap(drafts: Sequence[Draft]) -> float | None:
@@ -75,7 +79,7 @@ def excuse_usual_timing(drafts: Sequence[Draft], profile: Profile) -> list[str]:
             f"{profile.programme.min_overlap:.2f}, so no line's timing was excused as usual."
         ]
     measures = {measure for own in _MEASURES.values() for measure in own}
-    habits = {measure: _Habit.of([measure(draft) for draft in typical]) for measure in measures}
+    habits = {measure: _Habit.of(measure, typical) for measure in measures}
     for draft in typical:
         draft.findings = [
             eased(finding, "That is usual in this programme.", profile)
