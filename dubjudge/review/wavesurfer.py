@@ -16,7 +16,10 @@ import urllib.request
 from pathlib import Path
 
 VERSION = "8.1.2"
-INTEGRITY = "sha512-c/hjdqWqoWTleFKJCnS4Ip0k0mvEDnT+mLpn3SGAcMUEn29rWCdYeFiZ5y4w4WCzImPjnU5xiQzKJMKkOBXFgg=="
+INTEGRITY = (
+    "sha512-c/hjdqWqoWTleFKJCnS4Ip0k0mvEDnT+mLpn3SGAcMUE"
+    "n29rWCdYeFiZ5y4w4WCzImPjnU5xiQzKJMKkOBXFgg=="
+)
 # The one style element that this version writes, which the page's policy admits by its hash.
 STYLE_HASH = "sha256-x/KmdM/SGREoWmRNaCGscEMcg0v66RABBc4c26fxqKA="
 FOLDER_NAME = f"wavesurfer-{VERSION}"

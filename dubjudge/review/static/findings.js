@@ -27,7 +27,9 @@ export function withUnsaved(finding, decisions) {
 
 export function region(finding, excerpt, isSelected, onClick) {
   const tones = [finding.ruling === "waive" ? "waived" : finding.severity, isSelected && "selected"];
-  return { ...spanInClip(finding, excerpt), label: spaced(finding.kind), tones, onClick };
+  // Minor findings can be many, and their labels would hide the waveform.
+  const label = isSelected || finding.severity !== "minor" ? spaced(finding.kind) : undefined;
+  return { ...spanInClip(finding, excerpt), label, tones, onClick };
 }
 
 /** `act` has `play`, `decide(action)` and `comment`. `mark` names the dub, if there are several. */

@@ -56,7 +56,7 @@ export class Lane {
           fftSamples: 1024,
           frequencyMax: 20_000,
           scale: "mel",
-          gainDB: 20 - 20 * Math.log10(scale || 1),
+          gainDB: 24 + 20 * Math.log10(scale || 1),
           labels: false,
         }),
       ].filter(Boolean),
@@ -78,7 +78,7 @@ export class Lane {
       const durationS = wave.getDuration();
       const span = { start: fromS, end: Math.max(toS, fromS + 0.001) };
       const region = this.#regions.addRegion({ ...span, content: label, drag: false, resize: false });
-      const shape = [(toS - fromS) / durationS > WIDE_SHARE && "wide", fromS > 0.88 * durationS && "late"];
+      const shape = [(toS - fromS) / this.side.excerpt.duration_s > WIDE_SHARE && "wide", fromS > 0.88 * durationS && "late"];
       const parts = [...tones, ...shape].filter(Boolean);
       region.element.part.add(...parts);
       region.content?.part.add(...parts);

@@ -187,7 +187,6 @@ export class Line {
     fill(
       byId("judgement"),
       pair ? verdictView(pair, this.#pairs, this.run.dubs, onPick) : observationsView(this.#side),
-      anchorView(this.detail.anchor),
     );
   }
 
@@ -210,6 +209,7 @@ export class Line {
       !cards.length && h("p.soft", "None on this line."),
       h("ul", cards, fixed),
       notes,
+      anchorView(detail.anchor),
     );
     const regions = detail.sides.map(({ dub, excerpt }) =>
       findings

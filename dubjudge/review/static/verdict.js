@@ -22,7 +22,9 @@ export function observationsView({ observations, scores }) {
 export function verdictView(pair, pairs, dubs, onPick) {
   const { overall, dimensions, votes } = pair;
   const pOverall = { A: overall.p_a, B: 1 - overall.p_a }[overall.winner];
-  const entries = Object.entries(dimensions).map(([name, each]) => [
+  const isWon = ([, { winner }]) => ["A", "B"].includes(winner);
+  const decisiveFirst = Object.entries(dimensions).sort((one, other) => isWon(other) - isWon(one));
+  const entries = decisiveFirst.map(([name, each]) => [
     h("dt", capitalised(name)),
     h("dd", outcome(each.winner, each.probabilities?.[each.winner], votes[name]), remarks(each)),
   ]);

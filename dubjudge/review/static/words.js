@@ -22,5 +22,5 @@ const UNITS = { s: "s", ms: "ms", hz: "Hz", db: "dB", dbfs: "dBFS", dbtp: "dBTP"
 export function measurement(name, value) {
   const parts = name.split("_");
   const unit = Object.hasOwn(UNITS, parts.at(-1)) ? UNITS[parts.pop()] : "";
-  return `${parts.join(" ")} ${Number(value.toFixed(3))}\u00a0${unit}`.trim();
+  return `${parts.join(" ")} ${Number(value.toFixed(Math.abs(value) < 10 ? 3 : 1))}\u00a0${unit}`.trim();
 }

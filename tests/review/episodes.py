@@ -1,0 +1,77 @@
+"""Runs for the page's tests: the example clips, with findings that no model had to find."""
+
+from itertools import combinations
+
+import numpy as np
+import soundfile
+
+from dubjudge.audio.clip import Clip
+from dubjudge.core.hearing import Hearing, PlacedWord
+from dubjudge.store.run import Comparison, DubResult, Run
+from tests import results
+from tests.review.browsing import ROOT
+from tests.store.builders import audit, finding, hearing, line
+
+MARKUP = "<script>window.ran = 1</script><img src=x onerror='window.ran = 1'>"
+# Each dub's clip starts this long after its cue, and its track runs this much slower.
+OFFSET_S, STRETCH = 4.0, 1.25
+
+
+def example(name, gain=1.0):
+    samples, rate_hz = soundfile.read(ROOT / "examples/clips" / f"{name}.flac", dtype="float32")
+    return Clip(samples * gain, rate_hz)
+
+
+def level_dbfs(clip):
+    return float(10 * np.log10(np.mean(clip.samples**2)))
+
+
+def episode(*, dubs=2, clicks_s=(26.5,)):
+    """Line 1 passes, 2 has a click 2 s into its clip, 3 fails, and 4 has no audio."""
+    missing = finding("missing_words", 34.5, "critical", message=MARKUP, fix=MARKUP)
+    lines = [
+        line(1, text="¿Qué pasó?"),
+        line(2, [finding("click", at_s) for at_s in clicks_s]),
+        line(3, [missing], text=MARKUP, character=MARKUP, transcript=MARKUP),
+        line(4, notes=("The cue lies past the track's end.",)),
+    ]
+    own = [finding("uncued_speech", 55.0, "minor", message="Speech that no cue covers.")]
+    clean = [each.model_copy(update={"findings": (), "status": "pass"}) for each in lines]
+    others = [audit(clean, dub=f"vendor-{number}.wav") for number in range(2, dubs + 1)]
+    return [audit(lines, own, dub="vendor-1.wav"), *others]
+
+
+def publish(folder, audits):
+    """The first dub is 20 dB quieter than the others."""
+    reference, quiet, loud = example("keys.en"), example("keys.a.es", 0.1), example("keys.b.es")
+    words = (PlacedWord(text=MARKUP, start_s=0.2, end_s=0.9),)
+
+    def heard(clip, start_s):
+        plain = hearing(reference, clip, start_s, OFFSET_S)
+        dub = {"stretch": STRETCH, "words": words, "speech_level_dbfs": level_dbfs(clip)}
+        source = plain.reference.model_copy(update={"speech_level_dbfs": level_dbfs(reference)})
+        return plain.model_copy(
+            update={"reference": source, "dub": plain.dub.model_copy(update=dub)}
+        )
+
+    published = []
+    for each, clip in zip(audits, [quiet, *[loud] * (len(audits) - 1)], strict=True):
+        hearings = {cue.id: heard(clip, cue.start_s) for cue in each.lines}
+        hearings |= {found.id: heard(clip, 50.0) for found in each.findings}
+        published.append(DubResult(each, hearings | {"4": Hearing(reference=None, dub=None)}))
+    verdict = results.verdict()
+    comparisons = [
+        Comparison(cue.id, a, b, results.verdict_saying(MARKUP) if cue.id == "3" else verdict)
+        for cue in audits[0].lines
+        for a, b in combinations(range(len(audits)), 2)
+        if cue.id != "4"
+    ]
+    with Run.begin(folder) as run:
+        run.save_work("clips", "{}", [reference, quiet, loud])
+        run.publish(published, comparisons, keep_work=["clips"], settings={})
+    return folder
+
+
+def decisions(folder):
+    with Run.open(folder) as run:
+        return [(each.finding_id, each.action) for each in run.audits()[0].decisions]
