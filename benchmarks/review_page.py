@@ -35,7 +35,7 @@ FIRST_ROWS = """window.opened = new Promise((resolve) => {
 
 def main() -> None:
     lines = [
-        line(n, [finding("click", 10.0 * n + 5)] if n % 4 == 0 else []) for n in range(1, LINES + 1)
+        line(n, [finding("click", 10.0 * n + 5)] if n % 4 == 1 else []) for n in range(1, LINES + 1)
     ]
     with tempfile.TemporaryDirectory() as scratch, chromium() as browser:
         run = publish(Path(scratch), [audit(lines, dub=name) for name in ("a.wav", "b.wav")])

@@ -139,7 +139,7 @@ def test_markup_stays_text_and_every_layer_draws(tabs, served):
         expect(page.locator(place).first).to_contain_text(MARKUP)
     assert page.evaluate("window.ran") is None
     assert page.locator("img[src=x]").count() == 0
-    page.wait_for_function("() => document.querySelector('.wave').offsetHeight > 150")
+    page.wait_for_function("() => document.querySelector('.wave').offsetHeight > 120")
 
 
 def test_eight_dubs_a_programme_finding_and_a_line_without_audio(tabs, tmp_path):

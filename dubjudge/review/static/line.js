@@ -36,7 +36,7 @@ export class Line {
     this.#selected = pick(this.findings) ?? null;
     this.#statuses = detail.sides.map(() => h("span"));
     const sides = detail.sides.map(({ dub, excerpt, is_preferred: isPreferred }, index) => ({
-      title: dubMark(dub, this.run.dubs.length),
+      title: this.run.dubs.length > 2 ? `Dub ${dub + 1}` : dubMark(dub, this.run.dubs.length),
       key: `${dub + 1}`,
       detail: this.run.dubs[dub].name,
       status: [this.#statuses[index], isPreferred && h("span.star", { title: "Preferred" }, "★")],
