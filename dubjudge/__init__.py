@@ -14,6 +14,8 @@ __all__ = [
     "DubjudgeError",
     "Finding",
     "OmniJudge",
+    "Preference",
+    "Rating",
     "RowError",
     "TakeChoice",
     "Verdict",
@@ -22,18 +24,31 @@ __all__ = [
     "best_take",
     "check",
     "compare",
+    "rate",
+    "rate_dialogue",
+    "rate_naturalness",
+    "rate_quality",
+    "rate_roleplay",
     "show",
 ]
 
 if _typing.TYPE_CHECKING:
     from dubjudge.api.lines import check, compare, show
     from dubjudge.api.programme import audit
+    from dubjudge.api.ratings import (
+        rate,
+        rate_dialogue,
+        rate_naturalness,
+        rate_quality,
+        rate_roleplay,
+    )
     from dubjudge.api.rows import batch
     from dubjudge.api.takes import best_take
     from dubjudge.core.audit import Audit
     from dubjudge.core.choice import TakeChoice
     from dubjudge.core.errors import DubjudgeError
     from dubjudge.core.findings import Finding
+    from dubjudge.core.ratings import Preference, Rating
     from dubjudge.core.verdict import Assessment, RowError, Verdict
     from dubjudge.judges.acoustic.judge import AcousticJudge
     from dubjudge.judges.omni.judge import OmniJudge
@@ -46,6 +61,8 @@ else:
         "DubjudgeError": "core.errors",
         "Finding": "core.findings",
         "OmniJudge": "judges.omni.judge",
+        "Preference": "core.ratings",
+        "Rating": "core.ratings",
         "RowError": "core.verdict",
         "TakeChoice": "core.choice",
         "Verdict": "core.verdict",
@@ -54,6 +71,11 @@ else:
         "best_take": "api.takes",
         "check": "api.lines",
         "compare": "api.lines",
+        "rate": "api.ratings",
+        "rate_dialogue": "api.ratings",
+        "rate_naturalness": "api.ratings",
+        "rate_quality": "api.ratings",
+        "rate_roleplay": "api.ratings",
         "show": "api.lines",
     }
 

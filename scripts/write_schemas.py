@@ -6,13 +6,15 @@ from pathlib import Path
 from pydantic import BaseModel
 from pydantic.json_schema import GenerateJsonSchema
 
-from dubjudge import Assessment, Audit, Verdict
+from dubjudge import Assessment, Audit, Preference, Rating, Verdict
 
 FOLDER = Path(__file__).resolve().parent.parent / "schemas"
 TYPES: dict[str, type[BaseModel]] = {
     "verdict.schema.json": Verdict,
     "assessment.schema.json": Assessment,
     "audit.schema.json": Audit,
+    "rating.schema.json": Rating,
+    "preference.schema.json": Preference,
 }
 
 

@@ -15,6 +15,7 @@ from dubjudge.cli.doctor import doctor, installed_version
 from dubjudge.cli.export import export
 from dubjudge.cli.faults import faults
 from dubjudge.cli.rank import rank
+from dubjudge.cli.rate import rate
 from dubjudge.cli.review import review
 from dubjudge.cli.serve import serve
 
@@ -32,6 +33,7 @@ for command in (
     check,
     batch,
     audit,
+    rate,
     review,
     export,
     rank,

@@ -68,6 +68,8 @@ class RatingRow:
 
 
 def clip_sides(*clips: AudioSource) -> tuple[Side, ...]:
+    if any(clip is None for clip in clips):
+        raise InputError("A clip must be a path, bytes or (samples, rate), not None.")
     return tuple((Turn(clip),) for clip in clips)
 
 
@@ -133,7 +135,7 @@ def _sides(values: Mapping[str, object], inputs: Inputs, folder: Path) -> tuple[
         return parse_turns(values[column], column, folder)
 
     # Beside `a` and `b`, `turns` is what led up to either reply.
-    shared = turns("turns") if "turns" in values and columns != ("turns",) else ()
+    shared = turns("turns") if values.get("turns") and columns != ("turns",) else ()
     return tuple((*shared, *turns(column)) for column in columns)
 
 

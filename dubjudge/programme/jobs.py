@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from threading import Thread
-from typing import Protocol, TypeVar
+from typing import Generic, Protocol, TypeVar
 
 from dubjudge.core.errors import ModelError
 from dubjudge.core.verdict import Assessment, RowError, Verdict
@@ -28,20 +28,44 @@ class _Named(Protocol):
 
 
 Row = TypeVar("Row", bound=_Named)
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Prepared(Generic[Result]):
+    """A row with only the wait for a model left, which any thread may do."""
+
+    finish: Callable[[], Result]
+    audio_s: float = 0.0
 
 
 def run_jobs(
     rows: Iterable[Row | RowError], judge: Judge, decode: Callable[[Row], Job]
 ) -> Iterator[RowResult]:
     """One result per row. Only a `ModelError` ends the run, since every later row would fail."""
-    if isinstance(judge, ConcurrentJudge):
-        return _run_overlapped(rows, judge, decode)
-    return (row if isinstance(row, RowError) else _run_one(row, judge, decode) for row in rows)
+
+    def prepare(row: Row) -> Prepared[Verdict | Assessment]:
+        job = decode(row)
+        if not isinstance(judge, ConcurrentJudge):
+            return Prepared(lambda: job.run(judge))
+        audio_s = sum(clip.duration_s for clip in job.clips)
+        return Prepared(judge.prepare(job.line, job.dubs), audio_s)
+
+    return run_rows(rows, prepare, judge.concurrency if isinstance(judge, ConcurrentJudge) else 0)
 
 
-def _run_one(row: Row, judge: Judge, decode: Callable[[Row], Job]) -> RowResult:
+def run_rows(
+    rows: Iterable[Row | RowError], prepare: Callable[[Row], Prepared[Result]], concurrency: int
+) -> Iterator[Result | RowError]:
+    """`run_jobs` for any kind of row. With a `concurrency` of 0, all runs on this thread."""
+    if concurrency:
+        return _run_overlapped(rows, prepare, concurrency)
+    return (row if isinstance(row, RowError) else _run_one(row, prepare) for row in rows)
+
+
+def _run_one(row: Row, prepare: Callable[[Row], Prepared[Result]]) -> Result | RowError:
     try:
-        return decode(row).run(judge)
+        return prepare(row).finish()
     except ModelError:
         raise
     except Exception as error:  # even a bug that one clip trips must not cost the rows after it
@@ -49,18 +73,18 @@ def _run_one(row: Row, judge: Judge, decode: Callable[[Row], Job]) -> RowResult:
 
 
 @dataclass
-class _Flight:
+class _Flight(Generic[Result]):
     id: str | None
     audio_s: float = 0.0
-    outcome: Future[RowResult] = field(default_factory=Future)
+    outcome: Future[Result | RowError] = field(default_factory=Future)
 
-    def run(self, finish: Callable[[], Verdict | Assessment]) -> None:
+    def run(self, finish: Callable[[], Result]) -> None:
         try:
             self.outcome.set_result(finish())
         except Exception as error:
             self.outcome.set_exception(error)
 
-    def result(self) -> RowResult:
+    def result(self) -> Result | RowError:
         """Waits for it."""
         error = self.outcome.exception()
         if isinstance(error, Exception):
@@ -69,17 +93,15 @@ class _Flight:
 
 
 def _run_overlapped(
-    rows: Iterable[Row | RowError],
-    judge: ConcurrentJudge,
-    decode: Callable[[Row], Job],
-) -> Iterator[RowResult]:
+    rows: Iterable[Row | RowError], prepare: Callable[[Row], Prepared[Result]], concurrency: int
+) -> Iterator[Result | RowError]:
     """Results in order. When the run must stop, the rows that finished come out first."""
-    flights: deque[_Flight] = deque()
+    flights: deque[_Flight[Result]] = deque()
     try:
         try:
             for row in rows:
-                flights.append(_start(row, judge, decode))
-                while flights and (flights[0].outcome.done() or _is_full(flights, judge)):
+                flights.append(_start(row, prepare))
+                while flights and (flights[0].outcome.done() or _is_full(flights, concurrency)):
                     yield _land(flights)
             while flights:
                 yield _land(flights)
@@ -97,32 +119,31 @@ def _run_overlapped(
         raise
 
 
-def _start(row: Row | RowError, judge: ConcurrentJudge, decode: Callable[[Row], Job]) -> _Flight:
-    flight = _Flight(row.id)
+def _start(row: Row | RowError, prepare: Callable[[Row], Prepared[Result]]) -> _Flight[Result]:
+    flight: _Flight[Result] = _Flight(row.id)
     if isinstance(row, RowError):
         flight.outcome.set_result(row)
         return flight
     try:
-        job = decode(row)
-        finish = judge.prepare(job.line, job.dubs)
+        prepared = prepare(row)
     except ModelError:
         raise
     except Exception as error:  # even a bug that one clip trips must not cost the rows after it
         flight.outcome.set_exception(error)
     else:
-        flight.audio_s = sum(clip.duration_s for clip in job.clips)
+        flight.audio_s = prepared.audio_s
         # A daemon, so that Ctrl-C does not wait for the model.
-        Thread(target=flight.run, args=(finish,), daemon=True).start()
+        Thread(target=flight.run, args=(prepared.finish,), daemon=True).start()
     return flight
 
 
-def _is_full(flights: deque[_Flight], judge: ConcurrentJudge) -> bool:
+def _is_full(flights: deque[_Flight[Result]], concurrency: int) -> bool:
     # Even an engine that takes one request at a time has the next row measured meanwhile.
-    has_enough_rows = len(flights) >= max(2, judge.concurrency)
+    has_enough_rows = len(flights) >= max(2, concurrency)
     return has_enough_rows or sum(flight.audio_s for flight in flights) > MAX_AUDIO_IN_FLIGHT_S
 
 
-def _land(flights: deque[_Flight]) -> RowResult:
+def _land(flights: deque[_Flight[Result]]) -> Result | RowError:
     """Waits for the oldest row. It stays in flight until then, in case the wait is interrupted."""
     if isinstance(error := flights[0].outcome.exception(), ModelError):
         raise error

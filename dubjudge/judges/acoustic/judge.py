@@ -2,6 +2,8 @@
 
 import os
 from collections import OrderedDict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from importlib import metadata
 from threading import RLock
@@ -108,6 +110,12 @@ class AcousticJudge:
             evidence = self._evidence(clip)
             return evidence.languages if evidence.has_speech else {}
 
+    @contextmanager
+    def measuring(self, clip: Clip) -> Iterator[ClipEvidence]:
+        """Internal: one clip's evidence, for a rubric. No other thread measures meanwhile."""
+        with self._lock:
+            yield self._evidence(clip)
+
     def _appraise(self, line: Line, reference: Part, dub: Take) -> Appraisal:
         if len(self._line_clips) <= MAX_TAKES:
             self._line_clips.add(dub.clip.digest)
@@ -130,10 +138,11 @@ class AcousticJudge:
 
     def signature(self, line: Line) -> str:
         """Internal: what a result on this line would be signed with."""
-        return f"{self._versions}|profile:{line.profile.name}|synced:{str(line.synced).lower()}"
+        return f"{self.versions}|profile:{line.profile.name}|synced:{str(line.synced).lower()}"
 
     @cached_property
-    def _versions(self) -> str:
+    def versions(self) -> str:
+        """Internal: the part of a signature that no line changes."""
         models = ",".join(model.version for model in MODELS)
         return (
             f"judge:acoustic|dubjudge:{metadata.version('dubjudge')}|models:{models}"

@@ -1,13 +1,12 @@
 """From requests to parsed answers. Engines retry a failed call; this retries a bad answer."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
 from typing import Generic, TypeVar
 
 from pydantic import ValidationError
 
-from dubjudge.core.record import Record
 from dubjudge.judges.omni.prompt import Prompt
 from dubjudge.models.omni.engine import Answer, Engine, GenerationError, Request, Token
 
@@ -18,7 +17,7 @@ SAMPLING_TEMPERATURE = 1.0
 # Asked greedily again, the model would repeat its invalid answer.
 RETRY_TEMPERATURE = 0.3
 
-Written = TypeVar("Written", bound=Record)
+Written = TypeVar("Written")
 
 
 @dataclass(frozen=True)
@@ -28,21 +27,28 @@ class Reply(Generic[Written]):
 
 
 def ask(
-    engine: Engine, prompts: Sequence[Prompt], schema: str, form: type[Written], votes: int
+    engine: Engine,
+    prompts: Sequence[Prompt],
+    schema: str | None,
+    parse: Callable[[str], Written],
+    votes: int,
 ) -> list[list[Reply[Written]]]:
-    """`votes` replies to each prompt. The prompts run together."""
+    """`votes` replies to each prompt. The prompts run together. `parse` raises `ValueError`."""
     temperature = SAMPLING_TEMPERATURE if votes > 1 else 0.0
     requests = [Request(p.system, p.parts, schema, MAX_TOKENS, votes, temperature) for p in prompts]
     futures = [engine.submit(request) for request in requests]
     try:
-        return [_collect(engine, *sent, form) for sent in zip(requests, futures, strict=True)]
+        return [_collect(engine, *sent, parse) for sent in zip(requests, futures, strict=True)]
     finally:
         for future in futures:
             future.cancel()  # one order is of no use without the other
 
 
 def _collect(
-    engine: Engine, request: Request, future: "Future[tuple[Answer, ...]]", form: type[Written]
+    engine: Engine,
+    request: Request,
+    future: "Future[tuple[Answer, ...]]",
+    parse: Callable[[str], Written],
 ) -> list[Reply[Written]]:
     """Keeps the good answers, and asks again for the rest: once if cut, once if invalid."""
     wanted = request.samples
@@ -51,9 +57,12 @@ def _collect(
     while True:
         is_cut, flaw = False, None
         for answer in future.result():
+            if request.schema is None and not answer.is_complete:
+                is_cut = True  # free text can parse all the same, with its 10 cut to a 1
+                continue
             try:
-                replies.append(Reply(form.model_validate_json(answer.text), answer.tokens))
-            except ValidationError as error:
+                replies.append(Reply(parse(answer.text), answer.tokens))
+            except ValueError as error:
                 if answer.is_complete:
                     flaw = _first_flaw(error)
                 else:
@@ -78,7 +87,9 @@ def _collect(
         future = engine.submit(request)
 
 
-def _first_flaw(error: ValidationError) -> str:
+def _first_flaw(error: ValueError) -> str:
+    if not isinstance(error, ValidationError):
+        return str(error)
     first = error.errors()[0]
     place = ".".join(map(str, first["loc"]))[:80]
     return f"{place}: {first['msg']}" if place else first["msg"]

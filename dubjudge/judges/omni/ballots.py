@@ -93,16 +93,16 @@ def count(question: str, orders: Sequence[Sequence[Ballot]]) -> Count:
     first, second = (plurality([vote.winner for vote in votes]) for votes in by_order)
     winner, disagreement = first, None
     if first != second:
-        winner, disagreement = _reconcile({first, second})
+        winner, disagreement = reconcile({first, second})
     odds = [estimate([vote.winner for vote in votes], votes[0].odds) for votes in by_order]
     probabilities = None if winner == "unknown" else _pooled(odds)
     return Count(cast(Winner, winner), probabilities, disagreement, [*by_order[0], *by_order[1]])
 
 
-def _reconcile(choices: set[str]) -> tuple[str, str]:
+def reconcile(choices: set[str], side: str = "dub") -> tuple[str, str]:
     opening = "The two orders disagree: the model"
     if choices == {"A", "B"}:
-        return "unknown", f"{opening}'s choice followed the position, not the dub."
+        return "unknown", f"{opening}'s choice followed the position, not the {side}."
     if "unknown" in choices:
         return "unknown", f"{opening} could not tell in one of them."
     [dub] = choices - {"tie"}

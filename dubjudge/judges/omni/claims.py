@@ -12,6 +12,7 @@ from dubjudge.judges.base import Line
 from dubjudge.judges.fixes import FIXES
 from dubjudge.judges.omni.grammar import ArtifactSpan, FaultSpan
 from dubjudge.judges.omni.odds import share_of
+from dubjudge.judges.profiles import Profile
 
 # The model writes tenths of a second, and a click is far shorter than that.
 TOLERANCE_S = 0.15
@@ -41,34 +42,48 @@ def checked_candidate(
     *,
     is_disputed: bool,
 ) -> Candidate:
-    """The measured dub with the model's findings. The model can worsen a status, never mend one.
+    """The measured dub with the model's findings. The model can worsen a status, never mend one."""
+    findings = checked_findings(
+        line.profile, measured.findings, duration_s, answers, synced=line.synced
+    )
+    statuses = (measured.status, line.profile.status(findings), "review" if is_disputed else "pass")
+    return Candidate(
+        status=max(statuses, key=_STATUSES.index),
+        scores=measured.scores,
+        transcript=measured.transcript,
+        findings=numbered(line.id, findings),
+    )
 
-    `answers` holds each answer's spans in this dub. A claim counts if most answers make it, so
-    one that follows a position instead of a dub does not.
+
+def checked_findings(
+    profile: Profile,
+    measured: Sequence[Finding],
+    duration_s: float,
+    answers: Sequence[Sequence[ArtifactSpan | FaultSpan]],
+    *,
+    synced: bool = False,
+) -> list[Finding]:
+    """`answers` holds each answer's spans in one clip.
+
+    A claim counts if most answers make it, so one that follows a position instead of a dub does
+    not.
     """
-    claims = list(_possible_claims(answers, duration_s, synced=line.synced))
+    claims = list(_possible_claims(answers, duration_s, synced=synced))
     findings = []
-    for finding in measured.findings:
+    for finding in measured:
         agreeing = [claim for claim in claims if claim.matches(finding.kind, _span(finding))]
         is_heard = 2 * _count_answers(agreeing) > len(answers)
         findings.append(finding.model_copy(update={"origin": "both"}) if is_heard else finding)
     unmeasured = [
         claim
         for claim in claims
-        if not any(claim.matches(each.kind, _span(each)) for each in measured.findings)
+        if not any(claim.matches(each.kind, _span(each)) for each in measured)
     ]
     for group in _groups(unmeasured):
         is_heard = 2 * _count_answers(group) > len(answers)
-        if is_heard and (heard := _model_finding(line, group, len(answers), measured.findings)):
+        if is_heard and (heard := _model_finding(profile, group, len(answers), measured)):
             findings.append(heard)
-
-    statuses = (measured.status, line.profile.status(findings), "review" if is_disputed else "pass")
-    return Candidate(
-        status=max(statuses, key=_STATUSES.index),
-        scores=measured.scores,
-        transcript=measured.transcript,
-        findings=_numbered(line, findings),
-    )
+    return findings
 
 
 def _possible_claims(
@@ -94,11 +109,11 @@ def _groups(claims: list[Claim]) -> Iterator[list[Claim]]:
 
 
 def _model_finding(
-    line: Line, group: list[Claim], answers: int, measured: Sequence[Finding]
+    profile: Profile, group: list[Claim], answers: int, measured: Sequence[Finding]
 ) -> Finding | None:
     kind, agreeing = group[0].kind, _count_answers(group)
     is_major = 2 * sum(claim.severity == "major" for claim in group) > len(group)
-    if (severity := line.profile.severity(kind, "major" if is_major else "minor")) is None:
+    if (severity := profile.severity(kind, "major" if is_major else "minor")) is None:
         return None
     span = Span(median(c.span.start_s for c in group), median(c.span.end_s for c in group))
     related = (_span(each) for each in measured if each.dimension == DIMENSION_OF_KIND[kind])
@@ -123,14 +138,15 @@ def _is_same_event(one: Span, other: Span) -> bool:
     return one.overlap_s(other) > SAME_EVENT_OVERLAP * covered_s
 
 
-def _numbered(line: Line, findings: list[Finding]) -> tuple[Finding, ...]:
+def numbered(line_id: str | None, findings: Sequence[Finding]) -> tuple[Finding, ...]:
+    """With their ids, worst first."""
     ranks: Counter[str] = Counter()
-    numbered = []
+    named = []
     for finding in sorted(findings, key=_span):
         ranks[finding.kind] += 1
-        name = finding_id(line.id, finding.kind, ranks[finding.kind])
-        numbered.append(finding.model_copy(update={"id": name}))
-    return tuple(sorted(numbered, key=lambda finding: -SEVERITIES.index(finding.severity)))
+        name = finding_id(line_id, finding.kind, ranks[finding.kind])
+        named.append(finding.model_copy(update={"id": name}))
+    return tuple(sorted(named, key=lambda finding: -SEVERITIES.index(finding.severity)))
 
 
 def _count_answers(claims: Sequence[Claim]) -> int:

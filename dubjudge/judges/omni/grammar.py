@@ -129,16 +129,17 @@ def compare_schema(max_string_length: int | None = None) -> str:
     A limit on strings lets random weights finish. With a real vocabulary it costs minutes and
     gigabytes to compile, so the judge sets none.
     """
-    return _schema(CompareAnswer, max_string_length)
+    return grammar_of(CompareAnswer, max_string_length)
 
 
 def check_schema(max_string_length: int | None = None) -> str:
     """The JSON Schema of a `CheckAnswer`. See `compare_schema` for the limit."""
-    return _schema(CheckAnswer, max_string_length)
+    return grammar_of(CheckAnswer, max_string_length)
 
 
 @cache
-def _schema(answer: type[Record], max_string_length: int | None) -> str:
+def grammar_of(answer: type[Record], max_string_length: int | None = None) -> str:
+    """The JSON Schema that holds a model to this answer."""
     whole = answer.model_json_schema()
 
     def plain(node: dict[str, Any]) -> dict[str, Any]:

@@ -29,7 +29,8 @@ from dubjudge.judges.omni.prompt import (
     prompt_version,
 )
 from dubjudge.judges.omni.prose import Editor
-from dubjudge.models.omni.engine import MAX_CLIP_S
+from dubjudge.models.omni.engine import MAX_CLIP_S, Engine
+from dubjudge.models.omni.reward import RewardModel, is_reward_checkpoint
 
 MAX_VOTES = 64
 _NON_COMMERCIAL = re.compile(r"omni[-_]3b", re.IGNORECASE)
@@ -67,12 +68,15 @@ class OmniJudge:
             raise InputError(f"votes must be a whole number from 1 to {MAX_VOTES}, not {votes!r}.")
         if not isinstance(hints, bool):
             raise InputError(f"hints must be True or False, not {hints!r}.")
-        self._votes, self._hints = votes, hints
+        self.votes, self.hints = votes, hints
         self._acoustic = AcousticJudge(cache=cache, calibration=calibration)
         self._engine = choose_engine(
             engine, _name(model, "model"), _name(url, "url"), _name(adapter, "adapter")
         )
-        self._warm_schemas: set[str] = set()
+        self._local_model = None if url or engine == "server" else _name(model, "model")
+        self._has_adapter = adapter is not None
+        self._reward_model: RewardModel | None = None
+        self._warm_schemas: set[str | None] = set()
         self._warming = Lock()
         _note_licence(str(model))
 
@@ -88,6 +92,8 @@ class OmniJudge:
     def close(self) -> None:
         """Free the model or the connections."""
         self._engine.close()
+        if self._reward_model is not None:
+            self._reward_model.close()
 
     def __enter__(self) -> Self:
         return self
@@ -103,6 +109,16 @@ class OmniJudge:
     def measurer(self) -> AcousticJudge:
         """Internal: the judge whose measurements this one is given."""
         return self._acoustic
+
+    def reward_model(self) -> RewardModel | None:
+        """Internal: the reward head, if that is what `model` names. It is not loaded yet."""
+        with self._warming:
+            name = self._local_model
+            if self._reward_model is None and name and is_reward_checkpoint(name):
+                if self._has_adapter:
+                    raise InputError("A reward checkpoint takes no adapter; merge it in first.")
+                self._reward_model = RewardModel(name)
+            return self._reward_model
 
     def signature(self, line: Line) -> str:
         """Internal: what a result on this line would be signed with."""
@@ -125,7 +141,7 @@ class OmniJudge:
         b_leads = (b.clip.digest, b.text or "") < (a.clip.digest, a.text or "")
         swaps = (b_leads, not b_leads)
 
-        hints = Hints.of(measured) if self._hints else None
+        hints = Hints.of(measured) if self.hints else None
         first, second = at_model_rate(a), at_model_rate(b)
         prompts = [
             compare_prompt(case.line, second, first, hints.swapped() if hints else None)
@@ -135,7 +151,9 @@ class OmniJudge:
         ]
 
         def finish() -> Verdict:
-            replies = ask(self._engine, prompts, schema, CompareAnswer, self._votes)
+            replies = ask(
+                self._engine, prompts, schema, CompareAnswer.model_validate_json, self.votes
+            )
             by_order = dict(zip(swaps, replies, strict=True))
             return decide_verdict(case, measured, by_order, is_same_recording=is_same_recording)
 
@@ -146,10 +164,12 @@ class OmniJudge:
         self._get_ready(schema, line.reference, dub)
         measured = self._acoustic.check(line, dub)
         case = self._case(line, (dub,), (measured,), measured)
-        prompt = check_prompt(case.line, dub, measured if self._hints else None)
+        prompt = check_prompt(case.line, dub, measured if self.hints else None)
 
         def finish() -> Assessment:
-            [replies] = ask(self._engine, [prompt], schema, CheckAnswer, self._votes)
+            [replies] = ask(
+                self._engine, [prompt], schema, CheckAnswer.model_validate_json, self.votes
+            )
             return decide_assessment(case, measured, replies)
 
         return finish
@@ -157,16 +177,17 @@ class OmniJudge:
     def _get_ready(self, schema: str, *takes: Take) -> None:
         """Whatever can refuse a line does so before its clips are measured."""
         for take in takes:
-            if take.clip.duration_s > MAX_CLIP_S:
-                raise InputError(
-                    f"{take.clip.name}: {take.clip.duration_s:.1f} s is too long for the omni "
-                    f"judge, whose model hears at most {MAX_CLIP_S} s of a clip."
-                )
+            check_length(take.clip)
+        self.ready_engine(schema)
+
+    def ready_engine(self, schema: str | None) -> Engine:
+        """Internal: the engine, with its model loaded and this grammar compiled."""
         with self._warming:
             if schema not in self._warm_schemas:
                 self._engine.warm_up(schema)
                 self._warm_schemas.add(schema)
                 _note_licence(self._engine.signature)  # only now has a server named its model
+        return self._engine
 
     def _case(
         self,
@@ -189,7 +210,15 @@ class OmniJudge:
         shared = "|".join(part for part in parts if not part.startswith(("judge:", "prompt:")))
         return (
             f"judge:omni|engine:{self._engine.signature}|prompt:{prompt_version()}"
-            f"|votes:{self._votes}|hints:{str(self._hints).lower()}|{shared}"
+            f"|votes:{self.votes}|hints:{str(self.hints).lower()}|{shared}"
+        )
+
+
+def check_length(clip: Clip) -> None:
+    if clip.duration_s > MAX_CLIP_S:
+        raise InputError(
+            f"{clip.name}: {clip.duration_s:.1f} s is too long for the omni "
+            f"judge, whose model hears at most {MAX_CLIP_S} s of a clip."
         )
 
 

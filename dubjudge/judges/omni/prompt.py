@@ -33,7 +33,7 @@ FOLDERS = (_PACKAGE / "prompts", _PACKAGE.parent / "prompts")
 MIN_CLIP_S = 0.5
 MAX_FINDINGS_HINTED = 8
 # Marks where a clip goes. JSON escapes it, so no quoted text can hold one.
-_AUDIO_SLOT = "\0"
+AUDIO_SLOT = "\0"
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,7 @@ def at_model_rate(take: Take) -> Take:
 @cache
 def prompt_version() -> str:
     """The version, with a digest that changes when a template or a description is edited."""
-    templates = sorted(_folder().glob(f"*.{VERSION}.jinja"))
+    templates = sorted(prompts_folder().glob(f"*.{VERSION}.jinja"))
     texts = [path.read_text(encoding="utf-8") for path in templates]
     words = json.dumps([texts, _meanings(Anchor), _meanings(Dimensions)])
     return f"{VERSION}-{hashlib.sha256(words.encode()).hexdigest()[:8]}"
@@ -92,20 +92,20 @@ def _prompt(task: str, line: Line, dubs: Sequence[Take], hints: Hints | Candidat
     text = templates.get_template(f"{task}.{VERSION}.jinja").render(
         line=line, dubs=dubs, hints=hints
     )
-    opening, *after_each_clip = text.split(_AUDIO_SLOT)
+    opening, *after_each_clip = text.split(AUDIO_SLOT)
     parts: list[str | Audio] = [opening]
     for take, following in zip((line.reference, *dubs), after_each_clip, strict=True):
-        parts += [_audio(take), following]
+        parts += [model_audio(take.clip), following]
     return Prompt(templates.get_template(f"system.{VERSION}.jinja").render(), tuple(parts))
 
 
-def _audio(take: Take) -> Audio:
-    samples = at_model_rate(take).clip.samples
+def model_audio(clip: Clip) -> Audio:
+    samples = resample(clip.samples, clip.rate_hz, RATE_HZ)
     missing = to_samples(MIN_CLIP_S, RATE_HZ) - len(samples)
     return Audio(np.pad(samples, (0, missing)) if missing > 0 else samples)
 
 
-def _as_data(text: str) -> str:
+def as_data(text: str) -> str:
     """A JSON string without angle brackets, which every special token has."""
     return json.dumps(text, ensure_ascii=False).replace("<", r"\u003c").replace(">", r"\u003e")
 
@@ -114,7 +114,7 @@ def _meanings(record: type[Record]) -> dict[str, str | None]:
     return {name: field.description for name, field in record.model_fields.items()}
 
 
-def _folder() -> Path:
+def prompts_folder() -> Path:
     for folder in FOLDERS:
         if (folder / f"system.{VERSION}.jinja").is_file():
             return folder
@@ -126,12 +126,12 @@ def _templates() -> "Environment":
     from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
     templates = Environment(
-        loader=FileSystemLoader(_folder()),
+        loader=FileSystemLoader(prompts_folder()),
         undefined=StrictUndefined,
         trim_blocks=True,
         auto_reload=False,
     )
-    templates.filters.update(data=_as_data, language=language_name)
+    templates.filters.update(data=as_data, language=language_name)
     templates.globals.update(
         anchor=_meanings(Anchor),
         dimensions=_meanings(Dimensions),
@@ -139,6 +139,6 @@ def _templates() -> "Environment":
         all_kinds=get_args(AnyKind),
         max_spans=MAX_SPANS,
         max_findings=MAX_FINDINGS_HINTED,
-        audio=_AUDIO_SLOT,
+        audio=AUDIO_SLOT,
     )
     return templates

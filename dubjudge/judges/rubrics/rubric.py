@@ -9,10 +9,12 @@ from dubjudge.core.ratings import OVERALL
 from dubjudge.core.record import Record
 from dubjudge.core.verdict import Sentence
 from dubjudge.formats.rating_rows import RESERVED_COLUMNS, Inputs, Name
+from dubjudge.models.omni.engine import MAX_CLIPS
 
 MAX_DIMENSIONS = 24
 MAX_GATES = 8
-MAX_EXAMPLES = 32
+# That leaves room in a request for the two clips to be compared.
+MAX_EXAMPLES = MAX_CLIPS - 2
 # Engines report the ten likeliest tokens, which is one for each first digit.
 Point = Annotated[StrictInt, Field(ge=0, le=10)]
 
@@ -31,6 +33,8 @@ class Dimension(Question):
     requires: dict[Name, float] = Field(default={})
     # Whether it counts towards `overall`, where that is a mean and no dimension of its own.
     averaged: StrictBool = True
+    # Whether it has no score for a reply that is only written.
+    needs_speech: StrictBool = True
 
 
 class Gate(Question):
@@ -47,6 +51,17 @@ class Example(Record):
     inputs: dict[Name, Sentence] = Field(default={})
     scores: dict[Name, Point] = Field(default={})
     gates: dict[Name, StrictBool] = Field(default={})
+
+
+class Tuned(Record):
+    """The prompt and the free-text answer of a checkpoint that was tuned to compare two clips."""
+
+    # Any part of the model's or the adapter's name, in any case.
+    model: Sentence
+    system: Sentence
+    prompt: Sentence
+    # The answer's last number after each label and a colon is that clip's overall score.
+    labels: tuple[Sentence, Sentence]
 
 
 class Rubric(Record):
@@ -67,6 +82,7 @@ class Rubric(Record):
     gates: dict[Name, Gate] = Field(default={}, max_length=MAX_GATES)
     dimensions: dict[Name, Dimension] = Field(min_length=1, max_length=MAX_DIMENSIONS)
     examples: tuple[Example, ...] = Field(default=(), max_length=MAX_EXAMPLES)
+    tuned: Tuned | None = None
 
     def dimensions_for(self, texts: Mapping[str, str]) -> dict[str, Dimension]:
         return {name: each for name, each in self.dimensions.items() if each.applies(texts)}
@@ -86,8 +102,10 @@ class Rubric(Record):
             raise ValueError('together and findings need answer = "written"')
         if self.findings and (self.together or self.inputs.subject != "clip"):
             raise ValueError("findings are for one clip at a time")
-        if self.examples and self.inputs.subject != "clip":
-            raise ValueError("examples are for rubrics that rate clips")
+        if (self.examples or self.together or self.tuned) and self.inputs.subject != "clip":
+            raise ValueError("examples, together and tuned are for rubrics that rate clips")
+        if self.findings and {"faults", "description"} & {*self.dimensions, *self.gates}:
+            raise ValueError("with findings, no dimension or gate is named faults or description")
         if OVERALL not in self.dimensions and not any(d.averaged for d in self.dimensions.values()):
             raise ValueError(f"{OVERALL} needs a dimension of that name, or one that is averaged")
         if taken := [name for name in self.inputs.names if name in RESERVED_COLUMNS]:
@@ -112,6 +130,8 @@ class Rubric(Record):
             check(f"gates.{name}.needs", gate.needs, texts, "in inputs")
             check(f"gates.{name}.floors", gate.floors or (), dimensions, "a dimension")
         check("reward", self.reward, dimensions, "a dimension")
+        if OVERALL in self.reward:
+            raise ValueError(f"reward takes no instruction for {OVERALL}")
         for number, example in enumerate(self.examples, 1):
             place = f"example {number}"
             check(place, example.inputs, texts, "in inputs")

@@ -11,7 +11,8 @@ DEFAULT_MODEL = "Qwen/Qwen2.5-Omni-7B"
 RATE_HZ = 16_000
 # The model's audio tower was built for clips of up to this length, and drops the rest.
 MAX_CLIP_S = 300
-MAX_CLIPS = 3
+# A dialogue's turns, or a rubric's examples. The model's context bounds their total length.
+MAX_CLIPS = 32
 TOP_LOG_PROBABILITIES = 10
 
 
