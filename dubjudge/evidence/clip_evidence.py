@@ -12,6 +12,7 @@ from dubjudge.core.spans import Decibels, Seconds, Span, gaps_between, merge_spa
 from dubjudge.core.timeline import Track
 from dubjudge.evidence.artifacts.defect import Defect
 from dubjudge.evidence.cache import EvidenceCache
+from dubjudge.evidence.clarity import Clarity, measure_clarity
 from dubjudge.evidence.fingerprint import Fingerprint, take_fingerprint
 from dubjudge.evidence.listener import Listener
 from dubjudge.evidence.prosody import Prosody, measure_prosody
@@ -96,6 +97,10 @@ class ClipEvidence:
     @property
     def prosody(self) -> Prosody:
         return self._step(Prosody, lambda: measure_prosody(self._sound), "prosody")
+
+    @property
+    def clarity(self) -> Clarity:
+        return self._step(Clarity, lambda: measure_clarity(self._sound), "clarity")
 
     @property
     def voiceprint(self) -> Voiceprint:

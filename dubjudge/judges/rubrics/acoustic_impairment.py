@@ -1,0 +1,41 @@
+"""What each measurement takes away from a score, in one unit that can be added up."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+# Under this, an impairment costs about a tenth of the scale, and is not worth a sentence.
+MIN_TOLD_LOAD = 0.1
+MAX_TOLD = 3
+
+
+@dataclass(frozen=True)
+class Impairment:
+    load: float  # 0 for none; each 0.69 halves what is left of a score above the scale's foot
+    name: str  # such as "background noise"
+    sentence: str  # what was measured
+
+
+Impairments = Mapping[str, Impairment]
+# How much of each cause's load a score bears.
+Shares = Mapping[str, float]
+
+
+def score_at(load: float, top: int) -> float:
+    """From `top` at no load towards 1, which it never reaches, so that worse is always lower."""
+    return round(1 + (top - 1) * math.exp(-load), 2)
+
+
+def loads_borne(found: Impairments, shares: Shares) -> dict[str, float]:
+    """The load of each cause that was measured, heaviest first."""
+    loads = {cause: share * found[cause].load for cause, share in shares.items() if cause in found}
+    return dict(sorted(loads.items(), key=lambda item: -item[1]))
+
+
+def worst(found: Impairments, shares: Shares) -> list[Impairment]:
+    loads = loads_borne(found, shares)
+    return [found[cause] for cause, load in loads.items() if load >= MIN_TOLD_LOAD][:MAX_TOLD]
+
+
+def reason(found: Impairments, shares: Shares, otherwise: str) -> str:
+    return " ".join(each.sentence for each in worst(found, shares)) or otherwise

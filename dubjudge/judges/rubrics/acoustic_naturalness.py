@@ -1,0 +1,109 @@
+"""The `naturalness` rubric by measurement. No weight here is fitted to listeners' preferences."""
+
+import math
+
+from dubjudge.core.ratings import OVERALL, Decision, Marks
+from dubjudge.evidence.clip_evidence import ClipEvidence
+from dubjudge.judges.acoustic.part import Part
+from dubjudge.judges.acoustic.pronunciation import MAX_WORD_NATS
+from dubjudge.judges.rubrics.acoustic_delivery import WELL_HEARD_LANGUAGES, measure_impairments
+from dubjudge.judges.rubrics.acoustic_impairment import Impairment, loads_borne, reason, score_at
+from dubjudge.judges.rubrics.acoustic_quality import NO_SPEECH
+
+TOP = 10
+SHARES = {
+    "prosody": {"monotony": 1.2, "pauses": 0.2, "processing": 0.2},
+    "pacing": {"pace": 1.0, "pauses": 1.0, "breaks": 0.7},
+    "articulation": {
+        "misread": 1.0,
+        "blur": 0.7,
+        "muffling": 0.3,
+        "coding": 0.4,
+        "processing": 0.4,
+    },
+}
+# `overall` bears this much of each score's load, and of the quality model's, which alone has
+# learned from listeners.
+OVERALL_SHARES = {"prosody": 0.5, "pacing": 0.45, "articulation": 0.7}
+ESTIMATE_SHARE = 0.7
+# In other languages, about half of Whisper's errors are its own.
+POORLY_HEARD_TRUST = 0.5
+# An unfitted model is never surer than this, and is most of the way there at a gap of these points.
+MAX_LEAN = 0.4
+SURE_GAP = 2.5
+MIN_LEAN = 0.001
+
+
+def rate_naturalness(evidence: ClipEvidence, language: str | None, text: str | None) -> Marks:
+    if not evidence.has_speech:
+        names = (*SHARES, OVERALL)
+        return Marks(scores=dict.fromkeys(names), reasons=dict.fromkeys(names, NO_SPEECH))
+    part = Part(evidence, language, text)
+    found = measure_impairments(part)
+    found["misread"] = _misread(part) or found["unheard"]
+    loads = {name: sum(loads_borne(found, shares).values()) for name, shares in SHARES.items()}
+    borne = {name: OVERALL_SHARES[name] * load for name, load in loads.items()}
+    loads[OVERALL] = sum(borne.values()) + ESTIMATE_SHARE * found["estimate"].load
+    scores: dict[str, float | None] = {name: score_at(load, TOP) for name, load in loads.items()}
+    reasons = {
+        name: reason(found, SHARES[name], " ".join(found[c].sentence for c in causes if c in found))
+        for name, causes in (
+            ("prosody", ("monotony",)),
+            ("pacing", ("pace", "pauses")),
+            ("articulation", ("misread",)),
+        )
+    }
+    if "monotony" not in found:
+        scores["prosody"], reasons["prosody"] = None, "Too little of it is voiced to have a melody."
+    weakest = max(borne, key=lambda name: borne[name])
+    reasons[OVERALL] = f"{found['estimate'].sentence} Of the three aspects, {weakest} costs most."
+    return Marks(scores=scores, reasons=reasons)
+
+
+def decide(a: Marks, b: Marks) -> Decision:
+    """From the two clips' own marks alone, so that swapping them mirrors it."""
+    if a.overall is None or b.overall is None:
+        silent = "A holds" if b.overall is not None else "B holds"
+        silent = "Both hold" if a.overall is None and b.overall is None else silent
+        return Decision(winner="unknown", p_a=0.5, rationale=f"{silent} no speech to rate.")
+    leads = {
+        name: round(ours - theirs, 2)
+        for name in SHARES
+        if (ours := a.scores.get(name)) is not None and (theirs := b.scores.get(name)) is not None
+    }
+    gap = a.overall - b.overall
+    # Listeners are made to choose, so any measured difference settles it.
+    side = next(filter(None, (gap, round(sum(leads.values()), 2), *leads.values())), 0.0)
+    if not side:
+        return Decision(winner="tie", p_a=0.5, rationale="They have the same scores.")
+    lean = max(MIN_LEAN, MAX_LEAN * math.tanh(abs(gap) / SURE_GAP))
+    sureness = round(0.5 + lean, 3)
+    if side > 0:
+        return Decision(winner="A", p_a=sureness, rationale=_rationale("A", a, b, leads))
+    trails = {name: -lead for name, lead in leads.items()}
+    p_a = round(1 - sureness, 3)
+    return Decision(winner="B", p_a=p_a, rationale=_rationale("B", b, a, trails))
+
+
+def _rationale(name: str, winner: Marks, loser: Marks, leads: dict[str, float]) -> str:
+    verdict = f"{name} scores {winner.overall:.2f} overall against {loser.overall:.2f}"
+    widest = max(leads, key=lambda aspect: leads[aspect], default=None)
+    if widest is None or leads[widest] <= 0:
+        return f"{verdict}, on the estimate of listeners' ratings alone."
+    return f"{verdict}. Its widest lead is in {widest}, by {leads[widest]:.2f}."
+
+
+def _misread(part: Part) -> Impairment | None:
+    """How ill the text fits the sound, and how much of it was heard as something else."""
+    script, match = part.script, part.match
+    if script is None or match is None or not script.timed:
+        return None
+    nats = [min(MAX_WORD_NATS, -word.log_probability) for word in script.timed]
+    misfit, errors = sum(nats) / len(nats) / MAX_WORD_NATS, min(1.0, match.error_rate)
+    trust = 1.0 if part.language in WELL_HEARD_LANGUAGES else POORLY_HEARD_TRUST
+    fitting = sum(word.confidence >= 0.5 for word in script.timed)
+    sentence = (
+        f"{fitting} of the text's {len(nats)} words fit the sound well, and the transcript "
+        f"departs from it in {errors:.0%} of its letters."
+    )
+    return Impairment(trust * (misfit + 1.2 * errors), "misread words", sentence)

@@ -1,0 +1,118 @@
+"""The `quality` rubric by measurement: seven scores, timed findings and a description."""
+
+from collections import Counter
+
+from dubjudge.core.findings import DIMENSION_OF_KIND, Finding
+from dubjudge.core.ratings import OVERALL, Marks
+from dubjudge.evidence.clip_evidence import ClipEvidence
+from dubjudge.judges.acoustic.appraisal import _findings
+from dubjudge.judges.acoustic.artifacts import MAX_FINDINGS_PER_KIND, _fault
+from dubjudge.judges.acoustic.part import Part
+from dubjudge.judges.acoustic.wording import listing
+from dubjudge.judges.base import Line, Take
+from dubjudge.judges.profiles import Profile
+from dubjudge.judges.rubrics.acoustic_delivery import measure_impairments, unnatural_pauses
+from dubjudge.judges.rubrics.acoustic_impairment import (
+    Impairments,
+    loads_borne,
+    reason,
+    score_at,
+    worst,
+)
+from dubjudge.judges.rubrics.acoustic_recording import WIDEBAND_STRENGTH, audible_defects
+
+TOP = 5
+# 5 is best for every score, so `speed` falls for speech that is too fast and too slow alike.
+SHARES = {
+    "noise": {"noise": 1.0, "hum": 1.0, "clicks": 1.0},
+    "distortion": {
+        "clipping": 1.0,
+        "processing": 1.0,
+        "coding": 1.0,
+        "band": 1.0,
+        "unexplained": 0.25,
+    },
+    "continuity": {"breaks": 1.0, "pauses": 1.0},
+    "speed": {"pace": 1.0},
+    "effort": {
+        **{"muffling": 1.0, "reverb": 1.0, "blur": 1.0, "unheard": 0.8, "unexplained": 0.4},
+        **{"noise": 0.25, "band": 0.2, "breaks": 0.15, "processing": 0.15, "clipping": 0.15},
+    },
+    "naturalness": {
+        **{"monotony": 1.0, "coding": 0.5, "processing": 0.35, "unexplained": 0.35},
+        **{"pace": 0.25, "pauses": 0.25, "breaks": 0.25, "clipping": 0.15},
+    },
+}
+OVERALL_SHARES = {
+    **dict.fromkeys(("coding", "band"), 0.8),
+    **dict.fromkeys(("noise", "hum", "clicks", "clipping", "processing", "breaks"), 0.6),
+    **dict.fromkeys(("muffling", "reverb", "blur", "unheard", "pauses", "pace"), 0.45),
+    "monotony": 0.35,
+}
+# Over 1, since listeners go more by the worst impairment than by the sum of them all.
+OVERALL_POWER = 1.4
+ESTIMATE_SHARE = 0.5
+UNIMPAIRED = {
+    "noise": "No noise, hum or clicks worth noting were found.",
+    "distortion": "No clipping, coding damage or lost band worth noting was found.",
+    "continuity": "No dropouts, repeats or unnatural pauses worth noting were found.",
+    "naturalness": "Neither a flat melody nor a processed sound stands out.",
+}
+GRADES = ("bad", "poor", "fair", "good", "excellent")
+NO_SPEECH = "It holds no speech to rate."
+
+
+def rate_quality(evidence: ClipEvidence, language: str | None, text: str | None) -> Marks:
+    if not evidence.has_speech:
+        names = (*SHARES, OVERALL)
+        reasons = dict.fromkeys(names, NO_SPEECH)
+        return Marks(scores=dict.fromkeys(names), reasons=reasons, description=NO_SPEECH)
+    part = Part(evidence, language, text)
+    found = measure_impairments(part)
+    scores: dict[str, float | None] = {
+        name: score_at(sum(loads_borne(found, shares).values()), TOP)
+        for name, shares in SHARES.items()
+    }
+    if "pace" not in found:
+        scores["speed"] = None
+    scores[OVERALL] = overall = overall_score(found)
+    unimpaired = UNIMPAIRED | {
+        "speed": found["pace"].sentence
+        if "pace" in found
+        else "Its syllables could not be counted, or are too few to time.",
+        "effort": found["unheard"].sentence,
+    }
+    reasons = {name: reason(found, shares, unimpaired[name]) for name, shares in SHARES.items()}
+    reasons[OVERALL] = _conclusion(found, overall)
+    measured = reason(found, OVERALL_SHARES, found["unheard"].sentence)
+    description = f"{measured} {found['estimate'].sentence} {reasons[OVERALL]}"
+    return Marks(scores=scores, reasons=reasons, findings=_placed(part), description=description)
+
+
+def overall_score(found: Impairments) -> float:
+    loads = loads_borne(found, OVERALL_SHARES).values()
+    named = sum(load**OVERALL_POWER for load in loads) ** (1 / OVERALL_POWER)
+    return score_at(named + ESTIMATE_SHARE * found["estimate"].load, TOP)
+
+
+def _conclusion(found: Impairments, overall: float) -> str:
+    verdict = f"Overall it is {GRADES[round(overall) - 1]}, at {overall:.1f} of {TOP}"
+    names = [each.name for each in worst(found, OVERALL_SHARES | {"unexplained": ESTIMATE_SHARE})]
+    if not names:
+        return f"{verdict}: no one impairment stands out."
+    return f"{verdict}, held back most by {listing(names)}."
+
+
+def _placed(part: Part) -> tuple[Finding, ...]:
+    """The findings, on the file's clock."""
+    counts: Counter[str] = Counter()
+    faults = unnatural_pauses(part)
+    for defect in audible_defects(part.evidence):
+        counts[defect.kind] += 1
+        is_wideband = defect.kind == "band_limited" and defect.strength <= WIDEBAND_STRENGTH
+        is_listed = (
+            defect.kind in DIMENSION_OF_KIND and counts[defect.kind] <= MAX_FINDINGS_PER_KIND
+        )
+        if is_listed and not is_wideband and (fault := _fault(defect, part)):
+            faults.append(fault)
+    return _findings(Line(Take(part.evidence.clip), Profile("none")), part, faults)
