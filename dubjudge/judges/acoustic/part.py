@@ -103,6 +103,8 @@ class Part:
         if self._is_reference and fits and script.letters <= self.most_letters:
             return script
         match, heard = self.match, self.heard
+        if heard.letters > self.most_letters >= script.letters:
+            return script  # Whisper's decoder went round in a loop
         if match is None or match.error_rate > MAX_MISHEARD_SHARE:
             return heard
         departures = [
@@ -129,7 +131,10 @@ class Part:
     @property
     def is_guesswork(self) -> bool:
         """Whether `said` is a transcript too poor to count syllables in."""
-        return self.script is None and self.heard.surprise_per_letter > GUESSWORK_SURPRISE
+        if self.script is not None:
+            return False
+        heard = self.heard
+        return heard.surprise_per_letter > GUESSWORK_SURPRISE or heard.letters > self.most_letters
 
     def is_sure_of(self, run: range) -> bool:
         """Whether these words of `said` can be quoted as fact."""

@@ -19,8 +19,6 @@ MIN_LINES = 6
 # In robust standard deviations. Lengths scatter widely even in a tight dub, and starts do not.
 USUAL_SPREADS = 2.2
 USUAL_START_SPREADS = 3.5
-# Actors give up their slot before their natural pace, so no habit excuses a pace beyond this.
-NATURAL_PACE_RATIO = 1.3
 # A whole dub may lean this far one way, in seconds or log ratio. Further is a fault of every line.
 MAX_LEANING = 0.15
 
@@ -94,8 +92,6 @@ def _is_usual(finding: Finding, draft: Draft, habits: Mapping[Measure, _Habit]) 
     evidence = finding.evidence
     # No habit excuses a phrase that is broken in two.
     if finding.kind not in _MEASURES or evidence.get("mid_phrase"):
-        return False
-    if abs(math.log(evidence.get("pace_ratio", 1.0))) > math.log(NATURAL_PACE_RATIO):
         return False
     if "pause_s" in evidence:
         return abs(evidence["pause_s"] - evidence["reference_pause_s"]) <= habits[_longer_s].reach
