@@ -9,7 +9,7 @@ demo: .venv/installed
 # Without a browser the other tests still run, and the review page's fail and say why.
 test: .venv/installed-dev
 	-scripts/ensure_chromium.sh $(BIN)/python
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 # The first run builds vLLM for the CPU, outside the checkout. Needs python3.11 and micromamba.
 test-vllm:
