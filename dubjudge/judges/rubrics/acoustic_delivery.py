@@ -1,6 +1,7 @@
 """What impairs the speech itself: its pace, its pauses, its melody and its clearness."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -29,6 +30,8 @@ MELODY_SEMITONES = (0.0, 1.0, 2.0, 3.5, 5.0, 8.0, 12.0)
 MELODY_LOADS = (1.8, 1.1, 0.65, 0.28, 0.14, 0.04, 0.0)
 # Natural speech glides through its whole range in less than this.
 RANGE_GLIDE_S = 0.7
+PLAIN_MONOTONY_LOAD = 0.4
+ROBOTIC_SHARE = 0.7
 CLEAR_CONTRAST_DB = 6.6
 # Whisper small is unsure of clear speech in other languages. In nats per letter.
 WELL_HEARD_LANGUAGES = frozenset("en es fr de it pt ru ja zh ko".split())
@@ -49,7 +52,8 @@ def measure_impairments(part: Part) -> dict[str, Impairment]:
         "blur": _blur(part, found),
         "unheard": _unheard(part),
     }
-    return found | {cause: each for cause, each in delivery.items() if each}
+    found |= {cause: each for cause, each in delivery.items() if each}
+    return found | _robotic(found)
 
 
 def unnatural_pauses(part: Part) -> list[Fault]:
@@ -64,6 +68,18 @@ def unnatural_pauses(part: Part) -> list[Fault]:
             evidence = {"pause_s": gap.duration_s, "excess_s": excess_s}
             faults.append(Fault("added_pause", gap, severity, confidence, message, evidence))
     return faults
+
+
+def _robotic(found: dict[str, Impairment]) -> dict[str, Impairment]:
+    """A processed voice on one note is heard as a robot, more than as a damaged recording."""
+    if "processing" not in found or "monotony" not in found:
+        return {}
+    share = ROBOTIC_SHARE * (1 - math.exp(-beyond(found["monotony"].load, PLAIN_MONOTONY_LOAD)))
+    moved = {cause: found[cause] for cause in ("processing", "coding")}
+    load = share * sum(each.load for each in moved.values())
+    left = {cause: replace(each, load=(1 - share) * each.load) for cause, each in moved.items()}
+    sentence = "The voice is both processed and close to one note."
+    return left | {"robotic": Impairment(load, "the robotic voice", sentence)}
 
 
 def _pauses(part: Part) -> Impairment:

@@ -14,6 +14,7 @@ class Impairment:
     load: float  # 0 for none; each 0.69 halves what is left of a score above the scale's foot
     name: str  # such as "background noise"
     sentence: str  # what was measured
+    is_sure: bool = True  # or else it counts, but is too doubtful to give as a reason
 
 
 Impairments = Mapping[str, Impairment]
@@ -34,7 +35,8 @@ def loads_borne(found: Impairments, shares: Shares) -> dict[str, float]:
 
 def worst(found: Impairments, shares: Shares) -> list[Impairment]:
     loads = loads_borne(found, shares)
-    return [found[cause] for cause, load in loads.items() if load >= MIN_TOLD_LOAD][:MAX_TOLD]
+    heavy = (found[cause] for cause, load in loads.items() if load >= MIN_TOLD_LOAD)
+    return [each for each in heavy if each.is_sure][:MAX_TOLD]
 
 
 def reason(found: Impairments, shares: Shares, otherwise: str) -> str:

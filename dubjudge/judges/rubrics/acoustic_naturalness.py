@@ -12,7 +12,7 @@ from dubjudge.judges.rubrics.acoustic_quality import NO_SPEECH
 
 TOP = 10
 SHARES = {
-    "prosody": {"monotony": 1.2, "pauses": 0.2, "processing": 0.2},
+    "prosody": {"monotony": 1.2, "robotic": 0.5, "pauses": 0.2, "processing": 0.2},
     "pacing": {"pace": 1.0, "pauses": 1.0, "breaks": 0.7},
     "articulation": {
         "misread": 1.0,
@@ -28,6 +28,8 @@ OVERALL_SHARES = {"prosody": 0.5, "pacing": 0.45, "articulation": 0.7}
 ESTIMATE_SHARE = 0.7
 # In other languages, about half of Whisper's errors are its own.
 POORLY_HEARD_TRUST = 0.5
+# A line's first words surprise Whisper however well they are said.
+STEADYING_WORDS = 2
 # An unfitted model is never surer than this, and is most of the way there at a gap of these points.
 MAX_LEAN = 0.4
 SURE_GAP = 2.5
@@ -99,11 +101,11 @@ def _misread(part: Part) -> Impairment | None:
     if script is None or match is None or not script.timed:
         return None
     nats = [min(MAX_WORD_NATS, -word.log_probability) for word in script.timed]
-    misfit, errors = sum(nats) / len(nats) / MAX_WORD_NATS, min(1.0, match.error_rate)
+    misfit = sum(nats) / MAX_WORD_NATS / (len(nats) + STEADYING_WORDS)
+    errors = min(1.0, match.error_rate)
     trust = 1.0 if part.language in WELL_HEARD_LANGUAGES else POORLY_HEARD_TRUST
-    fitting = sum(word.confidence >= 0.5 for word in script.timed)
     sentence = (
-        f"{fitting} of the text's {len(nats)} words fit the sound well, and the transcript "
-        f"departs from it in {errors:.0%} of its letters."
+        f"What was heard differs from the text in {errors:.0%} of its letters, and the text's "
+        f"fit to the sound is {1 - misfit:.2f} of 1."
     )
     return Impairment(trust * (misfit + 1.2 * errors), "misread words", sentence)

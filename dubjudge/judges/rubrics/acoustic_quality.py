@@ -1,12 +1,14 @@
 """The `quality` rubric by measurement: seven scores, timed findings and a description."""
 
 from collections import Counter
+from dataclasses import replace
 
 from dubjudge.core.findings import DIMENSION_OF_KIND, Finding
 from dubjudge.core.ratings import OVERALL, Marks
 from dubjudge.evidence.clip_evidence import ClipEvidence
 from dubjudge.judges.acoustic.appraisal import _findings
 from dubjudge.judges.acoustic.artifacts import MAX_FINDINGS_PER_KIND, _fault
+from dubjudge.judges.acoustic.opinion import beyond
 from dubjudge.judges.acoustic.part import Part
 from dubjudge.judges.acoustic.wording import listing
 from dubjudge.judges.base import Line, Take
@@ -29,6 +31,7 @@ SHARES = {
         "clipping": 1.0,
         "processing": 1.0,
         "coding": 1.0,
+        "top": 1.0,
         "band": 1.0,
         "unexplained": 0.25,
     },
@@ -39,19 +42,22 @@ SHARES = {
         **{"noise": 0.25, "band": 0.2, "breaks": 0.15, "processing": 0.15, "clipping": 0.15},
     },
     "naturalness": {
-        **{"monotony": 1.0, "coding": 0.5, "processing": 0.35, "unexplained": 0.35},
+        **{"monotony": 1.0, "coding": 0.5, "robotic": 1.0, "processing": 0.35, "unexplained": 0.35},
         **{"pace": 0.25, "pauses": 0.25, "breaks": 0.25, "clipping": 0.15},
     },
 }
 OVERALL_SHARES = {
-    **dict.fromkeys(("coding", "band"), 0.8),
-    **dict.fromkeys(("noise", "hum", "clicks", "clipping", "processing", "breaks"), 0.6),
-    **dict.fromkeys(("muffling", "reverb", "blur", "unheard", "pauses", "pace"), 0.45),
-    "monotony": 0.35,
+    "top": 1.0,
+    "coding": 0.9,
+    **dict.fromkeys(("noise", "hum", "clicks", "clipping", "breaks", "band"), 0.55),
+    **dict.fromkeys(("processing", "muffling", "reverb", "pauses", "pace"), 0.4),
+    **dict.fromkeys(("monotony", "robotic"), 0.4),
+    **dict.fromkeys(("blur", "unheard", "unexplained"), 0.25),
 }
-# Over 1, since listeners go more by the worst impairment than by the sum of them all.
-OVERALL_POWER = 1.4
-ESTIMATE_SHARE = 0.5
+ESTIMATE_SHARE = 0.4
+# Listeners who rate quality forgive a speaker's own habits, up to this load.
+HABITS = ("pace", "monotony")
+FORGIVEN_LOAD = 0.6
 UNIMPAIRED = {
     "noise": "No noise, hum or clicks worth noting were found.",
     "distortion": "No clipping, coding damage or lost band worth noting was found.",
@@ -75,7 +81,9 @@ def rate_quality(evidence: ClipEvidence, language: str | None, text: str | None)
     }
     if "pace" not in found:
         scores["speed"] = None
-    scores[OVERALL] = overall = overall_score(found)
+    held = _forgiven(found)
+    borne = loads_borne(held, OVERALL_SHARES | {"estimate": ESTIMATE_SHARE})
+    scores[OVERALL] = overall = score_at(sum(borne.values()), TOP)
     unimpaired = UNIMPAIRED | {
         "speed": found["pace"].sentence
         if "pace" in found
@@ -83,21 +91,22 @@ def rate_quality(evidence: ClipEvidence, language: str | None, text: str | None)
         "effort": found["unheard"].sentence,
     }
     reasons = {name: reason(found, shares, unimpaired[name]) for name, shares in SHARES.items()}
-    reasons[OVERALL] = _conclusion(found, overall)
-    measured = reason(found, OVERALL_SHARES, found["unheard"].sentence)
-    description = f"{measured} {found['estimate'].sentence} {reasons[OVERALL]}"
+    reasons[OVERALL] = _conclusion(held, overall)
+    measured = reason(held, OVERALL_SHARES, found["unheard"].sentence)
+    description = f"{found['estimate'].sentence} {measured} {reasons[OVERALL]}"
     return Marks(scores=scores, reasons=reasons, findings=_placed(part), description=description)
 
 
-def overall_score(found: Impairments) -> float:
-    loads = loads_borne(found, OVERALL_SHARES).values()
-    named = sum(load**OVERALL_POWER for load in loads) ** (1 / OVERALL_POWER)
-    return score_at(named + ESTIMATE_SHARE * found["estimate"].load, TOP)
+def _forgiven(found: Impairments) -> Impairments:
+    return {
+        cause: replace(each, load=beyond(each.load, FORGIVEN_LOAD)) if cause in HABITS else each
+        for cause, each in found.items()
+    }
 
 
 def _conclusion(found: Impairments, overall: float) -> str:
     verdict = f"Overall it is {GRADES[round(overall) - 1]}, at {overall:.1f} of {TOP}"
-    names = [each.name for each in worst(found, OVERALL_SHARES | {"unexplained": ESTIMATE_SHARE})]
+    names = [each.name for each in worst(found, OVERALL_SHARES)]
     if not names:
         return f"{verdict}: no one impairment stands out."
     return f"{verdict}, held back most by {listing(names)}."

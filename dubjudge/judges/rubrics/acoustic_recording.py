@@ -23,13 +23,15 @@ DAMAGE_WEIGHTS_PATH = Path(__file__).with_name("acoustic_damage.json")
 # The damage head gives clean voices that it never heard about the first. Past the second it has
 # seen nothing.
 DAMAGE_RANGE = (0.1, 0.8)
+# Few clean voices get more than this.
+MAX_CLEAN_DAMAGE = 0.28
 BREAKS = ("dropout", "stutter", "repeated_words", "cut_off")
 # A break or a click in a longer clip matters less.
 SHORT_CLIP_S = 4.0
 # What the band detector gives a clean take at 24 kHz, and a little over what it gives at 16 kHz.
 FULL_BAND_STRENGTH = 0.2
 WIDEBAND_STRENGTH = 0.7
-# A spectrum that falls by less than the first has a muffled voice; by more than the second, an edge.
+# A spectrum that falls by under the first is a muffled voice's; by over the second, a filter's.
 EDGE_FALL_DB = (20.0, 32.0)
 # The quality model's score for a good studio take.
 STUDIO_MOS = 4.7
@@ -123,12 +125,14 @@ def _lost_band(band: Defect, edge_fall_db: float) -> dict[str, Impairment]:
     is_thin = "lower_edge_hz" in band.measurements
     gentle = 0.0 if is_thin else float(np.interp(edge_fall_db, EDGE_FALL_DB, (1, 0)))
     dull = gentle * beyond(band.strength, WIDEBAND_STRENGTH)
-    narrow = beyond(band.strength - 0.7 * dull, FULL_BAND_STRENGTH)
+    top = beyond(min(band.strength, WIDEBAND_STRENGTH), FULL_BAND_STRENGTH)
+    narrow = beyond(band.strength, WIDEBAND_STRENGTH) - 0.7 * dull
     edge = f"{band.measurements['upper_edge_hz'] / 1000:.1f} kHz"
     lacks = f"{band.description}." if is_thin else f"There is little sound above {edge}."
     fades = f"The voice is muffled, and fades away towards {edge}."
     return {
-        "band": Impairment((0.3 + 0.07 * narrow) * narrow, "the limited band", lacks),
+        "top": Impairment(0.33 * top, "the missing treble", lacks, band.strength <= PLAIN),
+        "band": Impairment((0.35 + 0.04 * narrow) * narrow, "the limited band", lacks),
         "muffling": Impairment((0.45 + 0.15 * dull) * dull, "muffling", fades),
     }
 
@@ -137,17 +141,18 @@ def _learned(evidence: ClipEvidence, found: dict[str, Impairment]) -> dict[str, 
     damage, mos = estimate_damage(evidence), evidence.quality_mos
     coding = 1.6 * beyond(damage, DAMAGE_RANGE[0]) * share_unexplained(found, "noise", "reverb")
     shortfall = beyond(math.log((STUDIO_MOS - 1) / max(mos - 1, 0.2)), 0.0)
-    estimate = f"A model of listeners' ratings gives it {mos:.1f} of 5"
+    estimate = f"A model of listeners' ratings estimates {mos:.1f} of 5."
     return {
         "coding": Impairment(
             coding,
-            "traces of coding",
-            f"The voice has traces of a codec or a vocoder (estimated at {damage:.2f} of 1).",
+            "the voice's texture",
+            f"The voice's texture resembles a codec's or a vocoder's ({damage:.2f} of 1).",
+            damage > MAX_CLEAN_DAMAGE,
         ),
-        "estimate": Impairment(shortfall, "the model's estimate", f"{estimate}."),
+        "estimate": Impairment(shortfall, "the model's estimate", estimate),
         "unexplained": Impairment(
             beyond(shortfall, 0.2) * share_unexplained(found, *found) ** 2,
             "an impairment that no detector names",
-            f"{estimate}, which is less than the defects found account for.",
+            f"The defects that were found do not account for an estimate as low as {mos:.1f}.",
         ),
     }
