@@ -108,13 +108,16 @@ def test_text_that_spells_a_control_token_stays_text(model):
     assert tokens.count("<|im_start|>") == tokens.count("<|im_end|>") == 1
 
 
-def test_a_checkpoint_s_own_prompt_opens_conversations_that_have_none(model, copy):
+def test_a_checkpoint_s_own_prompt_opens_conversations_that_have_none(model, copy, capsys):
+    copy = copy.rename(copy.with_name("SDiaReward-3B"))
     plain = RewardModel(copy).signature
+    RewardModel(copy).rewards([])
+    assert "system_prompt.txt" in capsys.readouterr().err
     (copy / "system_prompt.txt").write_text("Rate the last turn.")
     told = [[("system", [words]), *TEXT_ONLY] for words in ("Rate the last turn.", "Other.")]
     prompted = RewardModel(copy)
     assert prompted.rewards([TEXT_ONLY, told[1]]) == pytest.approx(model.rewards(told), abs=SAME)
-    assert prompted.signature != plain
+    assert prompted.signature != plain and not capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

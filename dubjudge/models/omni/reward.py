@@ -5,6 +5,7 @@ Higher is better. A reward has no fixed zero or unit, so compare only replies to
 
 import gc
 import math
+import sys
 import threading
 from collections.abc import Sequence
 from functools import cached_property
@@ -16,9 +17,11 @@ from dubjudge.core.files import printable
 from dubjudge.models.omni._thinker import cause_of
 from dubjudge.models.omni.engine import GenerationError
 from dubjudge.models.omni.reward_checkpoint import (
+    SYSTEM_PROMPT_FILE,
     checkpoint_folder,
     head_digest,
     is_reward_checkpoint,
+    is_sdiareward,
 )
 from dubjudge.models.omni.reward_inputs import Conversation, Encoder, batches, check_conversation
 
@@ -83,6 +86,12 @@ class RewardModel:
             except Exception as error:  # the hub, safetensors and torch share no error type
                 self._refusal = f"Could not load {printable(self._checkpoint)}: {cause_of(error)}."
                 raise ModelError(self._refusal) from error
+            if is_sdiareward(self._checkpoint) and self._loaded[1].system_prompt is None:
+                print(
+                    "SDiaReward's own code opens a conversation with a fixed system prompt. For "
+                    f"the same rewards, save it as {printable(folder / SYSTEM_PROMPT_FILE)}.",
+                    file=sys.stderr,
+                )
         return self._loaded
 
 

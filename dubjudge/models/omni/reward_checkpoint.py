@@ -25,7 +25,7 @@ def is_reward_checkpoint(name_or_folder: str | Path) -> bool:
     try:
         if _is_path(name):
             return _holds_a_head(Path(name))
-        if name.rpartition("/")[2].lower().startswith("sdiareward"):
+        if is_sdiareward(name):
             return True
         from huggingface_hub import try_to_load_from_cache
 
@@ -33,6 +33,10 @@ def is_reward_checkpoint(name_or_folder: str | Path) -> bool:
         return isinstance(config, str) and _holds_a_head(Path(config).parent)
     except (ModelError, OSError, ValueError):  # whichever engine loads it will say what is wrong
         return False
+
+
+def is_sdiareward(name_or_folder: str) -> bool:
+    return Path(name_or_folder).name.lower().startswith("sdiareward")
 
 
 def checkpoint_folder(name_or_folder: str, *, weights: bool = True) -> Path:
