@@ -20,6 +20,7 @@ from dubjudge.bench.plot import draw_plot
 from dubjudge.bench.terminal import print_benchmark
 from dubjudge.bench.verdict_file import read_results
 from dubjudge.cli import options
+from dubjudge.cli.bench_rubric import RubricName, bench_rubric, open_rubric_set
 from dubjudge.cli.exits import Exit
 from dubjudge.cli.judge_options import open_judge, takes_judge
 from dubjudge.cli.output import json_bytes, print_json, stdout_kept_clean, warn
@@ -40,11 +41,12 @@ def bench(
         Path, Argument(metavar="MANIFEST", help="A manifest whose rows have labels or spans.")
     ],
     *,
+    rubric: RubricName = None,
     judge: Judge,
     profile: options.ProfileName = "dub",
     verdicts: Annotated[
         Path | None,
-        options.text_option("--verdicts", "FILE", "Score what batch wrote; judge nothing."),
+        options.text_option("--verdicts", "FILE", "Score stored results; judge nothing."),
     ] = None,
     against: Annotated[
         str | None,
@@ -60,12 +62,32 @@ def bench(
         Path | None,
         options.text_option("--plot", "FILE.svg", "Draw reliability, and accuracy by coverage."),
     ] = None,
-    seed: Annotated[int, Option("--seed", metavar="N", min=0, help="Seeds the resampling.")] = 0,
+    seed: Annotated[int, Option("--seed", metavar="N", min=0, help="Seeds every random draw.")] = 0,
     as_json: options.AsJson = False,
 ) -> Exit:
     """Measure how well a judge agrees with a labelled set."""
     _check_options(judge, verdicts, against, out, plot)
-    rules, rows = load_profile(profile), read_labelled(manifest)
+    rules, rows, not_dubs = load_profile(profile), None, None
+    try:
+        rows = None if rubric is not None else read_labelled(manifest)
+    except InputError as error:
+        not_dubs = error
+    if rows is None:
+        with open_rubric_set(manifest, rubric, not_dubs) as (source, rubric):
+            for_dubs = {"--against": against, "--plot": plot, "--profile": profile != "dub"}
+            if given := [flag for flag, value in for_dubs.items() if value]:
+                raise InputError(f"{given[0]} is for sets of dubs, and not for a rubric; drop it.")
+            return bench_rubric(
+                source,
+                rubric,
+                judge,
+                ratings=verdicts,
+                out=out,
+                by_language=by_language,
+                seed=seed,
+                as_json=as_json,
+            )
+
     labelled = [row for row in rows if isinstance(row, LabelledRow) and is_labelled(row)]
     if not labelled:
         raise InputError(next(row.error for row in rows if isinstance(row, RowError)))

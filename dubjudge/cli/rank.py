@@ -3,18 +3,22 @@
 import os
 import sys
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
+from dubjudge.api.rating_rows import rate_rows
 from dubjudge.bench.ranking.contest import Contest, LineChoice, choices_table
 from dubjudge.bench.ranking.from_run import read_contest
 from dubjudge.bench.ranking.judging import judge_systems
 from dubjudge.bench.ranking.plot import draw_ranking
 from dubjudge.bench.ranking.terminal import print_ranking
+from dubjudge.bench.rubrics.ranking import rate_systems
 from dubjudge.bench.tables import counted
 from dubjudge.cli import options
+from dubjudge.cli.bench_rubric import RubricName
 from dubjudge.cli.exits import Exit
 from dubjudge.cli.judge_options import takes_judge
 from dubjudge.cli.output import json_bytes, print_json, stdout_kept_clean, warn
@@ -22,9 +26,11 @@ from dubjudge.cli.progress import BatchProgress
 from dubjudge.cli.results_file import check_destination, names_stdout, replace_file
 from dubjudge.core.errors import InputError
 from dubjudge.core.files import printable
+from dubjudge.formats.rated_systems import RatedLine, read_rated_systems
 from dubjudge.formats.systems import SystemsRow, read_systems
 from dubjudge.judges.base import ConcurrentJudge, Judge
 from dubjudge.judges.profiles import BUILTIN_NAMES, load_profile
+from dubjudge.judges.rubrics.loading import load_rubric
 from dubjudge.report.exports.cells import csv_bytes
 from dubjudge.report.page import open_console
 from dubjudge.store.run import Run
@@ -44,6 +50,7 @@ def rank(
     plot: Annotated[
         Path | None, options.text_option("--plot", "FILE.svg", "Draw the leaderboards.")
     ] = None,
+    rubric: RubricName = None,
     judge: Judge,
     profile: Annotated[
         str | None,
@@ -60,7 +67,9 @@ def rank(
         raise InputError("--json prints to standard output, so --out must be a file.")
     _check_names(out, plot)
     outputs = [path for path in (None if is_piped else out, plot) if path]
-    if source.is_dir():
+    if rubric is not None:
+        contest = _rate_manifest(source, outputs, judge, profile, rubric)
+    elif source.is_dir():
         contest = _read_run(source, outputs, judge, profile)
     else:
         contest = _judge_manifest(source, outputs, judge, profile or "dub")
@@ -103,6 +112,30 @@ def _judge_manifest(path: Path, outputs: list[Path], judge: Judge, profile: str)
         contest = judge_systems(manifest, judge, rules, bar.advance)
     if not contest.heats:
         raise InputError(f"No line could be judged. The first: {contest.problems[0].error}")
+    return contest
+
+
+def _rate_manifest(
+    path: Path, outputs: list[Path], judge: Judge, profile: str | None, rubric_name: str
+) -> Contest:
+    if profile is not None:
+        raise InputError("--profile is for dubs, and a rubric has its own scores; drop one.")
+    if path.is_dir():
+        raise InputError("A run is ranked as it was judged, so --rubric needs a manifest.")
+    rubric = load_rubric(rubric_name)
+    manifest = read_rated_systems(path, rubric.inputs)
+    lines = [line for line in manifest.lines if isinstance(line, RatedLine)]
+    audio = [clip for line in lines for take in line.takes.values() for clip in take.audio_paths]
+    for output in outputs:
+        check_destination(output, [path, Path(rubric_name), *audio])
+    warn(f"Systems: {', '.join(manifest.systems)}.")
+    rate = partial(rate_rows, rubric=rubric, judge=judge)
+    in_pairs = rubric.together and isinstance(judge, ConcurrentJudge)
+    with stdout_kept_clean(), BatchProgress(len(manifest.lines), "line") as bar:
+        contest = rate_systems(manifest, rubric, rate, in_pairs, bar.advance)
+    if not contest.signatures:
+        first = next((each.error for each in contest.ranking("", 0).problems), "it has no takes.")
+        raise InputError(f"No line could be rated. The first: {first}")
     return contest
 
 

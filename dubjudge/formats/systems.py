@@ -51,30 +51,28 @@ class SystemsManifest(NamedTuple):
     rows: tuple[SystemsRow | RowError, ...]
 
 
-class _Entry(NamedTuple):
+class Entry(NamedTuple):
     system: str
     audio: object
     script: object
 
 
-class _BadTakesError(Exception):
+class BadTakesError(Exception):
     """The cause alone."""
 
 
 def read_systems(path: Path) -> SystemsManifest:
     """Every line in order, a bad one as a `RowError`. An unusable file raises `InputError`."""
     records = read_records(path, lambda keys: [] if "reference" in keys else ["reference"])
-    keys = {column_key(name) for record in records for name, _ in record.values}
-    columns = _audio_columns(records, path.parent)
-    is_named = not keys.isdisjoint(_NAME_KEYS) and not keys.isdisjoint(_AUDIO_KEYS)
-    is_row_per_take = is_named and len(columns) < 2 and keys.isdisjoint(_NESTED_KEYS)
-    name_key = next((key for key in _NAME_KEYS if key in keys), "") if is_row_per_take else None
+    columns = audio_columns(records, path.parent)
+    name_key = system_column(records, columns)
+    is_row_per_take = name_key is not None
     if is_row_per_take:
         records = _with_line_ids(records)
 
     rows: list[SystemsRow | RowError] = []
     systems: dict[str, None] = {}
-    lines = [_as_row(record, _get(record.values, "reference")) for record in records]
+    lines = [_as_row(record, first_value(record.values, "reference")) for record in records]
     # Takes of one line share its id, which in any other layout is an error.
     batches = [[line] for line in lines] if is_row_per_take else [lines]
     parsed = (row for batch in batches for row in parse_rows(path, batch, lambda row, _: row))
@@ -83,19 +81,32 @@ def read_systems(path: Path) -> SystemsManifest:
             rows.append(line)
             continue
         try:
-            entries = _entries(record, columns, name_key)
+            entries = entries_of(record, columns, name_key)
             systems |= dict.fromkeys(entry.system for entry in entries)
             rows.append(_with_takes(line, entries, record, path))
-        except _BadTakesError as error:
+        except BadTakesError as error:
             message = f"{printable(path)}, {record.place}: {printable(error)}."
             rows.append(RowError(id=line.id, error=message))
-    _require_a_contest(path, list(systems), rows)
+    require_a_contest(path, list(systems), rows)
     return SystemsManifest(tuple(systems), tuple(_merged(rows, path) if is_row_per_take else rows))
 
 
-def _require_a_contest(
-    path: Path, systems: list[str], rows: Sequence[SystemsRow | RowError]
-) -> None:
+def system_column(records: Sequence[RawRecord], columns: Sequence[str]) -> str | None:
+    """The key of the column that names each row's system, if there is a row per take."""
+    keys = {column_key(name) for record in records for name, _ in record.values}
+    if keys.isdisjoint(_AUDIO_KEYS) or len(columns) > 1 or not keys.isdisjoint(_NESTED_KEYS):
+        return None
+    return next((key for key in _NAME_KEYS if key in keys), None)
+
+
+def is_a_take(entry: Entry) -> bool:
+    if isinstance(entry.audio, list | dict) or isinstance(entry.script, list | dict):
+        raise BadTakesError(f"{entry.system} must have one path and at most one script")
+    # "#N/A" is a look-up that found no take.
+    return _cell(entry.audio) is not None and not str(entry.audio).startswith("#N/A")
+
+
+def require_a_contest(path: Path, systems: list[str], rows: Sequence[object]) -> None:
     errors = [row for row in rows if isinstance(row, RowError)]
     if errors and len(errors) == len(rows):
         raise InputError(errors[0].error)
@@ -112,7 +123,7 @@ def _require_a_contest(
         )
 
 
-def _get(values: Sequence[tuple[str, object]], *keys: str) -> object:
+def first_value(values: Sequence[tuple[str, object]], *keys: str) -> object:
     found = (value for key in keys for name, value in values if column_key(name) == key)
     return next((value for value in found if value not in (None, "")), None)
 
@@ -129,7 +140,7 @@ def _as_row(record: RawRecord, audio: object, script: object = None) -> RawRecor
     return replace(record, values=[*shared, *own])
 
 
-def _audio_columns(records: Sequence[RawRecord], folder: Path) -> list[str]:
+def audio_columns(records: Sequence[RawRecord], folder: Path) -> list[str]:
     """Those in which most of the filled cells name audio."""
     cells = defaultdict(list)
     for name, value in (pair for record in records for pair in record.values):
@@ -141,62 +152,58 @@ def _audio_columns(records: Sequence[RawRecord], folder: Path) -> list[str]:
     return [name for name, is_audio in cells.items() if 2 * sum(is_audio) >= len(is_audio)]
 
 
-def _entries(record: RawRecord, columns: list[str], name_key: str | None) -> list[_Entry]:
+def entries_of(record: RawRecord, columns: list[str], name_key: str | None) -> list[Entry]:
     values = record.values
     if name_key is not None:
-        if (name := _scalar(_get(values, name_key))) is None:
-            raise _BadTakesError(f"no name in '{name_key}'")
-        entries = [_Entry(name, _get(values, *_AUDIO_KEYS), None)]
-    elif (nested := _get(values, *_NESTED_KEYS)) is not None:
+        if (name := _scalar(first_value(values, name_key))) is None:
+            raise BadTakesError(f"no name in '{name_key}'")
+        entries = [Entry(name, first_value(values, *_AUDIO_KEYS), None)]
+    elif (nested := first_value(values, *_NESTED_KEYS)) is not None:
         entries = list(_nested_entries(nested))
     else:
         entries = [_column_entry(values, column) for column in columns]
     if twice := [name for name, count in Counter(e.system for e in entries).items() if count > 1]:
-        raise _BadTakesError(f"{twice[0]} has two takes")
-    scripts = _get(values, "targettext")
+        raise BadTakesError(f"{twice[0]} has two takes")
+    scripts = first_value(values, "targettext")
     if isinstance(scripts, dict):
         scripts = [scripts.get(entry.system) for entry in entries]
     elif not isinstance(scripts, list):
         scripts = [scripts] * len(entries)
     if len(scripts) != len(entries):
-        raise _BadTakesError("a list in 'target_text' must have one script for each take")
+        raise BadTakesError("a list in 'target_text' must have one script for each take")
     return [e._replace(script=e.script or text) for e, text in zip(entries, scripts, strict=True)]
 
 
-def _column_entry(values: Sequence[tuple[str, object]], column: str) -> _Entry:
+def _column_entry(values: Sequence[tuple[str, object]], column: str) -> Entry:
     system = re.sub(r"^(systems|takes)\.", "", column)  # as pandas flattens an object
     key = column_key(system)
-    script = _get(values, f"{key}text", f"{key}targettext", f"targettext{key}")
-    return _Entry(system, dict(values).get(column), script)
+    script = first_value(values, f"{key}text", f"{key}targettext", f"targettext{key}")
+    return Entry(system, dict(values).get(column), script)
 
 
-def _nested_entries(nested: object) -> Iterator[_Entry]:
+def _nested_entries(nested: object) -> Iterator[Entry]:
     if isinstance(nested, str):  # JSON in a table's cell
         with suppress(ValueError, RecursionError):
             nested = json.loads(nested)
     if not isinstance(nested, dict | list):
-        raise _BadTakesError("the takes must be an object of names and paths, or a list")
+        raise BadTakesError("the takes must be an object of names and paths, or a list")
     named = nested.items() if isinstance(nested, dict) else enumerate(nested, start=1)
     for key, take in named:
         fields = list(take.items()) if isinstance(take, dict) else [("audio", take)]
-        name = _scalar(key) if isinstance(key, str) else _scalar(_get(fields, *_NAME_KEYS))
+        name = _scalar(key) if isinstance(key, str) else _scalar(first_value(fields, *_NAME_KEYS))
         if name is None and isinstance(key, str):
-            raise _BadTakesError("a system has no name")
+            raise BadTakesError("a system has no name")
         if fields and not any(column_key(field) in _AUDIO_KEYS for field, _ in fields):
-            raise _BadTakesError(f"the take of {name or key} has no 'audio'")
-        script = _get(fields, "targettext", "text")
-        yield _Entry(name or f"take {key}", _get(fields, *_AUDIO_KEYS), script)
+            raise BadTakesError(f"the take of {name or key} has no 'audio'")
+        script = first_value(fields, "targettext", "text")
+        yield Entry(name or f"take {key}", first_value(fields, *_AUDIO_KEYS), script)
 
 
 def _with_takes(
-    line: ManifestRow, entries: Sequence[_Entry], record: RawRecord, path: Path
+    line: ManifestRow, entries: Sequence[Entry], record: RawRecord, path: Path
 ) -> SystemsRow | RowError:
     takes = {}
-    for system, audio, script in entries:
-        if isinstance(audio, list | dict) or isinstance(script, list | dict):
-            raise _BadTakesError(f"{system} must have one path and at most one script")
-        if _cell(audio) is None or str(audio).startswith("#N/A"):  # a look-up that found no take
-            continue
+    for system, audio, script in filter(is_a_take, entries):
         [take] = parse_rows(path, [_as_row(record, audio, script)], lambda row, _: row)
         if isinstance(take, RowError):
             return RowError(id=line.id, error=take.error)
@@ -209,7 +216,7 @@ def _with_line_ids(records: Sequence[RawRecord]) -> list[RawRecord]:
     """Ids that are all different name takes and not lines, so the reference names the line."""
 
     def text(record: RawRecord, key: str) -> str:
-        return _scalar(_get(record.values, key)) or ""
+        return _scalar(first_value(record.values, key)) or ""
 
     ids = [text(record, "id") for record in records if record.values]
     references = {(text(record, "id"), text(record, "reference")) for record in records}

@@ -1,0 +1,1 @@
+"""How well a judge agrees with labels under a rubric, and systems ranked by one."""
