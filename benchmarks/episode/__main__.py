@@ -71,13 +71,13 @@ def main() -> None:
         rows = read_rows(given.manifest, is_loose=given.loose)
         placed = plan(rows, given.lines, given.faults, given.seed, is_loose=given.loose)
         write_episode(placed, given.minutes, folder, given.seed)
-    truth = json.loads((folder / "truth.json").read_text())
+    (folder / "manifest.txt").write_text(str(given.manifest.resolve()))
     for name in given.cases:
         print(name, flush=True)
         case = CASES[name](folder, given.music)
         result = audit(case.source, case.dub, folder / "cues.csv", folder / f"run-{case.run}")
         (folder / f"{name}.json").write_text(json.dumps(result))
-        report(result, truth, case.has_faults)
+        report(result, json.loads((folder / case.truth).read_text()), case.has_faults)
 
 
 if __name__ == "__main__":

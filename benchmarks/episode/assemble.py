@@ -80,15 +80,12 @@ def plan(
     due = dict(zip(rng.choice(lines - 5, faults, replace=False).tolist(), kinds, strict=True))
     placed, waiting = [], []
     for number, index in enumerate(order.tolist()):
-        row, take = rows[index], takes.alone(index)
         speed, gain = rng.uniform(0.99, 1.01), GAIN * 10 ** (rng.uniform(-1, 1) / 20)
-        line = Placed(
-            row, take.reference.samples, take.samples, take.samples, take.reference.speech[-1].end_s
-        )
+        line = unplaced(takes, index)
         line.strays_s = rng.normal(0, LOOSE_START_S) if is_loose else 0.0
         waiting += [due[number]] if number in due else []
         # A line that cannot hold a fault passes it on to the next.
-        if waiting and _plant(waiting[0], line, takes, index, rng):
+        if waiting and plant(waiting[0], line, takes, index, rng):
             line.fault = waiting.pop(0)
         line.source, line.clean, line.faulty = (
             soxr.resample(samples, RATE_HZ * speed, RATE_HZ) * np.float32(gain)
@@ -98,7 +95,15 @@ def plan(
     return placed
 
 
-def _plant(kind: str, line: Placed, takes: Takes, index: int, rng: np.random.Generator) -> bool:
+def unplaced(takes: Takes, index: int) -> Placed:
+    take = takes.alone(index)
+    source = take.reference
+    return Placed(
+        takes.lines[index], source.samples, take.samples, take.samples, source.speech[-1].end_s
+    )
+
+
+def plant(kind: str, line: Placed, takes: Takes, index: int, rng: np.random.Generator) -> bool:
     strength = rng.uniform(0.3, 1.0)
     if kind in ("late_start", "early_start"):
         line.late_s = (0.5 + 0.6 * strength) * (1 if kind == "late_start" else -1)

@@ -1,5 +1,6 @@
 """The forms in which an assembled episode is delivered."""
 
+import csv
 import json
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,15 +11,24 @@ import numpy as np
 import soundfile
 import soxr
 
-from benchmarks.episode.assemble import RATE_HZ
+from benchmarks.episode.assemble import (
+    GAIN,
+    KINDS,
+    RATE_HZ,
+    ROOM_TONE_DBFS,
+    plant,
+    read_rows,
+    unplaced,
+)
 from dubjudge.audio.decode import load_clip
-from dubjudge.formats.cues.read import read_cues
-from dubjudge.formats.timecode import Clock
+from dubjudge.bench.faults.takes import Takes
 
 MUSIC_UNDER_DB = 15.0
 OFFSET_S = 0.4
 FAST = 25 / (24000 / 1001)
 RETAKES = 5
+REPLANT_SEED = 8
+REPLANTS_PER_KIND = 2
 
 
 class Case(NamedTuple):
@@ -26,6 +36,7 @@ class Case(NamedTuple):
     dub: Path
     run: str
     has_faults: bool = True
+    truth: str = "truth.json"
 
 
 def _read(path: Path) -> np.ndarray:
@@ -69,19 +80,41 @@ def _with_music(track: Path, music: Sequence[Path]) -> Path:
 def _redelivered(folder: Path) -> Path:
     """The faulty dub with its first few faults mended, where they lie within their own slots."""
     faulty, clean = _read(folder / "faulty.wav"), _read(folder / "clean.wav")
-    cues = read_cues(
-        folder / "cues.csv",
-        clock=Clock(),
-        duration_s=len(clean) / RATE_HZ,
-        source_language=None,
-        target_language=None,
-    ).cues
+    starts = _starts(folder)
     truth = json.loads((folder / "truth.json").read_text())
     mendable = [i for i, t in enumerate(truth[:-1]) if t["fault"] and "start" not in t["fault"]]
     for index in mendable[:RETAKES]:
-        slot = slice(*(round(cue.span.start_s * RATE_HZ) for cue in cues[index : index + 2]))
+        slot = slice(*starts[index : index + 2])
         faulty[slot] = clean[slot] * 0.98  # so that it is no take that was heard before
     return _write(folder / "redelivered.wav", faulty)
+
+
+def _replanted(folder: Path) -> Path:
+    """The clean dub with new faults on other lines, as a check on what the first ones taught."""
+    track, cues = _read(folder / "clean.wav"), _starts(folder)
+    truth = json.loads((folder / "truth.json").read_text())
+    rows = read_rows(Path((folder / "manifest.txt").read_text()), is_loose=False)
+    takes, ids, rng = Takes(rows), [row.id for row in rows], np.random.default_rng(REPLANT_SEED)
+    waiting = [*KINDS] * REPLANTS_PER_KIND
+    for number in rng.permutation(len(cues) - 1).tolist():
+        entry, (start, end) = truth[number], cues[number : number + 2]
+        was_faulty, entry["fault"] = entry["fault"], None
+        line = unplaced(takes, index := ids.index(entry["row"]))
+        if was_faulty or not waiting or not plant(waiting[0], line, takes, index, rng):
+            continue
+        first = start + round(line.late_s * RATE_HZ)
+        if first + len(line.faulty) < end:
+            track[start:end] = rng.standard_normal(end - start) * 10 ** (ROOM_TONE_DBFS / 20)
+            track[first : first + len(line.faulty)] += line.faulty * GAIN
+            entry["fault"] = waiting.pop(0)
+    (folder / "replanted-truth.json").write_text(json.dumps(truth))
+    return _write(folder / "replanted.wav", track)
+
+
+def _starts(folder: Path) -> list[int]:
+    """Each cue's first sample."""
+    with (folder / "cues.csv").open(encoding="utf-8", newline="") as file:
+        return [round(float(row["start"]) * RATE_HZ) for row in csv.DictReader(file)]
 
 
 def _delayed(folder: Path) -> Path:
@@ -99,6 +132,9 @@ CASES = {
     "clean": lambda f, _: Case(f / "source.wav", f / "clean.wav", "clean", has_faults=False),
     # After "faults", whose run it goes on with.
     "redelivery": lambda f, _: Case(f / "source.wav", _redelivered(f), "faults"),
+    "replanted": lambda f, _: Case(
+        f / "source.wav", _replanted(f), "replanted", truth="replanted-truth.json"
+    ),
     "mp4": lambda f, _: Case(_as_mp4(f / "source.wav"), _as_mp4(f / "faulty.wav"), "mp4"),
     "mp4-dub": lambda f, _: Case(f / "source.wav", _as_mp4(f / "faulty.wav"), "mp4-dub"),
     "music": lambda f, music: Case(

@@ -13,6 +13,7 @@ from dubjudge.programme.context.gaps import account_for_gaps, uncued_finding
 from dubjudge.programme.context.glossary import find_glossary_faults
 from dubjudge.programme.context.habits import excuse_casting, gather_habits
 from dubjudge.programme.context.levels import find_level_jumps
+from dubjudge.programme.context.suspicions import raise_suspicions
 from dubjudge.programme.context.timing import excuse_usual_timing, mean_overlap
 from dubjudge.programme.context.voices import find_voice_changes
 from dubjudge.programme.finding import PROGRAMME_ID, settled, span_of, under_profile
@@ -39,9 +40,9 @@ def result_of(
     heard = gather_habits(drafts)
     heard += [(d, found) for d in judged.uncued[index] if (found := uncued_finding(d))]
     placed = [(_in_file(finding, draft), draft) for draft, finding in heard]
-    findings = settled(
-        under_profile([*dub.findings, *(f for f, _ in placed)], profile), PROGRAMME_ID
-    )
+    own = under_profile([*dub.findings, *(f for f, _ in placed)], profile)
+    namesakes = (f for draft in drafts if draft.cue.id == PROGRAMME_ID for f in draft.findings)
+    findings = settled(own, PROGRAMME_ID, after=namesakes)
 
     hearings = {draft.cue.id: _hearing(draft) for draft in drafts}
     behind = {(f.kind, span_of(f), f.message): draft for f, draft in placed}
@@ -73,6 +74,7 @@ def _set_in_context(drafts: Sequence[Draft], profile: Profile, terms: Sequence[T
     account_for_gaps(drafts, profile)
     excuse_casting(drafts)
     notes = [*excuse_background(drafts, profile), *excuse_usual_timing(drafts, profile)]
+    raise_suspicions(drafts, profile)
     added = [
         *find_voice_changes(drafts),
         *find_level_jumps(drafts, profile.programme),

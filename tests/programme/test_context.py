@@ -12,6 +12,7 @@ from dubjudge.judges.profiles import load_profile
 from dubjudge.programme.context.glossary import find_glossary_faults
 from dubjudge.programme.context.habits import gather_habits
 from dubjudge.programme.context.levels import find_level_jumps
+from dubjudge.programme.context.suspicions import raise_suspicions
 from dubjudge.programme.context.timing import excuse_usual_timing
 from dubjudge.programme.context.voices import find_voice_changes
 from dubjudge.programme.finding import new_finding
@@ -141,3 +142,15 @@ def test_a_profile_sets_the_programmes_limits(tmp_path):
     path.write_text("[programme]\nmin_overlap = 66\n")
     with pytest.raises(InputError, match="min_overlap must be a number from 0 to 1"):
         load_profile(path)
+
+
+def test_a_weak_sign_is_raised_by_the_lines_length_or_by_its_rarity():
+    kinds = {1: ["added_words", "too_long"], 2: ["added_words"], 3: ["noise"]}
+    kinds |= {number: ["hum"] for number in range(10, 16)}
+    drafts = [draft(n, kinds=kinds.get(n, ())) for n in range(20)]
+    for each in drafts:
+        each.findings = [f.model_copy(update={"severity": "minor"}) for f in each.findings]
+
+    raise_suspicions(drafts, DUB)
+
+    assert [each.cue.id for each in drafts if DUB.status(each.findings) != "pass"] == ["1", "3"]
