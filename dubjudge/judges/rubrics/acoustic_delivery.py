@@ -34,7 +34,7 @@ PLAIN_MONOTONY_LOAD = 0.4
 ROBOTIC_SHARE = 0.7
 CLEAR_CONTRAST_DB = 6.6
 # Whisper small is unsure of clear speech in other languages. In nats per letter.
-WELL_HEARD_LANGUAGES = frozenset("en es fr de it pt ru ja zh ko".split())
+WELL_HEARD_LANGUAGES = frozenset(("en", "es", "fr", "de", "it", "pt", "ru", "ja", "zh", "ko"))
 CLEAR_SURPRISE = 0.08
 CLEAR_SURPRISE_ELSEWHERE = 0.3
 # One doubtful word is much of a short line.

@@ -2,11 +2,14 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 # Under this, an impairment costs about a tenth of the scale, and is not worth a sentence.
 MIN_TOLD_LOAD = 0.1
 MAX_TOLD = 3
+# Speakers to whom listeners give full marks differ in these, by up to about this load.
+HABITS = ("pace", "monotony")
+FORGIVEN_LOAD = 0.6
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,16 @@ def loads_borne(found: Impairments, shares: Shares) -> dict[str, float]:
     """The load of each cause that was measured, heaviest first."""
     loads = {cause: share * found[cause].load for cause, share in shares.items() if cause in found}
     return dict(sorted(loads.items(), key=lambda item: -item[1]))
+
+
+def with_habits_forgiven(found: Impairments, share: float) -> Impairments:
+    """Without that share of the load that a speaker's own habits could account for."""
+    return {
+        cause: replace(each, load=each.load - share * min(each.load, FORGIVEN_LOAD))
+        if cause in HABITS
+        else each
+        for cause, each in found.items()
+    }
 
 
 def worst(found: Impairments, shares: Shares) -> list[Impairment]:

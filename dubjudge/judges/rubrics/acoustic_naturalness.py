@@ -7,7 +7,13 @@ from dubjudge.evidence.clip_evidence import ClipEvidence
 from dubjudge.judges.acoustic.part import Part
 from dubjudge.judges.acoustic.pronunciation import MAX_WORD_NATS
 from dubjudge.judges.rubrics.acoustic_delivery import WELL_HEARD_LANGUAGES, measure_impairments
-from dubjudge.judges.rubrics.acoustic_impairment import Impairment, loads_borne, reason, score_at
+from dubjudge.judges.rubrics.acoustic_impairment import (
+    Impairment,
+    loads_borne,
+    reason,
+    score_at,
+    with_habits_forgiven,
+)
 from dubjudge.judges.rubrics.acoustic_quality import NO_SPEECH
 
 TOP = 10
@@ -26,6 +32,8 @@ SHARES = {
 # learned from listeners.
 OVERALL_SHARES = {"prosody": 0.5, "pacing": 0.45, "articulation": 0.7}
 ESTIMATE_SHARE = 0.7
+# In full, habits would set real speakers four times as far apart as the quality model does.
+FORGIVEN_SHARE = 0.75
 # In other languages, about half of Whisper's errors are its own.
 POORLY_HEARD_TRUST = 0.5
 # A line's first words surprise Whisper however well they are said.
@@ -44,7 +52,11 @@ def rate_naturalness(evidence: ClipEvidence, language: str | None, text: str | N
     found = measure_impairments(part)
     found["misread"] = _misread(part) or found["unheard"]
     loads = {name: sum(loads_borne(found, shares).values()) for name, shares in SHARES.items()}
-    borne = {name: OVERALL_SHARES[name] * load for name, load in loads.items()}
+    held = with_habits_forgiven(found, FORGIVEN_SHARE)
+    borne = {
+        name: OVERALL_SHARES[name] * sum(loads_borne(held, shares).values())
+        for name, shares in SHARES.items()
+    }
     loads[OVERALL] = sum(borne.values()) + ESTIMATE_SHARE * found["estimate"].load
     scores: dict[str, float | None] = {name: score_at(load, TOP) for name, load in loads.items()}
     reasons = {

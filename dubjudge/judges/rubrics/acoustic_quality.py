@@ -1,14 +1,12 @@
 """The `quality` rubric by measurement: seven scores, timed findings and a description."""
 
 from collections import Counter
-from dataclasses import replace
 
 from dubjudge.core.findings import DIMENSION_OF_KIND, Finding
 from dubjudge.core.ratings import OVERALL, Marks
 from dubjudge.evidence.clip_evidence import ClipEvidence
 from dubjudge.judges.acoustic.appraisal import _findings
 from dubjudge.judges.acoustic.artifacts import MAX_FINDINGS_PER_KIND, _fault
-from dubjudge.judges.acoustic.opinion import beyond
 from dubjudge.judges.acoustic.part import Part
 from dubjudge.judges.acoustic.wording import listing
 from dubjudge.judges.base import Line, Take
@@ -19,6 +17,7 @@ from dubjudge.judges.rubrics.acoustic_impairment import (
     loads_borne,
     reason,
     score_at,
+    with_habits_forgiven,
     worst,
 )
 from dubjudge.judges.rubrics.acoustic_recording import WIDEBAND_STRENGTH, audible_defects
@@ -55,9 +54,6 @@ OVERALL_SHARES = {
     **dict.fromkeys(("blur", "unheard", "unexplained"), 0.25),
 }
 ESTIMATE_SHARE = 0.4
-# Listeners who rate quality forgive a speaker's own habits, up to this load.
-HABITS = ("pace", "monotony")
-FORGIVEN_LOAD = 0.6
 UNIMPAIRED = {
     "noise": "No noise, hum or clicks worth noting were found.",
     "distortion": "No clipping, coding damage or lost band worth noting was found.",
@@ -81,7 +77,7 @@ def rate_quality(evidence: ClipEvidence, language: str | None, text: str | None)
     }
     if "pace" not in found:
         scores["speed"] = None
-    held = _forgiven(found)
+    held = with_habits_forgiven(found, 1.0)
     borne = loads_borne(held, OVERALL_SHARES | {"estimate": ESTIMATE_SHARE})
     scores[OVERALL] = overall = score_at(sum(borne.values()), TOP)
     unimpaired = UNIMPAIRED | {
@@ -95,13 +91,6 @@ def rate_quality(evidence: ClipEvidence, language: str | None, text: str | None)
     measured = reason(held, OVERALL_SHARES, found["unheard"].sentence)
     description = f"{found['estimate'].sentence} {measured} {reasons[OVERALL]}"
     return Marks(scores=scores, reasons=reasons, findings=_placed(part), description=description)
-
-
-def _forgiven(found: Impairments) -> Impairments:
-    return {
-        cause: replace(each, load=beyond(each.load, FORGIVEN_LOAD)) if cause in HABITS else each
-        for cause, each in found.items()
-    }
 
 
 def _conclusion(found: Impairments, overall: float) -> str:
