@@ -115,7 +115,6 @@ CHECKS = (
     check_quality,
     check_naturalness,
     check_dialogue,
-    check_the_most_clips_are_heard,
     check_roleplay,
     check_a_rubric_from_a_file,
     check_ten_is_told_from_one,

@@ -38,6 +38,11 @@ def test_rubric(judge, check, monkeypatch):
     check(judge)
 
 
+def test_the_first_of_the_most_clips_is_heard(judge):
+    # Not among the shared checks: a vLLM server pads each clip to 300 s, which takes it minutes.
+    model_checks.check_the_most_clips_are_heard(judge)
+
+
 def test_a_reward_head_is_known_by_its_layout_and_mirrors(reward_checkpoint):
     with dubjudge.OmniJudge(model=reward_checkpoint) as judge:
         one, other = (
