@@ -13,9 +13,9 @@ from dubjudge.core.files import printable
 from dubjudge.core.visible import describe_error
 from dubjudge.review.access import Access
 from dubjudge.review.assets import PAGES
-from dubjudge.review.edition import StaleError
 from dubjudge.review.replies import Fields, Reply, Routes, error_reply
 from dubjudge.review.wavesurfer import STYLE_HASH
+from dubjudge.store.edition import StaleError
 
 _MAX_BODY_BYTES = 100_000
 _POLICY = (
@@ -84,7 +84,9 @@ class Handler(BaseHTTPRequestHandler):
             length = int(self.headers.get("Content-Length", ""))
             if not 0 <= length <= _MAX_BODY_BYTES:
                 raise InputError(f"A request may hold up to {_MAX_BODY_BYTES} bytes.")
-            return json.loads(self.rfile.read(length))
+            fields = json.loads(self.rfile.read(length))
+            # Half of an emoji is valid JSON, and once saved would stop every export as UTF-8.
+            return json.loads(json.dumps(fields, ensure_ascii=False).encode(errors="replace"))
         except (ValueError, RecursionError) as error:
             raise InputError("The request is not JSON.") from error
 

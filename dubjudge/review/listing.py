@@ -10,8 +10,8 @@ from dubjudge.core.verdict import Status
 from dubjudge.formats.timecode import Clock
 from dubjudge.report.audit_facts import WHOLE_TRACK_KINDS, minutes, short_name
 from dubjudge.report.exports.entries import has_timecode
-from dubjudge.review.edition import Snapshot
-from dubjudge.store.reviewed import _status as status_of
+from dubjudge.store.edition import Snapshot
+from dubjudge.store.reviewed import status_of
 from dubjudge.store.reviews import Place
 
 Json = dict[str, Any]

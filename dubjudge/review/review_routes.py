@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 from dubjudge.formats.timecode import Clock
 from dubjudge.review.detail import describe_row
-from dubjudge.review.edition import Follower, StaleError, open_edition
 from dubjudge.review.listing import Listing
 from dubjudge.review.replies import Fields, Reply, Routes, error_reply, flac_reply, json_reply
 from dubjudge.review.sound import describe_pitch
 from dubjudge.review.writes import NewDecision, NewFinding, Write
+from dubjudge.store.edition import Follower, StaleError, open_edition
 from dubjudge.store.run import Run
 
 _PITCH_TRACKS_KEPT = 2048

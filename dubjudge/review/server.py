@@ -16,10 +16,10 @@ from dubjudge.core.files import printable
 from dubjudge.review.access import Access
 from dubjudge.review.assets import MEDIA_TYPES, page_files
 from dubjudge.review.blind_routes import BlindRoutes
-from dubjudge.review.edition import Follower
 from dubjudge.review.handler import Handler
 from dubjudge.review.replies import Fields, Reply, Routes
 from dubjudge.review.review_routes import Download, ReviewRoutes
+from dubjudge.store.edition import Follower
 from dubjudge.store.run import Run
 
 # The same each time, so that an open page finds a restarted server and saves what it holds.

@@ -4,13 +4,15 @@ from typing import Annotated
 
 from pydantic import Field
 
+from dubjudge.audio.stream import MAX_DURATION_S
 from dubjudge.core.audit import Decision
 from dubjudge.core.findings import Severity
 from dubjudge.core.record import Record
-from dubjudge.review.edition import Snapshot
+from dubjudge.store.edition import Snapshot
 from dubjudge.store.run import Run
 
-Time = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+# A line may be padded past the end of its track.
+Time = Annotated[float, Field(ge=0, le=2 * MAX_DURATION_S, allow_inf_nan=False)]
 
 
 class Write(Record):

@@ -30,8 +30,8 @@ def reviewed(audit: Audit, dub: int, reviews: Iterable[Review]) -> Audit:
     lines = tuple(_reviewed_line(line, added.get(line.id, ()), rulings) for line in audit.lines)
     status = _restated(
         audit.status,
-        explained=[_status(audit.findings, {}), *(line.status for line in audit.lines)],
-        now=[_status(audit.findings, rulings), *(line.status for line in lines)],
+        explained=[status_of(audit.findings, {}), *(line.status for line in audit.lines)],
+        now=[status_of(audit.findings, rulings), *(line.status for line in lines)],
     )
     changes = audit.changes
     if changes:
@@ -48,7 +48,7 @@ def _reviewed_line(
         return line
     findings = sorted((*line.findings, *added), key=lambda f: -SEVERITIES.index(f.severity))
     status = _restated(
-        line.status, explained=[_status(line.findings, {})], now=[_status(findings, rulings)]
+        line.status, explained=[status_of(line.findings, {})], now=[status_of(findings, rulings)]
     )
     return line.model_copy(update={"findings": tuple(findings), "status": status})
 
@@ -59,7 +59,7 @@ def _restated(published: Status, *, explained: list[Status], now: list[Status]) 
     return _worst(now if is_explained else [published, *now])
 
 
-def _status(findings: Iterable[Finding], rulings: Mapping[str, str]) -> Status:
+def status_of(findings: Iterable[Finding], rulings: Mapping[str, str]) -> Status:
     statuses: list[Status] = ["pass"]
     for finding in findings:
         ruling = rulings.get(finding.id)

@@ -120,6 +120,11 @@ def test_decisions_from_the_keyboard_survive_a_reload_and_are_exported(tabs, ser
     assert "waived" in exported and "Ana: a door" in exported
 
 
+def test_a_rate_is_not_shown_as_seconds(tabs, served):
+    shown = "async () => (await import('/static/words.js')).measurement('syllables_per_s', 9)"
+    assert tabs(served.url).evaluate(shown) == "syllables per s 9"
+
+
 def test_a_missed_finding_is_added_in_the_track_s_time(tabs, served, run):
     page = open_line(tabs, served, 1)
     press(page, *["ArrowRight"] * 4, "i", *["ArrowRight"] * 4, "o", "a")

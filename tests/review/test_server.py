@@ -73,6 +73,19 @@ def test_a_repeated_write_is_saved_once_and_a_bad_one_is_refused(served, run):
     assert decisions(run) == [("2:click:1", "waive")]
 
 
+def test_nothing_is_saved_that_would_stop_an_export(tmp_path, capsys):
+    run = publish(tmp_path / "run", episode())
+    with serve(run) as served:
+        origin, body = served.url.rstrip("/"), waiver(served)
+        body["decision"]["comment"] = "half \ud83d"
+        assert ask(served, "/api/decision", body, Origin=origin).status == 200
+        far = {"edition": body["edition"], "dub": 0, "line_id": "1", "kind": "hum", "start_s": 0}
+        far |= {"end_s": 1e308, "severity": "major", "message": "Hum.", "reviewer": None}
+        assert b"end_s" in ask(served, "/api/finding", far, Origin=origin).body
+    assert run_command(["export", str(run), "--format", "jsonl"]) == 0
+    assert "half ?" in capsys.readouterr().out
+
+
 def test_off_loopback_everything_needs_the_token(run):
     with serve(run, "--host", "0.0.0.0") as served:
         for path in ("/", "/?token=wrong", "/?token=%C3%A9", "/api/run", "/static/review.js"):

@@ -37,7 +37,7 @@ class MarkerList(NamedTuple):
 def marker_list(audit: Audit, clock: Clock, *, with_minor: bool = False) -> MarkerList:
     if audit.duration_s is None:
         raise InputError(
-            f"{printable(audit.dub)} is a folder of lines, which has no timeline for markers; "
+            f"{printable(audit.dub)} has a file per line, and so no timeline for markers; "
             "export it as pickups, csv or xlsx."
         )
     markers = map(_marker, open_entries(audit, with_minor=with_minor))

@@ -21,6 +21,6 @@ const UNITS = { s: "s", ms: "ms", hz: "Hz", db: "dB", dbfs: "dBFS", dbtp: "dBTP"
 /** `level_db` and 18 give "level 18 dB". */
 export function measurement(name, value) {
   const parts = name.split("_");
-  const unit = Object.hasOwn(UNITS, parts.at(-1)) ? UNITS[parts.pop()] : "";
+  const unit = Object.hasOwn(UNITS, parts.at(-1)) && parts.at(-2) !== "per" ? UNITS[parts.pop()] : "";
   return `${parts.join(" ")} ${Number(value.toFixed(Math.abs(value) < 10 ? 3 : 1))}\u00a0${unit}`.trim();
 }
