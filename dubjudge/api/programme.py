@@ -127,8 +127,8 @@ def run_audit(
     prepare = open_inputs(inputs, rules.programme)
     with ExitStack() as stack:
         earlier = stack.enter_context(Run.open(previous)) if previous else None
-        run = stack.enter_context(Run.begin(out))
         brief.signature()  # a model that cannot run says so now
+        run = stack.enter_context(Run.begin(out))
         runs = filter(None, (run, earlier))
         alignments = [each for kept in runs for each in kept.setting(ALIGNMENTS) or ()]
         material = prepare(alignments, watcher.announce)

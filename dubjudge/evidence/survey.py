@@ -44,7 +44,9 @@ class Survey:
 
     def __init__(self, frames: TrackFrames) -> None:
         self._levels, self._heard = frames
-        self._phrases = merge_spans(spans_where(self._heard, HOP_S), PHRASE_GAP_S)
+        phrases = merge_spans(spans_where(self._heard, HOP_S), PHRASE_GAP_S)
+        # The detector starts at any sound that opens the track.
+        self._phrases = [phrase for phrase in phrases if phrase.end_s > MIN_SPEECH_S]
         near_speech = [phrase.padded(*CLEAR_OF_SPEECH_S) for phrase in self._phrases]
         is_clear = ~mask_of(near_speech, len(self._levels), HOP_S)
         self._clear_frames = np.flatnonzero(is_clear).astype(np.int32)
@@ -71,7 +73,7 @@ class Survey:
     def backgrounds(self, span: Span) -> tuple[Background, Background]:
         """Before the span and after it. At either end of the track, the other side serves."""
         count = round(BACKGROUND_S / HOP_S)
-        edges = (np.array(span) / HOP_S).astype(np.int32)
+        edges = (np.array(span) / HOP_S).clip(0, len(self._levels)).astype(np.int32)
         first, last = np.searchsorted(self._clear_frames, edges).tolist()
         before, after = self._clear_frames[max(0, first - count) : first], self._clear_frames[last:]
         after = after[:count]

@@ -87,4 +87,10 @@ def _templates(
                 found = f"heard as {language_name(used)}" if used else "heard line by line"
                 dub.notes.append(f"The {role} language was not named, and was {found}.")
         templates.append(replace(brief.template, source_language=source, target_language=target))
+    for dub, template in zip(material.dubs, templates, strict=True):
+        if apart := sum(each.target_language != template.target_language for each in templates):
+            dub.notes.append(
+                f"It was not compared with {apart} of the other dubs, as they were not heard as "
+                "one language. If they share one, name it."
+            )
     return templates

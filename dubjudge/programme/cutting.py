@@ -21,6 +21,8 @@ MIX_MARGINS_S = (0.25, 0.35)
 FADE_S = 0.03
 # A background further under the speech than this misleads no measure.
 BACKGROUND_WITHIN_DB = 33.0
+# Hiss and hum seldom rise further than this over their usual level. Music does.
+STEADY_WITHIN_DB = 1.5
 # A smaller drift moves nothing within a line, so it is not worth resampling for.
 MIN_RESAMPLED_STRETCH = 0.005
 MAX_LINE_S = 120.0
@@ -47,7 +49,12 @@ class SurveyedTrack:
     def backgrounds_db(self, span: Span) -> list[Decibels]:
         """How far under the track's speech the sound is before the span, and after it."""
         sides = self.survey.backgrounds(self.alignment.in_dub(span))
-        return [self.survey.speech_level_dbfs - side.level_dbfs for side in sides]
+        speech_dbfs = self.survey.speech_level_dbfs if self.survey.speech else math.inf
+        return [speech_dbfs - side.level_dbfs for side in sides]
+
+    def has_steady_background(self, span: Span) -> bool:
+        sides = self.survey.backgrounds(self.alignment.in_dub(span))
+        return all(side.ceiling_dbfs - side.level_dbfs <= STEADY_WITHIN_DB for side in sides)
 
 
 @dataclass(frozen=True)
@@ -83,6 +90,9 @@ def cut_lines(tracks: Sequence[SurveyedTrack], slots: Sequence[Slot]) -> Iterato
         )
         is_crowded = any(share.is_crowded for share in slot.shares)
         yield CutLine(slot.cue, reference, tuple(dubs), is_crowded, slot.uncued_in)
+    for track in tracks:
+        # A compressed track stays open for its pass, so only opening it anew shows an overwrite.
+        next(track.recording.windows([Span(0.0, FADE_S)]))
 
 
 def _origin_s(plans: Sequence[_Plan]) -> Seconds:
@@ -147,7 +157,8 @@ def _cut(
         Span(*(round(edge_s - origin_s, 2) for edge_s in burst)) for burst in plan.speech
     )
     clip = replace(window, samples=samples, speech=speech)
-    return Cut(clip, Place(in_file.start_s, stretch, plan.background_db))
+    is_steady = plan.background_db is not None and track.has_steady_background(plan.kept)
+    return Cut(clip, Place(in_file.start_s, stretch, plan.background_db, is_steady))
 
 
 def _faded(samples: Samples, rate_hz: int, start_s: Seconds) -> Samples:

@@ -55,9 +55,11 @@ def under_profile(findings: Iterable[Finding], profile: Profile) -> list[Finding
     ]
 
 
-def settled(findings: Iterable[Finding], line_id: str) -> tuple[Finding, ...]:
-    """With their ids, worst first."""
-    ranks: Counter[str] = Counter()
+def settled(
+    findings: Iterable[Finding], line_id: str, after: Iterable[Finding] = ()
+) -> tuple[Finding, ...]:
+    """With their ids, worst first. `after` are those that already go by this `line_id`."""
+    ranks = Counter(finding.kind for finding in after)
     named = []
     for finding in sorted(findings, key=span_of):
         ranks[finding.kind] += 1

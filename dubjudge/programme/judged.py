@@ -14,6 +14,8 @@ from dubjudge.core.verdict import Assessment, Verdict
 from dubjudge.judges.acoustic.facts import Facts
 from dubjudge.programme.material import Cut, Place, Unusable
 
+SAME_BACKGROUND_DB = 6.0
+
 
 @dataclass
 class Measured:
@@ -74,6 +76,14 @@ class Draft:
     @property
     def both_speak(self) -> bool:
         return bool(self.reference.facts.speech and self.dub.facts.speech)
+
+    @property
+    def has_own_noise(self) -> bool:
+        """Whether a steady sound lies under the dub, and nothing like as loud under the source."""
+        own_db, source_db = self.dub.place.background_db, self.reference.place.background_db
+        if own_db is None or not self.dub.place.is_steady:
+            return False
+        return source_db is None or source_db - own_db > SAME_BACKGROUND_DB
 
     @property
     def is_typical(self) -> bool:

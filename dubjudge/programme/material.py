@@ -18,6 +18,7 @@ class Place:
     stretch: float = 1.0
     # How far under the speech the music, effects or noise are; None if there are none.
     background_db: Decibels | None = None
+    is_steady: bool = False  # that background, as hiss and hum are
 
     def in_file(self, span: Span) -> Span:
         return Span(*(self.start_s + self.stretch * edge_s for edge_s in span))

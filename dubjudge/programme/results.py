@@ -56,8 +56,8 @@ def result_of(
     lines = tuple(_line(d, profile, _preferred(d.cue.id, material, judged)) for d in drafts)
     overlap = mean_overlap(drafts)
     audit = Audit(
-        dub=dub.name,
-        source=material.source_name,
+        dub=_as_text(dub.name),
+        source=_as_text(material.source_name),
         status=_worst([profile.status(findings), *(line.status for line in lines)]),
         findings=findings,
         lines=lines,
@@ -137,7 +137,13 @@ def _preferred(line_id: str, material: Material, judged: Judged) -> str | None:
 
     dubs = range(len(material.dubs))
     winners = (one for one in dubs if all(beats(one, other) for other in dubs if other != one))
-    return next((material.dubs[one].name for one in winners), None) if len(dubs) > 1 else None
+    names = (_as_text(material.dubs[one].name) for one in winners)
+    return next(names, None) if len(dubs) > 1 else None
+
+
+def _as_text(path: str) -> str:
+    """A file's name need not be valid Unicode, and JSON must be."""
+    return path.encode(errors="backslashreplace").decode()
 
 
 def _worst(statuses: Iterable[Status]) -> Status:

@@ -10,7 +10,7 @@ from dubjudge.core.spans import Span, extent_of, total_s
 from dubjudge.evidence.survey import Survey
 from dubjudge.evidence.track_frames import measure_frames
 from dubjudge.judges.profiles import ProgrammeLimits
-from dubjudge.programme.alignment import MIN_PHRASES, Alignment, align
+from dubjudge.programme.alignment import MIN_OFFSET_S, MIN_PHRASES, Alignment, align
 from dubjudge.programme.cutting import Slot, SurveyedTrack, cut_lines
 from dubjudge.programme.delivery import Spec, check_delivery
 from dubjudge.programme.found_lines import find_lines
@@ -34,7 +34,7 @@ def material_of_tracks(
 ) -> Material:
     """`earlier_alignments` are the `ALIGNMENTS` setting of an earlier delivery."""
     original = SurveyedTrack(source, _survey(source, announce), Alignment())
-    if cues is None and not original.survey.speech:
+    if cues is None and not find_lines(original.speech(), []):
         raise InputError(f"{source.name}: no speech was found in it, so it has no lines to check.")
     earlier = [Alignment(*each) for each in earlier_alignments]
     tracks, materials = [original], []
@@ -44,6 +44,7 @@ def material_of_tracks(
         alignment = steadied(found or Alignment(), earlier, source.duration_s)
         tracks.append(SurveyedTrack(dub, survey, alignment))
         materials.append(_describe(original, tracks[-1], limits, spec, is_aligned=bool(found)))
+        materials[-1].notes += _start_doubts(source, dub)
     notes = [f"Source: {note}" for note in source.notes]
     if cues is None:
         cues = find_lines(original.speech(), [track.speech() for track in tracks[1:]])
@@ -88,6 +89,18 @@ def _describe(
     return material
 
 
+def _start_doubts(source: Recording, dub: Recording) -> list[str]:
+    """A recorder with no timecode writes zero."""
+    if not source.start_s or not dub.start_s:
+        return []
+    if abs(late_s := float(dub.start_s - source.start_s)) < MIN_OFFSET_S:
+        return []
+    return [
+        f"By its timecode it starts {abs(late_s):.2f} s {'after' if late_s > 0 else 'before'} the "
+        "source. The tracks were compared from their first samples, so an offset includes that."
+    ]
+
+
 def _slots(
     cues: Sequence[Cue], tracks: Sequence[SurveyedTrack], limits: ProgrammeLimits
 ) -> list[Slot]:
@@ -115,12 +128,16 @@ def _from_zero(share: Share) -> Span:
     return Span(*(max(0.0, edge_s) for edge_s in extent_of(share.speech)))
 
 
+def _is_spoken(cue: Span, speech: Sequence[Span]) -> bool:
+    """A cue of no length only marks where its line starts."""
+    return any(burst.overlap_s(cue) or not cue.duration_s for burst in speech)
+
+
 def _cue_doubts(slots: Sequence[Slot], source: Recording) -> list[str]:
-    cued = [slot for slot in slots if slot.uncued_in is None and slot.cue.text]
+    cued = [slot for slot in slots if slot.uncued_in is None]
+    cued = [slot for slot in cued if slot.cue.text or slot.cue.source_text] or cued
     inside = [slot for slot in cued if slot.cue.span.start_s < source.duration_s]
-    spoken = sum(
-        any(burst.overlap_s(slot.cue.span) for burst in slot.shares[0].speech) for slot in inside
-    )
+    spoken = sum(_is_spoken(slot.cue.span, slot.shares[0].speech) for slot in inside)
     if spoken >= MIN_SPOKEN_CUE_SHARE * len(inside):
         return []
     return [

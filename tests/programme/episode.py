@@ -64,6 +64,13 @@ def track(lines, side):
     return samples
 
 
+def music():
+    times_s = np.arange(RATE_HZ) / RATE_HZ
+    bar = sum(np.sin(2 * np.pi * hz * times_s) / n for n, hz in enumerate((262, 330, 392, 523), 1))
+    bars = np.tile(bar * (0.5 + np.exp(-6 * (times_s % 0.5))), LENGTH_S)
+    return bars / bars.std() * samples_of("euros.es").std() / 5
+
+
 def save(path, samples):
     soundfile.write(path, samples, RATE_HZ, "PCM_16")
     return path

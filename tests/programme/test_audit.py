@@ -20,11 +20,11 @@ from tests.programme.episode import (
     EUROS,
     KEYS,
     LANGUAGES,
-    LENGTH_S,
     RATE_HZ,
     STARTS_S,
     changed,
     flagged,
+    music,
     samples_of,
     save,
     track,
@@ -107,17 +107,32 @@ def test_a_fault_of_sync_is_reported_once(tmp_path, alter, kind, evidence):
 def test_music_is_said_once_and_hides_no_missing_line(tmp_path):
     lines = changed(CLEAN, n2=EUROS.but(dub=None))
     source, dub, cues = write(tmp_path, lines)
-    times_s = np.arange(RATE_HZ) / RATE_HZ
-    bar = sum(np.sin(2 * np.pi * hz * times_s) / n for n, hz in enumerate((262, 330, 392, 523), 1))
-    music = np.tile(bar * (0.5 + np.exp(-6 * (times_s % 0.5))), LENGTH_S)
     for path, side in ((source, "source"), (dub, "dub")):
-        save(path, track(lines, side) + music / music.std() * samples_of("euros.es").std() / 5)
+        save(path, track(lines, side) + music())
 
     [result] = dubjudge.audit(source, dub, cues=cues, out=tmp_path / "run", **LANGUAGES)
 
     assert flagged(result) == {"2": {"silent"}}
     assert result.findings == ()
     assert any("Music" in note and "8 of the dub's 8 lines" in note for note in result.notes)
+
+
+def test_music_in_the_source_alone_makes_no_line_slow(tmp_path):
+    source, dub, cues = write(tmp_path, CLEAN)
+    save(source, track(CLEAN, "source") + music())
+
+    [result] = dubjudge.audit(source, dub, cues=cues, out=tmp_path / "run", **LANGUAGES)
+
+    assert result.status == "pass"
+
+
+def test_dubs_heard_as_different_languages_say_that_they_were_not_compared(tmp_path):
+    source, dub, cues = write(tmp_path, CLEAN)
+    empty = save(tmp_path / "empty.wav", np.zeros(10))
+
+    results = dubjudge.audit(source, dub, empty, cues=cues, out=tmp_path / "run")
+
+    assert all(any("not compared with 1" in note for note in each.notes) for each in results)
 
 
 def test_with_no_cues_the_lines_are_found_and_the_languages_heard(tmp_path):

@@ -1,5 +1,7 @@
 """What is found, or excused, across lines. The lines' own measurements are constructed."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
@@ -16,7 +18,9 @@ from dubjudge.programme.context.suspicions import raise_suspicions
 from dubjudge.programme.context.timing import excuse_usual_timing
 from dubjudge.programme.context.voices import find_voice_changes
 from dubjudge.programme.finding import new_finding
-from dubjudge.programme.judged import Draft, Measured
+from dubjudge.programme.judged import Draft, Judged, Measured
+from dubjudge.programme.material import DubMaterial, Material
+from dubjudge.programme.results import result_of
 
 DUB = load_profile("dub")
 
@@ -104,10 +108,29 @@ def test_hum_on_most_lines_is_reported_once_and_a_click_is_not():
     assert {f.kind for each in drafts for f in each.findings} == {"click"}
 
 
+def test_a_cue_called_programme_shares_no_id_with_the_track():
+    drafts = [draft(n, kinds=["hum"]) for n in range(6)] + [draft(7)]
+    drafts[-1].cue = Cue("programme", Span(0, 3))
+    drafts[-1].findings = [new_finding("hum", Span(2, 5), "critical", 0.9, "Found.", {})]
+    for each in drafts:
+        each.assessment = SimpleNamespace(
+            transcript="", anchor=None, observations=None, scores=None
+        )
+    material = Material("source", [DubMaterial("dub")], len(drafts), iter(()))
+
+    audit = result_of(0, material, Judged([drafts], [[]]), DUB, (), "").audit
+
+    found = (*audit.lines[-1].findings, *audit.findings)
+    assert [finding.id for finding in found] == ["programme:hum:1", "programme:hum:2"]
+
+
 TERMS = [
     Term("Witcher", "Wiedźmin", ("Czarownik",)),
     Term(None, "Yennefer", ()),
     Term("Ann", "Anna", ()),
+    Term("Ethan", "Ethan", ()),
+    Term("Ellen", "Helena", ()),
+    Term(None, "Sara", ("Sarah",)),
     Term("White Wolf", "Biały Wilk", ()),
 ]
 
@@ -121,6 +144,8 @@ TERMS = [
         ("Call the Witcher.", "Zawołaj łowcę.", "Does not render"),
         ("Call him.", "Zawołaj czarownika.", "czarownika"),
         ("Where is she?", "Gdzie jest Jennifer?", "Jennifer"),
+        ("More than excellent.", "Doskonale.", None),  # no Ethan or Ellen in it
+        ("Where is she?", "Gdzie jest Sarah?", "Sarah"),  # not Sara declined
         ("The White Wolf!", "Siwy Pies!", "Biały Wilk"),
     ],
 )

@@ -14,6 +14,8 @@ MIMICKED = frozenset({"hum", "reverb", "synthetic", "vocalization", "cut_off"})
 # Some music is these too, and then it is so on many lines.
 SOMETIMES_MIMICKED = frozenset({"noise", "click", "stutter", "band_limited"})
 RARE_SHARE = 0.04
+# What a background is if it is steady, and the dub's alone.
+STEADY = frozenset({"hum", "noise"})
 # No note of the usual tuning is this near the mains' frequency.
 MAINS_HZ = (50, 60, 100, 120)
 MAINS_TOLERANCE_HZ = 0.5
@@ -33,10 +35,14 @@ def excuse_background(drafts: Sequence[Draft], profile: Profile) -> list[str]:
     common = {kind for kind, count in counts.items() if count > max(1, RARE_SHARE * len(mixed))}
     for draft in drafts:
         if draft.dub.place.background_db is not None:
-            draft.findings = [f for f in draft.findings if not _is_the_background(f, common)]
-            draft.notes.append("Under its music or effects, faint defects were not assessed.")
+            faults = STEADY if draft.has_own_noise else ()
+            draft.findings = [
+                f for f in draft.findings if f.kind in faults or not _is_the_background(f, common)
+            ]
+            under = "noise" if faults else "music or effects"
+            draft.notes.append(f"Under its {under}, faint defects were not assessed.")
         if {draft.dub.place.background_db, draft.reference.place.background_db} != {None}:
-            draft.findings = [_doubted(finding, profile) for finding in draft.findings]
+            draft.findings = [_doubted(finding, draft, profile) for finding in draft.findings]
     sides = {"dub": [d.dub for d in drafts], "source": [d.reference for d in drafts]}
     notes = []
     for name, clips in sides.items():
@@ -59,7 +65,10 @@ def _is_the_background(finding: Finding, common: Collection[str]) -> bool:
     return finding.kind in MIMICKED
 
 
-def _doubted(finding: Finding, profile: Profile) -> Finding:
-    if finding.kind in BLURRED:
-        return eased(finding, "The music or effects may be the cause.", profile)
+def _doubted(finding: Finding, draft: Draft, profile: Profile) -> Finding:
+    # Music hides soft sounds, so that its side seems to speak for less time, and faster.
+    is_only_source = finding.kind == "dragged" and draft.dub.place.background_db is None
+    is_only_dub = finding.kind == "rushed" and draft.reference.place.background_db is None
+    if finding.kind in BLURRED or is_only_source or is_only_dub:
+        return eased(finding, "The sound under the speech may be the cause.", profile)
     return finding

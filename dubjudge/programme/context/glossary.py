@@ -67,7 +67,9 @@ def _departures(
     called_for = [term for term in terms if term.source and _find(term.source, source)]
     for term in terms:
         wanted = f"where the glossary has {quote(term.target)}"
-        if _find(term.target, target):
+        if written := _avoided(term, target):
+            yield f"{has} {quote(written)} {wanted}.", written, "major"
+        elif _find(term.target, target, is_lenient=True):
             said = (
                 found
                 for avoid in term.avoid
@@ -84,11 +86,22 @@ def _departures(
             yield message, "", "major" if source.is_script else "minor"
 
 
+def _avoided(term: Term, target: _Text) -> str | None:
+    """A form to avoid, to the letter. It counts even if it could pass for the term declined."""
+    own = _Text(term.target, target.language, is_script=True)
+    for avoid in term.avoid if target.is_script else ():
+        if not any(wanted == said for wanted, said, _ in _runs(avoid, own)):
+            for wanted, said, written in _runs(avoid, target):
+                if wanted == said:
+                    return written
+    return None
+
+
 def _is_answered(term: Term, target: _Text, called_for: Sequence[Term]) -> bool:
     """By another rendering that the glossary allows, by a longer term, or by a mishearing."""
     own = (term.source or "").casefold()
     rivals = (o for o in called_for if o is not term and own in (o.source or "").casefold())
-    if any(_find(other.target, target) for other in rivals):
+    if any(_find(other.target, target, is_lenient=True) for other in rivals):
         return True
     return not target.is_script and bool(_resembles(term.target, target, MISHEARD_SIMILARITY))
 
@@ -116,9 +129,20 @@ def _runs(phrase: str, text: _Text) -> Iterator[tuple[str, str, str]]:
             yield spoken, "".join(w.spoken for w in run), text.text[run[0].start : run[-1].end]
 
 
-def _find(phrase: str, text: _Text) -> str | None:
-    """The words as written, if the text holds the phrase in some form."""
-    forms = [written for wanted, said, written in _runs(phrase, text) if _is_form(wanted, said)]
+def _find(phrase: str, text: _Text, *, is_lenient: bool = False) -> str | None:
+    """The words as written, if the text holds the phrase in some form.
+
+    Only a match that acquits may be lenient, since "more than" holds "Ethan".
+    """
+
+    def matches(wanted: str, said: str, written: str) -> bool:
+        if is_lenient:
+            is_compound = len(wanted) >= MIN_COMPOUNDED_LETTERS and wanted in said
+            return is_compound or _is_form(wanted, said)
+        is_split = len(written.split()) > len(phrase.split())
+        return wanted == said if is_split else _is_form(wanted, said)
+
+    forms = [run[-1] for run in _runs(phrase, text) if matches(*run)]
     return min(forms, key=len, default=None)
 
 
@@ -127,8 +151,7 @@ def _is_form(wanted: str, said: str) -> bool:
         return said in (wanted, wanted + "s")
     stem = wanted.rstrip("aeiouy")
     stem = stem if len(stem) >= MIN_DECLINED_LETTERS else wanted
-    is_declined = said.startswith(stem) and len(said) - len(stem) <= ENDING_LETTERS
-    return is_declined or (len(wanted) >= MIN_COMPOUNDED_LETTERS and wanted in said)
+    return said.startswith(stem) and len(said) - len(stem) <= ENDING_LETTERS
 
 
 def _resembles(phrase: str, text: _Text, similarity: float) -> str | None:

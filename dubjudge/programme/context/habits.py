@@ -3,10 +3,13 @@
 from collections.abc import Sequence
 
 from dubjudge.core.findings import SEVERITIES, Finding
+from dubjudge.programme.context.background import STEADY
+from dubjudge.programme.finding import span_of
 from dubjudge.programme.judged import Draft
 
 MIN_LINES = 6
 MIN_SHARE = 0.5
+THROUGHOUT_SHARE = 0.8
 # These come from a room, a cable or a codec, which one fix mends for all lines.
 OF_THE_CHAIN = ("hum", "noise", "reverb", "band_limited", "synthetic")
 
@@ -26,7 +29,7 @@ def gather_habits(drafts: Sequence[Draft]) -> list[tuple[Draft, Finding]]:
         example, usual = sorted(found, key=lambda pair: _gravity(pair[1]))[len(found) // 2]
         for draft, _ in found:
             draft.findings = [
-                f for f in draft.findings if f.kind != kind or _gravity(f)[0] > _gravity(usual)[0]
+                f for f in draft.findings if f.kind != kind or _is_worse(f, usual, draft)
             ]
         message = f"On {len(found)} of {spoken} lines. On line {example.cue.id}: {usual.message}"
         gathered.append((example, usual.model_copy(update={"message": message})))
@@ -39,6 +42,15 @@ def excuse_casting(drafts: Sequence[Draft]) -> None:
         draft.findings = [
             f for f in draft.findings if (f.kind, f.severity) != ("voice_mismatch", "minor")
         ]
+
+
+def _is_worse(finding: Finding, usual: Finding, draft: Draft) -> bool:
+    """The track's one steady noise rates worse under a softer line, and is still that noise."""
+    speech = draft.dub.extent
+    is_throughout = span_of(finding).overlap_s(speech) >= THROUGHOUT_SHARE * speech.duration_s
+    if draft.has_own_noise and finding.kind in STEADY and is_throughout:
+        return False
+    return _gravity(finding)[0] > _gravity(usual)[0]
 
 
 def _gravity(finding: Finding) -> tuple[int, float]:
