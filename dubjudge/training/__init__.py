@@ -1,0 +1,1 @@
+"""Rows, rewards and the stages that train an omni judge."""
