@@ -14,6 +14,7 @@ from dubjudge.cli.demo import demo
 from dubjudge.cli.doctor import doctor, installed_version
 from dubjudge.cli.export import export
 from dubjudge.cli.faults import faults
+from dubjudge.cli.label import label
 from dubjudge.cli.rank import rank
 from dubjudge.cli.rate import rate
 from dubjudge.cli.review import review
@@ -40,6 +41,7 @@ for command in (
     bench,
     calibrate,
     faults,
+    label,
     serve,
     doctor,
 ):

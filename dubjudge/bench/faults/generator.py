@@ -50,20 +50,34 @@ def make_faults(
     takes = Takes(lines)
     with (folder / "manifest.jsonl").open("w", encoding="utf-8") as manifest:
         for kind, count in counts.items():
-            recipes = cycle([recipe for recipe in (*RECIPES, NO_FAULT) if recipe.kind == kind])
-            for number, recipe in zip(range(count), recipes, strict=False):
+            for number, recipe in zip(range(count), cycle(recipes_of(kind)), strict=False):
                 # Seeded per row, so that asking for more rows leaves the others as they were.
                 rng = np.random.default_rng([seed, number, *kind.encode()])
-                if row := _make_row(f"{kind}-{number:03}", recipe, takes, folder, rng):
+                if row := make_row(f"{kind}-{number:03}", recipe, takes, folder, rng):
                     print(
                         json.dumps(row, ensure_ascii=False, default=str), file=manifest, flush=True
                     )
                     yield row
 
 
-def _make_row(
-    row_id: str, recipe: Recipe, takes: Takes, folder: Path, rng: np.random.Generator
+def recipes_of(kind: str) -> list[Recipe]:
+    return [recipe for recipe in (*RECIPES, NO_FAULT) if recipe.kind == kind]
+
+
+def make_row(
+    row_id: str,
+    recipe: Recipe,
+    takes: Takes,
+    folder: Path,
+    rng: np.random.Generator,
+    *,
+    varies_both: bool = False,
 ) -> dict[str, Any] | None:
+    """Save a row's audio under `folder`/audio. None if no line that was tried can hold the fault.
+
+    A model that trains on the rows would learn that the quieter dub is the faulty one. So with
+    `varies_both` the clean dub's speed and gain are drawn just as the faulty one's are.
+    """
     strength = round(float(rng.uniform()), 2)
     shuffled = rng.permutation(len(takes.lines)).tolist()
     for index in islice((i for i in shuffled if takes.could_hold(i, recipe.kind)), TRIES_PER_ROW):
@@ -74,17 +88,20 @@ def _make_row(
             faulty = recipe.apply(take, strength, rng)
         except UnsuitableTakeError:
             continue
-        speed = round(1 + float(rng.uniform(-MAX_SPEED_CHANGE, MAX_SPEED_CHANGE)), 2)
-        gain = 10 ** (rng.uniform(*GAIN_RANGE_DB) / 20)
-        path = f"audio/{row_id}.flac"
-        _save(folder / path, change_speed(faulty.samples, speed) * np.float32(gain), take.rate_hz)
+        path, clean = f"audio/{row_id}.flac", f"audio/{row_id}.clean.flac"
+        speed = _save_varied(folder / path, faulty.samples, take.rate_hz, rng, varies_both)
         first = next(i for i, row in enumerate(takes.lines) if row.reference == line.reference)
         if faulty.synced:
-            reference, clean = (f"audio/{row_id}.{role}.flac" for role in ("reference", "clean"))
+            reference = f"audio/{row_id}.reference.flac"
             _save(folder / reference, faulty.synced.reference, take.rate_hz)
-            _save(folder / clean, faulty.synced.clean, take.rate_hz)
         else:
             reference = _copy_in(line.reference, folder, f"line-{first:04}.reference")
+        if varies_both:
+            samples = faulty.synced.clean if faulty.synced else take.samples
+            _save_varied(folder / clean, samples, take.rate_hz, rng, varies_both)
+        elif faulty.synced:
+            _save(folder / clean, faulty.synced.clean, take.rate_hz)
+        else:
             clean = _copy_in(line.a, folder, f"line-{index:04}.clean")
         clean_side, faulty_side = rng.permutation(["a", "b"]).tolist()
         scripts = {clean_side: take.script, faulty_side: faulty.script}
@@ -123,6 +140,17 @@ def _copy_in(source: Path, folder: Path, stem: str) -> str:
     path = f"audio/{stem}{source.suffix}"
     shutil.copyfile(source, folder / path)
     return path
+
+
+def _save_varied(
+    path: Path, samples: Samples, rate_hz: int, rng: np.random.Generator, is_shared: bool
+) -> float:
+    """Returns the speed. Two dubs that share the change of speed have half of it each."""
+    speed = round(1 + float(rng.uniform(-MAX_SPEED_CHANGE, MAX_SPEED_CHANGE)), 2)
+    speed = (1 + speed) / 2 if is_shared else speed
+    gain = 10 ** (rng.uniform(*GAIN_RANGE_DB) / 20)
+    _save(path, change_speed(samples, speed) * np.float32(gain), rate_hz)
+    return speed
 
 
 def _save(path: Path, samples: Samples, rate_hz: int) -> None:

@@ -10,6 +10,7 @@ import numpy as np
 from dubjudge.audio.decode import load_clip
 from dubjudge.audio.resample import resample
 from dubjudge.bench.faults.recipe import CleanTake
+from dubjudge.core.findings import KINDS
 from dubjudge.core.languages import resolve_language
 from dubjudge.core.spans import Seconds, Span
 from dubjudge.evidence.cache import EvidenceCache
@@ -21,11 +22,18 @@ from dubjudge.formats.manifest import ManifestRow
 
 # A number that Whisper places in less time than this is not where it says.
 MIN_NUMBER_S = 0.12
+# The recipes of every other kind need only to know where the speech is.
+KINDS_NEEDING_WORDS = frozenset(
+    {*KINDS["content"], "added_pause", "mispronounced_word"} - {"silent", "source_leak"}
+)
 
 
 class Takes:
-    def __init__(self, lines: Sequence[ManifestRow]) -> None:
+    """Without `with_words` Whisper is never run, and a take has no words and no other line."""
+
+    def __init__(self, lines: Sequence[ManifestRow], *, with_words: bool = True) -> None:
         self.lines = lines
+        self._with_words = with_words
         self._cache = EvidenceCache()
         self.alone = lru_cache(maxsize=256)(self._alone)
 
@@ -43,6 +51,8 @@ class Takes:
     def with_material(self, index: int, kind: str, rng: np.random.Generator) -> CleanTake:
         """The take, with another line by its actor that is about as long."""
         take, line = self.alone(index), self.lines[index]
+        if not self._with_words:
+            return take
         others = [
             other
             for other, row in enumerate(self.lines)
@@ -70,10 +80,10 @@ class Takes:
             resample(source.clip.samples, source.clip.rate_hz, rate_hz),
             rate_hz,
             source.track.speech,
-            language=_language(source, line.source_language),
+            language=_language(source, line.source_language) if self._with_words else None,
         )
         take = CleanTake(dub.clip.samples, rate_hz, dub.track.speech, (), script, reference)
-        if (language := _language(dub, line.target_language)) is None:
+        if not self._with_words or (language := _language(dub, line.target_language)) is None:
             return take
         spoken, offset_s = strip_directions(script or ""), dub.activity.offset_s
         reading = dub.script_fit(spoken, language) if spoken else dub.transcript(language)

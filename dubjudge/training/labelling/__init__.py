@@ -1,0 +1,1 @@
+"""From a team's recordings to training rows."""

@@ -1,0 +1,117 @@
+"""A manifest's rows, checked and decoded once before anything costly starts."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import get_args
+
+from dubjudge.core.errors import InputError
+from dubjudge.core.files import printable
+from dubjudge.core.verdict import RowError
+from dubjudge.formats.labelled import NO_FAULT, LabelledRow, is_labelled, read_labelled
+from dubjudge.formats.manifest import ManifestRow, read_manifest
+from dubjudge.formats.table import column_key
+from dubjudge.formats.workbook import cell_text
+from dubjudge.judges.base import Job
+from dubjudge.judges.omni.judge import check_length
+from dubjudge.training.labelling.tally import Tally
+from dubjudge.training.rows import SPLITS, LabelSource, Split, source_marks
+
+Decode = Callable[[ManifestRow], Job]
+
+_SPLIT_NAMED: dict[str, Split] = {split: split for split in SPLITS}
+_SPLIT_NAMED |= {"training": "train", "validation": "dev", "valid": "dev", "val": "dev"}
+_SOURCE_NAMED: dict[str, LabelSource] = {source: source for source in get_args(LabelSource)}
+
+
+@dataclass(frozen=True)
+class Source:
+    """A usable row. Without `b` it is an approved dub."""
+
+    labelled: LabelledRow
+    label_source: LabelSource  # "model" if the teacher is to label it
+    split: Split | None
+    speaker: str | None
+    marks: tuple[tuple[str, str], ...]  # of its source line
+    clip_digests: tuple[str, ...]
+
+
+def read_input(path: Path) -> Sequence[LabelledRow | RowError]:
+    """The rows of a manifest that may have labels."""
+    try:
+        return read_labelled(path)
+    except InputError:
+        return [
+            row if isinstance(row, RowError) else LabelledRow(row) for row in read_manifest(path)
+        ]
+
+
+def checked_sources(
+    rows: Sequence[LabelledRow | RowError], decode: Decode, tally: Tally
+) -> Iterator[Source | None]:
+    """One item a row: None where it cannot be used, and the tally says why."""
+    for labelled in rows:
+        source = None
+        if isinstance(labelled, RowError):
+            tally.add_error(None, labelled.error)
+        elif not labelled.row.b and (labelled.spans or labelled.fault not in (None, NO_FAULT)):
+            tally.dropped["a single dub with a known fault is no approved dub"] += 1
+        else:
+            try:
+                source = _source(labelled, decode)
+            except InputError as error:
+                tally.add_error(labelled.row.id, str(error))
+        yield source
+
+
+def _source(labelled: LabelledRow, decode: Decode) -> Source:
+    row = labelled.row
+    cells = {
+        column_key(name): text
+        for name, value in row.extra.items()
+        if not isinstance(value, list | dict)
+        and value == value  # pandas writes NaN for a blank
+        and (text := cell_text(value).strip())
+    }
+    split = cells.get("split")
+    if split and split.casefold() not in _SPLIT_NAMED:
+        raise InputError(f"'split' must be train, dev or test, not '{printable(split)}'.")
+    label_source = _label_source(labelled)
+    job = decode(row)
+    for clip in job.clips:
+        check_length(clip)
+
+    speaker = cells.get("speaker")
+    if speaker and _holds_winners(speaker) and "speaker" in {*labelled.labels, *labelled.votes}:
+        speaker = None
+    # Other columns may speak of A and B, and would be wrong once the sides are balanced.
+    carried = {"speaker": speaker, "recipe": cells.get("recipe")}
+    carried_row = replace(row, extra={name: text for name, text in carried.items() if text})
+    if label_source == "model":
+        labelled = LabelledRow(row)
+    group = cells.get("group") or cells.get("groupid") or ""
+    return Source(
+        labelled=replace(labelled, row=carried_row),
+        label_source=label_source,
+        split=_SPLIT_NAMED[split.casefold()] if split else None,
+        speaker=speaker,
+        marks=tuple(source_marks(row, group, job.line.reference.clip.digest)),
+        clip_digests=tuple(clip.digest for clip in job.clips),
+    )
+
+
+def _label_source(labelled: LabelledRow) -> LabelSource:
+    if not labelled.row.b or not is_labelled(labelled):
+        return "model"
+    named = labelled.label_source or ("construction" if labelled.fault else "listeners")
+    if named.casefold() not in _SOURCE_NAMED:
+        raise InputError(
+            f"'label_source' must be listeners, construction or model, not '{printable(named)}'."
+        )
+    return _SOURCE_NAMED[named.casefold()]
+
+
+def _holds_winners(cell: str) -> bool:
+    """A column named `speaker` holds either the actor or that dimension's votes."""
+    votes = cell.casefold().replace(",", " ").replace(";", " ").replace("|", " ").split()
+    return set(votes) <= {"a", "b", "tie"}
