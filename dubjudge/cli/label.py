@@ -17,9 +17,10 @@ from dubjudge.cli.output import stdout_kept_clean, warn
 from dubjudge.cli.progress import BatchProgress
 from dubjudge.core.errors import InputError
 from dubjudge.core.files import printable
+from dubjudge.core.findings import DIMENSION_OF_KIND
 from dubjudge.formats.labelled import NO_FAULT
 from dubjudge.judges.base import Judge
-from dubjudge.judges.profiles import load_profile
+from dubjudge.judges.profiles import Profile, load_profile
 from dubjudge.report.page import Page, open_console
 
 MAX_FAULT_ROWS = 1_000_000
@@ -83,14 +84,15 @@ def label(
     if math.isnan(ties) or not 0 <= ties <= MAX_TIE_SHARE:
         raise InputError(f"--ties must be a share from 0 to {MAX_TIE_SHARE}, not {ties:g}.")
     assert isinstance(judge, Teacher)
+    rules = load_profile(profile)
     run = Labelling(
         folder=out,
         teacher=judge,
         measurer=measurer_of(judge) if store_hints else None,
-        decode=partial(prepare_row, profile=load_profile(profile)),
+        decode=partial(prepare_row, profile=rules),
         profile=profile,
         fault_count=faults,
-        kinds=_fault_kinds(kinds),
+        kinds=_fault_kinds(kinds, rules),
         tie_share=ties,
         seed=seed,
         progress=_with_progress,
@@ -119,11 +121,17 @@ def label(
     return Exit.ROWS_IN_ERROR if tally.errors else Exit.DONE
 
 
-def _fault_kinds(text: str | None) -> list[str]:
+def _fault_kinds(text: str | None, profile: Profile) -> list[str]:
     from dubjudge.bench.faults.generator import KINDS
 
     known = [kind for kind in KINDS if kind != NO_FAULT]
-    named = known if text is None else [kind.strip() for kind in text.split(",")]
+    # The prompt tells the model what the profile ignores, and the labels must not say otherwise.
+    counted = [
+        kind
+        for kind in known
+        if profile.severity(kind, "major") and profile.weight(DIMENSION_OF_KIND[kind])
+    ]
+    named = (counted or known) if text is None else [kind.strip() for kind in text.split(",")]
     for kind in named:
         if kind == NO_FAULT:
             raise InputError("--kinds: pairs with no fault are set by --ties.")
@@ -131,6 +139,8 @@ def _fault_kinds(text: str | None) -> list[str]:
             raise InputError(
                 f"--kinds: no recipe makes '{printable(kind)}'. Use {', '.join(known)}."
             )
+        if kind not in counted:
+            raise InputError(f"{kind} is no fault under the profile {printable(profile.name)}.")
     return list(dict.fromkeys(named))
 
 

@@ -21,6 +21,7 @@ from dubjudge.formats.labelled import LabelledRow, read_labelled
 from dubjudge.formats.manifest import ManifestRow
 from dubjudge.judges.omni.grammar import CompareAnswer
 from dubjudge.judges.omni.prompt import Hints
+from dubjudge.judges.profiles import BUILTIN_NAMES, load_profile
 
 FORMAT_VERSION = 1
 Split = Literal["train", "dev", "test"]
@@ -148,7 +149,10 @@ def _training_row(labelled: LabelledRow, folder: Path) -> TrainingRow:
         with open_input(audio):
             pass
     carried = {name: value for name, value in row.extra.items() if name not in _OWN_COLUMNS}
-    hints, is_file = columns.hints, columns.profile.endswith(".toml")
+    hints, profile = columns.hints, columns.profile
+    if profile not in BUILTIN_NAMES:
+        profile = str(folder / profile)
+        load_profile(profile)
     return TrainingRow(
         row=replace(row, extra=carried),
         labels=labelled.labels,
@@ -161,7 +165,7 @@ def _training_row(labelled: LabelledRow, folder: Path) -> TrainingRow:
         teacher=columns.teacher,
         answer=columns.answer,
         hints=Hints(hints.probabilities, hints.a, hints.b) if hints else None,
-        profile=str(folder / columns.profile) if is_file else columns.profile,
+        profile=profile,
     )
 
 
@@ -218,7 +222,7 @@ def _stored(training: TrainingRow, folder: Path) -> dict[str, Any]:
         "source_text": row.source_text,
         "target_text": row.target_text,
         "synced": row.synced,
-        "profile": relative(profile) if profile.endswith(".toml") else profile,
+        "profile": profile if profile in BUILTIN_NAMES else relative(profile),
         "labels": {**training.labels, **training.votes},
         "spans": None if spans is None else [span._asdict() for span in spans],
         "fault": training.fault,

@@ -53,7 +53,7 @@ def make_fault_rows(
 
 
 def _plan(count: int, order: FaultOrder) -> Iterator[tuple[Recipe, int]]:
-    """Each recipe with its number within its kind, so that asking for more changes no row."""
+    """Each recipe with its number within its kind, so that asking for more changes no audio."""
     ties = round(count * order.tie_share)
     for position, kind in enumerate(islice(cycle(order.kinds), count - ties)):
         number, recipes = position // len(order.kinds), recipes_of(kind)

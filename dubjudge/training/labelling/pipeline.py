@@ -7,7 +7,7 @@ from typing import Protocol, TypeVar
 
 from dubjudge.core.errors import InputError
 from dubjudge.core.verdict import RowError
-from dubjudge.formats.labelled import LabelledRow
+from dubjudge.formats.labelled import NO_FAULT, LabelledRow
 from dubjudge.judges.omni.prompt import Hints
 from dubjudge.training.labelling.balance import balanced
 from dubjudge.training.labelling.construction import constructed_row
@@ -54,6 +54,8 @@ def label_rows(
     sources = assign_splits(list(filter(None, checked)), run.seed, tally)
     if not sources:
         return [], tally
+    if unstated := sum(_is_credited_by_default(source) for source in sources):
+        run.warn(f"Rows whose labels have no 'label_source', taken to be listeners': {unstated}.")
     approved = [source for source in sources if source.labelled.row.b is None]
     if run.fault_count and not approved:
         raise InputError("--faults needs approved dubs, which are the rows that have no 'b'.")
@@ -67,10 +69,17 @@ def label_rows(
         order = FaultOrder(count, run.kinds, run.tie_share, run.seed, run.profile)
         faults = make_fault_rows(approved, order, run.folder, journal, tally)
         made += filter(None, run.progress(faults, count, "Rows to make from approved dubs"))
+    elif approved:
+        tally.dropped["an approved dub, of which no faults were asked"] += len(approved)
     kept = balanced(made, run.tie_share, run.seed, tally)
     if run.measurer and kept:
         kept = list(_with_hints(kept, run.measurer, run, journal, tally))
     return kept, tally
+
+
+def _is_credited_by_default(source: Source) -> bool:
+    labelled = source.labelled
+    return source.label_source == "listeners" and not (labelled.label_source or labelled.votes)
 
 
 def _pair_rows(
@@ -79,17 +88,15 @@ def _pair_rows(
     to_ask = []
     for source in pairs:
         labelled, split = source.labelled, source.split or "train"
-        if source.label_source == "construction":
+        is_constructed = source.label_source == "construction"
+        if is_constructed and (labelled.labels or labelled.fault == NO_FAULT):
             row = constructed_row(labelled, split, run.profile)
-            if not row.labels:
-                tally.dropped["it lists faults but names no winner"] += 1
-                continue
             if row.answer is None:
                 tally.unanswered["its construction does not settle the overall winner"] += 1
             yield row
         elif labelled.votes and not labelled.labels:
             tally.dropped["the listeners had no majority"] += 1
-        elif source.label_source == "listeners" and not labelled.labels:
+        elif source.label_source != "model" and not labelled.labels:
             tally.dropped["it lists faults but names no winner"] += 1
         else:
             to_ask.append((labelled, split))

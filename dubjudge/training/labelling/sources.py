@@ -1,5 +1,6 @@
 """A manifest's rows, checked and decoded once before anything costly starts."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -22,6 +23,7 @@ Decode = Callable[[ManifestRow], Job]
 _SPLIT_NAMED: dict[str, Split] = {split: split for split in SPLITS}
 _SPLIT_NAMED |= {"training": "train", "validation": "dev", "valid": "dev", "val": "dev"}
 _SOURCE_NAMED: dict[str, LabelSource] = {source: source for source in get_args(LabelSource)}
+_SPEAKER_LABEL_COLUMN = re.compile(r"(labels?|humanvotes|humanlabels)(dims)?(speaker|d1)?")
 
 
 @dataclass(frozen=True)
@@ -81,9 +83,7 @@ def _source(labelled: LabelledRow, decode: Decode) -> Source:
     for clip in job.clips:
         check_length(clip)
 
-    speaker = cells.get("speaker")
-    if speaker and _holds_winners(speaker) and "speaker" in {*labelled.labels, *labelled.votes}:
-        speaker = None
+    speaker = None if _is_speaker_a_label(labelled) else cells.get("speaker")
     # Other columns may speak of A and B, and would be wrong once the sides are balanced.
     carried = {"speaker": speaker, "recipe": cells.get("recipe")}
     carried_row = replace(row, extra={name: text for name, text in carried.items() if text})
@@ -111,7 +111,8 @@ def _label_source(labelled: LabelledRow) -> LabelSource:
     return _SOURCE_NAMED[named.casefold()]
 
 
-def _holds_winners(cell: str) -> bool:
-    """A column named `speaker` holds either the actor or that dimension's votes."""
-    votes = cell.casefold().replace(",", " ").replace(";", " ").replace("|", " ").split()
-    return set(votes) <= {"a", "b", "tie"}
+def _is_speaker_a_label(labelled: LabelledRow) -> bool:
+    """A column named `speaker` names the actor, unless that dimension's label came from it."""
+    columns = (column_key(name) for name in labelled.row.extra)
+    is_spelt_out = any(_SPEAKER_LABEL_COLUMN.fullmatch(column) for column in columns)
+    return not is_spelt_out and "speaker" in {*labelled.labels, *labelled.votes}

@@ -20,20 +20,37 @@ Cluster = list[Source]
 def assign_splits(sources: Sequence[Source], seed: int, tally: Tally) -> list[Source]:
     """The sources with a split each, and with their source line's first id as their group."""
     placed: list[Source] = []
+    split_of_mark: dict[tuple[str, str], Split] = {}
+    # Where the given splits conflict, the held-out rows stay: a test set is not to shrink.
+    for split in reversed(SPLITS):
+        for source in (each for each in sources if each.split == split):
+            if others := {split_of_mark.get(mark, split) for mark in source.marks} - {split}:
+                tally.dropped[f"given as {split}, but its source line is in {max(others)}"] += 1
+            else:
+                placed.append(source)
+                split_of_mark |= dict.fromkeys(source.marks, split)
+
     free: list[Source] = []
-    for line in _clusters(sources, lambda source: source.marks):
-        group = line[0].labelled.row.id
-        # Where the given splits conflict, the held-out rows stay: a test set is not to shrink.
-        split = max((each.split for each in line if each.split), key=SPLITS.index, default=None)
-        for source in line:
-            if source.split not in (None, split):
-                tally.dropped[f"given as {source.split}, but its source line is in {split}"] += 1
-                continue
-            labelled = replace(source.labelled, group=group)
-            (placed if split else free).append(replace(source, labelled=labelled, split=split))
+    for line in _clusters([each for each in sources if not each.split], _line_marks):
+        given = {split_of_mark[m] for each in line for m in each.marks if m in split_of_mark}
+        if len(given) > 1:
+            tally.dropped["it shares a source line with rows of two splits"] += len(line)
+        elif given:
+            placed += (replace(source, split=min(given)) for source in line)
+        else:
+            free += line
     placed += _split_free_rows(free, placed, seed)
+
     position = {source.labelled.row.id: number for number, source in enumerate(sources)}
-    return sorted(placed, key=lambda source: position[source.labelled.row.id])
+
+    def in_given_order(unordered: Iterable[Source]) -> list[Source]:
+        return sorted(unordered, key=lambda source: position[source.labelled.row.id])
+
+    return in_given_order(
+        replace(source, labelled=replace(source.labelled, group=line[0].labelled.row.id))
+        for line in _clusters(in_given_order(placed), _line_marks)
+        for source in line
+    )
 
 
 def _split_free_rows(free: Sequence[Source], placed: Sequence[Source], seed: int) -> list[Source]:
@@ -53,8 +70,12 @@ def _split_free_rows(free: Sequence[Source], placed: Sequence[Source], seed: int
             units.append(unit)
     drawn = _draw(units, seed)
     if {source.split for source in drawn} != set(SPLITS):  # too few speakers to hold some out
-        drawn = _draw(_clusters(drawn, lambda source: source.marks), seed)
+        drawn = _draw(_clusters(drawn, _line_marks), seed)
     return following + drawn
+
+
+def _line_marks(source: Source) -> Iterable[Hashable]:
+    return source.marks
 
 
 def _line_and_speaker(source: Source) -> Iterable[Hashable]:
