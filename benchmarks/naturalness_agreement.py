@@ -32,8 +32,9 @@ def main(folder):
         outcomes[f"agrees on {row['corpus']}"].append(rated.winner == wanted)
         outcomes["agrees, given no text"].append(textless.winner == wanted)
         outcomes["Distill-MOS agrees"].append(("A" if mos_a > mos_b else "B") == wanted)
-        mirrored = (swapped.b, swapped.a, round(1 - swapped.p_a, 3))
-        outcomes["mirrors"].append(mirrored == (rated.a, rated.b, rated.p_a))
+        other = {"A": "B", "B": "A"}.get(swapped.winner, swapped.winner)
+        mirrored = (swapped.b, swapped.a, round(1 - swapped.p_a, 3), other)
+        outcomes["mirrors"].append(mirrored == (rated.a, rated.b, rated.p_a, rated.winner))
     for name, each in sorted(outcomes.items()):
         low, high = binomtest(sum(each), len(each)).proportion_ci(method="wilson")
         print(f"{name}: {sum(each)} of {len(each)} (Wilson 95%: {low:.2f} to {high:.2f})")

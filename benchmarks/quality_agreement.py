@@ -159,8 +159,8 @@ def ladders(data):
         clean = scores_of(evidence.clip, language)
         print(f"Clean {language}: {clean}", flush=True)
         for fault, clips in rungs(evidence, seed):
-            rated = [scores_of(clip, language) for clip in clips]
-            falls[fault].append([[clean[name] - each[name] for name in clean] for each in rated])
+            scores = [scores_of(clip, language) for clip in clips]
+            falls[fault].append([[clean[name] - each[name] for name in clean] for each in scores])
     names = list(clean)
     print(f"| fault | its own score, mild to gross | steady | leads | {' | '.join(names)} |")
     print("|---" * (4 + len(names)) + "|")
@@ -182,31 +182,41 @@ def ladders(data):
 
 
 def listeners(data):
-    """Pearson's r in each listening test, with its 95% interval over sentences."""
+    """Pearson's r in each listening test, and where the codec test is least like its `train`."""
     rows = held_out_rows(data / "quality")
     for corpus in dict.fromkeys(row["corpus"] for row in rows):
         own = [row for row in rows if row["corpus"] == corpus]
-        clips = [load_clip(data / "quality" / row["audio"]) for row in own]
-        table = np.array(
-            [
-                (
-                    row["mos"],
-                    scores_of(clip, row["language"])["overall"],
-                    ClipEvidence(clip, EvidenceCache()).quality_mos,
-                )
-                for row, clip in zip(own, clips, strict=True)
-            ]
-        )
+        table = np.array([rated(data / "quality", row) for row in own])
         sentences = np.array([row["group"] for row in own])
-        groups = [np.flatnonzero(sentences == each) for each in np.unique(sentences)]
-        draws = np.random.default_rng(0).integers(len(groups), size=(RESAMPLES, len(groups)))
-        picks = (np.concatenate([groups[index] for index in draw]) for draw in draws)
-        resampled = [np.corrcoef(table[pick].T)[0] for pick in picks]
-        lows, highs = np.percentile(resampled, [2.5, 97.5], axis=0)
-        for column, name in enumerate(("overall", "Distill-MOS"), 1):
-            pearson = np.corrcoef(table.T)[0, column]
-            interval = f"{lows[column]:.2f} to {highs[column]:.2f}"
-            print(f"{corpus}, {len(own)} clips, {name}: {pearson:.2f} ({interval})")
+        print_agreement(corpus, table, sentences)
+        if corpus == "codec_mushra":
+            conditions = np.array([row["condition"] for row in own])
+            means = np.array([table[conditions == each].mean(axis=0) for each in conditions])
+            print_agreement("... less each condition's mean", table - means, sentences)
+
+
+def rated(folder, row):
+    """The listeners' score, ours, and that of the quality model alone."""
+    clip = load_clip(folder / row["audio"])
+    overall = scores_of(clip, row["language"])["overall"]
+    return row["mos"], overall, ClipEvidence(clip, EvidenceCache()).quality_mos
+
+
+def print_agreement(name, table, sentences):
+    """With 95% intervals over resampled sentences."""
+
+    def figures(picked):
+        _, ours, theirs = np.corrcoef(picked.T)[0]
+        return ours, theirs, ours - theirs
+
+    groups = [np.flatnonzero(sentences == each) for each in np.unique(sentences)]
+    draws = np.random.default_rng(0).integers(len(groups), size=(RESAMPLES, len(groups)))
+    resampled = [figures(table[np.concatenate([groups[n] for n in draw])]) for draw in draws]
+    lows, highs = np.percentile(resampled, [2.5, 97.5], axis=0)
+    print(f"{name}: {len(table)} clips of {len(groups)} sentences")
+    labels = ("overall", "Distill-MOS", "the lead")
+    for label, value, low, high in zip(labels, figures(table), lows, highs, strict=True):
+        print(f"  {label}: {value:.2f} [{low:.2f}, {high:.2f}]")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The `naturalness` rubric by measurement. No weight here is fitted to listeners' preferences."""
+"""The `naturalness` rubric by measurement: four scores for each clip, and the better of two."""
 
 import math
 
@@ -6,6 +6,7 @@ from dubjudge.core.ratings import OVERALL, Decision, Marks
 from dubjudge.evidence.clip_evidence import ClipEvidence
 from dubjudge.judges.acoustic.part import Part
 from dubjudge.judges.acoustic.pronunciation import MAX_WORD_NATS
+from dubjudge.judges.acoustic.wording import listing
 from dubjudge.judges.rubrics.acoustic_delivery import WELL_HEARD_LANGUAGES, measure_impairments
 from dubjudge.judges.rubrics.acoustic_impairment import (
     Impairment,
@@ -13,6 +14,7 @@ from dubjudge.judges.rubrics.acoustic_impairment import (
     reason,
     score_at,
     with_habits_forgiven,
+    worst,
 )
 from dubjudge.judges.rubrics.acoustic_quality import NO_SPEECH
 
@@ -28,17 +30,20 @@ SHARES = {
         "processing": 0.4,
     },
 }
-# `overall` bears this much of each score's load, and of the quality model's, which alone has
-# learned from listeners.
-OVERALL_SHARES = {"prosody": 0.5, "pacing": 0.45, "articulation": 0.7}
-ESTIMATE_SHARE = 0.7
+# From `scripts/fit_naturalness.py`, but for the last line: its clips have none of those causes.
+OVERALL_SHARES = {
+    **{"coding": 1.43, "misread": 1.24, "muffling": 0.12},
+    **{"pace": 0.54, "pauses": 0.47, "monotony": 0.2},
+    **{"breaks": 0.3, "processing": 0.4, "robotic": 1.43},
+}
+ESTIMATE_SHARE = 0.49
 # In full, habits would set real speakers four times as far apart as the quality model does.
 FORGIVEN_SHARE = 0.75
 # In other languages, about half of Whisper's errors are its own.
 POORLY_HEARD_TRUST = 0.5
 # A line's first words surprise Whisper however well they are said.
 STEADYING_WORDS = 2
-# An unfitted model is never surer than this, and is most of the way there at a gap of these points.
+# Uncalibrated, it is never surer than this, and is most of the way there at a gap of these points.
 MAX_LEAN = 0.4
 SURE_GAP = 2.5
 MIN_LEAN = 0.001
@@ -48,16 +53,10 @@ def rate_naturalness(evidence: ClipEvidence, language: str | None, text: str | N
     if not evidence.has_speech:
         names = (*SHARES, OVERALL)
         return Marks(scores=dict.fromkeys(names), reasons=dict.fromkeys(names, NO_SPEECH))
-    part = Part(evidence, language, text)
-    found = measure_impairments(part)
-    found["misread"] = _misread(part) or found["unheard"]
+    found = naturalness_impairments(Part(evidence, language, text))
     loads = {name: sum(loads_borne(found, shares).values()) for name, shares in SHARES.items()}
     held = with_habits_forgiven(found, FORGIVEN_SHARE)
-    borne = {
-        name: OVERALL_SHARES[name] * sum(loads_borne(held, shares).values())
-        for name, shares in SHARES.items()
-    }
-    loads[OVERALL] = sum(borne.values()) + ESTIMATE_SHARE * found["estimate"].load
+    loads[OVERALL] = sum(loads_borne(held, OVERALL_SHARES | {"estimate": ESTIMATE_SHARE}).values())
     scores: dict[str, float | None] = {name: score_at(load, TOP) for name, load in loads.items()}
     reasons = {
         name: reason(found, SHARES[name], " ".join(found[c].sentence for c in causes if c in found))
@@ -69,9 +68,15 @@ def rate_naturalness(evidence: ClipEvidence, language: str | None, text: str | N
     }
     if "monotony" not in found:
         scores["prosody"], reasons["prosody"] = None, "Too little of it is voiced to have a melody."
-    weakest = max(borne, key=lambda name: borne[name])
-    reasons[OVERALL] = f"{found['estimate'].sentence} Of the three aspects, {weakest} costs most."
+    names = [each.name for each in worst(held, OVERALL_SHARES)]
+    cause = f"It is held back most by {listing(names)}." if names else "No one fault stands out."
+    reasons[OVERALL] = f"{found['estimate'].sentence} {cause}"
     return Marks(scores=scores, reasons=reasons)
+
+
+def naturalness_impairments(part: Part) -> dict[str, Impairment]:
+    found = measure_impairments(part)
+    return found | {"misread": _misread(part) or found["unheard"]}
 
 
 def decide(a: Marks, b: Marks) -> Decision:
@@ -103,7 +108,7 @@ def _rationale(name: str, winner: Marks, loser: Marks, leads: dict[str, float]) 
     verdict = f"{name} scores {winner.overall:.2f} overall against {loser.overall:.2f}"
     widest = max(leads, key=lambda aspect: leads[aspect], default=None)
     if widest is None or leads[widest] <= 0:
-        return f"{verdict}, on the estimate of listeners' ratings alone."
+        return f"{verdict}, though it leads in none of the three aspects."
     return f"{verdict}. Its widest lead is in {widest}, by {leads[widest]:.2f}."
 
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from dubjudge.core.ratings import OVERALL, Marks
 from dubjudge.judges.acoustic.judge import AcousticJudge
 from dubjudge.judges.omni.judge import check_length
-from dubjudge.judges.omni.prompt import model_audio
+from dubjudge.judges.omni.prompt import as_data, model_audio
 from dubjudge.judges.rubrics.by_measurement import is_silent, measuring_versions
 from dubjudge.judges.rubrics.forms import questions_for
 from dubjudge.judges.rubrics.item import Item, Outcome, Turns
@@ -46,6 +46,8 @@ class RewardRater:
         if is_silent(self._measurer, item.sides[0]):
             return unassessed(self._rubric, item.texts, NO_SPEECH)
         conversations = reward_conversations(self._rubric, item)
+        if self._model.trained is not None:  # such a head has never seen an instruction
+            conversations = {OVERALL: conversations[OVERALL]}
         rewards = self._model.rewards(list(conversations.values()))
         scores: dict[str, float | None] = dict.fromkeys(self._rubric.dimensions_for(item.texts))
         scores |= {k: round(r, PLACES) for k, r in zip(conversations, rewards, strict=True)}
@@ -55,6 +57,9 @@ class RewardRater:
 def reward_conversations(rubric: Rubric, item: Item) -> dict[str, Conversation]:
     """For one side. `overall` is the conversation as given; a dimension adds its instruction."""
     plain = _conversation(item.sides[0])
+    if item.texts and rubric.inputs.subject == "clip":  # the clip is the reply to its texts
+        texts = (f"{name}: {as_data(text)}" for name, text in sorted(item.texts.items()))
+        plain = [("user", ["\n".join(texts)]), *plain]
     _, dimensions = questions_for(rubric, item)
     instructed: dict[str, Conversation] = {
         name: [("system", [instruction]), *plain]

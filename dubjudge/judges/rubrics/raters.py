@@ -25,8 +25,12 @@ def choose_rater(rubric: Rubric, judge: Judge) -> Rater:
         raise InputError(f"A rubric needs the acoustic or omni judge, not {type(judge).__name__}.")
     if (model := judge.reward_model()) is None:
         return OmniRater(rubric, judge)
-    if not rubric.reward or rubric.inputs.subject != "dialogue":
-        raise InputError(f"The model is a reward head, which rates dialogue and not {rubric.name}.")
+    is_dialogue = bool(rubric.reward) and rubric.inputs.subject == "dialogue"
+    subject = model.trained.rubric if model.trained else "dialogue"
+    if subject != rubric.name and not (subject == "dialogue" and is_dialogue):
+        raise InputError(
+            f"The model is a reward head, which rates {subject} and not {rubric.name}."
+        )
     return RewardRater(rubric, model, judge.measurer)
 
 
