@@ -19,6 +19,7 @@ from dubjudge.cli.rank import rank
 from dubjudge.cli.rate import rate
 from dubjudge.cli.review import review
 from dubjudge.cli.serve import serve
+from dubjudge.cli.train import train
 
 app = typer.Typer(
     add_completion=False,
@@ -42,6 +43,7 @@ for command in (
     calibrate,
     faults,
     label,
+    train,
     serve,
     doctor,
 ):

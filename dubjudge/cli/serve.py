@@ -41,8 +41,10 @@ def serve(
     from dubjudge.models.omni import _vllm_settings
     from dubjudge.models.omni.adapters import adapter_for_vllm
     from dubjudge.models.omni.engine import DEFAULT_MODEL
+    from dubjudge.models.omni.trained import model_and_adapter
 
-    model = model or DEFAULT_MODEL
+    model, lora = model_and_adapter(model, None if adapter is None else str(adapter))
+    model, adapter = model or DEFAULT_MODEL, None if lora is None else Path(lora)
     _check_flags(vllm_flags or [])
     _check_port(port)
     if "omni-3b" in model.lower():

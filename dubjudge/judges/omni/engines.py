@@ -12,6 +12,10 @@ URL_VARIABLE = "DUBJUDGE_URL"
 _EXTRAS = {"vllm": ("vllm",), "transformers": ("outlines", "qwen_omni_utils")}
 
 
+def uses_server(name: str | None, url: str | None) -> bool:
+    return name == "server" if name else bool(url or os.environ.get(URL_VARIABLE))
+
+
 def choose_engine(
     name: str | None, model: str | None, url: str | None, adapter: str | None
 ) -> Engine:

@@ -19,7 +19,7 @@ from dubjudge.judges.omni.asking import ask
 from dubjudge.judges.omni.assessment import decide_assessment
 from dubjudge.judges.omni.case import Case
 from dubjudge.judges.omni.comparison import decide_verdict
-from dubjudge.judges.omni.engines import choose_engine
+from dubjudge.judges.omni.engines import choose_engine, uses_server
 from dubjudge.judges.omni.grammar import CheckAnswer, CompareAnswer, check_schema, compare_schema
 from dubjudge.judges.omni.prompt import (
     Hints,
@@ -31,6 +31,7 @@ from dubjudge.judges.omni.prompt import (
 from dubjudge.judges.omni.prose import Editor
 from dubjudge.models.omni.engine import MAX_CLIP_S, Engine
 from dubjudge.models.omni.reward import RewardModel, is_reward_checkpoint
+from dubjudge.models.omni.trained import model_and_adapter, read_trained
 
 MAX_VOTES = 64
 _NON_COMMERCIAL = re.compile(r"omni[-_]3b", re.IGNORECASE)
@@ -45,7 +46,8 @@ class OmniJudge:
         model: A hub name or a folder; for a server, a name that it serves.
         url: An OpenAI-compatible server. Defaults to `DUBJUDGE_URL`; its key is read from
             `DUBJUDGE_API_KEY`.
-        adapter: A LoRA's folder; for a server, the name under which it serves one.
+        adapter: A LoRA's folder, or any result of `dubjudge train`; for a server, the name under
+            which it serves a LoRA.
         votes: How many answers to sample in each order of the dubs.
         hints: Whether the model is shown the measurements.
         cache: Whether each clip's measurements are kept on disk.
@@ -70,10 +72,15 @@ class OmniJudge:
             raise InputError(f"hints must be True or False, not {hints!r}.")
         self.votes, self.hints = votes, hints
         self._acoustic = AcousticJudge(cache=cache, calibration=calibration)
-        self._engine = choose_engine(
-            engine, _name(model, "model"), _name(url, "url"), _name(adapter, "adapter")
-        )
-        self._local_model = None if url or engine == "server" else _name(model, "model")
+        model, adapter = _name(model, "model"), _name(adapter, "adapter")
+        trained = read_trained(adapter or model)
+        # A server knows the base of its own adapters, perhaps by another name.
+        if not (adapter and trained and trained.kind == "lora" and uses_server(engine, url)):
+            model, adapter = model_and_adapter(model, adapter)
+        if trained and hints and not trained.hints:
+            _warn_once("This model was trained without hints; judge with --no-hints.")
+        self._engine = choose_engine(engine, model, _name(url, "url"), adapter)
+        self._local_model = None if url or engine == "server" else model
         self._has_adapter = adapter is not None
         self._reward_model: RewardModel | None = None
         self._warm_schemas: set[str | None] = set()

@@ -19,13 +19,11 @@ _MODEL_TYPES = ("qwen2_5_omni", "qwen2_5_omni_thinker")
 
 def load_thinker(model: str, adapter: Path | None) -> tuple[Any, Any]:
     """The thinker, on the GPU if there is one, and its processor."""
-    is_path = Path(model).is_absolute() or model.startswith(".") or Path(model).exists()
-    if is_path and not (Path(model) / "config.json").is_file():
-        raise ModelError(f"Could not load {printable(model)}: it is not a folder with config.json.")
+    check_folder(model)
     lora = None if adapter is None else read_adapter(adapter)  # before the long wait for weights
     _require(*_EXTRA_MODULES, *(["peft"] if lora else []))
     try:
-        with _without_warnings():
+        with without_warnings():
             thinker, processor = _from_pretrained(model)
         if lora is not None:
             _apply(lora, thinker, f"The adapter {printable(adapter)} is not for {printable(model)}")
@@ -34,6 +32,21 @@ def load_thinker(model: str, adapter: Path | None) -> tuple[Any, Any]:
     except Exception as error:  # the hub, safetensors and torch share no error type
         raise ModelError(f"Could not load {printable(model)}: {cause_of(error)}.") from error
     return thinker.eval(), processor
+
+
+def check_folder(model: str) -> None:
+    is_path = Path(model).is_absolute() or model.startswith(".") or Path(model).exists()
+    if is_path and not (Path(model) / "config.json").is_file():
+        raise ModelError(f"Could not load {printable(model)}: it is not a folder with config.json.")
+
+
+def load_processor(model: str) -> Any:
+    import transformers
+
+    kind = transformers.PretrainedConfig.get_config_dict(model)[0].get("model_type")
+    if kind not in _MODEL_TYPES:
+        raise ModelError(f"{printable(model)} is a {printable(kind)} model, not Qwen2.5-Omni.")
+    return transformers.Qwen2_5OmniProcessor.from_pretrained(model)
 
 
 def encode(processor: Any, request: Request) -> dict[str, Any]:
@@ -91,7 +104,7 @@ def _require(*modules: str) -> None:
 
 
 @contextmanager
-def _without_warnings() -> Iterator[None]:
+def without_warnings() -> Iterator[None]:
     """transformers would list each of the talker's weights, which are left out on purpose."""
     from transformers.utils import logging
 
@@ -107,10 +120,7 @@ def _from_pretrained(model: str) -> tuple[Any, Any]:
     import torch
     import transformers
 
-    kind = transformers.PretrainedConfig.get_config_dict(model)[0].get("model_type")
-    if kind not in _MODEL_TYPES:
-        raise ModelError(f"{printable(model)} is a {printable(kind)} model, not Qwen2.5-Omni.")
-    processor = transformers.Qwen2_5OmniProcessor.from_pretrained(model)
+    processor = load_processor(model)
     has_gpu = torch.cuda.is_available()
     thinker, report = transformers.Qwen2_5OmniThinkerForConditionalGeneration.from_pretrained(
         model,

@@ -130,7 +130,8 @@ def _read_tensors(folder: Path) -> dict[str, Any]:
         raise _refusal(folder, f"{_WEIGHTS} cannot be read ({one_line(error)})") from error
 
 
-def _write_for_vllm(lora: Lora, copy: Path) -> None:
+def write_adapter(lora: Lora, folder: Path) -> None:
+    """With the keys that vLLM applies, which every other engine here reads too."""
     from safetensors.torch import save_file
 
     tensors = {
@@ -140,13 +141,17 @@ def _write_for_vllm(lora: Lora, copy: Path) -> None:
     }
     targets = sorted({module.rpartition(".")[2] for module in lora.matrices})
     config = {"peft_type": "LORA", **lora.settings, "target_modules": targets}
+    save_file(tensors, folder / _WEIGHTS, metadata={"format": "pt"})
+    (folder / _CONFIG).write_text(json.dumps(config, indent=2))
+
+
+def _write_for_vllm(lora: Lora, copy: Path) -> None:
     copy.parent.mkdir(parents=True, exist_ok=True)
     # The copy appears whole or not at all.
     with tempfile.TemporaryDirectory(dir=copy.parent) as scratch:
         built = Path(scratch) / "built"
         built.mkdir()
-        save_file(tensors, built / _WEIGHTS, metadata={"format": "pt"})
-        (built / _CONFIG).write_text(json.dumps(config, indent=2))
+        write_adapter(lora, built)
         built.rename(copy)
 
 

@@ -24,6 +24,7 @@ from dubjudge.models.omni.reward_checkpoint import (
     is_sdiareward,
 )
 from dubjudge.models.omni.reward_inputs import Conversation, Encoder, batches, check_conversation
+from dubjudge.models.omni.trained import read_trained
 
 if TYPE_CHECKING:
     from dubjudge.models.omni.reward_network import RewardNetwork
@@ -36,6 +37,7 @@ class RewardModel:
 
     def __init__(self, checkpoint: str | Path) -> None:
         self._checkpoint = str(checkpoint)
+        self.trained = read_trained(checkpoint)
         self._loaded: tuple[RewardNetwork, Encoder] | None = None
         self._refusal: str | None = None
         self._in_use = threading.Lock()

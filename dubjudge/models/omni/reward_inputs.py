@@ -1,4 +1,4 @@
-"""Conversations as the reward network's inputs, the same for scoring and for training."""
+"""Conversations as a network's inputs: for a reward head, and for every stage of training."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -31,14 +31,14 @@ class Encoder:
     max_tokens: int
     system_prompt: str | None = None
 
-    def encode(self, conversation: Conversation) -> Encoded:
-        """Every turn is kept, and every clip whole."""
+    def encode(self, conversation: Conversation, *, opens_answer: bool = False) -> Encoded:
+        """Every turn is kept, and every clip whole. A prompt also opens the assistant's turn."""
         check_conversation(conversation)
         if self.system_prompt is not None and conversation[0][0] != "system":
             conversation = [("system", [self.system_prompt]), *conversation]
         messages = [{"role": role, "content": _content(parts)} for role, parts in conversation]
         text = self.tokenizer.apply_chat_template(
-            messages, add_generation_prompt=False, tokenize=False
+            messages, add_generation_prompt=opens_answer, tokenize=False
         )
         written = self.tokenizer(text, verbose=False)["input_ids"]
         clips = [self._log_mel(clip) for clip in _clips(conversation)]

@@ -8,7 +8,7 @@ import torch
 
 from dubjudge.core.errors import ModelError
 from dubjudge.core.files import printable
-from dubjudge.models.omni._thinker import _MODEL_TYPES, _require, _without_warnings
+from dubjudge.models.omni._thinker import _MODEL_TYPES, _require, without_warnings
 from dubjudge.models.omni.reward_checkpoint import (
     HEAD,
     checkpoint_folder,
@@ -80,7 +80,7 @@ def load_reward_network(folder: Path) -> tuple[RewardNetwork, Encoder]:
     if HEAD not in shapes:
         raise ModelError(f"it has no {HEAD}, so it is not a reward model")
     _require("accelerate")
-    with _without_warnings():
+    with without_warnings():
         config = _config(_folder_with("config.json", folder, shapes))
         network = _empty_network(config)
         _check_fit(shapes, network)
@@ -89,7 +89,8 @@ def load_reward_network(folder: Path) -> tuple[RewardNetwork, Encoder]:
     return network.eval(), encoder
 
 
-def _own_name(saved_name: str) -> str:
+def own_name(saved_name: str) -> str:
+    """A saved tensor's name from `audio_tower`, `model` or a head on."""
     return _OUTER_PREFIX.sub("", saved_name).replace("model.language_model.", "model.")
 
 
@@ -97,7 +98,7 @@ def _shapes(files: list[Path]) -> dict[str, tuple[int, ...]]:
     shapes = {}
     for file in files:
         for saved_name, entry in read_header(file).items():
-            if (name := _own_name(saved_name)) in shapes:
+            if (name := own_name(saved_name)) in shapes:
                 raise ModelError(f"it holds {printable(name)} twice")
             if not name.startswith(_IDLE_WEIGHTS):
                 shapes[name] = tuple(entry["shape"])
@@ -179,7 +180,7 @@ def _fill(network: RewardNetwork, files: list[Path]) -> None:
     for file in files:
         with safe_open(file, framework="pt") as opened:
             for saved_name in opened.keys():  # noqa: SIM118 (it is no dict)
-                if not (name := _own_name(saved_name)).startswith(_IDLE_WEIGHTS):
+                if not (name := own_name(saved_name)).startswith(_IDLE_WEIGHTS):
                     precision = torch.float32 if name == HEAD else dtype
                     weights[name] = opened.get_tensor(saved_name).to(device, precision)
     if not weights[HEAD].any():

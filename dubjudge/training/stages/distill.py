@@ -1,0 +1,97 @@
+"""On-policy distillation: on its own answers, the model nears a teacher that was told the truth."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+import torch
+
+from dubjudge.core.errors import InputError
+from dubjudge.core.files import printable
+from dubjudge.models.omni.reward_inputs import Encoded, Encoder
+from dubjudge.models.omni.thinker_parts import load_encoder
+from dubjudge.training.examples import Question, conversation_of
+from dubjudge.training.grammars import log_probabilities
+from dubjudge.training.layers import Tensor
+from dubjudge.training.network import Network
+from dubjudge.training.rewards import total_reward
+from dubjudge.training.settings import DistillSettings
+from dubjudge.training.stages.base import Figures, Work, in_runs
+from dubjudge.training.stages.on_policy import Group, OnPolicy, rollouts_of
+from dubjudge.training.start import find_start
+from dubjudge.training.weights import load_frozen
+
+_TEACHERS_NOTE = "\n\nA right answer is:\n{answer}\nNow listen, and answer in your own words."
+
+
+class Distill(OnPolicy):
+    unsuited = "no `answer` with reasons for the teacher to see"
+
+    def __init__(self, settings: DistillSettings, encoder: Encoder) -> None:
+        super().__init__(settings, encoder)
+        self._other = None if settings.teacher is None else find_start(settings.teacher, None)
+        if self._other is not None:
+            theirs = load_encoder(self._other.model)
+            if _language_of(theirs) != _language_of(encoder):
+                raise InputError(
+                    f"The teacher {printable(settings.teacher)} has other tokens or spectrograms "
+                    "than the model."
+                )
+
+    def suits(self, example: Question) -> bool:
+        return example.written not in (None, example.scores)
+
+    def start(self, network: Network, examples: Sequence[Question]) -> None:
+        super().start(network, examples)
+        other = self._other
+        self.teacher = load_frozen(other, self.sampling) if other else network.frozen_copy()
+
+    def encode(self, example: Question) -> Sequence[Encoded]:
+        """The student's prompt, then the teacher's."""
+        prompt = example.prompt()
+        told = replace(prompt, parts=(*prompt.parts, _TEACHERS_NOTE.format(answer=example.written)))
+        return [self.encoder.encode(conversation_of(p), opens_answer=True) for p in (prompt, told)]
+
+    def prepare(self, examples: Sequence[Question], seed: int) -> Work:
+        groups = self.sample(examples, self.sampling.rollouts, seed)
+        lengths = [len(rollout.token_ids) for rollout in rollouts_of(groups)]
+        parts = [partial(self._loss, run) for run in in_runs(groups, self.micro_batch_size)]
+        return Work(parts, sum(lengths), {"answer_tokens": sum(lengths) / len(lengths)})
+
+    def evaluate(self, examples: Sequence[Question], seed: int) -> list[Figures]:
+        rows = []
+        for run in in_runs(self.sample(examples, 1, seed), self.micro_batch_size):
+            divergences = self._divergences(run).split([len(r.token_ids) for r in rollouts_of(run)])
+            for (question, [rollout]), each in zip(run, divergences, strict=True):
+                reward = total_reward(question.rewards(self.text_of(rollout)))
+                rows.append({"divergence": float(each.mean()), "reward": reward})
+        return rows
+
+    def _loss(self, groups: Sequence[Group]) -> Tensor:
+        return self._divergences(groups).sum()
+
+    def _divergences(self, groups: Sequence[Group]) -> Tensor:
+        """At each token, among those that the grammar allows."""
+        forbidden = [mask for rollout in rollouts_of(groups) for mask in rollout.forbidden]
+        with torch.no_grad():
+            taught = self.states_of(self.teacher, groups, prompt=1)
+
+        def measure(scores: Tensor, place: slice) -> Tensor:
+            both = scores, self.teacher.lm_head(taught[place]).float()
+            temperature = self.sampling.temperature
+            return jensen_shannon(
+                *(log_probabilities(s, forbidden[place], temperature) for s in both)
+            )
+
+        return self.network.by_token(self.states_of(self.network, groups), measure)
+
+
+def jensen_shannon(log_p: Tensor, log_q: Tensor) -> Tensor:
+    """In nats, from 0 to log 2."""
+    log_mean = torch.logaddexp(log_p, log_q) - math.log(2)
+    return (log_p.exp() * (log_p - log_mean) + log_q.exp() * (log_q - log_mean)).sum(-1) / 2
+
+
+def _language_of(encoder: Encoder) -> tuple[object, ...]:
+    return encoder.tokenizer.get_vocab(), encoder.feature_extractor.feature_size

@@ -1,0 +1,47 @@
+"""A pooled Bradley-Terry head: the better of two gets the higher number."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import torch
+
+from dubjudge.models.omni.reward_inputs import Encoded, Encoder
+from dubjudge.training.examples import Pair
+from dubjudge.training.layers import Tensor
+from dubjudge.training.settings import RewardSettings
+from dubjudge.training.stages.base import Figures, Stage, Work, in_runs
+
+
+class Reward(Stage[Pair]):
+    def __init__(self, settings: RewardSettings, encoder: Encoder) -> None:
+        super().__init__(settings, encoder)
+        self._centering_weight = settings.centering_weight
+
+    def encode(self, example: Pair) -> Sequence[Encoded]:
+        return list(map(self.encoder.encode, example.conversations()))
+
+    def prepare(self, examples: Sequence[Pair], seed: int) -> Work:
+        parts = [partial(self._loss, run) for run in in_runs(examples, self.micro_batch_size)]
+        return Work(parts, len(examples))
+
+    def evaluate(self, examples: Sequence[Pair], seed: int) -> list[Figures]:
+        """Equal rewards, as an untrained head gives, count as half right."""
+        runs = in_runs(examples, self.micro_batch_size)
+        rewards = torch.cat([self.rewards(run) for run in runs])
+        is_right = ((rewards[:, 0] - rewards[:, 1]).sign() + 1) / 2
+        both = zip(self._losses(rewards).tolist(), is_right.tolist(), strict=True)
+        return [{"loss": loss, "accuracy": accuracy} for loss, accuracy in both]
+
+    def rewards(self, pairs: Sequence[Pair]) -> Tensor:
+        """A row for each pair: the better one's, then the other's."""
+        states = self.network.mean_states([each for pair in pairs for each in self.encoded(pair)])
+        with torch.autocast(states.device.type, enabled=False):  # or close rewards would tie
+            return self.network.score_head(states).view(-1, 2)
+
+    def _loss(self, pairs: Sequence[Pair]) -> Tensor:
+        return self._losses(self.rewards(pairs)).sum()
+
+    def _losses(self, rewards: Tensor) -> Tensor:
+        better, worse = rewards.T
+        drift = self._centering_weight * (better + worse) ** 2
+        return drift - torch.nn.functional.logsigmoid(better - worse)
