@@ -130,7 +130,7 @@ def _training_row(labelled: LabelledRow, folder: Path) -> TrainingRow:
             raise InputError("it has no 'training_version'; make rows with `dubjudge label`.")
         raise InputError(
             f"its 'training_version' is {printable(repr(version))}, and this release reads "
-            f"{FORMAT_VERSION}."
+            f"the number {FORMAT_VERSION}."
         )
     given = {k: v for k, v in row.extra.items() if k in _TrainingColumns.model_fields}
     try:

@@ -108,7 +108,7 @@ def with_artifacts(**changes):
     ("change", "cause"),
     [
         ({"training_version": None}, "make rows with `dubjudge label`"),
-        ({"training_version": 2}, "this release reads 1"),
+        ({"training_version": 2}, "this release reads the number 1"),
         ({"split": "holdout"}, "'split' is not valid"),
         ({"label_source": None}, "'label_source' is not valid"),
         ({"label_source": "model", "teacher": None}, "'teacher' does not say which"),
