@@ -42,7 +42,7 @@ from dubjudge import *
 from dubjudge.cli.main import run
 AcousticJudge()
 assert run(["--help"]) == run(["compare", "--help"]) == run(["doctor"]) == 0
-heavy = {"torch", "ctranslate2", "onnxruntime", "transformers", "av", "scipy"} & set(sys.modules)
+heavy = {"torch", "onnx", "onnxruntime", "transformers", "av", "scipy"} & set(sys.modules)
 assert not heavy, heavy
 """
     done = subprocess.run([sys.executable, "-c", program], cwd=ROOT, capture_output=True, text=True)

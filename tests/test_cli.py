@@ -19,6 +19,7 @@ from dubjudge.cli.main import run
 from dubjudge.cli.output import json_bytes
 from dubjudge.core.errors import ModelError
 from dubjudge.models import catalogue
+from dubjudge.models.hearing import Hearing
 from dubjudge.report.summary import dub_to_use
 from tests.conftest import ROOT
 from tests.results import candidate, verdict
@@ -245,7 +246,8 @@ def test_doctor_says_what_is_missing(cli, tmp_path, monkeypatch):
     monkeypatch.setenv("DUBJUDGE_CACHE", str(tmp_path))
     facts = json.loads(cli("doctor", "--json")[1])
     assert (facts["cache_folder"], facts["ready"]) == (str(tmp_path), False)
-    assert [model["licence"] for model in facts["models"]] == [m.licence for m in catalogue.MODELS]
+    needed = catalogue.models_for(Hearing())
+    assert [model["licence"] for model in facts["models"]] == [m.licence for m in needed]
     assert "doctor --fetch" in " ".join(cli("doctor")[1].split())
     assert not any(tmp_path.iterdir())
 
@@ -253,8 +255,8 @@ def test_doctor_says_what_is_missing(cli, tmp_path, monkeypatch):
 def test_doctor_fetches_every_model_or_says_why_not(cli, monkeypatch):
     assert json.loads(cli("doctor", "--fetch", "--json")[1])["ready"]
 
-    lost = dataclasses.replace(catalogue.MODELS[0], name="lost-model")
-    monkeypatch.setattr(catalogue, "MODELS", (lost,))
+    lost = dataclasses.replace(catalogue.models_for(Hearing())[0], name="lost-model")
+    monkeypatch.setattr(catalogue, "models_for", lambda _: (lost,))
     assert_one_line(cli("doctor", "--fetch"), "lost-model")
 
 

@@ -24,6 +24,7 @@ from dubjudge.report.page import Page, open_console
 
 if TYPE_CHECKING:
     from dubjudge.bench.calibration_checks import Example, Outcome
+    from dubjudge.judges.acoustic.judge import AcousticJudge
 
 _FIGURES = {"log_loss": "log-loss", "accuracy": "accuracy", "macro_f1": "macro-F1"}
 
@@ -41,10 +42,13 @@ def calibrate(
         int, Option("--seed", metavar="N", min=0, help="Deals the lines into folds.")
     ] = 0,
     as_json: options.AsJson = False,
+    quality: options.Quality = "standard",
+    device: options.Device = "auto",
     no_cache: NoCache = False,
 ) -> Exit:
     """Fit the acoustic judge's weights to your own labels."""
     from dubjudge.bench.calibrate import calibrate as fit
+    from dubjudge.judges.acoustic.judge import AcousticJudge
 
     rules, rows = load_profile(profile), read_labelled(labels)
     readable = [row for row in rows if not isinstance(row, RowError)]
@@ -58,7 +62,8 @@ def calibrate(
     check_destination(out, [labels, Path(profile), *audio])
 
     with stdout_kept_clean():
-        examples = list(_analyse(pairs, rules, use_cache=not no_cache))
+        judge = AcousticJudge(cache=not no_cache, quality=quality, device=device)
+        examples = list(_analyse(pairs, rules, judge))
     if not examples:
         raise InputError(f"{printable(labels)}: none of its labelled rows could be analysed.")
     calibration, outcomes = fit(examples, rules, seed)
@@ -80,12 +85,10 @@ def calibrate(
 
 
 def _analyse(
-    rows: Sequence[LabelledRow], profile: Profile, *, use_cache: bool
+    rows: Sequence[LabelledRow], profile: Profile, judge: "AcousticJudge"
 ) -> Iterator["Example"]:
     from dubjudge.bench.calibration_checks import Example
-    from dubjudge.judges.acoustic.judge import AcousticJudge
 
-    judge = AcousticJudge(cache=use_cache)
     with BatchProgress(len(rows)) as bar:
         for labelled in rows:
             try:

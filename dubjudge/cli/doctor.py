@@ -12,7 +12,7 @@ from dubjudge.cli.exits import Exit
 from dubjudge.cli.output import print_json, stdout_kept_clean
 from dubjudge.report.page import STYLES, Page, open_console
 
-LIBRARIES = ("torch", "torchaudio", "transformers", "ctranslate2", "onnxruntime", "av", "numpy")
+LIBRARIES = ("torch", "torchaudio", "transformers", "onnxruntime", "av", "numpy")
 TEXT_COLUMN = 16
 
 
@@ -20,15 +20,19 @@ def doctor(
     fetch: Annotated[
         bool, Option("--fetch", help="Download every missing model, for use with no network.")
     ] = False,
+    quality: options.Quality = "standard",
+    device: options.Device = "auto",
     as_json: options.AsJson = False,
 ) -> Exit:
     """Show versions, models, licences and what is ready."""
-    from dubjudge.models.catalogue import MODELS
+    from dubjudge.models.catalogue import models_for
+    from dubjudge.models.hearing import Hearing
     from dubjudge.models.store import cache_folder
 
+    needed = models_for(Hearing(quality, device))
     if fetch:
         with stdout_kept_clean():
-            for model in MODELS:
+            for model in needed:
                 model.fetch()
     models = [
         {
@@ -38,7 +42,7 @@ def doctor(
             "size_mb": model.size_mb,
             "ready": model.is_ready(),
         }
-        for model in MODELS
+        for model in needed
     ]
     facts = {
         "versions": {
@@ -76,7 +80,8 @@ def _print_facts(facts: dict[str, Any]) -> None:
     for model in facts["models"]:
         state = ("ready", STYLES["pass"]) if model["ready"] else ("missing", STYLES["review"])
         page.entry(state, model["name"], column=TEXT_COLUMN)
-        details = f"{model['role']}; {model['licence']}; {model['size_mb']} MB"
+        size = f"{model['size_mb']} MB" if model["size_mb"] else "no download"
+        details = f"{model['role']}; {model['licence']}; {size}"
         page.line((details, "dim"), indent=TEXT_COLUMN)
 
     page.blank()

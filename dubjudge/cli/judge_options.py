@@ -10,7 +10,7 @@ from typer import Option
 
 from dubjudge.api.judges import BUILDERS, resolve_judge
 from dubjudge.cli.exits import Exit
-from dubjudge.cli.options import text_option
+from dubjudge.cli.options import Device, Quality, text_option
 from dubjudge.core.errors import InputError
 from dubjudge.judges.base import Judge
 
@@ -44,6 +44,8 @@ def open_judge(
         str | None,
         text_option("--calibration", "FILE", "Weights from `dubjudge calibrate`."),
     ] = None,
+    quality: Quality = "standard",
+    device: Device = "auto",
     no_cache: NoCache = False,
 ) -> Iterator[Judge]:
     """Each parameter here is an option of every command that `takes_judge`. Loads no model."""
@@ -59,6 +61,8 @@ def open_judge(
             hints=not no_hints,
             cache=not no_cache,
             calibration=calibration,
+            quality=quality,
+            device=device,
         ) as omni:
             yield omni
         return
@@ -68,10 +72,12 @@ def open_judge(
     for flag, value in {**omni_options, "--votes": votes, "--no-hints": no_hints or None}.items():
         if value is not None:
             raise InputError(f"{flag} is an option of the omni judge; add --judge omni.")
-    if calibration is not None:
+    if (calibration, quality, device) != (None, "standard", "auto"):
         from dubjudge.judges.acoustic.judge import AcousticJudge
 
-        chosen = AcousticJudge(cache=not no_cache, calibration=calibration)
+        chosen = AcousticJudge(
+            cache=not no_cache, calibration=calibration, quality=quality, device=device
+        )
     yield chosen
 
 

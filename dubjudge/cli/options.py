@@ -39,4 +39,12 @@ FailOn = Annotated[
     Gate,
     Option("--fail-on", help="Exit with 1 if a dub (of two, the winner) has this status or worse."),
 ]
+Quality = Annotated[
+    Literal["fast", "standard", "best"],
+    Option("--quality", help="Which size of Whisper hears the words."),
+]
+Device = Annotated[
+    Literal["auto", "cpu", "cuda"],
+    Option("--device", help="Where Whisper runs. auto takes a GPU if there is one."),
+]
 AsJson = Annotated[bool, Option("--json", help="Print JSON alone.")]

@@ -3,6 +3,7 @@
 The detector says which sounds are speech; the level says exactly where they start and end.
 """
 
+from functools import cache
 from itertools import pairwise
 
 import numpy as np
@@ -72,11 +73,16 @@ def speech_band_level_db(samples_16k: Samples) -> Frames:
 def _band_power(samples_16k: Samples) -> Frames:
     from scipy import signal
 
-    rows = []
-    for band_hz in pairwise(BAND_EDGES_HZ):
-        sections = signal.butter(3, band_hz, "bandpass", fs=vad.RATE_HZ, output="sos")
-        rows.append(level_db(signal.sosfilt(sections, samples_16k), vad.RATE_HZ, 0.03, HOP_S))
-    return 10 ** (np.array(rows) / 10)
+    bands = (signal.sosfilt(sections, samples_16k) for sections in _band_filters())
+    return 10 ** (np.array([level_db(band, vad.RATE_HZ, 0.03, HOP_S) for band in bands]) / 10)
+
+
+@cache
+def _band_filters() -> list[Frames]:
+    from scipy import signal
+
+    bands_hz = pairwise(BAND_EDGES_HZ)
+    return [signal.butter(3, band, "bandpass", fs=vad.RATE_HZ, output="sos") for band in bands_hz]
 
 
 def _to_db(power: Frames) -> Frames:

@@ -19,8 +19,9 @@ from dubjudge.evidence.prosody import Prosody, measure_prosody
 from dubjudge.evidence.reading import Reading
 from dubjudge.evidence.sound import Sound, cut_16k, prepare_sound
 from dubjudge.evidence.vocalization import find_vocalizations
-from dubjudge.evidence.voiceprint import Voiceprint, take_voiceprint
-from dubjudge.models import quality
+from dubjudge.evidence.voiceprint import take_voiceprint
+from dubjudge.models import meaning, quality
+from dubjudge.models.hearing import Hearing
 
 Value = TypeVar("Value")
 
@@ -52,8 +53,11 @@ class Activity:
 class ClipEvidence:
     """Apart from `activity`, every step needs the clip to hold speech."""
 
-    def __init__(self, clip: Clip, cache: EvidenceCache) -> None:
+    def __init__(self, clip: Clip, cache: EvidenceCache, hearing: Hearing | None = None) -> None:
         self.clip = clip
+        self.hearing = hearing or Hearing()
+        # It speeds up a transcript, and changes no result.
+        self.likely_script = ""
         self._cache = cache
         self._measured: dict[tuple[object, ...], Any] = {}
 
@@ -75,24 +79,31 @@ class ClipEvidence:
 
     @property
     def languages(self) -> dict[str, float]:
-        return self._step(dict[str, float], lambda: self._listener.languages(), "languages")
+        return self._heard(dict[str, float], lambda: self._listener.languages(), "languages")
 
     @property
     def encoder_state(self) -> tuple[float, ...]:
-        return self._vector(lambda: self._listener.mean_state(), "state")
+        return self._vector(lambda: self._heads_listener.mean_state(), "state")
 
     @property
     def early_statistics(self) -> tuple[float, ...]:
-        return self._vector(lambda: self._listener.early_statistics(), "early")
+        return self._vector(lambda: self._heads_listener.early_statistics(), "early")
 
     def transcript(self, language: str) -> Reading:
-        return self._step(Reading, lambda: self._listener.transcribe(language), "heard", language)
+        def measure() -> Reading:
+            return self._listener.transcribe(language, self.likely_script)
+
+        return self._heard(Reading, measure, "heard", language)
 
     def script_fit(self, script: str, language: str) -> Reading:
         def measure() -> Reading:
             return self._listener.fit_script(script, language, lambda: self.transcript(language))
 
-        return self._step(Reading, measure, "script", script, language)
+        return self._heard(Reading, measure, "script", script, language)
+
+    def meaning_of(self, text: str) -> tuple[float, ...]:
+        """A unit vector for what the clip says."""
+        return self._vector(lambda: meaning.embed_meaning(text), "meaning", text)
 
     @property
     def prosody(self) -> Prosody:
@@ -102,9 +113,11 @@ class ClipEvidence:
     def clarity(self) -> Clarity:
         return self._step(Clarity, lambda: measure_clarity(self._sound), "clarity")
 
-    @property
-    def voiceprint(self) -> Voiceprint:
-        return self._step(Voiceprint, lambda: take_voiceprint(self._sound), "voiceprint")
+    def voiceprint(self, *, is_narrow: bool = False) -> tuple[float, ...]:
+        def measure() -> tuple[float, ...]:
+            return take_voiceprint(self._sound, is_narrow=is_narrow)
+
+        return self._step(tuple[float, ...], measure, "voiceprint", is_narrow)
 
     @property
     def fingerprint(self) -> Fingerprint:
@@ -130,9 +143,10 @@ class ClipEvidence:
 
     def vocalizations(self, language: str) -> tuple[Defect, ...]:
         def measure() -> tuple[Defect, ...]:
-            return tuple(find_vocalizations(self._sound, self.transcript(language)))
+            transcript, network = self.transcript(language), self.hearing.words_network
+            return tuple(find_vocalizations(self._sound, transcript, network))
 
-        return self._step(tuple[Defect, ...], measure, "vocalizations", language)
+        return self._heard(tuple[Defect, ...], measure, "vocalizations", language)
 
     @cached_property
     def _sound(self) -> Sound:
@@ -140,13 +154,21 @@ class ClipEvidence:
 
     @cached_property
     def _listener(self) -> Listener:
-        return Listener(self._sound)
+        return Listener(self._sound, self.hearing.words_network)
 
-    def _vector(self, measure: Callable[[], Any], name: str) -> tuple[float, ...]:
+    @cached_property
+    def _heads_listener(self) -> Listener:
+        is_same = self.hearing.heads_version == self.hearing.words_version
+        return self._listener if is_same else Listener(self._sound, self.hearing.heads_network)
+
+    def _heard(self, kind: Any, measure: Callable[[], Value], *key: object) -> Value:
+        return self._step(kind, measure, *key, self.hearing.words_version)
+
+    def _vector(self, measure: Callable[[], Any], *key: object) -> tuple[float, ...]:
         def rounded() -> tuple[float, ...]:
-            return tuple(round(value, 4) for value in measure().tolist())
+            return tuple(measure().astype(np.float64).round(4).tolist())
 
-        return self._step(tuple[float, ...], rounded, name)
+        return self._step(tuple[float, ...], rounded, *key, self.hearing.heads_version)
 
     def _step(self, kind: Any, measure: Callable[[], Value], *key: object) -> Value:
         if key not in self._measured:

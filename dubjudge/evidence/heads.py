@@ -48,8 +48,10 @@ def estimate_feeling(evidence: ClipEvidence) -> Feeling:
     return Feeling(arousal, valence, dominance, tuple((shares - shares.mean()).tolist()))
 
 
-def estimate_foreignness(evidence: ClipEvidence) -> float:
-    """From about 0 for native sounds to about 1 for a heavy accent."""
+def estimate_foreignness(evidence: ClipEvidence) -> float | None:
+    """From about 0 for native sounds to about 1 for a heavy accent; None if it is not measured."""
+    if not evidence.hearing.hears_accent:
+        return None
     return float(_apply("foreignness", evidence.encoder_state)[0])
 
 

@@ -1,7 +1,7 @@
 """Whisper over a whole sound, however long."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -14,7 +14,8 @@ from dubjudge.evidence.sound import Sound, cut_16k
 from dubjudge.evidence.text.matching import match_words
 from dubjudge.evidence.text.words import split_words
 from dubjudge.evidence.windows import speech_windows
-from dubjudge.models import whisper
+from dubjudge.models.whisper.excerpt import STATE_HOP_S, Excerpt, Piece
+from dubjudge.models.whisper.network import Network
 
 UNSPACED_LANGUAGES = ("ja", "zh")
 
@@ -22,10 +23,10 @@ UNSPACED_LANGUAGES = ("ja", "zh")
 class Listener:
     """Holds a sound's encoder passes, so that each question about it reuses them."""
 
-    def __init__(self, sound: Sound) -> None:
+    def __init__(self, sound: Sound, network: Network) -> None:
         self._sound = sound
         self._windows = speech_windows(sound)
-        self._excerpts = [whisper.Excerpt(cut_16k(sound, window)) for window in self._windows]
+        self._excerpts = [Excerpt(cut_16k(sound, window), network) for window in self._windows]
 
     def languages(self) -> dict[str, float]:
         """The probability of each language, likeliest first."""
@@ -45,9 +46,13 @@ class Listener:
         states = self._in_speech(lambda excerpt: excerpt.early_states())
         return np.concatenate([states.mean(axis=0), states.std(axis=0)])
 
-    def transcribe(self, language: str) -> Reading:
-        texts = [excerpt.transcribe(language) for excerpt in self._excerpts]
-        return self._lay_over(texts, language)
+    def transcribe(self, language: str, likely_script: str = "") -> Reading:
+        """The script only saves time: the result is the same with any, or with none."""
+        guess = _as_prose(likely_script) if len(self._windows) == 1 else ""
+        # Each is aligned at once, while its decoder is still at hand.
+        return self._lay_over(
+            (each.transcribe(language, guess) for each in self._excerpts), language
+        )
 
     def fit_script(self, script: str, language: str, heard: Callable[[], Reading]) -> Reading:
         """Score a known script against the sound.
@@ -59,17 +64,17 @@ class Listener:
         return self._lay_over(texts, language)
 
     def _in_speech(
-        self, states_of: Callable[[whisper.Excerpt], NDArray[np.float32]]
+        self, states_of: Callable[[Excerpt], NDArray[np.float32]]
     ) -> NDArray[np.float32]:
         rows = []
         for window, excerpt in zip(self._windows, self._excerpts, strict=True):
             states = states_of(excerpt)
             speech = [span.shifted(-window.start_s) for span in self._sound.speech]
-            rows.append(states[mask_of(speech, len(states), whisper.STATE_HOP_S)])
+            rows.append(states[mask_of(speech, len(states), STATE_HOP_S)])
         return np.concatenate(rows)
 
-    def _lay_over(self, texts: list[str], language: str) -> Reading:
-        pieces: list[whisper.Piece] = []
+    def _lay_over(self, texts: Iterable[str], language: str) -> Reading:
+        pieces: list[Piece] = []
         for window, excerpt, text in zip(self._windows, self._excerpts, texts, strict=True):
             for index, piece in enumerate(excerpt.align(text, language)):
                 joins = index == 0 and bool(pieces) and language not in UNSPACED_LANGUAGES

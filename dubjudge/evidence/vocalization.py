@@ -11,6 +11,7 @@ from dubjudge.evidence.artifacts.defect import GROSS, Defect
 from dubjudge.evidence.listener import Listener
 from dubjudge.evidence.reading import Reading, TimedWord
 from dubjudge.evidence.sound import MODEL_RATE_HZ, Sound
+from dubjudge.models.whisper.network import Network
 
 # How Whisper writes a laugh when it does: "haha", "jajaja", "he he".
 LAUGHTER = re.compile(r"(?:[hj]?[aeio]?(?:[hj][aeio]){2,}h?|ha|hah|heh)")
@@ -23,25 +24,28 @@ MAX_LOSS_NATS = 2.0
 MAX_SUSPECTS = 3
 
 
-def find_vocalizations(sound: Sound, transcript: Reading) -> list[Defect]:
+def find_vocalizations(sound: Sound, transcript: Reading, network: Network) -> list[Defect]:
     """Word times are too rough to prove that a sound holds no word, so each suspect is muted
     and the transcript scored again."""
     words = [timed for timed in transcript.timed if not LAUGHTER.fullmatch(timed.word.spoken)]
     if not words:
         return []
-    levels = speech_band_level_db(sound.samples_16k)
-    speech_db = float(np.percentile(levels, 95))
     unclaimed = [burst for burst in sound.speech if not any(_holds(burst, w) for w in words)]
     suspects = [
         span
         for span in merge_spans(unclaimed, 0.35)
         if span.duration_s >= MIN_LENGTH_S and not any(_holds(span, word) for word in words)
     ]
+    if not suspects:
+        return []
+    levels = speech_band_level_db(sound.samples_16k)
+    speech_db = float(np.percentile(levels, 95))
     defects = []
     for span in sorted(suspects, key=lambda span: -span.duration_s)[:MAX_SUSPECTS]:
         frames = levels[round(span.start_s / HOP_S) : round(span.end_s / HOP_S)]
         under_db = speech_db - float(np.percentile(frames, 90))
-        if under_db > MAX_UNDER_SPEECH_DB or _loss_nats(sound, transcript, span) > MAX_LOSS_NATS:
+        is_soft = under_db > MAX_UNDER_SPEECH_DB
+        if is_soft or _loss_nats(sound, transcript, span, network) > MAX_LOSS_NATS:
             continue
         strength = min(GROSS, 0.5 + 1.5 * span.duration_s - max(0.0, under_db) / 20)
         description = f"A sound of {span.duration_s:.1f} s in which no word was heard"
@@ -54,10 +58,10 @@ def _holds(burst: Span, word: TimedWord) -> bool:
     return burst.start_s <= word.span.middle_s <= burst.end_s
 
 
-def _loss_nats(sound: Sound, transcript: Reading, span: Span) -> float:
+def _loss_nats(sound: Sound, transcript: Reading, span: Span, network: Network) -> float:
     muted = sound.samples_16k.copy()
     muted[to_samples(span.start_s, MODEL_RATE_HZ) : to_samples(span.end_s, MODEL_RATE_HZ)] = 0
-    listener = Listener(replace(sound, samples_16k=muted))
+    listener = Listener(replace(sound, samples_16k=muted), network)
     without = listener.fit_script(transcript.text, transcript.language, lambda: transcript)
     near = Span(span.start_s - 2, span.end_s + 2)
     return sum(

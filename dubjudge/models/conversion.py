@@ -1,29 +1,56 @@
-"""From a Hugging Face checkpoint to an int8 CTranslate2 model."""
+"""Published checkpoints, fetched and read for conversion."""
 
+import json
 import subprocess
 import sys
+from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
-CHECKPOINT_FILES = ["*.json", "merges.txt", "model.safetensors", "sentencepiece.bpe.model"]
+import numpy as np
+from numpy.typing import NDArray
+
+CHECKPOINT_FILES = ["config.json", "generation_config.json", "tokenizer.json", "model.safetensors"]
 
 
-def download(repository: str, revision: str, scratch: Path) -> Path:
-    """Into a scratch folder: only the converted model, a quarter of the size, is kept."""
+class Checkpoint(Mapping[str, NDArray[np.float32]]):
+    """A folder's weights, each read when asked for, so that converting takes little memory."""
+
+    def __init__(self, folder: Path) -> None:
+        from safetensors import safe_open
+
+        self.folder = folder
+        self.config: dict[str, Any] = json.loads((folder / "config.json").read_bytes())
+        self._file = safe_open(folder / "model.safetensors", framework="numpy")
+        self._names = frozenset(self._file.keys())
+
+    def __getitem__(self, name: str) -> NDArray[np.float32]:
+        if name not in self._names:
+            raise KeyError(name)
+        return self._file.get_tensor(name).astype(np.float32, copy=False)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._names)
+
+    def __len__(self) -> int:
+        return len(self._names)
+
+
+def download(repository: str, revision: str, folder: Path) -> Checkpoint:
     from huggingface_hub import snapshot_download
 
-    checkpoint = scratch / "checkpoint"
     snapshot_download(
-        repository, revision=revision, allow_patterns=CHECKPOINT_FILES, local_dir=checkpoint
+        repository, revision=revision, allow_patterns=CHECKPOINT_FILES, local_dir=folder
     )
-    print(f"Converting {repository} to int8.", file=sys.stderr)
-    return checkpoint
+    print(f"Preparing {repository}.", file=sys.stderr)
+    return Checkpoint(folder)
 
 
-def convert(checkpoint: Path, folder: Path) -> None:
-    # In a process of its own, so that the float weights never count against the judge's memory.
-    command = [sys.executable, "-m", "ctranslate2.converters.transformers", "--model", checkpoint]
-    options = ["--output_dir", folder, "--quantization", "int8", "--copy_files", "tokenizer.json"]
-    run_quietly([*command, *options])
+def read_torch_weights(file: Any, key: str) -> dict[str, NDArray[np.float32]]:
+    import torch
+
+    state = torch.load(file, map_location="cpu", weights_only=True)[key]
+    return {name: tensor.numpy() for name, tensor in state.items()}
 
 
 def run_quietly(command: list[object]) -> None:

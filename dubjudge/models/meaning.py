@@ -1,5 +1,6 @@
 """A sentence encoder that puts a line and its translation close together."""
 
+import shutil
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
@@ -7,18 +8,44 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dubjudge.models.conversion import convert, download
+from dubjudge.models.conversion import download
+from dubjudge.models.graph import Graph
+from dubjudge.models.sessions import open_session
 from dubjudge.models.store import FetchedModel
 
 NAME = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 REVISION = "e8f8c211226b894fcb81acc59f3b34ba3efd5f42"
+
+
+def _convert(scratch: Path, folder: Path) -> None:
+    weights = download(NAME, REVISION, scratch / "checkpoint")
+    graph, epsilon = Graph(weights), weights.config["layer_norm_eps"]
+    tokens = graph.input("tokens", np.int64, "tokens")
+    x = graph.int8_lookup(tokens, weights["embeddings.word_embeddings.weight"])
+    places = weights["embeddings.position_embeddings.weight"]
+    places = places + weights["embeddings.token_type_embeddings.weight"][0]
+    x = graph.op("Add", x, graph.first_rows(places, x))
+    x = graph.layer_norm(x, "embeddings.LayerNorm", epsilon)
+    for layer in (f"encoder.layer.{n}" for n in range(weights.config["num_hidden_layers"])):
+        names = (f"{layer}.attention.self.{part}" for part in ("query", "key", "value"))
+        query, key, value = graph.int8_linears(x, *names)
+        mixed = graph.attention(query, key, value, weights.config["num_attention_heads"])
+        x = graph.op("Add", x, *graph.int8_linears(mixed, f"{layer}.attention.output.dense"))
+        x = graph.layer_norm(x, f"{layer}.attention.output.LayerNorm", epsilon)
+        fed = graph.int8_feed_forward(x, f"{layer}.intermediate.dense", f"{layer}.output.dense")
+        x = graph.layer_norm(graph.op("Add", x, fed), f"{layer}.output.LayerNorm", epsilon)
+    graph.output(x)
+    graph.save(folder / "network.onnx")
+    shutil.copyfile(weights.folder / "tokenizer.json", folder / "tokenizer.json")
+
+
 MODEL = FetchedModel(
     "meaning across languages",
     NAME,
     "Apache-2.0",
     490,
-    f"multilingual-minilm-{REVISION[:7]}-int8",
-    lambda scratch, folder: convert(download(NAME, REVISION, scratch), folder),
+    f"multilingual-minilm-{REVISION[:7]}-onnx-int8",
+    _convert,
 )
 
 # The languages on its model card. In others, a low similarity says nothing about the translation.
@@ -36,8 +63,8 @@ def embed_meaning(text: str) -> NDArray[np.float32]:
     start, *tokens, end = tokenizer.encode(text).ids
     total = np.zeros(1, dtype=np.float32)
     for first in range(0, max(1, len(tokens)), MAX_TOKENS):
-        output = encoder.forward_batch([[start, *tokens[first : first + MAX_TOKENS], end]])
-        total = total + np.array(output.last_hidden_state)[0].sum(axis=0)
+        part = np.array([start, *tokens[first : first + MAX_TOKENS], end], dtype=np.int64)
+        total = total + encoder.run(None, {"tokens": part})[0].sum(axis=0)
     return total / np.linalg.norm(total)
 
 
@@ -47,10 +74,9 @@ def _runtime() -> tuple[Any, Any]:
 
 
 def _open(folder: Path) -> tuple[Any, Any]:
-    import ctranslate2
     from tokenizers import Tokenizer
 
     tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
     tokenizer.no_truncation()
     tokenizer.no_padding()
-    return ctranslate2.Encoder(str(folder), compute_type="int8"), tokenizer
+    return open_session(folder / "network.onnx", is_small=True), tokenizer

@@ -3,12 +3,8 @@
 from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from dubjudge.core.errors import ModelError
-
-if TYPE_CHECKING:
-    from onnxruntime import InferenceSession
 
 
 @dataclass(frozen=True)
@@ -43,14 +39,3 @@ class PackagedModel:
         except metadata.PackageNotFoundError:
             return None
         return path if path.is_file() else None
-
-
-def onnx_session(path: Path) -> "InferenceSession":
-    """A one-thread session: these models are too small to gain from more."""
-    import onnxruntime
-
-    onnxruntime.disable_telemetry_events()
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = options.inter_op_num_threads = 1
-    options.log_severity_level = 3
-    return onnxruntime.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])

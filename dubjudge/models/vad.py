@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dubjudge.audio.clip import Samples
-from dubjudge.models.packaged import PackagedModel, onnx_session
+from dubjudge.models.packaged import PackagedModel
+from dubjudge.models.sessions import open_session
 
 if TYPE_CHECKING:
     from onnxruntime import InferenceSession
@@ -25,7 +26,7 @@ HOP_S = CHUNK / RATE_HZ
 @cache
 def _session() -> "InferenceSession":
     # Importing the package would set torch to one thread for the whole process.
-    return onnx_session(MODEL.path())
+    return open_session(MODEL.path(), is_small=True)
 
 
 def speech_probability(samples: Samples) -> NDArray[np.float32]:

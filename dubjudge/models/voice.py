@@ -14,13 +14,16 @@ from numpy.typing import NDArray
 
 from dubjudge.audio.clip import Samples
 from dubjudge.audio.spectra import mel_power
-from dubjudge.models.conversion import run_quietly
+from dubjudge.models.conversion import read_torch_weights, run_quietly
+from dubjudge.models.graph import Graph, Weights
+from dubjudge.models.sessions import open_session
 from dubjudge.models.store import FetchedModel
 
 RELEASE = "Resemblyzer==0.1.4"
 WEIGHTS_SHA256 = "39373b86598fa3da9fcddee6142382efe09777e8d37dc9c0561f41f0070f134e"
 BANDS = 40
 WIDTH = 256
+LAYERS = 3
 # The encoder was trained on 1.6 s stretches at this level, and its input is not logarithmic.
 PART_FRAMES = 160
 LEVEL_DBFS = -27.0
@@ -35,45 +38,46 @@ def _fetch_weights(scratch: Path, folder: Path) -> None:
         weights = wheel.read("resemblyzer/pretrained.pt")
     if hashlib.sha256(weights).hexdigest() != WEIGHTS_SHA256:
         raise ValueError("its weights are not the published ones")
-    import torch
-
-    state = torch.load(io.BytesIO(weights), map_location="cpu", weights_only=True)["model_state"]
-    folder.mkdir()
-    torch.save({k: v for k, v in state.items() if "similarity" not in k}, folder / "encoder.pt")
+    _network(read_torch_weights(io.BytesIO(weights), "model_state")).save(folder / "network.onnx")
 
 
-MODEL = FetchedModel("voice", "Resemblyzer", "Apache-2.0", 16, "resemblyzer-0.1.4", _fetch_weights)
+def _network(weights: Weights) -> Graph:
+    def gates(name: str) -> NDArray[np.float32]:
+        """PyTorch has input, forget, cell, output; ONNX has input, output, forget, cell."""
+        parts = np.split(weights[f"lstm.{name}"], 4)
+        return np.concatenate([parts[index] for index in (0, 3, 1, 2)])[None]
+
+    graph = Graph(weights)
+    x = graph.input("parts", np.float32, "frames", "parts", BANDS)
+    for layer in range(LAYERS):
+        matrices = (gates(f"weight_{kind}_l{layer}") for kind in ("ih", "hh"))
+        bias = np.hstack([gates(f"bias_{kind}_l{layer}") for kind in ("ih", "hh")])
+        x = graph.op("Squeeze", graph.op("LSTM", x, *matrices, bias, hidden_size=WIDTH), [1])
+    graph.output(graph.op("Relu", graph.linear(graph.op("Gather", x, -1), "linear")))
+    return graph
+
+
+MODEL = FetchedModel(
+    "voice", "Resemblyzer", "Apache-2.0", 16, "resemblyzer-0.1.4-onnx", _fetch_weights
+)
 
 
 def embed_voice(speech_16k: Samples) -> NDArray[np.float32]:
     """A unit vector for the voice in speech that has had its pauses cut out."""
-    import torch
-
     rms = max(float(np.sqrt(np.mean(np.square(speech_16k)))), 1e-9)
     frames = mel_power(speech_16k * (10 ** (LEVEL_DBFS / 20) / rms), BANDS)
     spare = max(0, len(frames) - PART_FRAMES)
     starts = np.linspace(0, spare, 1 + math.ceil(spare / (PART_FRAMES / 2))).astype(int)
-    parts = torch.from_numpy(np.stack([frames[start : start + PART_FRAMES] for start in starts]))
-    network = _network()
-    with torch.inference_mode():
-        last = torch.cat([network.lstm(batch)[1][0][-1] for batch in parts.split(PARTS_PER_BATCH)])
-        mean = torch.nn.functional.normalize(network.linear(last).relu()).mean(dim=0)
-        return torch.nn.functional.normalize(mean, dim=0).numpy()
+    parts = np.stack([frames[start : start + PART_FRAMES] for start in starts], axis=1)
+    batches = np.array_split(parts, math.ceil(len(starts) / PARTS_PER_BATCH), axis=1)
+    voices = np.concatenate([_session().run(None, {"parts": batch})[0] for batch in batches])
+    return _unit(_unit(voices).mean(axis=0))
+
+
+def _unit(vectors: NDArray[np.float32]) -> NDArray[np.float32]:
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)
 
 
 @cache
-def _network() -> Any:
-    return MODEL.load(_open)
-
-
-def _open(folder: Path) -> Any:
-    import torch
-
-    network = torch.nn.ModuleDict(
-        {
-            "lstm": torch.nn.LSTM(BANDS, WIDTH, num_layers=3, batch_first=True),
-            "linear": torch.nn.Linear(WIDTH, WIDTH),
-        }
-    )
-    network.load_state_dict(torch.load(folder / "encoder.pt", weights_only=True))
-    return network.eval()
+def _session() -> Any:
+    return MODEL.load(lambda folder: open_session(folder / "network.onnx", is_small=True))

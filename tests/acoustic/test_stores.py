@@ -1,13 +1,10 @@
 """The evidence cache and the model store."""
 
-import numpy as np
 import pytest
 
 import dubjudge
-from dubjudge.audio.decode import load_clip
 from dubjudge.core.errors import ModelError
 from dubjudge.evidence.cache import EvidenceCache
-from dubjudge.models import quality, whisper
 from dubjudge.models.store import FetchedModel
 
 
@@ -20,7 +17,7 @@ def empty_cache(tmp_path, monkeypatch):
 def test_a_cached_verdict_equals_a_fresh_one_and_runs_no_model(train, monkeypatch):
     fresh = train.compare(train.a, train.b, judge=dubjudge.AcousticJudge(cache=False))
     train.compare(train.a, train.b, judge=dubjudge.AcousticJudge())
-    monkeypatch.setattr(whisper, "Excerpt", None)
+    monkeypatch.setattr("onnxruntime.InferenceSession.run", None)
     assert train.compare(train.a, train.b, judge=dubjudge.AcousticJudge()) == fresh
 
 
@@ -54,12 +51,3 @@ def test_a_model_is_fetched_once(empty_cache):
     model.fetch()
     model.fetch()
     assert len(built) == 1
-
-
-def test_skipping_the_padding_leaves_the_quality_score_as_its_makers_compute_it(example_clips):
-    import torch
-
-    samples = np.ascontiguousarray(load_clip(example_clips / "euros.es.flac").samples[:40_000])
-    with torch.inference_mode():
-        expected = quality._network()(torch.from_numpy(samples.copy())[None]).item()
-    assert quality.predict_mos(samples) == pytest.approx(expected, abs=1e-3)

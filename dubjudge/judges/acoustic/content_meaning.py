@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from dubjudge.core.findings import Severity
 from dubjudge.evidence.reading import Reading
 from dubjudge.evidence.text.numbers import conflicting_numbers
@@ -29,7 +31,9 @@ def meaning_similarity(reference: Part, dub: Part) -> float | None:
     source, target = _text(reference), _text(dub)
     if not source.timed or not target.timed:
         return None
-    return float(meaning.embed_meaning(source.text) @ meaning.embed_meaning(target.text))
+    return float(
+        np.dot(reference.evidence.meaning_of(source.text), dub.evidence.meaning_of(target.text))
+    )
 
 
 def find_meaning_faults(reference: Part, dub: Part, similarity: float | None) -> Iterator[Fault]:

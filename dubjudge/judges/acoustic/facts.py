@@ -32,7 +32,7 @@ def gather_facts(part: Part) -> Facts:
     return Facts(
         speech=evidence.track.speech,
         level_dbfs=part.activity.level_dbfs,
-        voice=tuple(round(value, VOICE_DECIMALS) for value in evidence.voiceprint.wide),
+        voice=tuple(round(value, VOICE_DECIMALS) for value in evidence.voiceprint()),
         pitch_hz=melody.median_hz if melody else None,
         language=part.language,
         text=said.text,

@@ -4,9 +4,11 @@ import os
 from collections import OrderedDict
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import asdict
 from functools import cached_property
 from importlib import metadata
 from threading import RLock
+from typing import Any
 
 from dubjudge.audio.clip import Clip
 from dubjudge.core.choice import MAX_TAKES
@@ -17,12 +19,13 @@ from dubjudge.evidence.cache import EvidenceCache
 from dubjudge.evidence.clip_evidence import ClipEvidence
 from dubjudge.judges.acoustic.anchor import describe_reference
 from dubjudge.judges.acoustic.appraisal import Appraisal, appraise
-from dubjudge.judges.acoustic.calibration import load_calibration
+from dubjudge.judges.acoustic.calibration import Calibration, load_calibration
 from dubjudge.judges.acoustic.decision import decide_dimension, decide_overall
 from dubjudge.judges.acoustic.facts import Facts, gather_facts
 from dubjudge.judges.acoustic.part import Part
 from dubjudge.judges.base import Line, Take
-from dubjudge.models.catalogue import MODELS
+from dubjudge.models.catalogue import models_for
+from dubjudge.models.hearing import Hearing
 
 # The clips that are kept, until a line is seen to have more takes than that.
 CLIPS_PER_LINE = 5
@@ -33,18 +36,32 @@ class AcousticJudge:
 
     With `cache`, each clip's measurements are kept on disk, so that no clip is analysed twice.
     `calibration` is a file from `dubjudge calibrate`, to use in place of the shipped weights.
+    `quality` is "fast", "standard" or "best", and chooses the model that hears the words.
+    `device` is "cpu", "cuda", or "auto" for a GPU where there is one.
     """
 
     def __init__(
-        self, *, cache: bool = True, calibration: str | os.PathLike[str] | None = None
+        self,
+        *,
+        cache: bool = True,
+        calibration: str | os.PathLike[str] | None = None,
+        quality: str = "standard",
+        device: str = "auto",
     ) -> None:
+        self._hearing = Hearing(quality, device)
         self._calibration = load_calibration(calibration)
+        self._uses_cache = cache
         self._cache = EvidenceCache(enabled=cache)
         self._recent: OrderedDict[str, ClipEvidence] = OrderedDict()
         self._line_clips: set[str] = set()
         self._reference_digest = ""
         # The models already use every core, so threads gain nothing by sharing them.
         self._lock = RLock()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process gets the settings alone, and loads its own models."""
+        settings = {"cache": self._uses_cache, **asdict(self._hearing)}
+        return _rebuilt, (settings, self._calibration)
 
     def compare(self, line: Line, a: Take, b: Take) -> Verdict:
         with self._lock:
@@ -130,7 +147,8 @@ class AcousticJudge:
 
     def _evidence(self, clip: Clip) -> ClipEvidence:
         """The last line's clips are kept: its report, or the next take of it, needs them again."""
-        evidence = self._recent.pop(clip.digest, None) or ClipEvidence(clip, self._cache)
+        kept = self._recent.pop(clip.digest, None)
+        evidence = kept or ClipEvidence(clip, self._cache, self._hearing)
         self._recent[clip.digest] = evidence
         while len(self._recent) > max(CLIPS_PER_LINE, len(self._line_clips)):
             self._recent.popitem(last=False)
@@ -143,8 +161,14 @@ class AcousticJudge:
     @cached_property
     def versions(self) -> str:
         """Internal: the part of a signature that no line changes."""
-        models = ",".join(model.version for model in MODELS)
+        models = ",".join(model.version for model in models_for(self._hearing))
         return (
             f"judge:acoustic|dubjudge:{metadata.version('dubjudge')}|models:{models}"
             f"|calibration:{self._calibration.digest}|prompt:none"
         )
+
+
+def _rebuilt(settings: dict[str, Any], calibration: Calibration) -> AcousticJudge:
+    judge = AcousticJudge(**settings)
+    judge._calibration = calibration  # its file may not exist on this machine
+    return judge

@@ -46,6 +46,7 @@ class Part:
         self.named_language = language
         spoken = strip_directions(_ESCAPE_CODE.sub("", text or ""))
         self.script_text = spoken if split_words(spoken, language) else None
+        evidence.likely_script = self.script_text or ""
 
     @property
     def activity(self) -> Activity:

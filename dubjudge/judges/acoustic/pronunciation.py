@@ -15,6 +15,7 @@ MIN_ACCENT_S = 1.2
 # Native speech seldom gets better odds than this for its language, so more is not better.
 NATIVE_LOGIT = 6.0
 ACCENT = (0.5, 0.75)
+UNMEASURED_FOREIGNNESS = 0.25
 UNCLEAR_SURPRISE = (0.45, 0.9)
 MISPRONOUNCED_NATS = 7.0
 # One word stands out only in a line that is otherwise clear.
@@ -39,7 +40,9 @@ def assess_pronunciation(dub: Part, masked: float, content: tuple[Fault, ...]) -
     # Four noisy views of one thing, on like scales. Their mean carries over to new speakers
     # better than fitted weights do.
     views = [language_doubt, guessing, *_against_script(dub, _says_other_words(dub, content))]
-    penalties = {"unrecognised": sum(views) / len(views), "foreignness": beyond(foreignness, -0.2)}
+    penalties = {"unrecognised": sum(views) / len(views)}
+    if foreignness is not None:
+        penalties["foreignness"] = beyond(foreignness, -0.2)
     is_foreign = any(fault.kind in ("source_leak", "wrong_language") for fault in content)
     if is_foreign and probability < 0.5:
         return Opinion(f"Does not sound like {language_name(dub.language)}.", penalties)
@@ -50,7 +53,8 @@ def assess_pronunciation(dub: Part, masked: float, content: tuple[Fault, ...]) -
         faults += _mispronounced(dub)
     doubts = {"masked": masked, "room": hidden - masked, "brevity": 1 / max(speaking_s, 0.3)}
     observation = summary([fault.message for fault in faults]) or _no_fault(dub, probability)
-    position = tuple(value / SAME_SOUNDS_DISTANCE for value in dub.evidence.encoder_state)
+    state = () if foreignness is None else dub.evidence.encoder_state
+    position = tuple(value / SAME_SOUNDS_DISTANCE for value in state)
     return Opinion(observation, penalties, doubts, tuple(faults), position)
 
 
@@ -76,17 +80,23 @@ def _against_script(dub: Part, says_other_words: bool) -> tuple[float, float]:
     return misfit / len(said), math.sqrt(sum(1 - heard for _, heard in said) / len(said))
 
 
-def _accent(dub: Part, probability: float, foreignness: float, hidden: float) -> Iterator[Fault]:
+def _accent(
+    dub: Part, probability: float, foreignness: float | None, hidden: float
+) -> Iterator[Fault]:
     if dub.activity.speaking_s < MIN_ACCENT_S:
         return
-    strength = 0.5 * foreignness + 0.5 * (1 - probability) - 0.3 * hidden
+    # Without the head, a doubt about the language can make a minor finding at most.
+    head = UNMEASURED_FOREIGNNESS if foreignness is None else foreignness
+    strength = 0.5 * head + 0.5 * (1 - probability) - 0.3 * hidden
     if (severity := grade(strength, *ACCENT)) is None:
         return
     likeliest = next(iter(dub.evidence.languages))
     message = f"Does not sound like native {language_name(dub.language)}"
     if likeliest != dub.language and dub.evidence.languages[likeliest] > 0.5:
         message += f": its sounds are nearer {language_name(likeliest)}"
-    evidence = {"language_probability": probability, "foreignness": foreignness}
+    evidence = {"language_probability": probability}
+    if foreignness is not None:
+        evidence["foreignness"] = foreignness
     confidence = sureness(strength, ACCENT[0], 1.2)
     yield Fault("accent", dub.activity.extent, severity, confidence, f"{message}.", evidence)
 

@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from dubjudge.evidence.artifacts.defect import PLAIN
 from dubjudge.judges.acoustic.opinion import Fault, Opinion, beyond, cannot_assess, grade, sureness
 from dubjudge.judges.acoustic.part import Part
@@ -57,17 +59,20 @@ def assess_speaker(reference: Part, dub: Part, masked: float) -> Opinion:
         extent = dub.activity.extent
         faults = (Fault("voice_mismatch", extent, severity, confidence, observation, evidence),)
     doubts = {"masked": masked, "brevity": 1 / shortest_s}
-    position = tuple(value / SAME_VOICE_DISTANCE for value in dub.evidence.voiceprint.wide)
+    position = tuple(value / SAME_VOICE_DISTANCE for value in dub.evidence.voiceprint())
     return Opinion(observation, penalties, doubts, faults, position)
 
 
 def _voice_similarity(reference: Part, dub: Part) -> float:
-    wanted, given = reference.evidence.voiceprint, dub.evidence.voiceprint
-    wide = wanted.similarity(given, narrow=False)
+    def cosine(*, is_narrow: bool) -> float:
+        wanted, given = (part.evidence.voiceprint(is_narrow=is_narrow) for part in (reference, dub))
+        return float(np.dot(wanted, given))
+
+    wide = cosine(is_narrow=False)
     bands = (part.strongest("band_limited") for part in (reference, dub))
     if all(band is None or band.strength < PLAIN for band in bands):
         return wide
-    return max(wide, wanted.similarity(given, narrow=True) - NARROW_BAND_EXCESS)
+    return max(wide, cosine(is_narrow=True) - NARROW_BAND_EXCESS)
 
 
 def _register(reference: Part, dub: Part, higher_semitones: float) -> str:

@@ -52,6 +52,8 @@ class OmniJudge:
         hints: Whether the model is shown the measurements.
         cache: Whether each clip's measurements are kept on disk.
         calibration: A file from `dubjudge calibrate`, by which the measurements are weighed.
+        quality: As for `AcousticJudge`, for the measurements.
+        device: Where the measurements run. With "auto" they leave the GPU to the language model.
     """
 
     def __init__(
@@ -65,13 +67,20 @@ class OmniJudge:
         hints: bool = True,
         cache: bool = True,
         calibration: str | os.PathLike[str] | None = None,
+        quality: str = "standard",
+        device: str = "auto",
     ) -> None:
         if type(votes) is not int or not 1 <= votes <= MAX_VOTES:
             raise InputError(f"votes must be a whole number from 1 to {MAX_VOTES}, not {votes!r}.")
         if not isinstance(hints, bool):
             raise InputError(f"hints must be True or False, not {hints!r}.")
         self.votes, self.hints = votes, hints
-        self._acoustic = AcousticJudge(cache=cache, calibration=calibration)
+        self._acoustic = AcousticJudge(
+            cache=cache,
+            calibration=calibration,
+            quality=quality,
+            device="cpu" if device == "auto" else device,
+        )
         model, adapter = _name(model, "model"), _name(adapter, "adapter")
         trained = read_trained(adapter or model)
         # A server knows the base of its own adapters, perhaps by another name.

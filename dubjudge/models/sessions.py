@@ -1,0 +1,35 @@
+"""ONNX Runtime, set up the same way for every model."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from onnxruntime import InferenceSession
+
+# One clip is too little work for more.
+MAX_THREADS = 8
+
+
+def usable_cores() -> int:
+    """`OMP_NUM_THREADS` if it is set, or else the cores that this process may run on."""
+    if (chosen := os.environ.get("OMP_NUM_THREADS", "")).isdigit() and int(chosen):
+        return int(chosen)
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def open_session(path: Path, *, is_small: bool = False) -> "InferenceSession":
+    """A small model gains nothing from a second thread."""
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1 if is_small else min(usable_cores(), MAX_THREADS)
+    options.inter_op_num_threads = 1
+    options.log_severity_level = 3
+    # Every clip has a length of its own, so plans and pools of memory would only pile up.
+    options.enable_mem_pattern = False
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    # Without VNNI, x86's quick int8 product overflows. This picks the exact one there.
+    options.add_session_config_entry("session.x64quantprecision", "1")
+    return onnxruntime.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])

@@ -1,0 +1,1 @@
+"""Whisper: one encoder pass serves language, transcript, script and states."""

@@ -1,0 +1,64 @@
+"""The sizes of Whisper that are used, and where each runs."""
+
+import shutil
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Literal
+
+from dubjudge.models.conversion import download
+from dubjudge.models.store import FetchedModel
+from dubjudge.models.whisper.graphs import write_graphs
+from dubjudge.models.whisper.network import Network
+from dubjudge.models.whisper.on_cpu import CpuNetwork
+
+Device = Literal["cpu", "cuda"]
+
+
+@dataclass(frozen=True)
+class Size:
+    name: str
+    revision: str
+    licence: str
+    size_mb: int
+    role: str
+
+    def model(self, device: Device) -> FetchedModel:
+        build, form = (self._convert, "onnx-int8") if device == "cpu" else (self._keep, "float")
+        folder_name = f"whisper-{self.name}-{self.revision[:7]}-{form}"
+        return FetchedModel(
+            self.role, self._repository, self.licence, self.size_mb, folder_name, build
+        )
+
+    @property
+    def _repository(self) -> str:
+        return f"openai/whisper-{self.name}"
+
+    def _convert(self, scratch: Path, folder: Path) -> None:
+        write_graphs(download(self._repository, self.revision, scratch / "checkpoint"), folder)
+
+    def _keep(self, scratch: Path, folder: Path) -> None:
+        shutil.move(
+            download(self._repository, self.revision, scratch / "checkpoint").folder, folder
+        )
+
+
+WORDS = "transcript and language"
+BASE = Size("base", "e37978b90ca9030d5170a5c07aadb050351a65bb", "Apache-2.0", 290, WORDS)
+SMALL = Size(
+    "small",
+    "973afd24965f72e36ca33b3055d56a652f456b4d",
+    "Apache-2.0",
+    970,
+    "transcript, language, emotion and accent",
+)
+TURBO = Size("large-v3-turbo", "41f01f3fe87f28c78e2fbf8b568835947dd65ed9", "MIT", 1620, WORDS)
+
+
+@cache
+def open_network(size: Size, device: Device) -> Network:
+    if device == "cpu":
+        return CpuNetwork(size.model(device))
+    from dubjudge.models.whisper.on_torch import TorchNetwork
+
+    return size.model(device).load(lambda folder: TorchNetwork(folder, device))
