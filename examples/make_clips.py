@@ -128,7 +128,7 @@ def make_train(kokoro: Kokoro) -> dict[str, Any]:
 def main() -> None:
     FOLDER.mkdir(exist_ok=True)
     kokoro = Kokoro()
-    rows = [make_keys(kokoro), make_train(kokoro)]
+    rows = [make(kokoro) | {"label_source": "construction"} for make in (make_keys, make_train)]
     manifest = "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
     (FOLDER / "manifest.jsonl").write_text(manifest, encoding="utf-8")
     for language, (voice, text) in EUROS.items():

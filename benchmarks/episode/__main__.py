@@ -2,12 +2,14 @@
 
     python -m benchmarks.episode LINES/manifest.jsonl FOLDER CASE... [--music FILE...]
 
-Each case runs the `dubjudge audit` command in a process of its own.
+Each case runs the `dubjudge audit` command in a process of its own, with any other options given.
 """
 
 import argparse
 import json
 import os
+import random
+import shutil
 import subprocess
 import sys
 import time
@@ -15,12 +17,16 @@ from collections import Counter
 from pathlib import Path
 
 from benchmarks.episode.assemble import plan, read_rows, write_episode
-from benchmarks.episode.cases import CASES
+from benchmarks.episode.cases import CASES, Case
 
 
-def audit(source: Path, dub: Path, cues: Path, run: Path) -> dict:
-    command = [sys.executable, "-m", "dubjudge", "audit", source, dub, "--cues", cues]
-    command += ["--out", run, "--source-language", "cs", "--target-language", "nl", "--json"]
+def command_for(case: Case, cues: Path, run: Path, options: list[str]) -> list:
+    command = [sys.executable, "-m", "dubjudge", "audit", case.source, case.dub, "--cues", cues]
+    languages = ["--source-language", "cs", "--target-language", "nl"]
+    return [*command, "--out", run, *languages, "--json", *options]
+
+
+def audit(command: list) -> dict:
     started_s = time.monotonic()
     process = subprocess.Popen(command, stdout=subprocess.PIPE)
     output = process.stdout.read()
@@ -32,6 +38,25 @@ def audit(source: Path, dub: Path, cues: Path, run: Path) -> dict:
         f"{usage.ru_maxrss / 1e6:.2f} GB"
     )
     return json.loads(output)
+
+
+def audit_with_kills(command: list, run: Path, kills: int) -> None:
+    """Audit afresh, then afresh again with kills on the way, and compare."""
+    shutil.rmtree(run, ignore_errors=True)
+    started_s = time.monotonic()
+    unbroken = audit(command)
+    share_s = (time.monotonic() - started_s) / kills
+    shutil.rmtree(run)
+    for _ in range(kills):
+        process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+        time.sleep(wait_s := random.uniform(0.3, 1) * share_s)
+        process.kill()
+        if process.wait() >= 0:
+            raise SystemExit("The audit ended before it could be killed.")
+        print(f"  killed after {wait_s:.1f} s", flush=True)
+    if audit(command) != unbroken:
+        raise SystemExit("The resumed audit differs from the unbroken one.")
+    print("  the resumed audit equals the unbroken one")
 
 
 def report(result: dict, truth: list[dict], has_faults: bool) -> None:
@@ -64,7 +89,8 @@ def main() -> None:
     parser.add_argument("--minutes", type=float, default=45)
     parser.add_argument("--seed", type=int, default=7)
     parser.add_argument("--loose", action="store_true", help="Time it as professionals do.")
-    given = parser.parse_args()
+    parser.add_argument("--kills", type=int, default=0, help="Also kill and resume it.")
+    given, options = parser.parse_known_args()
 
     folder = given.folder
     if not (folder / "truth.json").exists():
@@ -75,7 +101,11 @@ def main() -> None:
     for name in given.cases:
         print(name, flush=True)
         case = CASES[name](folder, given.music)
-        result = audit(case.source, case.dub, folder / "cues.csv", folder / f"run-{case.run}")
+        run = folder / f"run-{case.run}"
+        command = command_for(case, folder / "cues.csv", run, options)
+        if given.kills:
+            audit_with_kills(command, run, given.kills)
+        result = audit(command)
         (folder / f"{name}.json").write_text(json.dumps(result))
         report(result, json.loads((folder / case.truth).read_text()), case.has_faults)
 
