@@ -1,5 +1,6 @@
 """The entry point: runs a command, and turns each way that it can end into an exit status."""
 
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -12,6 +13,8 @@ from dubjudge.core.visible import describe_error
 
 
 def main() -> NoReturn:
+    # At Python's own threshold, collecting takes a sixth of the time that imports do.
+    gc.set_threshold(50_000)
     status = run(sys.argv[1:])
     for stream in (sys.stdout, sys.stderr):
         try:
@@ -42,9 +45,9 @@ def _dispatch(arguments: Sequence[str]) -> int:
     # Imported here so that Ctrl-C is quiet from the first moment.
     import typer
 
-    from dubjudge.cli.app import app
+    from dubjudge.cli.app import build_program
 
-    program = typer.main.get_command(app)
+    program = build_program(arguments[0] if arguments else None)
     # typer's own runner is bypassed, since it exits with 1 on a closed pipe.
     try:
         with program.make_context("dubjudge", list(arguments) or ["--help"]) as context:

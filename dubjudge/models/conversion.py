@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-CHECKPOINT_FILES = ["config.json", "generation_config.json", "tokenizer.json", "model.safetensors"]
+CHECKPOINT_FILES = ("config.json", "model.safetensors")
 
 
 class Checkpoint(Mapping[str, NDArray[np.float32]]):
@@ -36,12 +36,11 @@ class Checkpoint(Mapping[str, NDArray[np.float32]]):
         return len(self._names)
 
 
-def download(repository: str, revision: str, folder: Path) -> Checkpoint:
+def download(repository: str, revision: str, folder: Path, *other_files: str) -> Checkpoint:
     from huggingface_hub import snapshot_download
 
-    snapshot_download(
-        repository, revision=revision, allow_patterns=CHECKPOINT_FILES, local_dir=folder
-    )
+    files = [*CHECKPOINT_FILES, *other_files]
+    snapshot_download(repository, revision=revision, allow_patterns=files, local_dir=folder)
     print(f"Preparing {repository}.", file=sys.stderr)
     return Checkpoint(folder)
 

@@ -15,10 +15,13 @@ from dubjudge.models.store import FetchedModel
 
 NAME = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 REVISION = "e8f8c211226b894fcb81acc59f3b34ba3efd5f42"
+# The same pieces as its tokenizer.json, which takes five times the memory.
+PIECES_FILE = "sentencepiece.bpe.model"
+START, END, UNKNOWN = 0, 2, 3
 
 
 def _convert(scratch: Path, folder: Path) -> None:
-    weights = download(NAME, REVISION, scratch / "checkpoint")
+    weights = download(NAME, REVISION, scratch / "checkpoint", PIECES_FILE)
     graph, epsilon = Graph(weights), weights.config["layer_norm_eps"]
     tokens = graph.input("tokens", np.int64, "tokens")
     x = graph.int8_lookup(tokens, weights["embeddings.word_embeddings.weight"])
@@ -36,7 +39,7 @@ def _convert(scratch: Path, folder: Path) -> None:
         x = graph.layer_norm(graph.op("Add", x, fed), f"{layer}.output.LayerNorm", epsilon)
     graph.output(x)
     graph.save(folder / "network.onnx")
-    shutil.copyfile(weights.folder / "tokenizer.json", folder / "tokenizer.json")
+    shutil.copyfile(weights.folder / PIECES_FILE, folder / PIECES_FILE)
 
 
 MODEL = FetchedModel(
@@ -44,7 +47,7 @@ MODEL = FetchedModel(
     NAME,
     "Apache-2.0",
     490,
-    f"multilingual-minilm-{REVISION[:7]}-onnx-int8",
+    f"multilingual-minilm-{REVISION[:7]}-int8-onnx",
     _convert,
 )
 
@@ -60,10 +63,11 @@ MAX_TOKENS = 126
 def embed_meaning(text: str) -> NDArray[np.float32]:
     """A unit vector."""
     encoder, tokenizer = _runtime()
-    start, *tokens, end = tokenizer.encode(text).ids
+    # The network numbers each piece one higher than SentencePiece does.
+    tokens = [piece + 1 if piece else UNKNOWN for piece in tokenizer.encode(text)]
     total = np.zeros(1, dtype=np.float32)
     for first in range(0, max(1, len(tokens)), MAX_TOKENS):
-        part = np.array([start, *tokens[first : first + MAX_TOKENS], end], dtype=np.int64)
+        part = np.array([START, *tokens[first : first + MAX_TOKENS], END], dtype=np.int64)
         total = total + encoder.run(None, {"tokens": part})[0].sum(axis=0)
     return total / np.linalg.norm(total)
 
@@ -74,9 +78,7 @@ def _runtime() -> tuple[Any, Any]:
 
 
 def _open(folder: Path) -> tuple[Any, Any]:
-    from tokenizers import Tokenizer
+    from sentencepiece import SentencePieceProcessor
 
-    tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
-    tokenizer.no_truncation()
-    tokenizer.no_padding()
+    tokenizer = SentencePieceProcessor(model_proto=(folder / PIECES_FILE).read_bytes())
     return open_session(folder / "network.onnx", is_small=True), tokenizer

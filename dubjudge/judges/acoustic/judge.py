@@ -2,33 +2,34 @@
 
 import os
 from collections import OrderedDict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 from functools import cached_property
 from importlib import metadata
 from threading import RLock
-from typing import Any
+from typing import Any, TypeVar
 
 from dubjudge.audio.clip import Clip
 from dubjudge.core.choice import MAX_TAKES
-from dubjudge.core.findings import DIMENSIONS
 from dubjudge.core.timeline import Track
-from dubjudge.core.verdict import Assessment, Candidates, Dimensions, Observations, Verdict
-from dubjudge.evidence.cache import EvidenceCache
+from dubjudge.core.verdict import Assessment, Verdict
+from dubjudge.evidence.cache import EvidenceCache, code_digest
 from dubjudge.evidence.clip_evidence import ClipEvidence
-from dubjudge.judges.acoustic.anchor import describe_reference
 from dubjudge.judges.acoustic.appraisal import Appraisal, appraise
 from dubjudge.judges.acoustic.calibration import Calibration, load_calibration
-from dubjudge.judges.acoustic.decision import decide_dimension, decide_overall
 from dubjudge.judges.acoustic.facts import Facts, gather_facts
 from dubjudge.judges.acoustic.part import Part
+from dubjudge.judges.acoustic.results import assessment_of, verdict_of
 from dubjudge.judges.base import Line, Take
 from dubjudge.models.catalogue import models_for
 from dubjudge.models.hearing import Hearing
 
 # The clips that are kept, until a line is seen to have more takes than that.
 CLIPS_PER_LINE = 5
+JUDGING_PACKAGES = ("core", "judges")
+
+Result = TypeVar("Result", Verdict, Assessment)
 
 
 class AcousticJudge:
@@ -64,39 +65,22 @@ class AcousticJudge:
         return _rebuilt, (settings, self._calibration)
 
     def compare(self, line: Line, a: Take, b: Take) -> Verdict:
-        with self._lock:
+        def decide() -> Verdict:
             reference = self._reference(line)
             first, second = (self._appraise(line, reference, dub) for dub in (a, b))
-            anchor = describe_reference(reference)
-        calibration = self._calibration
-        decided = {
-            name: decide_dimension(
-                name, first.opinions[name], second.opinions[name], calibration.dimensions[name]
+            return verdict_of(
+                line, reference, first, second, self._calibration, self.signature(line)
             )
-            for name in DIMENSIONS
-        }
-        return Verdict(
-            id=line.id,
-            anchor=anchor,
-            dimensions=Dimensions(**{name: each.verdict for name, each in decided.items()}),
-            overall=decide_overall(decided, first, second, calibration, line.profile),
-            candidates=Candidates(a=first.candidate, b=second.candidate),
-            signature=self.signature(line),
-        )
+
+        return self._remembered(Verdict, decide, line, a, b)
 
     def check(self, line: Line, dub: Take) -> Assessment:
-        with self._lock:
+        def assess() -> Assessment:
             reference = self._reference(line)
             appraisal = self._appraise(line, reference, dub)
-            anchor = describe_reference(reference)
-        observations = {name: each.observation for name, each in appraisal.opinions.items()}
-        return Assessment(
-            id=line.id,
-            anchor=anchor,
-            observations=Observations(**observations),
-            signature=self.signature(line),
-            **dict(appraisal.candidate),
-        )
+            return assessment_of(line, reference, appraisal, self.signature(line))
+
+        return self._remembered(Assessment, assess, line, dub)
 
     def track(self, clip: Clip) -> Track:
         with self._lock:
@@ -132,6 +116,16 @@ class AcousticJudge:
         """Internal: one clip's evidence, for a rubric. No other thread measures meanwhile."""
         with self._lock:
             yield self._evidence(clip)
+
+    def _remembered(
+        self, kind: type[Result], judge: Callable[[], Result], line: Line, *dubs: Take
+    ) -> Result:
+        """Even from cached measurements, a result needs libraries that are slow to import."""
+        takes = [(take.clip.digest, take.text) for take in (line.reference, *dubs)]
+        settings = (line.id, line.source_language, line.target_language, line.profile)
+        key = (code_digest(JUDGING_PACKAGES), self.signature(line), takes, settings)
+        with self._lock:
+            return self._cache.through(key, kind, judge)
 
     def _appraise(self, line: Line, reference: Part, dub: Take) -> Appraisal:
         if len(self._line_clips) <= MAX_TAKES:

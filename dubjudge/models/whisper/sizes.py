@@ -6,9 +6,9 @@ from functools import cache
 from pathlib import Path
 from typing import Literal
 
-from dubjudge.models.conversion import download
+from dubjudge.models.conversion import Checkpoint, download
 from dubjudge.models.store import FetchedModel
-from dubjudge.models.whisper.graphs import write_graphs
+from dubjudge.models.whisper.graphs import SETTINGS_FILES, write_graphs
 from dubjudge.models.whisper.network import Network
 from dubjudge.models.whisper.on_cpu import CpuNetwork
 
@@ -35,12 +35,13 @@ class Size:
         return f"openai/whisper-{self.name}"
 
     def _convert(self, scratch: Path, folder: Path) -> None:
-        write_graphs(download(self._repository, self.revision, scratch / "checkpoint"), folder)
+        write_graphs(self._download(scratch), folder)
 
     def _keep(self, scratch: Path, folder: Path) -> None:
-        shutil.move(
-            download(self._repository, self.revision, scratch / "checkpoint").folder, folder
-        )
+        shutil.move(self._download(scratch).folder, folder)
+
+    def _download(self, scratch: Path) -> Checkpoint:
+        return download(self._repository, self.revision, scratch / "checkpoint", *SETTINGS_FILES)
 
 
 WORDS = "transcript and language"
