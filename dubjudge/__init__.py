@@ -20,6 +20,7 @@ __all__ = [
     "TakeChoice",
     "Verdict",
     "audit",
+    "audit_season",
     "batch",
     "best_take",
     "check",
@@ -43,6 +44,7 @@ if _typing.TYPE_CHECKING:
         rate_roleplay,
     )
     from dubjudge.api.rows import batch
+    from dubjudge.api.season import audit_season
     from dubjudge.api.takes import best_take
     from dubjudge.core.audit import Audit
     from dubjudge.core.choice import TakeChoice
@@ -67,6 +69,7 @@ else:
         "TakeChoice": "core.choice",
         "Verdict": "core.verdict",
         "audit": "api.programme",
+        "audit_season": "api.season",
         "batch": "api.rows",
         "best_take": "api.takes",
         "check": "api.lines",

@@ -16,6 +16,8 @@ from dubjudge.judges.base import Judge
 from dubjudge.judges.profiles import load_profile
 from dubjudge.programme.audit import Brief, audit_material
 from dubjudge.programme.tracks import ALIGNMENTS
+from dubjudge.programme.work import Judges
+from dubjudge.programme.workers.placement import Placement, choose_placement
 from dubjudge.store.run import Run
 
 FilePath = str | os.PathLike[str]
@@ -51,6 +53,8 @@ def audit(
     dub_channel: Choice | Sequence[Choice] = None,
     judge: str | Judge = "acoustic",
     profile: FilePath = "dub",
+    workers: int | None = None,
+    ray: str | None = None,
 ) -> list[Audit]:
     """Check each line of one or more dubbed tracks, and return an `Audit` per dub.
 
@@ -76,6 +80,8 @@ def audit(
         dub_channel: As `source_channel`, likewise.
         judge: A judge's name, or a judge object.
         profile: "dub", "voice-clone", "voice-over", or the path of a TOML file.
+        workers: How many processes share the work. By default one, or on Ray as many as fit.
+        ray: The address of a Ray cluster to work on: "auto" or "HOST:PORT".
 
     Raises:
         DubjudgeError: An argument cannot be used, the run cannot be written, or a model could
@@ -83,10 +89,10 @@ def audit(
     """
     listed = [path for dub in dubs for path in (dub if isinstance(dub, list | tuple) else [dub])]
     inputs = Inputs(
-        source=_path(source, "source"),
-        dubs=[_path(dub, "each dub") for dub in listed],
-        cues=_optional_path(cues, "cues"),
-        source_cues=_optional_path(source_cues, "source_cues"),
+        source=checked_path(source, "source"),
+        dubs=[checked_path(dub, "each dub") for dub in listed],
+        cues=optional_path(cues, "cues"),
+        source_cues=optional_path(source_cues, "source_cues"),
         source_language=checked_language(source_language, "source_language"),
         target_language=checked_language(target_language, "target_language"),
         fps=None if fps is None else str(fps),
@@ -97,14 +103,16 @@ def audit(
         dub_stream=dub_stream,
         dub_channel=dub_channel,
     )
+    chosen = resolve_judge(judge)
     return run_audit(
         inputs,
-        _path(out, "out"),
-        _optional_path(glossary, "glossary"),
-        _optional_path(previous, "previous"),
-        resolve_judge(judge),
+        checked_path(out, "out"),
+        optional_path(glossary, "glossary"),
+        optional_path(previous, "previous"),
+        chosen,
         profile,
         Watcher(),
+        choose_placement(chosen, workers, ray),
     )
 
 
@@ -116,6 +124,7 @@ def run_audit(
     judge: Judge,
     profile: FilePath,
     watcher: Watcher,
+    placement: Placement | None = None,
 ) -> list[Audit]:
     """Whatever can be refused quickly is refused before the run is touched."""
     if not 1 <= len(inputs.dubs) <= MAX_DUBS:
@@ -128,6 +137,8 @@ def run_audit(
     with ExitStack() as stack:
         earlier = stack.enter_context(Run.open(previous)) if previous else None
         brief.signature()  # a model that cannot run says so now
+        judges = Judges(brief.judge, brief.measurer)
+        crew = stack.enter_context(placement.crew(judges)) if placement else None
         run = stack.enter_context(Run.begin(out))
         runs = filter(None, (run, earlier))
         alignments = [each for kept in runs for each in kept.setting(ALIGNMENTS) or ()]
@@ -137,14 +148,14 @@ def run_audit(
         paths = [Path(path) for path in given if path]
         material.settings["inputs"] = [str(path.resolve()) for path in paths if path.exists()]
         advance = stack.enter_context(watcher.count(material.line_count))
-        return audit_material(material, brief, run, earlier, advance)
+        return audit_material(material, brief, run, earlier, advance, crew)
 
 
-def _path(value: object, name: str) -> Path:
+def checked_path(value: object, name: str) -> Path:
     if not isinstance(value, str | os.PathLike):
         raise InputError(f"{name} must be a path, not {type(value).__name__}.")
     return Path(value)
 
 
-def _optional_path(value: object, name: str) -> Path | None:
-    return None if value is None else _path(value, name)
+def optional_path(value: object, name: str) -> Path | None:
+    return None if value is None else checked_path(value, name)

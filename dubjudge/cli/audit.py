@@ -10,6 +10,7 @@ from typer import Argument, Option
 from dubjudge.api.deliveries import Inputs
 from dubjudge.api.job import checked_language
 from dubjudge.api.programme import Watcher, run_audit
+from dubjudge.api.season import Terms, audit_episodes
 from dubjudge.cli import options
 from dubjudge.cli.exits import Exit
 from dubjudge.cli.gate import gate
@@ -17,8 +18,13 @@ from dubjudge.cli.judge_options import takes_judge
 from dubjudge.cli.options import text_option
 from dubjudge.cli.output import print_json, stdout_kept_clean, warn
 from dubjudge.cli.progress import BatchProgress
+from dubjudge.cli.season import report_season
+from dubjudge.cli.worker_options import RayAddress, Workers
+from dubjudge.core.errors import InputError
+from dubjudge.formats.season import read_season
 from dubjudge.judges.base import Judge
 from dubjudge.programme.delivery import SPECS
+from dubjudge.programme.workers.placement import choose_placement
 from dubjudge.report.audit import print_audit
 from dubjudge.report.page import open_console
 
@@ -29,11 +35,18 @@ _CHANNEL = "dialogue channel: a number from 1, a name or mix."
 @takes_judge
 def audit(
     source: Annotated[
-        Path, Argument(metavar="SOURCE", help="The original's track, video or folder of lines.")
-    ],
-    dubs: Annotated[list[Path], Argument(metavar="DUB...", help="Each dub's, likewise.")],
-    out: Annotated[Path, text_option("--out", "RUN", "The run's folder. Give it again to resume.")],
+        Path | None,
+        Argument(metavar="SOURCE", help="The original's track, video or folder of lines."),
+    ] = None,
+    dubs: Annotated[
+        list[Path] | None, Argument(metavar="DUB...", help="Each dub's, likewise.")
+    ] = None,
     *,
+    out: Annotated[Path, text_option("--out", "RUN", "The run's folder. Give it again to resume.")],
+    season: Annotated[
+        Path | None,
+        text_option("--season", "FILE", "Many audits: a table of id, source, dub and cues."),
+    ] = None,
     cues: Annotated[
         Path | None, text_option("--cues", "FILE", "The script: SRT, VTT, ASS, TTML, CSV or XLSX.")
     ] = None,
@@ -75,11 +88,18 @@ def audit(
         options.Gate, Option("--fail-on", help="Exit with 1 if a dub has this status or worse.")
     ] = None,
     as_json: options.AsJson = False,
+    workers: Workers = None,
+    ray: RayAddress = None,
 ) -> Exit:
     """Check every line of a dubbed episode, and list those worth listening to."""
+    if season and (source or cues or source_cues):
+        raise InputError("With --season, each episode's source, dub and cues go in the table.")
+    if not season and not dubs:
+        raise InputError("Give a SOURCE and a DUB, or --season. See `dubjudge audit --help`.")
+    placement = choose_placement(judge, workers, ray)
     inputs = Inputs(
-        source=source,
-        dubs=dubs,
+        source=source or Path(),
+        dubs=dubs or (),
         cues=cues,
         source_cues=source_cues,
         source_language=checked_language(source_language, "--source-language"),
@@ -92,8 +112,14 @@ def audit(
         dub_stream=dub_stream,
         dub_channel=dub_channel,
     )
+    if season:
+        table = read_season(season)
+        terms = Terms(inputs, out, glossary, previous, profile)
+        results = audit_episodes(table, terms, judge, placement)
+        return report_season(table, results, out, fail_on, as_json=as_json)
     with stdout_kept_clean():
-        audits = run_audit(inputs, out, glossary, previous, judge, profile, Watcher(warn, _count))
+        watcher = Watcher(warn, _count)
+        audits = run_audit(inputs, out, glossary, previous, judge, profile, watcher, placement)
     if as_json:
         for each in audits:
             print_json(each.model_dump_json())

@@ -2,13 +2,14 @@
 
 import sys
 from collections.abc import Iterable, Iterator
+from contextlib import closing
 from itertools import chain
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
-from dubjudge.api.rows import audio_paths, judge_rows
+from dubjudge.api.rows import audio_paths, judge_manifest
 from dubjudge.cli import options
 from dubjudge.cli.exits import Exit
 from dubjudge.cli.gate import gate
@@ -16,10 +17,12 @@ from dubjudge.cli.judge_options import takes_judge
 from dubjudge.cli.output import json_bytes, stdout_kept_clean, warn
 from dubjudge.cli.progress import BatchProgress
 from dubjudge.cli.results_file import ResultsFile
+from dubjudge.cli.worker_options import RayAddress, Workers
 from dubjudge.core.verdict import RowError
 from dubjudge.formats.manifest import ManifestRow, read_manifest
 from dubjudge.judges.base import Judge
 from dubjudge.judges.profiles import load_profile
+from dubjudge.programme.workers.placement import choose_placement
 from dubjudge.report.page import open_console
 from dubjudge.report.summary import Tally, print_summary
 
@@ -37,15 +40,23 @@ def batch(
     judge: Judge,
     profile: options.ProfileName = "dub",
     fail_on: options.FailOn = None,
+    workers: Workers = None,
+    ray: RayAddress = None,
 ) -> Exit:
     """Judge every row of a manifest, carrying on past bad rows."""
     rules = load_profile(profile)
+    placement = choose_placement(judge, workers, ray)
     rows = read_manifest(manifest)
     inputs = chain([manifest, Path(profile)], _audio_files(rows))
 
     tally = Tally()
-    with ResultsFile(out, inputs) as file, stdout_kept_clean(), BatchProgress(len(rows)) as bar:
-        for result in judge_rows(rows, judge, rules):
+    with (
+        ResultsFile(out, inputs) as file,
+        stdout_kept_clean(),
+        BatchProgress(len(rows)) as bar,
+        closing(judge_manifest(rows, judge, rules, placement)) as results,
+    ):
+        for result in results:
             file.write(json_bytes(result.model_dump_json()))
             tally.add(result)
             if isinstance(result, RowError):

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, islice
+from typing import cast
 
 import numpy as np
 
@@ -18,6 +19,8 @@ from dubjudge.programme.languages import LINES_SAMPLED, hear_language
 from dubjudge.programme.ledger import Ledger
 from dubjudge.programme.material import CutLine, Material
 from dubjudge.programme.results import result_of
+from dubjudge.programme.work import CrewMeasurer, Judges, Measurer
+from dubjudge.programme.workers.crew import Crew
 from dubjudge.store.run import Comparison, Run
 
 
@@ -44,12 +47,18 @@ class Brief:
 
 
 def audit_material(
-    material: Material, brief: Brief, run: Run, previous: Run | None, advance: Callable[[], None]
+    material: Material,
+    brief: Brief,
+    run: Run,
+    previous: Run | None,
+    advance: Callable[[], None],
+    crew: Crew[Judges] | None = None,
 ) -> list[Audit]:
     ledger, signature = Ledger(run, previous), brief.signature()
     opening = list(islice(material.lines, LINES_SAMPLED))
-    templates = _templates(opening, material, brief, ledger)
-    panel = Panel(brief.judge, brief.measurer, templates, signature, ledger)
+    measurer: Measurer = CrewMeasurer(crew) if crew else brief.measurer
+    templates = _templates(opening, material, brief, cast(AcousticJudge, measurer), ledger)
+    panel = Panel(Judges(brief.judge, measurer), templates, signature, ledger, crew)
     judged = judge_lines(chain(opening, material.lines), panel, advance)
     results = [
         result_of(index, material, judged, brief.profile, brief.glossary, signature)
@@ -68,16 +77,20 @@ def audit_material(
 
 
 def _templates(
-    opening: Sequence[CutLine], material: Material, brief: Brief, ledger: Ledger
+    opening: Sequence[CutLine],
+    material: Material,
+    brief: Brief,
+    measurer: AcousticJudge,
+    ledger: Ledger,
 ) -> list[Line]:
     """One per dub, with any language that was not named heard from the opening lines."""
     source = brief.source_language or hear_language(
-        (line.reference for line in opening), brief.measurer, ledger
+        (line.reference for line in opening), measurer, ledger
     )
     templates = []
     for index, dub in enumerate(material.dubs):
         target = brief.target_language or hear_language(
-            (line.dubs[index] for line in opening), brief.measurer, ledger
+            (line.dubs[index] for line in opening), measurer, ledger
         )
         for role, named, used in (
             ("source", brief.source_language, source),

@@ -7,70 +7,104 @@ from functools import partial
 from itertools import combinations
 
 from dubjudge.core.errors import ModelError
-from dubjudge.core.record import Record
 from dubjudge.core.verdict import Assessment, RowError, Verdict
 from dubjudge.core.visible import describe_error
 from dubjudge.judges.acoustic.facts import Facts
-from dubjudge.judges.acoustic.judge import AcousticJudge
-from dubjudge.judges.base import Job, Judge, Line, Take
-from dubjudge.programme.jobs import run_jobs
+from dubjudge.judges.base import Job, Line, Take
 from dubjudge.programme.judged import Draft, Judged, Measured
 from dubjudge.programme.ledger import Ledger
 from dubjudge.programme.material import Cut, CutLine
+from dubjudge.programme.work import Judges, Work, do_line, do_work
+from dubjudge.programme.workers.crew import Crew, Errand
+from dubjudge.programme.workers.errands import ErrandError
 
 
-class _Work(Record):
-    result: Assessment | Verdict
-    facts: tuple[Facts, ...]  # the reference's and the dub's, for an assessment
-
-
-@dataclass
+@dataclass(frozen=True)
 class _Task:
-    id: str | None
     key: str
     job: Job
-    deliver: Callable[[_Work | RowError], None]
-    facts: tuple[Facts, ...] = ()
+    deliver: Callable[[Work | RowError], None]
+
+
+_Outcomes = Iterator[tuple[_Task, Work | RowError]]
 
 
 @dataclass(frozen=True)
 class Panel:
     """Who judges, and how. A template is a dub's `Line`, but for the reference."""
 
-    judge: Judge
-    measurer: AcousticJudge
+    judges: Judges
     templates: Sequence[Line]
     signature: str
     ledger: Ledger
+    crew: Crew[Judges] | None
 
 
 def judge_lines(lines: Iterable[CutLine], panel: Panel, advance: Callable[[], None]) -> Judged:
     judged = Judged([[] for _ in panel.templates], [[] for _ in panel.templates])
-    started: deque[_Task] = deque()
 
-    def unfinished() -> Iterator[_Task]:
+    def tasks_by_line() -> Iterator[Iterator[_Task]]:
         for line in lines:
-            if line.uncued_in is not None:
+            if line.uncued_in is None:
+                yield _unfinished(_tasks(line, panel, judged), panel.ledger)
+            else:
                 judged.uncued[line.uncued_in].append(_hear_uncued(line, line.uncued_in, panel))
-                continue
-            for task in _tasks(line, panel, judged):
-                if work := panel.ledger.find(task.key, _Work, task.job.clips):
-                    task.deliver(work)
-                else:
-                    started.append(task)
-                    yield task
-            advance()
 
-    for result in run_jobs(unfinished(), panel.judge, partial(_measure, panel.measurer)):
-        task = started.popleft()
-        if isinstance(result, RowError):
+    if panel.crew:
+        outcomes = _work_on_crew(tasks_by_line(), panel.crew, advance)
+    else:
+        outcomes = _work_here(tasks_by_line(), panel.judges, advance)
+    for task, work in outcomes:
+        if isinstance(work, RowError):
             # Not saved, so that the same command tries it again.
             panel.ledger.keep(task.job.clips)
-            task.deliver(result)
+            task.deliver(work)
         else:
-            work = _Work(result=result, facts=task.facts)
             task.deliver(panel.ledger.save(task.key, work, task.job.clips))
     return judged
+
+
+def _unfinished(tasks: Iterable[_Task], ledger: Ledger) -> Iterator[_Task]:
+    for task in tasks:
+        if work := ledger.find(task.key, Work, task.job.clips):
+            task.deliver(work)
+        else:
+            yield task
+
+
+def _work_here(
+    lines: Iterable[Iterable[_Task]], judges: Judges, advance: Callable[[], None]
+) -> _Outcomes:
+    started: deque[_Task] = deque()
+
+    def jobs() -> Iterator[Job]:
+        for tasks in lines:
+            for task in tasks:
+                started.append(task)
+                yield task.job
+            advance()
+
+    for work in do_work(jobs(), judges):
+        yield started.popleft(), work
+
+
+def _work_on_crew(
+    lines: Iterable[Iterable[_Task]], crew: Crew[Judges], advance: Callable[[], None]
+) -> _Outcomes:
+    started: deque[list[_Task]] = deque()
+
+    def errands() -> Iterator[Errand[Judges, list[Work | RowError]]]:
+        for tasks in map(list, lines):
+            if tasks:
+                started.append(tasks)
+                yield Errand(None, partial(do_line, [task.job for task in tasks]))
+            else:
+                advance()
+
+    for works in crew.map(errands()):
+        for index, task in enumerate(started.popleft()):
+            yield task, works if isinstance(works, RowError) else works[index]
+        advance()
 
 
 def _tasks(line: CutLine, panel: Panel, judged: Judged) -> Iterator[_Task]:
@@ -94,7 +128,7 @@ def _task(
     dubs: list[int],
     takes: dict[int, Take],
     panel: Panel,
-    deliver: Callable[[_Work | RowError], None],
+    deliver: Callable[[Work | RowError], None],
 ) -> _Task:
     assert isinstance(line.reference, Cut)
     # With no id, so that renumbering the cues changes no key.
@@ -106,21 +140,10 @@ def _task(
     languages = (shared.source_language, shared.target_language)
     texts = (line.cue.source_text, line.cue.text)
     key = panel.ledger.key(job.clips, panel.signature, rules, languages, texts)
-    return _Task(line.cue.id, key, job, deliver)
+    return _Task(key, job, deliver)
 
 
-def _measure(measurer: AcousticJudge, task: _Task) -> Job:
-    """Just before the judge, which then finds the measurements made."""
-    line, dubs = task.job.line, task.job.dubs
-    if len(dubs) == 1:
-        task.facts = (
-            measurer.take_facts(line.reference, line.source_language, is_reference=True),
-            measurer.take_facts(dubs[0], line.target_language, is_reference=False),
-        )
-    return task.job
-
-
-def _fill(draft: Draft, work: _Work | RowError) -> None:
+def _fill(draft: Draft, work: Work | RowError) -> None:
     if isinstance(work, RowError):
         draft.error = work.error
     elif isinstance(work.result, Assessment):
@@ -128,8 +151,8 @@ def _fill(draft: Draft, work: _Work | RowError) -> None:
         draft.assessment, draft.findings = work.result, list(work.result.findings)
 
 
-def _note_verdict(judged: Judged, key: tuple[str, int, int], work: _Work | RowError) -> None:
-    if isinstance(work, _Work) and isinstance(work.result, Verdict):
+def _note_verdict(judged: Judged, key: tuple[str, int, int], work: Work | RowError) -> None:
+    if isinstance(work, Work) and isinstance(work.result, Verdict):
         judged.verdicts[key] = work.result.model_copy(update={"id": key[0]})
 
 
@@ -138,16 +161,16 @@ def _hear_uncued(line: CutLine, index: int, panel: Panel) -> Draft:
     draft = Draft(line.cue, Measured.of(line.reference), Measured.of(cut))
     if not isinstance(cut, Cut):
         return draft
-    language = template.target_language
-    hear = partial(panel.measurer.take_facts, Take(cut.clip), language, is_reference=False)
+    language, measurer = template.target_language, panel.judges.measurer
+    hear = partial(measurer.take_facts, Take(cut.clip), language, is_reference=False)
     panel.ledger.keep([each.clip for each in (line.reference, cut) if isinstance(each, Cut)])
     try:
         draft.dub.facts = panel.ledger.through(Facts, hear, [cut.clip], language)
     except ModelError:
         raise
-    except ValueError as error:
+    except (ValueError, ErrandError) as error:
         draft.error = describe_error(error)
     if isinstance(line.reference, Cut):
-        speech = panel.measurer.track(line.reference.clip).speech
+        speech = measurer.track(line.reference.clip).speech
         draft.reference.facts = Facts(speech=speech)
     return draft

@@ -1,0 +1,13 @@
+"""The options that spread a command's work over processes or a cluster."""
+
+from typing import Annotated
+
+from dubjudge.cli.options import text_option
+
+Workers = Annotated[
+    int | None,
+    text_option("--workers", "N", "Processes to share the work: one, or on Ray all that fit."),
+]
+RayAddress = Annotated[
+    str | None, text_option("--ray", "ADDRESS", "Work on a Ray cluster: auto or HOST:PORT.")
+]

@@ -1,0 +1,72 @@
+"""A worker on this machine.
+
+It is a plain subprocess, since `multiprocessing` would run the caller's script again in it.
+"""
+
+import os
+import pickle
+import signal
+import subprocess
+import sys
+from contextlib import suppress
+
+from dubjudge.programme.workers import child
+from dubjudge.programme.workers.errands import THREAD_VARIABLES, WorkerDiedError
+
+
+def threads_each(workers: int) -> int:
+    """An equal share of `OMP_NUM_THREADS`, or else of the cores that this process may use."""
+    allowed = os.environ.get("OMP_NUM_THREADS", "")
+    if allowed.isdecimal():
+        cores = int(allowed)
+    elif hasattr(os, "sched_getaffinity"):
+        cores = len(os.sched_getaffinity(0))
+    else:
+        cores = os.cpu_count() or 1
+    return max(1, cores // workers)
+
+
+class LocalWorker:
+    def __init__(self, threads: int) -> None:
+        settings = dict.fromkeys(THREAD_VARIABLES, str(threads))
+        settings["PYTHONPATH"] = os.pathsep.join(str(folder) or "." for folder in sys.path)
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-m", child.__name__],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env=os.environ | settings,
+            # Ctrl-C then reaches only this process, and the worker can end whatever it started.
+            process_group=0 if os.name == "posix" else None,
+        )
+        assert self._process.stdin and self._process.stdout
+        self._messages, self._replies = self._process.stdin, self._process.stdout
+
+    def exchange(self, message: bytes) -> bytes:
+        try:
+            pickle.dump(message, self._messages)
+            self._messages.flush()
+            return pickle.load(self._replies)
+        except (OSError, ValueError, EOFError, pickle.UnpicklingError):
+            raise WorkerDiedError(_describe_exit(self._reap())) from None
+
+    def stop(self) -> None:
+        with suppress(OSError):
+            self._messages.close()
+
+    def wait(self) -> None:
+        self._reap()
+        self._replies.close()
+
+    def _reap(self) -> int:
+        with suppress(subprocess.TimeoutExpired):
+            self._process.wait(2 * child.GRACE_S)
+        self._process.kill()
+        return self._process.wait()
+
+
+def _describe_exit(status: int) -> str:
+    if status >= 0:
+        return f"it exited with status {status}"
+    if -status == signal.SIGKILL:
+        return "it was killed, as happens when memory runs out"
+    return f"it was ended by signal {-status} ({signal.strsignal(-status)})"
