@@ -1,6 +1,7 @@
 """Measurements kept on disk as JSON, each under all that it depends on."""
 
 import hashlib
+import os
 import sqlite3
 from collections.abc import Callable
 from contextlib import suppress
@@ -11,13 +12,16 @@ from typing import Any, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
+from dubjudge.core.errors import InputError
+from dubjudge.core.files import printable
 from dubjudge.models.store import cache_folder
 
 Value = TypeVar("Value")
 
-SIZE_LIMIT_BYTES = 2_000_000_000
+DEFAULT_LIMIT_MB = 2000
+LIMIT_VARIABLE = "DUBJUDGE_CACHE_LIMIT_MB"
 MEASURING_PACKAGES = ("audio", "evidence", "models")
-MEASURING_LIBRARIES = ("ctranslate2", "distillmos", "silero-vad", "swift-f0")
+MEASURING_LIBRARIES = ("distillmos", "onnxruntime", "silero-vad", "swift-f0")
 
 
 class EvidenceCache:
@@ -25,6 +29,7 @@ class EvidenceCache:
 
     def __init__(self, *, enabled: bool = True) -> None:
         self._enabled = enabled
+        self._limit_bytes = _limit_mb() * 1_000_000
 
     def through(self, key: tuple[object, ...], kind: Any, measure: Callable[[], Value]) -> Value:
         """The stored value of type `kind`, or else what `measure` gives."""
@@ -41,6 +46,9 @@ class EvidenceCache:
         value = measure()
         with suppress(OSError, sqlite3.Error, diskcache.Timeout):
             self._store.set(name, adapter.dump_json(value))
+            # A write evicts ten values at most, which may be far smaller than its own.
+            if self._store.volume() > self._limit_bytes:
+                self._store.cull()
         return value
 
     @cached_property
@@ -52,9 +60,22 @@ class EvidenceCache:
         try:
             folder = cache_folder() / "evidence"
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # it holds transcripts
-            return diskcache.Cache(str(folder), timeout=2, size_limit=SIZE_LIMIT_BYTES)
+            # Every value goes in the database: a killed writer would leave its own file for ever.
+            return diskcache.Cache(
+                str(folder), timeout=2, size_limit=self._limit_bytes, disk_min_file_size=2**30
+            )
         except (OSError, sqlite3.Error):
             return None
+
+
+def _limit_mb() -> int:
+    given = os.environ.get(LIMIT_VARIABLE, "").strip() or str(DEFAULT_LIMIT_MB)
+    if not given.isdecimal() or len(given) > 9 or int(given) == 0:
+        raise InputError(
+            f"{LIMIT_VARIABLE} must be a whole number of megabytes, from 1, "
+            f"not '{printable(given)}'."
+        )
+    return int(given)
 
 
 @cache
