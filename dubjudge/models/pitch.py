@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from dubjudge.audio.clip import Samples
 from dubjudge.models.packaged import PackagedModel
+from dubjudge.models.sessions import import_runtime
 
 MODEL = PackagedModel("pitch", "swift-f0", "MIT", 1, "swift_f0/model.onnx")
 HOP_S = 0.016
@@ -25,6 +26,7 @@ def track_pitch_hz(samples_16k: Samples) -> NDArray[np.float64]:
 @cache
 def _tracker() -> Any:
     MODEL.fetch()
+    import_runtime()
     from swift_f0 import SwiftF0
 
     return SwiftF0(threads=1, spin=False)

@@ -2,6 +2,7 @@
 
 import os
 from pathlib import Path
+from types import ModuleType
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -18,11 +19,18 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def open_session(path: Path, *, is_small: bool = False) -> "InferenceSession":
-    """A small model gains nothing from a second thread."""
+def import_runtime() -> ModuleType:
+    """With its telemetry off. The call alone leaves it looking up its makers' hosts."""
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     import onnxruntime
 
     onnxruntime.disable_telemetry_events()
+    return onnxruntime
+
+
+def open_session(path: Path, *, is_small: bool = False) -> "InferenceSession":
+    """A small model gains nothing from a second thread."""
+    onnxruntime = import_runtime()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1 if is_small else min(usable_cores(), MAX_THREADS)
     options.inter_op_num_threads = 1
