@@ -22,6 +22,7 @@ from dubjudge.core.verdict import RowError
 from dubjudge.formats.manifest import ManifestRow, read_manifest
 from dubjudge.judges.base import Judge
 from dubjudge.judges.profiles import load_profile
+from dubjudge.programme.workers.local import workers_worth_starting
 from dubjudge.programme.workers.placement import choose_placement
 from dubjudge.report.page import open_console
 from dubjudge.report.summary import Tally, print_summary
@@ -45,8 +46,10 @@ def batch(
 ) -> Exit:
     """Judge every row of a manifest, carrying on past bad rows."""
     rules = load_profile(profile)
-    placement = choose_placement(judge, workers, ray)
     rows = read_manifest(manifest)
+    if workers is None and ray is None and getattr(judge, "shares_out_well", False):
+        workers = workers_worth_starting(len(rows))
+    placement = choose_placement(judge, workers, ray)
     inputs = chain([manifest, Path(profile)], _audio_files(rows))
 
     tally = Tally()

@@ -6,7 +6,7 @@ from dubjudge.cli.options import text_option
 
 Workers = Annotated[
     int | None,
-    text_option("--workers", "N", "Processes to share the work: one, or on Ray all that fit."),
+    text_option("--workers", "N", "How many processes share the work."),
 ]
 RayAddress = Annotated[
     str | None, text_option("--ray", "ADDRESS", "Work on a Ray cluster: auto or HOST:PORT.")

@@ -33,16 +33,16 @@ class Hearing:
 
     @property
     def words_network(self) -> Network:
-        return open_network(SIZE_OF_QUALITY[self.quality], self._place)
+        return open_network(SIZE_OF_QUALITY[self.quality], self.place)
 
     @property
     def heads_network(self) -> Network:
-        return open_network(SMALL, self._place)
+        return open_network(SMALL, self.place)
 
     @cached_property
     def models(self) -> tuple[FetchedModel, ...]:
         sizes = dict.fromkeys((SIZE_OF_QUALITY[self.quality], SMALL))
-        return tuple(size.model(self._place) for size in sizes)
+        return tuple(size.model(self.place) for size in sizes)
 
     @property
     def words_version(self) -> str:
@@ -53,7 +53,7 @@ class Hearing:
         return self.models[-1].version
 
     @cached_property
-    def _place(self) -> Device:
+    def place(self) -> Device:
         if self.device != "cpu" and _has_cuda():
             return "cuda"
         if self.device == "cuda":

@@ -148,6 +148,11 @@ class AcousticJudge:
             self._recent.popitem(last=False)
         return evidence
 
+    @property
+    def shares_out_well(self) -> bool:
+        """Internal: whether `batch` should start workers unasked. Not on a GPU, nor for `best`."""
+        return self._hearing.place == "cpu" and self._hearing.quality != "best"
+
     def signature(self, line: Line) -> str:
         """Internal: what a result on this line would be signed with."""
         return f"{self.versions}|profile:{line.profile.name}|synced:{str(line.synced).lower()}"

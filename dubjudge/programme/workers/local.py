@@ -9,21 +9,39 @@ import signal
 import subprocess
 import sys
 from contextlib import suppress
+from pathlib import Path
 
+from dubjudge.models.sessions import usable_cores
 from dubjudge.programme.workers import child
 from dubjudge.programme.workers.errands import THREAD_VARIABLES, WorkerDiedError
+
+MIN_ROWS_PER_WORKER = 3
+MAX_UNASKED_WORKERS = 8
+WORKER_BYTES = 1_500_000_000
+CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
 def threads_each(workers: int) -> int:
     """An equal share of `OMP_NUM_THREADS`, or else of the cores that this process may use."""
-    allowed = os.environ.get("OMP_NUM_THREADS", "")
-    if allowed.isdecimal():
-        cores = int(allowed)
-    elif hasattr(os, "sched_getaffinity"):
-        cores = len(os.sched_getaffinity(0))
-    else:
-        cores = os.cpu_count() or 1
-    return max(1, cores // workers)
+    return max(1, usable_cores() // workers)
+
+
+def workers_worth_starting(rows: int) -> int:
+    """Processes use cores better than threads do, but each must load the models."""
+    affordable = _memory_bytes() // 2 // WORKER_BYTES
+    return max(1, min(usable_cores(), rows // MIN_ROWS_PER_WORKER, affordable, MAX_UNASKED_WORKERS))
+
+
+def _memory_bytes() -> int:
+    """The machine's, or its container's if that is less; 0 if it is not known."""
+    try:
+        limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
+    except (AttributeError, ValueError):
+        return 0
+    for path in CONTAINER_LIMITS:
+        with suppress(OSError, ValueError):
+            limits.append(int(Path(path).read_bytes()))
+    return min(limits)
 
 
 class LocalWorker:
