@@ -22,6 +22,10 @@ class Arrival:
         return self._call
 
 
+def echo(value, _):
+    return value
+
+
 def pid(_):
     return os.getpid()
 
@@ -92,6 +96,11 @@ def hang(folder, *, is_deaf):
             time.sleep(0.1)
     finally:
         (folder / "half a download").unlink()
+
+
+def sleep(folder):
+    (folder / f"asleep-{os.getpid()}").touch()
+    time.sleep(LONGER_THAN_ANY_TEST_S)
 
 
 def _wait_for(folder, pattern, count):

@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+import tracemalloc
 from functools import partial
 from pathlib import Path
 
@@ -36,6 +37,19 @@ def test_the_queue_is_bounded_while_one_row_holds_up_the_rest(tmp_path):
             assert result == expected
             assert len(taken) - expected <= limit
             assert expected or len(taken) == limit
+
+
+def test_memory_does_not_grow_with_the_rows():
+    megabyte = bytes(10**6)
+    with crew_of(2) as crew:
+        tracemalloc.start()
+        results = crew.map(Errand(None, partial(errands.echo, megabyte)) for _ in range(300))
+        total = sum(map(len, results))
+        _, peak = tracemalloc.get_traced_memory()
+        tracemalloc.stop()
+
+    assert total == 300 * 10**6
+    assert peak < 40 * 10**6
 
 
 @pytest.mark.parametrize(("allowed", "each"), [("8", "4"), ("5", "2"), ("1", "1")])

@@ -2,7 +2,10 @@
 
 import json
 import secrets
+import signal
 import socket
+import subprocess
+import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -30,6 +33,7 @@ def cluster():
         patch.setenv("RAY_TMPDIR", folder)
         patch.setenv("RAY_AUTH_TOKEN", secrets.token_hex())
         patch.setenv("RAY_USAGE_STATS_ENABLED", "0")
+        patch.setenv("ORT_DISABLE_TELEMETRY", "1")
         patch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # on any system: loopback only
         patch.setenv("RAY_memory_monitor_refresh_ms", "0")  # other tests' memory is not ours
         patch.setenv("RAY_enable_worker_prestart", "0")
@@ -114,6 +118,30 @@ def test_the_queue_is_bounded_and_workers_that_do_not_fit_hold_no_row(cluster, t
         for expected, result in zip(range(50), crew.map(endless()), strict=False):
             assert result == expected and len(taken) - expected <= limit
         assert crew.call(errands.thread_limits) == {"1"}
+
+
+DRIVER = """
+import signal, sys
+from pathlib import Path
+from dubjudge.programme.workers.placement import Placement
+from tests.scale import errands
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+with Placement(1, sys.argv[1]).crew(Path(sys.argv[2])) as crew:
+    crew.call(errands.sleep)
+"""
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
+def test_a_busy_worker_ends_with_its_caller(cluster, tmp_path, ending):
+    driver = subprocess.Popen([sys.executable, "-c", DRIVER, cluster.address, tmp_path])
+    [note] = wait_until(lambda: list(tmp_path.glob("asleep-*")))
+    worker = psutil.Process(int(note.name.removeprefix("asleep-")))
+
+    driver.send_signal(ending)
+
+    assert driver.wait() == -ending
+    wait_until(lambda: not worker.is_running())
 
 
 def test_a_node_with_other_code_is_refused(cluster, manifest, monkeypatch):

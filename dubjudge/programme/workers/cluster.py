@@ -51,7 +51,8 @@ def connected(address: str) -> Iterator[None]:
 
 def capacity() -> int:
     """How many workers the cluster's nodes have the cores and the memory for."""
-    nodes = (node["Resources"] for node in ray.nodes() if node["Alive"])
+    listed = ray.nodes()  # type: ignore[no-untyped-call]
+    nodes = (node["Resources"] for node in listed if node["Alive"])
     count = sum(
         int(min(node.get("CPU", 0), node.get("memory", 0) / WORKER_MEMORY_BYTES)) for node in nodes
     )
