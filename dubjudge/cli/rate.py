@@ -1,9 +1,11 @@
 """`dubjudge rate`."""
 
+import inspect
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import wraps
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -27,10 +29,24 @@ from dubjudge.judges.rubrics.rubric import Rubric
 from dubjudge.report.page import open_console
 from dubjudge.report.rating import RatingTally, Scale, print_rating, print_rating_summary
 
-_MANIFEST_SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".txt", ".xlsx", ".xls")
+_TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xls")
+_MANIFEST_SUFFIXES = (".jsonl", ".ndjson", ".json", ".txt", *_TABLE_SUFFIXES)
 _RUBRIC_HELP = f"{', '.join(builtin_names())}, or a TOML file."
 
 
+def _without_calibration(command: Callable[..., Exit]) -> Callable[..., Exit]:
+    """A calibration weighs a dub's dimensions, so here that option would do nothing."""
+
+    @wraps(command)
+    def run(**arguments: Any) -> Exit:
+        return command(calibration=None, **arguments)
+
+    kept = [p for p in inspect.signature(command).parameters.values() if p.name != "calibration"]
+    run.__signature__ = inspect.Signature(kept)  # type: ignore[attr-defined]
+    return run
+
+
+@_without_calibration
 @takes_judge
 def rate(
     rubric: Annotated[str, Argument(metavar="RUBRIC", help=_RUBRIC_HELP)],
@@ -68,6 +84,8 @@ def rate(
         rows = read_rating_rows(files[0], rules.inputs)
     if out is not None and as_json:
         raise InputError("--out already gets JSON; --json prints it instead.")
+    if out is not None and out.suffix.lower() in _TABLE_SUFFIXES:
+        raise InputError(f"--out {printable(out)} would get JSON Lines; end its name in .jsonl.")
 
     results = _quietly(rate_rows(rows, rules, judge))
     # A reward has no bounds to draw it between.

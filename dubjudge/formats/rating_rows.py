@@ -21,10 +21,10 @@ from dubjudge.formats.turns import Turn, parse_turns
 Name = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]{0,39}$")]
 Side = tuple[Turn, ...]
 
-# The columns that hold what is rated, by subject. The first that a row fills is used.
+# The columns that hold what is rated, by subject. A row fills one group, and may add `turns`.
 _SIDES = {
     "clip": (("a", "b"), ("audio",), ("a",)),
-    "dialogue": (("a", "b"), ("chosen", "rejected"), ("turns",), ("a",)),
+    "dialogue": (("a", "b"), ("chosen", "rejected"), ("a",), ("turns",)),
 }
 RESERVED_COLUMNS = ("id", "language", "audio", "a", "b", "chosen", "rejected", "turns")
 
@@ -90,7 +90,7 @@ def read_rating_rows(
     first_places: dict[str, str] = {}
     for record, row_id in zip(records, _ids(records), strict=True):
         try:
-            row = _parse(record, row_id, inputs, path.parent)
+            row = parse_rating_row(record, row_id, inputs, path.parent)
             if first_places.setdefault(row_id, record.place) != record.place:
                 raise _BadRowError(f"id '{row_id}' is already used on {first_places[row_id]}")
             rows.append(row)
@@ -100,7 +100,7 @@ def read_rating_rows(
     return tuple(rows)
 
 
-def _parse(record: RawRecord, row_id: str, inputs: Inputs, folder: Path) -> RatingRow:
+def parse_rating_row(record: RawRecord, row_id: str, inputs: Inputs, folder: Path) -> RatingRow:
     if record.problem:
         raise _BadRowError(record.problem)
     sides = [column for columns in _SIDES[inputs.subject] for column in columns]
@@ -128,13 +128,19 @@ def _sides(values: Mapping[str, object], inputs: Inputs, folder: Path) -> tuple[
     columns = next((each for each in _SIDES[inputs.subject] if set(each) <= set(values)), None)
     if columns is None:
         raise _BadRowError(f"it needs {_wanted_sides(inputs)}")
+    filled = [name for each in _SIDES[inputs.subject] for name in each if name in values]
+    if unrated := [name for name in filled if name not in (*columns, "turns")]:
+        raise _BadRowError(
+            f"its '{unrated[0]}' would go unrated beside '{columns[0]}'; "
+            f"give {_wanted_sides(inputs)}"
+        )
     if inputs.subject == "clip":
         return clip_sides(*(_path(str(values[column]), folder) for column in columns))
 
     def turns(column: str) -> Side:
         return parse_turns(values[column], column, folder)
 
-    # Beside `a` and `b`, `turns` is what led up to either reply.
+    # Beside a reply, `turns` is what led up to it.
     shared = turns("turns") if values.get("turns") and columns != ("turns",) else ()
     return tuple((*shared, *turns(column)) for column in columns)
 

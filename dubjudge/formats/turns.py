@@ -54,7 +54,9 @@ def _turn(item: object, place: str, folder: Path | None) -> Turn:
         raise InputError(f"{place} has {len(clips)} clips; a turn has at most one.")
     if not all(isinstance(text, str) for text in texts):
         raise InputError(f"{place}: its text must be a string.")
-    if (role := fields.get("role")) is not None and role not in ROLES:
+    role = fields.get("role")
+    role = role.strip().lower() or None if isinstance(role, str) else role
+    if role is not None and role not in ROLES:
         raise InputError(f"{place}: its role must be {', '.join(ROLES)}, or left out.")
 
     audio, text = next(iter(clips), None), "\n".join(texts).strip() or None

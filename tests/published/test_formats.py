@@ -221,7 +221,7 @@ def test_plain_rows_and_their_mistakes(tmp_path):
         {"a": "1.wav", "b": "2.wav", "winner": ["a", "B", "b"]},
         {"audio": "1.wav"},
         {"audio": "1.wav", "scores": {"nosie": 2}},
-        {"audio": "1.wav", "mos": "good"},
+        {"audio": "1.wav", "mos": "3,4"},
         {"audio": "1.wav", "winner": "a"},
         {"a": "1.wav", "b": "2.wav", "mos": 3},
         {"id": "x", "audio": "1.wav", "mos": 1},
@@ -230,7 +230,8 @@ def test_plain_rows_and_their_mistakes(tmp_path):
     assert clip.labels.scores == {"overall": 55, "noise": 2.5}
     assert clip.labels.defects["click"].spans == (Span(1, 1),)
     assert pair.labels.winner == "B" and not unlabelled.labels
-    causes = ("no score named 'nosie'", "not 'good'", "lacks one", "has two", "already used")
+    comma = "'mos' must be a number, not '3,4'; write decimals with a point"
+    causes = ("no score named 'nosie'", comma, "lacks one", "has two", "already used")
     assert all(cause in row.error for cause, row in zip(causes, bad, strict=True))
     table = [{"audio": "1.wav", "Noise": "2; 4", "score_speed": 5, "overall": ""}]
     [(_, labels)] = read(write(tmp_path / "set.csv", table), "quality")

@@ -62,6 +62,9 @@ def test_two_audio_files_are_a_pair_for_naturalness(rate):
         (["roleplay", A, "--input", "role=A pirate"], "--judge omni"),
         (["roleplay", A, "--input", "scene=A ship"], "needs 'role', or 'profile' and 'scene'"),
         (["quality", A, "--input", "role=A pirate"], "has no input 'role'"),
+        (["quality", A, "--calibration", "own.json"], "No such option"),
+        (["quality", A, "--out", "ratings.csv"], "would get JSON Lines"),
+        ([A, B], "a rubric is dialogue, naturalness, quality, roleplay, or"),
         (["qualty", A], "Did you mean quality?"),
         (["quality", "absent.wav"], "no such file"),
         (["quality", A, "--out", A], "is one of the inputs"),
@@ -84,7 +87,7 @@ def test_dialogue_rows_in_each_form(tmp_path):
     parts = [{"type": "text", "text": "Hi.", "audio": None}, {"type": "audio", "audio": str(A)}]
     manifest = write_rows(
         tmp_path,
-        {"turns": [{"role": "system", "content": "Be kind."}, {"content": parts}, {"text": "Yo."}]},
+        {"turns": [{"role": "System", "content": "Be kind."}, {"content": parts}, {"text": "Yo."}]},
         {"turns": [{"text": "Hi."}], "a": str(A), "b": {"audio": str(B)}},
         {"turns": [{"text": "Hi."}, {}]},
     )
@@ -97,6 +100,22 @@ def test_dialogue_rows_in_each_form(tmp_path):
     ]
     assert [[turn.audio for turn in side] for side in pair.sides] == [[None, A], [None, B]]
     assert "line 3: Turn 2 of 'turns' has neither audio nor text" in bad.error
+
+
+def test_no_clip_of_a_row_is_silently_left_unrated(tmp_path):
+    ask = [{"text": "Hi."}]
+    manifest = write_rows(
+        tmp_path,
+        {"turns": ask, "a": str(A), "b": ""},
+        {"turns": ask, "b": str(B)},
+        {"turns": ask, "chosen": str(A)},
+        {"audio": str(A), "b": str(B)},
+    )
+    reply, *halves, _ = read_rating_rows(manifest, load_rubric("dialogue").inputs)
+    assert [[turn.audio for turn in side] for side in reply.sides] == [[None, A]]
+    halves.append(read_rating_rows(manifest, load_rubric("quality").inputs)[-1])
+    for row, column in zip(halves, ("b", "chosen", "b"), strict=True):
+        assert f"its '{column}' would go unrated" in row.error
 
 
 @pytest.mark.parametrize(

@@ -121,7 +121,9 @@ def score_of(name: str, text: str, scale: tuple[int, int] | None) -> float:
         score = math.nan
     if not low <= score <= high:
         within = f" from {low} to {high}" if scale else ""
-        raise _BadRowError(f"'{name}' must be a number{within}, not '{text}'")
+        # "3,4" could be one mean or two listeners.
+        hint = "; write decimals with a point, and ; between listeners" if "," in text else ""
+        raise _BadRowError(f"'{name}' must be a number{within}, not '{text}'{hint}")
     return score
 
 

@@ -32,9 +32,11 @@ def _convert(
     votes = Counter(_winner("winner", vote) for vote in answers("winner", cells.get("winner")))
     means = {
         name: mean
-        for name, value in [(OVERALL, cells.get("mos")), *_named(cells, "score", scores)]
+        for name, value in _named(cells, "score", scores)
         if (mean := mean_score(name, value)) is not None
     }
+    if (mos := mean_score("mos", cells.get("mos"))) is not None:
+        means.setdefault(OVERALL, mos)
     passes = {
         name: passed
         for name, value in _named(cells, "gate", gates)

@@ -15,7 +15,7 @@ from dubjudge.formats.published.plain import plain_format
 from dubjudge.formats.published.qualispeech import QUALISPEECH
 from dubjudge.formats.published.sdiareward import SDIAREWARD
 from dubjudge.formats.published.speechjudge import SPEECHJUDGE
-from dubjudge.formats.rating_rows import Inputs, RatingRow, _parse
+from dubjudge.formats.rating_rows import Inputs, RatingRow, parse_rating_row
 from dubjudge.formats.records import RawRecord
 from dubjudge.formats.table import column_key
 
@@ -64,7 +64,7 @@ class LabelledSet:
         cells = Cells(dict(record.values), self.path)
         columns, labels = form.convert(cells)
         converted = replace(record, values=list(columns.items()))
-        row = _parse(converted, row_id, inputs, self.path.parent)
+        row = parse_rating_row(converted, row_id, inputs, self.path.parent)
         _check_sides(row, labels)
         labels = replace(
             labels,

@@ -125,4 +125,4 @@ def _misread(part: Part) -> Impairment | None:
         f"What was heard differs from the text in {errors:.0%} of its letters, and the text's "
         f"fit to the sound is {1 - misfit:.2f} of 1."
     )
-    return Impairment(trust * (misfit + 1.2 * errors), "misread words", sentence)
+    return Impairment(trust * (misfit + 1.2 * errors), "unclear or misread words", sentence)

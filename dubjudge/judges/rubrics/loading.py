@@ -79,12 +79,14 @@ def _load(path: Path, *, is_builtin: bool) -> Rubric:
 
 
 def _parse(content: bytes) -> dict[str, Any]:
+    # A clip lands here when the rubric's name is left out of a command.
+    names = ", ".join(builtin_names())
     if len(content) > MAX_RUBRIC_BYTES:
-        raise ValueError(f"a rubric is at most {MAX_RUBRIC_BYTES // 1000} kB of TOML")
+        raise ValueError(f"a rubric is {names}, or at most {MAX_RUBRIC_BYTES // 1000} kB of TOML")
     try:
         table = tomllib.loads(content.decode("utf-8-sig"))
     except UnicodeDecodeError:
-        raise ValueError("a rubric must be UTF-8 text") from None
+        raise ValueError(f"a rubric is {names}, or a TOML file in UTF-8") from None
     except (ValueError, RecursionError) as error:
         raise ValueError(f"not valid TOML: {error}") from None
     if re.search(rb"\\(u0000|U00000000|x00)", content):  # it would stand for a clip in a prompt
