@@ -42,8 +42,12 @@ def train(
 ) -> Exit:
     """Train an omni judge of your own. The defaults are for the 7B model on an 80 GB GPU."""
     from dubjudge.cli.train_run import train_and_report
+    from dubjudge.models.omni.adapters import adapter_rank
     from dubjudge.training.settings import load_settings
     from dubjudge.training.start import find_start
 
-    settings = load_settings(stage, config, changes or ())
-    return train_and_report(settings, rows, rubric, find_start(model, adapter), out)
+    settings, start = load_settings(stage, config, changes or ()), find_start(model, adapter)
+    if start.adapter and settings.lora_rank:  # it keeps its own, and the card should say so
+        own = {"lora_rank": adapter_rank(start.adapter), "lora_alpha": None}
+        settings = settings.model_copy(update=own)
+    return train_and_report(settings, rows, rubric, start, out)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from dubjudge.formats.manifest import ManifestRow
 from dubjudge.judges.base import Job
 from dubjudge.judges.omni.grammar import compare_schema
 from dubjudge.judges.omni.judge import check_length
-from dubjudge.judges.omni.prompt import Prompt, compare_prompt, prompt_version
+from dubjudge.judges.omni.prompt import Prompt, at_model_rate, compare_prompt, prompt_version
 from dubjudge.judges.profiles import Profile, load_profile
 from dubjudge.training.examples import Corpus, Question, compact
 from dubjudge.training.rewards import dubbing_rewards, label_shares
@@ -30,7 +31,10 @@ def read_dub_corpus(
         job = decode(row.row, profile(row.profile))
         for clip in job.clips:
             check_length(clip)
-        return compare_prompt(job.line, job.dubs[0], job.dubs[1], row.hints if has_hints else None)
+        # As the judge does, since the prompt states each clip's length after resampling.
+        reference, a, b = map(at_model_rate, (job.line.reference, *job.dubs))
+        line = replace(job.line, reference=reference)
+        return compare_prompt(line, a, b, row.hints if has_hints else None)
 
     def question(row: TrainingRow) -> Question:
         labelled = {

@@ -13,6 +13,9 @@ from torch.utils.checkpoint import checkpoint
 
 Tensor = Any
 
+# Beyond this, attention's scores would take more memory than their speed is worth.
+_MAX_PLAIN_SCORES = 2**25
+
 
 @dataclass(frozen=True)
 class Past:
@@ -58,11 +61,7 @@ def extend(
             value = torch.cat([past.values[number], value], 2)
         if only_past and number == len(model.layers) - 1:
             return states, key, value
-        heads = (each.repeat_interleave(query.shape[1] // key.shape[1], 1) for each in (key, value))
-        attended = torch.nn.functional.scaled_dot_product_attention(
-            query, *heads, attn_mask=mask, is_causal=mask is None
-        )
-        return finish(layer, states, attended), key, value
+        return finish(layer, states, _attend(query, key, value, mask)), key, value
 
     keys, values = [], []
     for number in range(len(model.layers)):
@@ -98,3 +97,18 @@ def finish(layer: Any, states: Tensor, attended: Tensor) -> Tensor:
     """The rest of a layer, after its attention."""
     states = states + layer.self_attn.o_proj(attended.transpose(1, 2).flatten(2))
     return states + layer.mlp(layer.post_attention_layernorm(states))
+
+
+def _attend(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None) -> Tensor:
+    """With no mask, it is causal."""
+    key, value = (t.repeat_interleave(query.shape[1] // t.shape[1], 1) for t in (key, value))
+    is_small = query[..., 0].numel() * key.shape[2] <= _MAX_PLAIN_SCORES
+    if query.is_cpu and query.dtype == torch.bfloat16 and is_small:
+        # Here torch's fused kernel takes three times as long.
+        if mask is None:
+            mask = torch.ones(key.shape[2], key.shape[2], dtype=torch.bool).tril()
+        bias = query.new_zeros(mask.shape).masked_fill_(~mask, -torch.inf)
+        return (query * query.shape[-1] ** -0.5 @ key.mT + bias).softmax(-1) @ value
+    return torch.nn.functional.scaled_dot_product_attention(
+        query, key, value, attn_mask=mask, is_causal=mask is None
+    )

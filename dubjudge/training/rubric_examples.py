@@ -34,6 +34,7 @@ from dubjudge.judges.rubrics.prompts import Prompter
 from dubjudge.judges.rubrics.rubric import Rubric
 from dubjudge.models.omni.reward_inputs import Conversation
 from dubjudge.training.examples import Corpus, Pair, Question, compact, refuse_rows
+from dubjudge.training.progress import tell
 from dubjudge.training.rubric_answers import Marker, labelled_choices, short_answer, winner_of
 from dubjudge.training.settings import RewardSettings, Settings
 from dubjudge.training.splits import Place, split_rows
@@ -59,6 +60,10 @@ def read_rubric_corpus(
     train, dev, test = split_rows(
         path, settings, read, lambda r: Place(r.row.id or "", r.labels.split)
     )
+    seen = {row.labels.group for row in train}
+    # Only a warning, since published sets come with their splits.
+    if shared := {row.row.id for row in (*dev, *test) if row.labels.group in seen}:
+        tell(f"Held-out rows that share a text, clip or group with training: {len(shared)}.")
     is_reward = isinstance(settings, RewardSettings)
     maker = _Maker(rubric, decode, Marker.of(rubric, [row.labels for row in train]), settings.hints)
 

@@ -11,7 +11,7 @@ from dubjudge.core.errors import DubjudgeError, InputError, ModelError
 from dubjudge.models.omni.thinker_parts import cause_of, load_encoder
 from dubjudge.models.omni.trained import Trained
 from dubjudge.training.examples import Corpus, refuse_rows
-from dubjudge.training.folder import RunFolder
+from dubjudge.training.folder import CURVES, RunFolder
 from dubjudge.training.loop import Course, StageTrainer, training_arguments
 from dubjudge.training.progress import Progress, tell
 from dubjudge.training.schedule import plan_steps
@@ -63,9 +63,10 @@ def _run(
     network = load_trainable(start, settings)
     stage.start(network, train)
     count = sum(weight.numel() for weight in network.parameters() if weight.requires_grad)
+    precision = str(network.dtype).removeprefix("torch.")
     tell(
-        f"Training {count:,} weights on {len(train)} examples for {len(batches)} steps, "
-        f"on {network.device.type} in {str(network.dtype).removeprefix('torch.')}."
+        f"Training {count:,} weights on {network.device.type}, in {precision}. "
+        f"Examples: {len(train)}. Steps: {len(batches)}."
     )
     record = Trained(
         kind=result_kind(settings), base=start.model, rubric=rubric, hints=not corpus.lacks_hints
@@ -78,13 +79,15 @@ def _run(
     trainer = StageTrainer(Course(stage, settings, batches, dev, folder, make_usable), arguments)
     trainer.run()
     if trainer.is_world_process_zero():
+        if not any(line.get("grad_norm") for line in folder.read(CURVES)):
+            raise ModelError(f"No step had a gradient, so nothing was saved.{stage.if_idle}")
         save_result(network, start, record, folder.path)
     trainer.accelerator.wait_for_everyone()
     trainer.accelerator.end_training()
 
 
 def _checked_lengths(stage: Stage[Any], examples: Sequence[Any]) -> list[int]:
-    tell(f"Checking {len(examples)} examples.")
+    tell(f"Examples to check: {len(examples)}.")
     lengths, problems, progress = [], {}, Progress("checked", len(examples))
     for done, example in enumerate(examples, 1):
         try:

@@ -84,6 +84,8 @@ def _load(start: Start, settings: Settings) -> Network:
     thinker, _ = load_thinker(start.model, adapter)
     thinker.requires_grad_(False)
     network = Network(thinker, _dtype(settings), recomputes=settings.gradient_checkpointing)
+    if network.device.type == "cpu":  # over its short windows, this is the faster
+        network.audio_tower.set_attn_implementation("eager")
     if adapter is not None:  # on a GPU it was rounded to the model's 16 bits
         for name, (a, b) in read_adapter(adapter).matrices.items():
             layer = network.model.get_submodule(name)

@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
+import torch
+
 from dubjudge.core.errors import InputError
 from dubjudge.models.omni.reward_inputs import Encoded, Encoder
 from dubjudge.training.kept import Kept
@@ -36,6 +38,8 @@ class Stage(ABC, Generic[Example]):
     # Why an example does not suit it, and what to do if none does.
     unsuited = ""
     advice = ""
+    # The likely cause, if no step has a gradient.
+    if_idle = ""
 
     def __init__(self, settings: Settings, encoder: Encoder) -> None:
         self.encoder, self.micro_batch_size = encoder, settings.micro_batch_size
@@ -61,7 +65,9 @@ class Stage(ABC, Generic[Example]):
 
     def encoded(self, example: Example) -> Sequence[Encoded]:
         if (encoded := self._encoded.get(example)) is None:
-            encoded = self.encode(example)
+            # This may be mid-step, and audio must be decoded and measured in full precision.
+            with torch.no_grad(), torch.autocast("cpu", enabled=False):
+                encoded = self.encode(example)
             clip_bytes = sum(c.untyped_storage().nbytes() for each in encoded for c in each.clips)
             token_bytes = 36 * sum(len(each.token_ids) for each in encoded)  # Python's integers
             self._encoded.offer(example, encoded, clip_bytes + token_bytes)

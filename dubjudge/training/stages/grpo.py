@@ -44,6 +44,10 @@ class _Lesson:
 
 class Grpo(OnPolicy):
     unsuited = "no label"
+    if_idle = (
+        " Each row's answers all earned the same. If they were cut, train sft first or raise "
+        "max_tokens; if they were alike, raise temperature."
+    )
 
     def __init__(self, settings: GrpoSettings, encoder: Encoder) -> None:
         super().__init__(settings, encoder)
