@@ -31,8 +31,8 @@ def prepare_job(
         raise InputError(f"synced must be True or False, not {synced!r}.")
     source_code = checked_language(source_language, "source_language")
     target_code = checked_language(target_language, "target_language")
-    source_script = _text(source_text, "source_text")
-    scripts = _target_scripts(target_text, dub_count=len(sources) - 1)
+    source_script = checked_text(source_text, "source_text")
+    scripts = target_scripts(target_text, dub_count=len(sources) - 1)
     reference, *dubs = load_clips(sources)
     line = Line(Take(reference, source_script), profile, source_code, target_code, synced, line_id)
     return Job(line, tuple(map(Take, dubs, scripts)))
@@ -47,22 +47,22 @@ def load_clips(sources: Sequence[AudioSource]) -> list[Clip]:
 
 
 def checked_language(value: object, option: str) -> str | None:
-    text = _text(value, option)
+    text = checked_text(value, option)
     return None if text is None else resolve_language(text)
 
 
-def _target_scripts(target_text: object, dub_count: int) -> list[str | None]:
+def target_scripts(target_text: object, dub_count: int) -> list[str | None]:
     if not isinstance(target_text, list | tuple):
-        return [_text(target_text, "target_text")] * dub_count
+        return [checked_text(target_text, "target_text")] * dub_count
     if len(target_text) != dub_count:
         raise InputError(
             f"The target text must be one text, or one per dub: got {len(target_text)} for "
             f"{'1 dub' if dub_count == 1 else f'{dub_count} dubs'}."
         )
-    return [_text(text, "target_text") for text in target_text]
+    return [checked_text(text, "target_text") for text in target_text]
 
 
-def _text(value: object, option: str) -> str | None:
+def checked_text(value: object, option: str) -> str | None:
     """The text without its margins; None if it is blank, as an empty spreadsheet cell is."""
     if value is None:
         return None

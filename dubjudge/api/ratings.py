@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, TypeAlias, cast, overload
 
-from dubjudge.api.job import _text
+from dubjudge.api.job import checked_text
 from dubjudge.api.judges import resolve_judge
 from dubjudge.api.rating_rows import rate_row, rate_rows
 from dubjudge.audio.decode import AudioSource
@@ -158,6 +158,6 @@ def _rate(
     judge: str | Judge,
     **given: str | None,
 ) -> Rating | Preference:
-    texts = {name: text for name, value in given.items() if (text := _text(value, name))}
+    texts = {name: text for name, value in given.items() if (text := checked_text(value, name))}
     row = RatingRow(None, sides, texts, language)
     return rate_row(row, load_rubric(rubric), resolve_judge(judge))

@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 from numbers import Real
 
-from dubjudge.api.job import TargetText, _target_scripts, _text, checked_language
+from dubjudge.api.job import TargetText, checked_language, checked_text, target_scripts
 from dubjudge.api.judges import resolve_judge
 from dubjudge.audio.clip import Clip
 from dubjudge.audio.decode import AudioSource, load_clip
@@ -46,7 +46,7 @@ def best_take(
         raise InputError(f"synced must be True or False, not {synced!r}.")
     source_code = checked_language(source_language, "source_language")
     target_code = checked_language(target_language, "target_language")
-    source_script = _text(source_text, "source_text")
+    source_script = checked_text(source_text, "source_text")
     original = Take(_load(reference, "reference"), source_script)
     line = Line(original, rules, source_code, target_code, synced)
     dubs = [
@@ -93,4 +93,4 @@ def _scripts(target_text: object, names: list[str]) -> list[str | None]:
         if strangers := [name for name in by_name if name not in names]:
             raise InputError(f"target_text names {printable(strangers[0])}, which is not a take.")
         target_text = [by_name.get(name) for name in names]
-    return _target_scripts(target_text, dub_count=len(names))
+    return target_scripts(target_text, dub_count=len(names))

@@ -67,7 +67,7 @@ def _by_language(
 ) -> dict[str, Measures]:
     places = defaultdict(list)
     for place, outcome in enumerate(outcomes):
-        places[_language(outcome.labelled.row.target_language)].append(place)
+        places[language_label(outcome.labelled.row.target_language)].append(place)
     return {
         language: measure(
             [outcomes[place] for place in chosen],
@@ -78,7 +78,7 @@ def _by_language(
     }
 
 
-def _language(written: str | None) -> str:
+def language_label(written: str | None) -> str:
     # An unknown language is already its row's error.
     with suppress(InputError):
         return resolve_language(written) if written else NOT_STATED

@@ -53,11 +53,11 @@ def krippendorff_alpha(coincidence: Numbers) -> Numbers:
 
 def span_iou(first: Span, second: Span, min_span_s: Seconds = MIN_SPAN_S) -> float:
     """Intersection over union, once each span is widened about its middle to `min_span_s`."""
-    first, second = _widened(first, min_span_s), _widened(second, min_span_s)
+    first, second = widened(first, min_span_s), widened(second, min_span_s)
     overlap_s = first.overlap_s(second)
     return overlap_s / (first.duration_s + second.duration_s - overlap_s) if overlap_s else 0.0
 
 
-def _widened(span: Span, min_span_s: Seconds) -> Span:
+def widened(span: Span, min_span_s: Seconds) -> Span:
     margin_s = max(0.0, min_span_s - span.duration_s) / 2
     return Span(span.start_s - margin_s, span.end_s + margin_s)

@@ -15,7 +15,7 @@ from dubjudge.formats.text import decode_lines
 
 def read_results(path: Path, rows: Sequence[ManifestRow]) -> list[Result]:
     """A result for each row. A row that the file lacks is in error."""
-    by_id = _results_by_id(path)
+    by_id = results_by_id(path)
     if not any(row.id in by_id for row in rows):
         raise InputError(f"{printable(path)}: none of its ids is a labelled row of the manifest.")
     results: list[Result] = []
@@ -28,7 +28,7 @@ def read_results(path: Path, rows: Sequence[ManifestRow]) -> list[Result]:
     return results
 
 
-def _results_by_id(path: Path) -> dict[str | None, Result]:
+def results_by_id(path: Path) -> dict[str | None, Result]:
     with open_input(path) as file:
         lines = decode_lines(file.read(), path)
     adapter: TypeAdapter[Result] = TypeAdapter(Result)

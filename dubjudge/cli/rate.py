@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from dubjudge.api.job import _text, checked_language
+from dubjudge.api.job import checked_language, checked_text
 from dubjudge.api.rating_rows import rate_rows
 from dubjudge.cli import options
 from dubjudge.cli.exits import Exit
@@ -164,7 +164,7 @@ def _texts(rubric: Rubric, pairs: Sequence[str]) -> dict[str, str]:
         if name not in rubric.inputs.names:
             known = ", ".join(rubric.inputs.names) or "none"
             raise InputError(f"{rubric.name} has no input '{printable(name)}'; it has {known}.")
-        if text := _text(value, name):
+        if text := checked_text(value, name):
             texts[name] = text
     if lack := rubric.inputs.lack(texts):
         raise InputError(f"The {rubric.name} rubric needs {lack}: give each as --input NAME=TEXT.")

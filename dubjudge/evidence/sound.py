@@ -40,14 +40,14 @@ class Sound:
 def prepare_sound(clip: Clip) -> Sound:
     """Trim the padding, set the level and find the speech."""
     clip = _centred(clip)
-    level_dbfs = _loud_level_dbfs(clip)
+    level_dbfs = loud_level_dbfs(clip)
     if level_dbfs < INAUDIBLE_DBFS:
         nothing = np.zeros(0, dtype=np.float32)
         return Sound(nothing, clip.rate_hz, nothing, (), 0.0, level_dbfs)
     sounding = np.abs(clip.samples) > 10 ** ((level_dbfs - PADDING_UNDER_DB) / 20)
     first, last = int(sounding.argmax()), len(sounding) - int(sounding[::-1].argmax())
     trimmed = Clip(clip.samples[first:last], clip.rate_hz)
-    gain = 10 ** ((WORKING_LEVEL_DBFS - _loud_level_dbfs(trimmed)) / 20)
+    gain = 10 ** ((WORKING_LEVEL_DBFS - loud_level_dbfs(trimmed)) / 20)
     samples = trimmed.samples * np.float32(gain)
     samples_16k = resample(samples, clip.rate_hz, MODEL_RATE_HZ)
     kept = Span(first / clip.rate_hz, last / clip.rate_hz)
@@ -84,7 +84,7 @@ def _centred(clip: Clip) -> Clip:
     return replace(clip, samples=samples)
 
 
-def _loud_level_dbfs(clip: Clip) -> Decibels:
+def loud_level_dbfs(clip: Clip) -> Decibels:
     """The mean level of the loud frames, which neither silence nor one click can move much."""
     nonzero = np.flatnonzero(clip.samples)
     samples = clip.samples[nonzero[0] : nonzero[-1] + 1] if len(nonzero) else clip.samples

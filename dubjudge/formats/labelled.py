@@ -15,14 +15,9 @@ from dubjudge.core.errors import InputError
 from dubjudge.core.files import printable
 from dubjudge.core.findings import DIMENSIONS
 from dubjudge.core.verdict import RowError
-from dubjudge.formats.manifest import (
-    _NEEDED,
-    ManifestRow,
-    _BadRowError,
-    _text,
-    parse_rows,
-)
+from dubjudge.formats.manifest import NEEDED_COLUMNS, ManifestRow, parse_rows
 from dubjudge.formats.records import RawRecord, read_records
+from dubjudge.formats.row_values import BadRowError, text_in
 from dubjudge.formats.table import column_key
 
 WINNERS = ("A", "tie", "B")
@@ -94,7 +89,7 @@ def majority(votes: Mapping[str, int]) -> str | None:
 
 
 def _missing_columns(keys: Sequence[str]) -> list[str]:
-    return [] if "audios" in keys else [name for name in _NEEDED if name not in keys]
+    return [] if "audios" in keys else [name for name in NEEDED_COLUMNS if name not in keys]
 
 
 def _from_speechcritic(record: RawRecord) -> RawRecord:
@@ -116,7 +111,7 @@ def _bare_label_columns(records: Iterable[RawRecord]) -> set[str]:
         if match := _LABEL_COLUMN.fullmatch(key):
             spelt_out |= {match[1]} if match[1] else set(_NAME_OF) if key != "label" else set()
         elif key in _NAME_OF:
-            with suppress(_BadRowError):
+            with suppress(BadRowError):
                 bare |= {key} if _count_votes(name, value) else set()
     return bare - spelt_out
 
@@ -127,25 +122,25 @@ def _labelled(row: ManifestRow, record: RawRecord, bare_names: set[str]) -> Labe
     for written, value in _label_values(record, bare_names):
         name = _NAME_OF.get(column_key(written))
         if name is None:
-            raise _BadRowError(f"the label '{written}' is not one of {', '.join(LABEL_NAMES)}")
+            raise BadRowError(f"the label '{written}' is not one of {', '.join(LABEL_NAMES)}")
         counts = _count_votes(name, value)
         if counts.total() > 1:
             votes[name] = {winner: counts[winner] for winner in WINNERS}
         if (winner := majority(counts)) and labels.setdefault(name, winner) != winner:
-            raise _BadRowError(f"two labels for '{name}' disagree")
+            raise BadRowError(f"two labels for '{name}' disagree")
     if row.b is None and (labels or votes):
-        raise _BadRowError("a winner is labelled, but there is no path in 'b'")
+        raise BadRowError("a winner is labelled, but there is no path in 'b'")
     others = {column_key(name): value for name, value in row.extra.items()}
 
     def text(column: str) -> str | None:
-        return _text(column, others.get(column_key(column)))
+        return text_in(column, others.get(column_key(column)))
 
     fault = text("fault")
     return LabelledRow(
         row=row,
         labels=labels,
         votes=votes,
-        spans=_spans(others.get("spans"), "ab" if row.b else "a"),
+        spans=parse_spans(others.get("spans"), "ab" if row.b else "a"),
         fault=_kind(fault) if fault else None,
         group=text("group") or text("group_id") or row.source_text or str(row.reference),
         label_source=text("label_source"),
@@ -160,45 +155,45 @@ def _label_values(record: RawRecord, bare_names: set[str]) -> Iterator[tuple[str
             yield match[1] if match else key, value
         elif not match and key.startswith("label") and str(value).casefold() in _WINNER_OF:
             yield column, value  # misspelt: refused, where `label_notes` is left alone
-        elif match and key != "label" and (labels := _unpacked(column, value)) is not None:
+        elif match and key != "label" and (labels := unpacked(column, value)) is not None:
             if not isinstance(labels, dict):
-                raise _BadRowError(f"'{column}' must be an object of winners, not '{labels}'")
+                raise BadRowError(f"'{column}' must be an object of winners, not '{labels}'")
             for name, inner in labels.items():
                 is_nested = name == "dims" and isinstance(inner, dict)
                 yield from inner.items() if is_nested else [(name, inner)]
 
 
-def _unpacked(name: str, value: object) -> object:
+def unpacked(name: str, value: object) -> object:
     """A list or an object, even from the text of a table's cell. None for a blank."""
     if isinstance(value, str) and value.lstrip().startswith(("[", "{")):
         try:
             return json.loads(value)
         except (ValueError, RecursionError):
-            raise _BadRowError(f"'{name}' is not valid JSON: {value}") from None
-    return value if isinstance(value, list | dict) else _text(name, value)
+            raise BadRowError(f"'{name}' is not valid JSON: {value}") from None
+    return value if isinstance(value, list | dict) else text_in(name, value)
 
 
 def _count_votes(name: str, value: object) -> Counter[str]:
-    value = _unpacked(name, value)
+    value = unpacked(name, value)
     if isinstance(value, dict) and not any(isinstance(v, str) for v in value.values()):
         counts: Counter[str] = Counter()
         for winner, count in ((w, n) for w, n in value.items() if n is not None):
             if type(count) not in (int, float) or not 0 <= count <= MAX_VOTES or count % 1:
-                raise _BadRowError(
+                raise BadRowError(
                     f"a count of '{name}' votes must be a whole number up to {MAX_VOTES:,}, "
                     f"not '{count}'"
                 )
-            counts[_winner(name, winner)] += int(count)
+            counts[parse_winner(name, winner)] += int(count)
         return +counts
     if not isinstance(value, list | dict):
         value = re.split(r"[,;|]", str(value or ""))
-    texts = (_text(name, each) for each in (value.values() if isinstance(value, dict) else value))
-    return Counter(_winner(name, text) for text in texts if text)
+    texts = (text_in(name, each) for each in (value.values() if isinstance(value, dict) else value))
+    return Counter(parse_winner(name, text) for text in texts if text)
 
 
-def _winner(name: str, text: str) -> str:
+def parse_winner(name: str, text: str) -> str:
     if (winner := _WINNER_OF.get(text.strip().casefold())) is None:
-        raise _BadRowError(f"the label for '{name}' must be A, B or tie, not '{text}'")
+        raise BadRowError(f"the label for '{name}' must be A, B or tie, not '{text}'")
     return winner
 
 
@@ -206,25 +201,25 @@ def _kind(text: str) -> str:
     return re.sub(r"[\s-]+", "_", text.casefold())
 
 
-def _spans(value: object, sides: str) -> tuple[LabelledSpan, ...] | None:
-    spans = _unpacked("spans", value)
+def parse_spans(value: object, sides: str) -> tuple[LabelledSpan, ...] | None:
+    spans = unpacked("spans", value)
     if spans is None:
         return None
     if not isinstance(spans, list) or not all(isinstance(span, dict) for span in spans):
-        raise _BadRowError("'spans' must be a list of objects")
+        raise BadRowError("'spans' must be a list of objects")
     return tuple(_span({column_key(k): v for k, v in span.items()}, sides) for span in spans)
 
 
 def _span(span: Mapping[str, object], sides: str) -> LabelledSpan:
     candidate, kind, start, end = (
-        _text(name, span.get(column_key(name))) or "" for name in LabelledSpan._fields
+        text_in(name, span.get(column_key(name))) or "" for name in LabelledSpan._fields
     )
     side = candidate.casefold() or sides
     if side not in tuple(sides):
-        raise _BadRowError(f"a span's candidate must be {' or '.join(sides)}, not '{candidate}'")
+        raise BadRowError(f"a span's candidate must be {' or '.join(sides)}, not '{candidate}'")
     if not kind:
-        raise _BadRowError("a span has no kind")
+        raise BadRowError("a span has no kind")
     with suppress(ValueError):
         if 0 <= float(start) <= float(end) < math.inf:
             return LabelledSpan(side, _kind(kind), float(start), float(end))
-    raise _BadRowError(f"a span needs 0 <= start_s <= end_s in seconds, not '{start}' to '{end}'")
+    raise BadRowError(f"a span needs 0 <= start_s <= end_s in seconds, not '{start}' to '{end}'")

@@ -9,9 +9,9 @@ from dubjudge.core.errors import InputError
 from dubjudge.core.files import printable
 from dubjudge.core.verdict import RowError
 from dubjudge.formats import systems
-from dubjudge.formats.manifest import _BadRowError, _ids, _path, _scalar, _text
 from dubjudge.formats.rating_rows import Inputs, RatingRow
 from dubjudge.formats.records import RawRecord, read_records
+from dubjudge.formats.row_values import BadRowError, path_in, row_ids, scalar_text, text_in
 from dubjudge.formats.table import column_key
 from dubjudge.formats.turns import Turn, parse_turns
 
@@ -42,7 +42,7 @@ def read_rated_systems(path: Path, inputs: Inputs) -> RatedSystems:
         if column_key(name) not in texts
     ]
     name_key = systems.system_column(records, columns)
-    ids = _ids(records)
+    ids = row_ids(records)
     keys = _line_keys(records, ids, inputs) if name_key else ids
 
     lines: dict[str, RatedLine] = {}
@@ -51,16 +51,16 @@ def read_rated_systems(path: Path, inputs: Inputs) -> RatedSystems:
     for record, row_id, key in zip(records, ids, keys, strict=True):
         try:
             if record.problem:
-                raise _BadRowError(record.problem)
+                raise BadRowError(record.problem)
             entries = systems.entries_of(record, columns, name_key)
             names |= dict.fromkeys(entry.system for entry in entries)
             if not key:
-                raise _BadRowError("nothing says which line it is; give its takes the same 'id'")
+                raise BadRowError("nothing says which line it is; give its takes the same 'id'")
             if key in lines and not name_key:
-                raise _BadRowError(f"id '{key}' is already used")
+                raise BadRowError(f"id '{key}' is already used")
             line = _line(record, row_id, key, entries, inputs, path.parent)
             lines[key] = _joined(lines[key], line) if key in lines else line
-        except (_BadRowError, systems.BadTakesError, InputError) as error:
+        except (BadRowError, systems.BadTakesError, InputError) as error:
             message = f"{printable(path)}, {record.place}: {printable(error).rstrip('.')}."
             errors.append(RowError(id=row_id if record.values else None, error=message))
     rows: tuple[RatedLine | RowError, ...] = (*lines.values(), *errors)
@@ -102,18 +102,18 @@ def _line(
     folder: Path,
 ) -> RatedLine:
     def text(*names: str) -> str | None:
-        return _text(names[0], systems.first_value(record.values, *map(column_key, names)))
+        return text_in(names[0], systems.first_value(record.values, *map(column_key, names)))
 
     shared = {name: words for name in inputs.names if (words := text(name))}
     earlier = systems.first_value(record.values, "turns") if inputs.subject == "dialogue" else None
     context = parse_turns(earlier, "turns", folder) if earlier else ()
     takes = {}
     for entry in filter(systems.is_a_take, entries):
-        words = _scalar(entry.script) or text("text")
+        words = scalar_text(entry.script) or text("text")
         texts = shared | ({"text": words} if words and "text" in inputs.names else {})
         if lack := inputs.lack(texts):
-            raise _BadRowError(f"it needs {lack}")
-        audio = _path(_text(entry.system, entry.audio) or "", folder)
+            raise BadRowError(f"it needs {lack}")
+        audio = path_in(text_in(entry.system, entry.audio) or "", folder)
         last = Turn(audio, words if inputs.subject == "dialogue" else None)
         language = text("language", "target_language")
         takes[entry.system] = RatingRow(line_id, ((*context, last),), texts, language)
@@ -122,5 +122,5 @@ def _line(
 
 def _joined(first: RatedLine, later: RatedLine) -> RatedLine:
     if twice := [system for system in later.takes if system in first.takes]:
-        raise _BadRowError(f"{twice[0]} has two takes of this line; the later is left out")
+        raise BadRowError(f"{twice[0]} has two takes of this line; the later is left out")
     return replace(first, takes={**first.takes, **later.takes})

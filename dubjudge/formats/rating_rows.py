@@ -10,11 +10,10 @@ from pydantic import Field
 
 from dubjudge.audio.decode import AudioSource
 from dubjudge.core.errors import InputError
-from dubjudge.core.files import printable
 from dubjudge.core.record import Record
 from dubjudge.core.verdict import RowError
-from dubjudge.formats.manifest import _BadRowError, _ids, _path, _text
 from dubjudge.formats.records import RawRecord, read_records
+from dubjudge.formats.row_values import BadRowError, parse_each, path_in, text_in
 from dubjudge.formats.table import column_key
 from dubjudge.formats.turns import Turn, parse_turns
 
@@ -84,25 +83,14 @@ def read_rating_rows(
         return [] if has_sides else [_wanted_sides(inputs)]
 
     records = read_records(path, missing_columns)
-    if not records:
-        raise InputError(f"{printable(path)}: there are no rows under the header.")
-    rows: list[RatingRow | RowError] = []
-    first_places: dict[str, str] = {}
-    for record, row_id in zip(records, _ids(records), strict=True):
-        try:
-            row = parse_rating_row(record, row_id, inputs, path.parent)
-            if first_places.setdefault(row_id, record.place) != record.place:
-                raise _BadRowError(f"id '{row_id}' is already used on {first_places[row_id]}")
-            rows.append(row)
-        except (_BadRowError, InputError) as error:
-            message = f"{printable(path)}, {record.place}: {printable(error).rstrip('.')}."
-            rows.append(RowError(id=row_id if record.values else None, error=message))
-    return tuple(rows)
+    return parse_each(
+        path, records, lambda record, row_id: parse_rating_row(record, row_id, inputs, path.parent)
+    )
 
 
 def parse_rating_row(record: RawRecord, row_id: str, inputs: Inputs, folder: Path) -> RatingRow:
     if record.problem:
-        raise _BadRowError(record.problem)
+        raise BadRowError(record.problem)
     sides = [column for columns in _SIDES[inputs.subject] for column in columns]
     known = {column_key(name): name for name in ("id", "language", *sides, *inputs.names)}
     values: dict[str, object] = {}
@@ -112,30 +100,32 @@ def parse_rating_row(record: RawRecord, row_id: str, inputs: Inputs, folder: Pat
         if column is None:
             extra[name] = value
         elif value not in (None, "") and values.setdefault(column, value) != value:
-            raise _BadRowError(f"two columns named '{column}' disagree")
+            raise BadRowError(f"two columns named '{column}' disagree")
 
-    _text("id", values.get("id"))
-    texts = {name: text for name in inputs.names if (text := _text(name, values.get(name)))}
+    text_in("id", values.get("id"))
+    texts = {name: text for name in inputs.names if (text := text_in(name, values.get(name)))}
     if lack := inputs.lack(texts):
-        raise _BadRowError(f"it needs {lack}")
-    language = _text("language", values.get("language"))
+        raise BadRowError(f"it needs {lack}")
+    language = text_in("language", values.get("language"))
     return RatingRow(row_id, _sides(values, inputs, folder), texts, language, extra)
 
 
 def _sides(values: Mapping[str, object], inputs: Inputs, folder: Path) -> tuple[Side, ...]:
     if inputs.subject == "clip":
-        values = {column: text for column, cell in values.items() if (text := _text(column, cell))}
+        values = {
+            column: text for column, cell in values.items() if (text := text_in(column, cell))
+        }
     columns = next((each for each in _SIDES[inputs.subject] if set(each) <= set(values)), None)
     if columns is None:
-        raise _BadRowError(f"it needs {_wanted_sides(inputs)}")
+        raise BadRowError(f"it needs {_wanted_sides(inputs)}")
     filled = [name for each in _SIDES[inputs.subject] for name in each if name in values]
     if unrated := [name for name in filled if name not in (*columns, "turns")]:
-        raise _BadRowError(
+        raise BadRowError(
             f"its '{unrated[0]}' would go unrated beside '{columns[0]}'; "
             f"give {_wanted_sides(inputs)}"
         )
     if inputs.subject == "clip":
-        return clip_sides(*(_path(str(values[column]), folder) for column in columns))
+        return clip_sides(*(path_in(str(values[column]), folder) for column in columns))
 
     def turns(column: str) -> Side:
         return parse_turns(values[column], column, folder)

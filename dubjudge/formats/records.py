@@ -42,7 +42,7 @@ def read_records(path: Path, missing_columns: MissingColumns) -> list[RawRecord]
 
 def _json_records(lines: list[str], path: Path, missing_columns: MissingColumns) -> list[RawRecord]:
     records = [
-        _json_record(f"line {number}", line)
+        json_record(f"line {number}", line)
         for number, line in enumerate(lines, start=1)
         if line.strip()
     ]
@@ -59,7 +59,7 @@ def _json_records(lines: list[str], path: Path, missing_columns: MissingColumns)
     return records
 
 
-def _json_record(place: str, line: str) -> RawRecord:
+def json_record(place: str, line: str) -> RawRecord:
     try:
         values = json.loads(line)
         json.dumps(values, ensure_ascii=False).encode()

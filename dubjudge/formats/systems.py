@@ -13,8 +13,9 @@ from typing import NamedTuple
 from dubjudge.core.errors import InputError
 from dubjudge.core.files import printable
 from dubjudge.core.verdict import RowError
-from dubjudge.formats.manifest import ManifestRow, _scalar, parse_rows
+from dubjudge.formats.manifest import ManifestRow, parse_rows
 from dubjudge.formats.records import RawRecord, read_records
+from dubjudge.formats.row_values import scalar_text
 from dubjudge.formats.table import column_key
 
 MAX_SYSTEMS = 32
@@ -129,7 +130,7 @@ def first_value(values: Sequence[tuple[str, object]], *keys: str) -> object:
 
 
 def _cell(value: object) -> str | None:
-    text = _scalar(value)
+    text = scalar_text(value)
     return None if text is None or text.casefold() in _NO_TAKE else text
 
 
@@ -155,7 +156,7 @@ def audio_columns(records: Sequence[RawRecord], folder: Path) -> list[str]:
 def entries_of(record: RawRecord, columns: list[str], name_key: str | None) -> list[Entry]:
     values = record.values
     if name_key is not None:
-        if (name := _scalar(first_value(values, name_key))) is None:
+        if (name := scalar_text(first_value(values, name_key))) is None:
             raise BadTakesError(f"no name in '{name_key}'")
         entries = [Entry(name, first_value(values, *_AUDIO_KEYS), None)]
     elif (nested := first_value(values, *_NESTED_KEYS)) is not None:
@@ -190,7 +191,11 @@ def _nested_entries(nested: object) -> Iterator[Entry]:
     named = nested.items() if isinstance(nested, dict) else enumerate(nested, start=1)
     for key, take in named:
         fields = list(take.items()) if isinstance(take, dict) else [("audio", take)]
-        name = _scalar(key) if isinstance(key, str) else _scalar(first_value(fields, *_NAME_KEYS))
+        name = (
+            scalar_text(key)
+            if isinstance(key, str)
+            else scalar_text(first_value(fields, *_NAME_KEYS))
+        )
         if name is None and isinstance(key, str):
             raise BadTakesError("a system has no name")
         if fields and not any(column_key(field) in _AUDIO_KEYS for field, _ in fields):
@@ -216,7 +221,7 @@ def _with_line_ids(records: Sequence[RawRecord]) -> list[RawRecord]:
     """Ids that are all different name takes and not lines, so the reference names the line."""
 
     def text(record: RawRecord, key: str) -> str:
-        return _scalar(first_value(record.values, key)) or ""
+        return scalar_text(first_value(record.values, key)) or ""
 
     ids = [text(record, "id") for record in records if record.values]
     references = {(text(record, "id"), text(record, "reference")) for record in records}

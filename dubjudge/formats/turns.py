@@ -9,7 +9,7 @@ from typing import Any
 
 from dubjudge.audio.decode import AudioSource
 from dubjudge.core.errors import InputError
-from dubjudge.formats.manifest import _path
+from dubjudge.formats.row_values import path_in
 
 ROLES = ("system", "user", "assistant")
 
@@ -67,5 +67,5 @@ def _turn(item: object, place: str, folder: Path | None) -> Turn:
     if folder is not None and audio is not None:
         if not isinstance(audio, str | os.PathLike):
             raise InputError(f"{place}: its audio must be a path.")
-        audio = _path(os.fspath(audio), folder)
+        audio = path_in(os.fspath(audio), folder)
     return Turn(audio, text, role)

@@ -18,7 +18,7 @@ from dubjudge.core.languages import resolve_language
 from dubjudge.core.verdict import RowError
 from dubjudge.evidence.cache import EvidenceCache
 from dubjudge.evidence.clip_evidence import ClipEvidence
-from dubjudge.evidence.sound import INAUDIBLE_DBFS, _loud_level_dbfs
+from dubjudge.evidence.sound import INAUDIBLE_DBFS, loud_level_dbfs
 from dubjudge.formats.manifest import ManifestRow
 from dubjudge.judges.acoustic.facts import gather_facts
 from dubjudge.judges.acoustic.part import Part
@@ -109,7 +109,7 @@ def _read(role: Role) -> tuple[Clip, PackedClip, Excerpt] | str:
         clip = load_clip(role.path)
     except InputError as error:
         return str(error)
-    level_dbfs = _loud_level_dbfs(clip)
+    level_dbfs = loud_level_dbfs(clip)
     excerpt = Excerpt(
         digest=clip.digest,
         start_s=0.0,

@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from dubjudge.bench.outcome import Result
-from dubjudge.bench.verdict_file import _results_by_id
+from dubjudge.bench.verdict_file import results_by_id
 from dubjudge.core.errors import InputError
 from dubjudge.core.files import printable
 from dubjudge.core.verdict import RowError, Verdict
@@ -22,7 +22,7 @@ def read_batch(
     path: Path, manifest: Path | None, remembered: Path | None
 ) -> tuple[Path, list[JudgedRow]]:
     """The manifest, and its rows in order. A row that has no result is given an error."""
-    results = _results_by_id(path)
+    results = results_by_id(path)
     if all(isinstance(result, RowError) for result in results.values()):
         raise InputError(f"{printable(path)}: no row was judged, so there is nothing to review.")
     if manifest:

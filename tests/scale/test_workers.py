@@ -23,7 +23,7 @@ import signal, sys
 from dubjudge.cli.main import run
 signal.signal(signal.SIGINT, signal.default_int_handler)
 status = run(sys.argv[1:])
-print("loaded:", *{"torch", "ctranslate2", "transformers", "ray"} & sys.modules.keys())
+print("loaded:", *{"torch", "transformers", "ray"} & sys.modules.keys())
 sys.exit(status)
 """
 

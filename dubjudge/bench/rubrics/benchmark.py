@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
-from dubjudge.bench.benchmark import NOT_STATED, _language
+from dubjudge.bench.benchmark import NOT_STATED, language_label
 from dubjudge.bench.figures import JudgeRun
 from dubjudge.bench.resampling import RESAMPLES, GroupedCounts
 from dubjudge.bench.rubrics import counts
@@ -92,5 +92,5 @@ def _by_language(
 ) -> dict[str, RubricMeasures]:
     languages = defaultdict(list)
     for outcome in outcomes:
-        languages[_language(outcome.labels.language)].append(outcome)
+        languages[language_label(outcome.labels.language)].append(outcome)
     return {language: measure(each, rubric, seed) for language, each in sorted(languages.items())}

@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from dubjudge.bench.figures import Estimate
-from dubjudge.bench.metrics import MIN_SPAN_S, _widened, ratio
+from dubjudge.bench.metrics import MIN_SPAN_S, ratio, widened
 from dubjudge.bench.resampling import Counts, Key, Totals, estimate
 from dubjudge.bench.rubrics.figures import Detection, GateAgreement, Preferences
 from dubjudge.bench.rubrics.outcome import Outcome
@@ -60,7 +60,7 @@ def count(outcome: Outcome, defect_names: Collection[str]) -> Counts:
 def union_iou(labelled: Sequence[Span], found: Sequence[Span]) -> float:
     """The time that both cover, over the time that either does."""
     first, second = (
-        merge_spans(_widened(span, MIN_SPAN_S) for span in spans) for spans in (labelled, found)
+        merge_spans(widened(span, MIN_SPAN_S) for span in spans) for spans in (labelled, found)
     )
     shared_s = sum(a.overlap_s(b) for a in first for b in second)
     return shared_s / (total_s(first) + total_s(second) - shared_s) if shared_s else 0.0

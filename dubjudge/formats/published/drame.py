@@ -2,7 +2,6 @@
 
 import re
 
-from dubjudge.formats.manifest import _BadRowError
 from dubjudge.formats.published.labels import (
     Cells,
     Format,
@@ -11,6 +10,7 @@ from dubjudge.formats.published.labels import (
     majority_says_yes,
     mean_score,
 )
+from dubjudge.formats.row_values import BadRowError
 
 _SCALE = (1, 5)
 _GATE = "content_pass"
@@ -70,7 +70,7 @@ def _annotation(cells: Cells, *names: str) -> object:
 
 def _audio(cells: Cells) -> str:
     if (path := cells.text("wav_path", "audio.synthesized.path")) is None:
-        raise _BadRowError("no path in 'wav_path' or 'audio.synthesized.path'")
+        raise BadRowError("no path in 'wav_path' or 'audio.synthesized.path'")
     # A release's paths start above its `metadata` folder, and the samples' on the authors' disk.
     return cells.file(path, f"../{path}", path.rpartition("/")[2])
 

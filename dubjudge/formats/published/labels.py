@@ -10,9 +10,9 @@ from statistics import fmean
 from typing import NamedTuple
 
 from dubjudge.core.spans import Span
-from dubjudge.formats.labelled import _unpacked
-from dubjudge.formats.manifest import _BadRowError, _flag, _path, _text
+from dubjudge.formats.labelled import unpacked
 from dubjudge.formats.rating_rows import RatingRow
+from dubjudge.formats.row_values import BadRowError, flag_in, path_in, text_in
 from dubjudge.formats.table import column_key
 
 _NO_ANSWER = ("n/a", "na", "none", "null", "nan")
@@ -71,18 +71,18 @@ class Cells:
             return self._by_key.get(column_key(name))
         nested = self.get(outer)
         if isinstance(nested, str) and nested.lstrip().startswith("{"):
-            nested = _unpacked(outer, nested)
+            nested = unpacked(outer, nested)
         return Cells(nested, self.manifest).get(inner) if isinstance(nested, dict) else None
 
     def text(self, *names: str) -> str | None:
         """That of the first name that has any."""
-        return next(filter(None, (_text(name, self.get(name)) for name in names)), None)
+        return next(filter(None, (text_in(name, self.get(name)) for name in names)), None)
 
     def file(self, *places: str) -> str:
         """The first of these paths that exists beside the manifest, or else the first."""
         folder = self.manifest.parent
         # os.path.isfile, unlike Path.is_file, answers for any text at all.
-        return next((p for p in places if os.path.isfile(_path(p, folder))), places[0])  # noqa: PTH113
+        return next((p for p in places if os.path.isfile(path_in(p, folder))), places[0])  # noqa: PTH113
 
 
 class Format(NamedTuple):
@@ -101,10 +101,10 @@ def answers(name: str, value: object) -> list[str]:
     if isinstance(value, str) and re.fullmatch(r"\s*\[[^\"{]*\]\s*", value):
         # pandas writes a list to CSV as Python or NumPy prints it.
         value = re.findall(r"'([^']*)'", value) or re.findall(r"[^\s,\[\]]+", value)
-    value = _unpacked(name, value)
+    value = unpacked(name, value)
     if not isinstance(value, list):
         value = value.split(";") if isinstance(value, str) else [value]
-    texts = (_text(name, each) for each in value)
+    texts = (text_in(name, each) for each in value)
     return [text for text in texts if text and text.casefold() not in _NO_ANSWER]
 
 
@@ -123,11 +123,11 @@ def score_of(name: str, text: str, scale: tuple[int, int] | None) -> float:
         within = f" from {low} to {high}" if scale else ""
         # "3,4" could be one mean or two listeners.
         hint = "; write decimals with a point, and ; between listeners" if "," in text else ""
-        raise _BadRowError(f"'{name}' must be a number{within}, not '{text}'{hint}")
+        raise BadRowError(f"'{name}' must be a number{within}, not '{text}'{hint}")
     return score
 
 
 def majority_says_yes(name: str, value: object) -> bool | None:
     """None with no votes, or with as many for as against."""
-    lead = sum(1 if _flag(name, text) else -1 for text in answers(name, value))
+    lead = sum(1 if flag_in(name, text) else -1 for text in answers(name, value))
     return lead > 0 if lead else None

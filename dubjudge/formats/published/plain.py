@@ -6,8 +6,7 @@ from functools import partial
 
 from dubjudge.core.ratings import OVERALL
 from dubjudge.core.spans import Span, merge_spans
-from dubjudge.formats.labelled import _spans, _unpacked, _winner, majority
-from dubjudge.formats.manifest import _BadRowError
+from dubjudge.formats.labelled import majority, parse_spans, parse_winner, unpacked
 from dubjudge.formats.published.labels import (
     Cells,
     Defect,
@@ -17,6 +16,7 @@ from dubjudge.formats.published.labels import (
     majority_says_yes,
     mean_score,
 )
+from dubjudge.formats.row_values import BadRowError
 
 _COLUMNS = (("audio",), ("a",), ("turns",))
 
@@ -29,7 +29,7 @@ def plain_format(scores: Collection[str] = (), gates: Collection[str] = ()) -> F
 def _convert(
     cells: Cells, scores: Collection[str], gates: Collection[str]
 ) -> tuple[dict[str, object], Labels]:
-    votes = Counter(_winner("winner", vote) for vote in answers("winner", cells.get("winner")))
+    votes = Counter(parse_winner("winner", vote) for vote in answers("winner", cells.get("winner")))
     means = {
         name: mean
         for name, value in _named(cells, "score", scores)
@@ -42,7 +42,7 @@ def _convert(
         for name, value in _named(cells, "gate", gates)
         if (passed := majority_says_yes(name, value)) is not None
     }
-    spans = _spans(cells.get("spans"), "a")
+    spans = parse_spans(cells.get("spans"), "a")
     defects = {
         kind: Defect(
             (kind,),
@@ -64,11 +64,11 @@ def _convert(
 
 def _named(cells: Cells, kind: str, names: Collection[str]) -> Iterator[tuple[str, object]]:
     """`noise` may be inside `scores`, or a column: `scores.noise`, `score_noise` or `noise`."""
-    nested = _unpacked(f"{kind}s", cells.get(f"{kind}s")) or {}
+    nested = unpacked(f"{kind}s", cells.get(f"{kind}s")) or {}
     if not isinstance(nested, dict):
-        raise _BadRowError(f"'{kind}s' must be an object, by name")
+        raise BadRowError(f"'{kind}s' must be an object, by name")
     if strangers := [name for name in nested if name not in names]:
         known = ", ".join(names) or "none"
-        raise _BadRowError(f"the rubric has no {kind} named '{strangers[0]}'; it has {known}")
+        raise BadRowError(f"the rubric has no {kind} named '{strangers[0]}'; it has {known}")
     for name in names:
         yield from ((name, cells.get(each)) for each in (name, f"{kind}_{name}", f"{kind}s.{name}"))

@@ -5,8 +5,8 @@ from difflib import get_close_matches
 from statistics import fmean
 
 from dubjudge.core.spans import Span, merge_spans
-from dubjudge.formats.manifest import _BadRowError
 from dubjudge.formats.published.labels import Cells, Defect, Format, Labels, answers, score_of
+from dubjudge.formats.row_values import BadRowError
 
 _SCALE = (1, 5)
 _SCORES = {
@@ -43,7 +43,7 @@ _DENIALS = ("not noticeable", "not distorted", "very smooth")
 
 def _convert(cells: Cells) -> tuple[dict[str, object], Labels]:
     if (name := cells.text("id")) is None:
-        raise _BadRowError("no file name in 'id'")
+        raise BadRowError("no file name in 'id'")
     stem = cells.manifest.stem
     split = cells.text("split") or (stem if stem in _SPLITS else None)
     files = [name] if "." in name[-5:] else [f"{name}.wav", name]

@@ -7,7 +7,6 @@ from pathlib import Path
 from dubjudge.core.errors import InputError
 from dubjudge.core.files import printable
 from dubjudge.core.verdict import RowError
-from dubjudge.formats.manifest import _BadRowError, _ids
 from dubjudge.formats.published.drame import DRAME
 from dubjudge.formats.published.files import read_any_records
 from dubjudge.formats.published.labels import Cells, Format, LabelledRating, Labels
@@ -17,6 +16,7 @@ from dubjudge.formats.published.sdiareward import SDIAREWARD
 from dubjudge.formats.published.speechjudge import SPEECHJUDGE
 from dubjudge.formats.rating_rows import Inputs, RatingRow, parse_rating_row
 from dubjudge.formats.records import RawRecord
+from dubjudge.formats.row_values import BadRowError, row_ids
 from dubjudge.formats.table import column_key
 
 _FORMATS = (SPEECHJUDGE, QUALISPEECH, SDIAREWARD, DRAME, plain_format())
@@ -42,10 +42,10 @@ class LabelledSet:
         records = [_with_id(record, form.id_column) for record in self.records]
         rows: list[LabelledRating | RowError] = []
         places: dict[str, str] = {}
-        for record, row_id in zip(records, _ids(records), strict=True):
+        for record, row_id in zip(records, row_ids(records), strict=True):
             try:
                 if (first := places.setdefault(row_id, record.place)) != record.place:
-                    raise _BadRowError(f"id '{row_id}' is already used on {first}")
+                    raise BadRowError(f"id '{row_id}' is already used on {first}")
                 row, labels = self._row(record, row_id, form, inputs)
                 kept = replace(
                     labels,
@@ -53,14 +53,14 @@ class LabelledSet:
                     gates={name: each for name, each in labels.gates.items() if name in gates},
                 )
                 rows.append(LabelledRating(row, kept))
-            except (_BadRowError, InputError) as error:
+            except (BadRowError, InputError) as error:
                 message = f"{printable(self.path)}, {record.place}: {printable(error).rstrip('.')}."
                 rows.append(RowError(id=row_id if record.values else None, error=message))
         return rows
 
     def _row(self, record: RawRecord, row_id: str, form: Format, inputs: Inputs) -> LabelledRating:
         if record.problem:
-            raise _BadRowError(record.problem)
+            raise BadRowError(record.problem)
         cells = Cells(dict(record.values), self.path)
         columns, labels = form.convert(cells)
         converted = replace(record, values=list(columns.items()))
@@ -106,9 +106,9 @@ def _with_id(record: RawRecord, id_column: str) -> RawRecord:
 
 def _check_sides(row: RatingRow, labels: Labels) -> None:
     if labels.winner and len(row.sides) < 2:
-        raise _BadRowError("a winner is labelled, but the row lacks one of its two sides")
+        raise BadRowError("a winner is labelled, but the row lacks one of its two sides")
     if len(row.sides) > 1 and replace(labels, winner=None):
-        raise _BadRowError("scores, gates and spans label one clip, and the row has two")
+        raise BadRowError("scores, gates and spans label one clip, and the row has two")
 
 
 def _opening(row: RatingRow) -> str | None:

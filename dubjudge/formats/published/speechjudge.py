@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 
-from dubjudge.formats.labelled import _winner, majority
+from dubjudge.formats.labelled import majority, parse_winner
 from dubjudge.formats.published.labels import Cells, Format, Labels, answers
 
 # "A+2" and "Tie (both very good)" say more than who won.
@@ -23,7 +23,7 @@ def _convert(cells: Cells) -> tuple[dict[str, object], Labels]:
         "language": None if language == "mixed" else language,
     }
     return columns, Labels(
-        winner=majority(Counter(_winner(given, vote) for vote in votes)),
+        winner=majority(Counter(parse_winner(given, vote) for vote in votes)),
         group=cells.text("target_text"),
         subset=cells.text("subset"),
         language=language,

@@ -63,7 +63,7 @@ def appraise(line: Line, reference: Part, dub: Part, calibration: Calibration) -
     faults = [fault for opinion in opinions.values() for fault in opinion.faults]
     if any(fault.severity == "critical" for fault in faults):
         faults = [fault for fault in faults if fault.severity != "minor"]  # it will be replaced
-    findings = _findings(line, dub, faults)
+    findings = findings_from(line, dub, faults)
     scores = {
         name: None
         if opinion.penalties is None
@@ -93,7 +93,7 @@ def _transcript(dub: Part, faults: list[Fault]) -> str:
     return dub.heard.text
 
 
-def _findings(line: Line, dub: Part, faults: list[Fault]) -> tuple[Finding, ...]:
+def findings_from(line: Line, dub: Part, faults: list[Fault]) -> tuple[Finding, ...]:
     ranks: Counter[str] = Counter()
     findings = []
     for fault in sorted(faults, key=lambda fault: fault.span):

@@ -53,7 +53,7 @@ def assess_artifacts(reference: Part, dub: Part) -> Opinion:
     faults: list[Fault] = []
     for defect in defects:
         has_room = sum(fault.kind == defect.kind for fault in faults) < MAX_FINDINGS_PER_KIND
-        if has_room and (fault := _fault(defect, dub)):
+        if has_room and (fault := fault_from(defect, dub)):
             faults.append(fault)
     mos = dub.evidence.quality_mos
     wanted_mos = reference.evidence.quality_mos if reference.evidence.has_speech else 5.0
@@ -92,7 +92,7 @@ def _excused(defect: Defect, reference: Part, dub: Part) -> float:
     return defect.strength if shared else 0.0
 
 
-def _fault(defect: Defect, dub: Part) -> Fault | None:
+def fault_from(defect: Defect, dub: Part) -> Fault | None:
     severity = grade(defect.strength, NOTICEABLE, PLAIN)
     if severity is None:
         return None

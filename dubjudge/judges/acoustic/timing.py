@@ -137,7 +137,7 @@ def _pause_fault(
     extra_s = _length_s(ours) - _length_s(theirs)
     evidence = {"pause_s": _length_s(ours), "reference_pause_s": _length_s(theirs)}
     if ours and extra_s > 0:
-        mid_phrase = _is_mid_phrase(dub, ours)
+        mid_phrase = is_mid_phrase(dub, ours)
         limits_s = ADDED_PAUSE_MID_PHRASE_S if mid_phrase else ADDED_PAUSE_S
         # A phrase broken in two is wrong even if the reference pauses nearby.
         measure_s = max(extra_s, ours.duration_s - MIN_PAUSE_S) if mid_phrase else extra_s
@@ -172,7 +172,7 @@ def _punctuated_breaks_s(dub: Part) -> list[float]:
     ]
 
 
-def _is_mid_phrase(dub: Part, gap: Span) -> bool:
+def is_mid_phrase(dub: Part, gap: Span) -> bool:
     """Word times are rough, so punctuation anywhere near the gap counts for it."""
     inside = 0 < dub.said.count_before(gap.middle_s) < len(dub.said.timed)
     near = Span(gap.start_s - 0.25, gap.end_s + 0.25)

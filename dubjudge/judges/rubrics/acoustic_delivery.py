@@ -8,7 +8,7 @@ import numpy as np
 from dubjudge.evidence.pace import READ_SPEECH_RATES, measure_pace
 from dubjudge.judges.acoustic.opinion import Fault, beyond, grade, sureness
 from dubjudge.judges.acoustic.part import GUESSWORK_SURPRISE, Part
-from dubjudge.judges.acoustic.timing import _is_mid_phrase
+from dubjudge.judges.acoustic.timing import is_mid_phrase
 from dubjudge.judges.acoustic.wording import after_words
 from dubjudge.judges.rubrics.acoustic_impairment import Impairment
 from dubjudge.judges.rubrics.acoustic_recording import (
@@ -59,7 +59,7 @@ def measure_impairments(part: Part) -> dict[str, Impairment]:
 def unnatural_pauses(part: Part) -> list[Fault]:
     faults = []
     for gap in part.activity.gaps:
-        mid_phrase = _is_mid_phrase(part, gap)
+        mid_phrase = is_mid_phrase(part, gap)
         excess_s = gap.duration_s - (MID_PHRASE_PAUSE_S if mid_phrase else PUNCTUATED_PAUSE_S)
         if severity := grade(excess_s, *PAUSE_EXCESS_S):
             place = after_words(part, gap.start_s + 0.05) + ", in mid-phrase" * mid_phrase

@@ -5,8 +5,8 @@ from collections import Counter
 from dubjudge.core.findings import DIMENSION_OF_KIND, Finding
 from dubjudge.core.ratings import OVERALL, Marks
 from dubjudge.evidence.clip_evidence import ClipEvidence
-from dubjudge.judges.acoustic.appraisal import _findings
-from dubjudge.judges.acoustic.artifacts import MAX_FINDINGS_PER_KIND, _fault
+from dubjudge.judges.acoustic.appraisal import findings_from
+from dubjudge.judges.acoustic.artifacts import MAX_FINDINGS_PER_KIND, fault_from
 from dubjudge.judges.acoustic.part import Part
 from dubjudge.judges.acoustic.wording import listing
 from dubjudge.judges.base import Line, Take
@@ -111,6 +111,6 @@ def _placed(part: Part) -> tuple[Finding, ...]:
         is_listed = (
             defect.kind in DIMENSION_OF_KIND and counts[defect.kind] <= MAX_FINDINGS_PER_KIND
         )
-        if is_listed and not is_wideband and (fault := _fault(defect, part)):
+        if is_listed and not is_wideband and (fault := fault_from(defect, part)):
             faults.append(fault)
-    return _findings(Line(Take(part.evidence.clip), Profile("none")), part, faults)
+    return findings_from(Line(Take(part.evidence.clip), Profile("none")), part, faults)

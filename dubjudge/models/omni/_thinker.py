@@ -14,14 +14,14 @@ from dubjudge.models.omni.adapters import Lora, read_adapter
 from dubjudge.models.omni.engine import RATE_HZ, Audio, GenerationError, Request
 
 _EXTRA_MODULES = ("accelerate", "outlines", "torchvision", "qwen_omni_utils")
-_MODEL_TYPES = ("qwen2_5_omni", "qwen2_5_omni_thinker")
+MODEL_TYPES = ("qwen2_5_omni", "qwen2_5_omni_thinker")
 
 
 def load_thinker(model: str, adapter: Path | None) -> tuple[Any, Any]:
     """The thinker, on the GPU if there is one, and its processor."""
     check_folder(model)
     lora = None if adapter is None else read_adapter(adapter)  # before the long wait for weights
-    _require(*_EXTRA_MODULES, *(["peft"] if lora else []))
+    require_modules(*_EXTRA_MODULES, *(["peft"] if lora else []))
     try:
         with without_warnings():
             thinker, processor = _from_pretrained(model)
@@ -44,7 +44,7 @@ def load_processor(model: str) -> Any:
     import transformers
 
     kind = transformers.PretrainedConfig.get_config_dict(model)[0].get("model_type")
-    if kind not in _MODEL_TYPES:
+    if kind not in MODEL_TYPES:
         raise ModelError(f"{printable(model)} is a {printable(kind)} model, not Qwen2.5-Omni.")
     return transformers.Qwen2_5OmniProcessor.from_pretrained(model)
 
@@ -92,7 +92,7 @@ def cause_of(error: Exception) -> str:
     return one_line(error)
 
 
-def _require(*modules: str) -> None:
+def require_modules(*modules: str) -> None:
     for module in modules:
         try:
             importlib.import_module(module)

@@ -8,7 +8,7 @@ import torch
 
 from dubjudge.core.errors import ModelError
 from dubjudge.core.files import printable
-from dubjudge.models.omni._thinker import _MODEL_TYPES, _require, without_warnings
+from dubjudge.models.omni._thinker import MODEL_TYPES, require_modules, without_warnings
 from dubjudge.models.omni.reward_checkpoint import (
     HEAD,
     checkpoint_folder,
@@ -79,7 +79,7 @@ def load_reward_network(folder: Path) -> tuple[RewardNetwork, Encoder]:
     shapes = _shapes(files)
     if HEAD not in shapes:
         raise ModelError(f"it has no {HEAD}, so it is not a reward model")
-    _require("accelerate")
+    require_modules("accelerate")
     with without_warnings():
         config = _config(_folder_with("config.json", folder, shapes))
         network = _empty_network(config)
@@ -117,7 +117,7 @@ def _config(folder: Path) -> Any:
     from transformers import Qwen2_5OmniThinkerConfig
 
     written = read_json(folder / "config.json")
-    if (kind := written.get("model_type")) not in _MODEL_TYPES:
+    if (kind := written.get("model_type")) not in MODEL_TYPES:
         raise ModelError(f"it is a {printable(kind)} model, not Qwen2.5-Omni")
     return Qwen2_5OmniThinkerConfig.from_dict(written.get("thinker_config", written))
 
