@@ -45,7 +45,7 @@ def train_and_report(
         else:
             corpus = read_rubric_corpus(rows, settings, rubric, prepare_item, Path(scratch))
         with open_input(rows) as file:
-            rows_digest = hashlib.file_digest(file, "sha256").hexdigest()[:12]  # type: ignore[arg-type]
+            rows_digest = hashlib.file_digest(file, "sha256").hexdigest()[:12]  # type: ignore[call-overload]
         run = {
             "stage": settings.stage,
             "model": start.model,

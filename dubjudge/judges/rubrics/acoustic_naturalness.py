@@ -68,8 +68,8 @@ def rate_naturalness(evidence: ClipEvidence, language: str | None, text: str | N
     }
     if "monotony" not in found:
         scores["prosody"], reasons["prosody"] = None, "Too little of it is voiced to have a melody."
-    names = [each.name for each in worst(held, OVERALL_SHARES)]
-    cause = f"It is held back most by {listing(names)}." if names else "No one fault stands out."
+    faults = [each.name for each in worst(held, OVERALL_SHARES)]
+    cause = f"It is held back most by {listing(faults)}." if faults else "No one fault stands out."
     reasons[OVERALL] = f"{found['estimate'].sentence} {cause}"
     return Marks(scores=scores, reasons=reasons)
 

@@ -69,7 +69,8 @@ def write_checkpoint(
     from dubjudge.models.omni.reward_network import own_name
 
     source = checkpoint_folder(base)
-    shards, places, size_bytes = weight_files(source), {}, 0
+    shards, size_bytes = weight_files(source), 0
+    places: dict[str, str] = {}
     for shard in shards:
         tensors = {
             name: update(own_name(name), tensor).to(tensor.dtype).contiguous()

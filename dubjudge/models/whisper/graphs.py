@@ -110,7 +110,8 @@ def _decoder(weights: Checkpoint) -> Graph:
         keys = graph.input(f"sound_key{number}", np.float32, heads, HEAD_SIZE, "frames")
         values = graph.input(f"sound_value{number}", np.float32, heads, "frames", HEAD_SIZE)
         normal = graph.layer_norm(x, f"{layer}.encoder_attn_layer_norm")
-        scores = _scores(graph, *graph.int8_linears(normal, f"{layer}.encoder_attn.q_proj"), keys)
+        (query,) = graph.int8_linears(normal, f"{layer}.encoder_attn.q_proj")
+        scores = _scores(graph, query, keys)
         if timing_heads := [head for at, head in generation["alignment_heads"] if at == number]:
             timing_scores.append(graph.op("Gather", scores, timing_heads))
         scores = graph.op("Add", scores, log_counts)

@@ -21,7 +21,7 @@ def constructed_row(labelled: LabelledRow, split: Split, profile: str) -> Traini
     if labelled.fault == NO_FAULT:
         labelled = replace(labelled, labels={"overall": "tie"} | labelled.labels)
     return TrainingRow(
-        **vars(labelled) | {"label_source": "construction"},
+        **vars(replace(labelled, label_source="construction")),
         split=split,
         profile=profile,
         answer=_answer(labelled) if "overall" in labelled.labels else None,

@@ -27,7 +27,7 @@ def taught_row(
     """Listeners' labels are kept whatever the teacher says, and even if it said nothing."""
     if labelled.labels:
         row = TrainingRow(
-            **vars(labelled) | {"label_source": "listeners"}, split=split, profile=profile
+            **vars(replace(labelled, label_source="listeners")), split=split, profile=profile
         )
         if judged is None:
             tally.unanswered["the teacher could not judge it"] += 1
