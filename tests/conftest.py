@@ -17,3 +17,11 @@ def shared_data():
 @pytest.fixture(scope="session")
 def example_clips():
     return ROOT / "examples" / "clips"
+
+
+@pytest.fixture(scope="session")
+def tiny(tmp_path_factory):
+    """A random checkpoint of the Omni architecture."""
+    from tests.omni.tiny import build_tiny_checkpoint
+
+    return build_tiny_checkpoint(tmp_path_factory.mktemp("tiny"))

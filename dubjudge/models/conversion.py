@@ -22,7 +22,7 @@ class Checkpoint(Mapping[str, NDArray[np.float32]]):
         self.folder = folder
         self.config: dict[str, Any] = json.loads((folder / "config.json").read_bytes())
         self._file: Any = safe_open(folder / "model.safetensors", framework="numpy")
-        self._names = frozenset(self._file.keys())
+        self._names = frozenset(self._file.keys())  # type: ignore[no-untyped-call]
 
     def __getitem__(self, name: str) -> NDArray[np.float32]:
         if name not in self._names:

@@ -89,7 +89,7 @@ def _run(
 def _checked_lengths(stage: Stage[Any], examples: Sequence[Any]) -> list[int]:
     tell(f"Examples to check: {len(examples)}.")
     lengths, progress = [], Progress("checked", len(examples))
-    problems: dict[str, str] = {}
+    problems: dict[str, None] = {}
     for done, example in enumerate(examples, 1):
         try:
             lengths.append(stage.length_of(example))

@@ -1,11 +1,6 @@
 import pytest
 
-from tests.omni.tiny import build_tiny_adapter, build_tiny_checkpoint
-
-
-@pytest.fixture(scope="session")
-def tiny(tmp_path_factory):
-    return build_tiny_checkpoint(tmp_path_factory.mktemp("tiny"))
+from tests.omni.tiny import build_tiny_adapter
 
 
 @pytest.fixture(scope="session")
