@@ -29,13 +29,13 @@ from dubjudge.formats.glossary import read_glossary
 from dubjudge.formats.manifest import read_manifest
 from dubjudge.formats.systems import read_systems
 from dubjudge.formats.timecode import Clock
-from dubjudge.judges.acoustic.calibration import SHIPPED, load_calibration
+from dubjudge.judges.acoustic.calibration import load_calibration
 from dubjudge.judges.profiles import load_profile
 from dubjudge.judges.rubrics.loading import load_rubric
 
 MEMORY_CAP_BYTES = 3 * 10**9
 CPU_CAP_S = 120
-MB = 10**6
+MB = 2**20
 HEADER = "reference,a,target_text\n"
 RUBRIC = 'prompt = "{{ audio }}"\n[dimensions]\n'
 
@@ -124,31 +124,41 @@ def dimensions(count):
 
 
 LINE = "en/act1/0001.wav,es/act1/0001.wav,Prometiste dejarme las llaves.\n"
+LONG_LINE = f"r.wav,a.wav,{'hola ' * 60}\n"
+WIDE_HEADER = ",".join(["reference", "a", *(f"c{n}" for n in range(998))]) + "\n"
 LIMITS = {
     "clip, s at 192 kHz": Limit(600, "wav", lambda n: sound(n, 192_000), load_clip),
     "rate, Hz": Limit(192_000, "wav", lambda n: sound(rate_hz=n), load_clip),
     "channels": Limit(32, "wav", lambda n: sound(60, 48_000, n), load_clip),
     "track, hours": Limit(12, "flac", lambda n: sound(3600 * n, container="FLAC"), track),
-    "manifest, bytes": Limit(64 * MB, "csv", lambda n: filled(HEADER, LINE, n), manifest),
-    "manifest of tiny rows": Limit(64 * MB, "csv", lambda n: filled(HEADER, "r,a\n", n), manifest),
+    "manifest, bytes": Limit(64 * MB, "csv", lambda n: filled(HEADER, LONG_LINE, n), manifest),
+    "CSV rows": Limit(250_000, "csv", lambda n: HEADER + LINE * n, manifest),
+    "JSON rows": Limit(250_000, "jsonl", lambda n: '{"reference":"r","a":"a"}\n' * n, manifest),
+    "lines": Limit(2_000_000, "csv", lambda n: HEADER + LINE + "\n" * (n - 2), manifest),
+    "CSV cells": Limit(10_000_000, "csv", lambda n: WIDE_HEADER + "r,a\n" * (n // 1000), manifest),
     "title rows": Limit(50, "csv", lambda n: "Title\n" * n + HEADER + LINE, manifest),
     "CSV cell": Limit(131_072, "csv", lambda n: f"{HEADER}r,a,{'a' * n}", manifest),
-    "XLSX cells": Limit(3 * MB, "xlsx", lambda n: workbook(numbers(2) * (n // 2 - 1)), manifest),
+    "XLSX cells": Limit(
+        3_000_000, "xlsx", lambda n: workbook(numbers(20) * (n // 20 - 1)), manifest
+    ),
     "XLSX unpacked": Limit(
         64 * MB, "xlsx", lambda n: workbook(padded(numbers(2), n - 50_000)), manifest
     ),
     "cues": Limit(20_000, "srt", subrip, cues),
-    "cue sheet, bytes": Limit(16 * MB, "srt", lambda n: subrip(20_000, n // 100_000 - 8), cues),
+    "cue sheet, bytes": Limit(16 * MB, "srt", lambda n: padded(subrip(20_000, 150), n), cues),
     "XML tags": Limit(500_000, "ttml", lambda n: ttml("<br/>" * (n - 8)), cues),
     "XML depth": Limit(100, "ttml", lambda n: ttml("<i>" * (n - 4) + "</i>" * (n - 4)), cues),
     "glossary terms": Limit(20_000, "csv", terms, read_glossary),
     "glossary, bytes": Limit(
-        16 * MB, "csv", lambda n: terms(19_999, n // 20_000 - 11), read_glossary
+        16 * MB, "csv", lambda n: filled(terms(19_000, 800), " " * 1023 + "\n", n), read_glossary
     ),
     "systems": Limit(32, "jsonl", systems, read_systems),
     "profile, bytes": Limit(100_000, "toml", lambda n: padded('extends = "dub"', n), load_profile),
     "calibration, bytes": Limit(
-        MB, "json", lambda n: padded(SHIPPED.model_dump_json(), n), load_calibration
+        10**6,
+        "json",
+        lambda n: padded(load_calibration(None).model_dump_json(), n),
+        load_calibration,
     ),
     "rubric, bytes": Limit(100_000, "toml", lambda n: padded(dimensions(1), n), load_rubric),
     "rubric dimensions": Limit(24, "toml", dimensions, load_rubric),

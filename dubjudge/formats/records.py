@@ -7,7 +7,13 @@ from pathlib import Path
 
 from dubjudge.core.errors import InputError
 from dubjudge.core.files import printable
-from dubjudge.formats.table import MissingColumns, column_key, is_workbook, parse_table
+from dubjudge.formats.table import (
+    MissingColumns,
+    column_key,
+    is_workbook,
+    parse_table,
+    require_few_rows,
+)
 from dubjudge.formats.text import decode_lines, read_bytes
 
 _JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
@@ -41,6 +47,7 @@ def read_records(path: Path, missing_columns: MissingColumns) -> list[RawRecord]
 
 
 def _json_records(lines: list[str], path: Path, missing_columns: MissingColumns) -> list[RawRecord]:
+    require_few_rows(sum(1 for line in lines if line.strip()), path)
     records = [
         json_record(f"line {number}", line)
         for number, line in enumerate(lines, start=1)

@@ -14,6 +14,9 @@ from dubjudge.formats.text import decode_lines
 from dubjudge.formats.workbook import read_sheets
 
 MAX_TITLE_ROWS = 50
+# A size in bytes does not bound memory: a row costs a kilobyte however short it is.
+MAX_ROWS = 250_000
+MAX_CELLS = 10_000_000
 _DELIMITERS = ",;\t|"
 
 # Given a row's cells as column keys, the needed columns that it lacks.
@@ -49,12 +52,12 @@ def is_workbook(data: bytes) -> bool:
 
 
 def parse_table(
-    data: bytes, path: Path, missing_columns: MissingColumns, max_rows: int | None = None
+    data: bytes, path: Path, missing_columns: MissingColumns, max_rows: int = MAX_ROWS
 ) -> Table:
     """The table under the first row that has every needed column."""
     search = _HeaderSearch(missing_columns)
     if not is_workbook(data):
-        table = _text_table(decode_lines(data, path), search, max_rows)
+        table = _text_table(decode_lines(data, path), path, search, max_rows)
     else:
         table = _workbook_table(_sheet_rows(data, path, max_rows), path, search)
     if table is None:
@@ -65,9 +68,13 @@ def parse_table(
             f"{printable(path)}: found no header row with the needed columns; "
             f"missing: {', '.join(search.missing)}.{seen}"
         )
-    if max_rows is not None and len(table.rows) > max_rows:
-        raise InputError(f"{printable(path)}: over the limit of {max_rows:,} rows; split it.")
+    require_few_rows(len(table.rows), path, max_rows)
     return table
+
+
+def require_few_rows(count: int, path: Path, max_rows: int = MAX_ROWS) -> None:
+    if count > max_rows:
+        raise InputError(f"{printable(path)}: over the limit of {max_rows:,} rows; split it.")
 
 
 def parse_grids(data: bytes, path: Path, max_rows: int) -> dict[str, list[TableRow]]:
@@ -75,8 +82,7 @@ def parse_grids(data: bytes, path: Path, max_rows: int) -> dict[str, list[TableR
     if is_workbook(data):
         return {name: rows for name, rows in _sheet_rows(data, path, max_rows).items() if rows}
     lines = decode_lines(data, path)
-    if sum(1 for line in lines if line.strip()) > max_rows:
-        raise InputError(f"{printable(path)}: over the limit of {max_rows:,} rows; split it.")
+    require_few_rows(sum(1 for line in lines if line.strip()), path, max_rows)
     # On a tie, the separator that is rarer in prose.
     grids = (list(_without_blanks(_split(lines, delimiter))) for delimiter in "\t;,|")
     rows = max(grids, key=lambda rows: sum(len(row.cells) > 1 and not row.problem for row in rows))
@@ -104,16 +110,16 @@ class _HeaderSearch:
         return None
 
 
-def _text_table(lines: list[str], search: _HeaderSearch, max_rows: int | None) -> Table | None:
+def _text_table(lines: list[str], path: Path, search: _HeaderSearch, max_rows: int) -> Table | None:
     for delimiter in _DELIMITERS:
         rows = _without_blanks(_split(lines, delimiter))
         if header := search.advance_past_header(rows):
-            body = _body(rows, header, None if max_rows is None else max_rows + 1)
+            body = _body(rows, header, path, max_rows + 1)
             return Table(header, body, "line", search.passed)
     return None
 
 
-def _sheet_rows(data: bytes, path: Path, max_rows: int | None) -> dict[str, list[TableRow]]:
+def _sheet_rows(data: bytes, path: Path, max_rows: int) -> dict[str, list[TableRow]]:
     if not data.startswith(b"PK"):
         raise InputError(
             f"{printable(path)}: an old or password-protected Excel file; save it as plain XLSX."
@@ -136,7 +142,7 @@ def _workbook_table(
             # A header two rows high may be wider in its upper row.
             width = max([len(header), *(len(row.cells) for row in search.passed[-1:])])
             header = [*header, *[""] * (width - len(header))]
-            body = _body((TableRow(row.number, row.cells[:width]) for row in inside), header)
+            body = _body((TableRow(row.number, row.cells[:width]) for row in inside), header, path)
             tables[title] = Table(header, body, "row", search.passed)
     filled = {title: table for title, table in tables.items() if table.rows} or tables
     if len(filled) > 1:
@@ -179,13 +185,15 @@ def _without_blanks(rows: Iterable[TableRow]) -> Iterator[TableRow]:
 
 
 def _body(
-    rows: Iterable[TableRow], header: Sequence[str], max_rows: int | None = None
+    rows: Iterable[TableRow], header: Sequence[str], path: Path, max_rows: int | None = None
 ) -> list[TableRow]:
     body: list[TableRow] = []
     width = len(header)
     for row in rows:
         if len(body) == max_rows:
             break
+        if (len(body) + 1) * width > MAX_CELLS:  # short rows are filled out
+            raise InputError(f"{printable(path)}: over the limit of {MAX_CELLS:,} cells; split it.")
         cells = [cell.strip() for cell in row.cells] + [""] * (width - len(row.cells))
         if cells[:width] == header:  # repeated where files were joined
             continue

@@ -9,6 +9,7 @@ from dubjudge.core.errors import InputError
 from dubjudge.core.files import open_input, printable
 
 MAX_FILE_MB = 64
+MAX_LINES = 2_000_000
 # Any bytes decode as Windows-1252, so look for what Western text never has: a run of accented
 # letters (Cyrillic or Asian code pages), or UTF-8's own accents and quotes.
 _NOT_WESTERN = re.compile(rb"[\x80-\x9f\xa2-\xbe\xc0-\xff]{4}|\xc3[\xa0-\xbf]|\xe2\x80")
@@ -47,6 +48,8 @@ def decode_lines(data: bytes, path: Path) -> list[str]:
             ) from error
     if "\0" in text:
         raise InputError(f"{printable(path)}: not a text file.")
+    if max(text.count("\n"), text.count("\r")) > MAX_LINES:
+        raise InputError(f"{printable(path)}: over the limit of {MAX_LINES:,} lines; split it.")
     # Not str.splitlines, which also breaks at characters that a line of dialogue may hold.
     # Files joined end to end have a byte order mark at each seam.
     lines = [line.lstrip("\ufeff") for line in io.StringIO(text.rstrip("\x1a"), newline=None)]

@@ -27,7 +27,7 @@ class _RefusedError(Exception):
     """The cause alone."""
 
 
-def read_sheets(data: bytes, path: Path, max_rows: int | None = None) -> dict[str, Sheet]:
+def read_sheets(data: bytes, path: Path, max_rows: int) -> dict[str, Sheet]:
     import openpyxl
 
     try:
@@ -71,7 +71,7 @@ class _Budget:
             raise _RefusedError(f"over the limit of {MAX_CELLS:,} cells; save it as CSV")
 
 
-def _check_archive(archive: zipfile.ZipFile, max_rows: int | None) -> None:
+def _check_archive(archive: zipfile.ZipFile, max_rows: int) -> None:
     """Counts in the raw XML, since parsing as far as a limit would take half a minute."""
     parts = archive.infolist()
     if sum(part.file_size for part in parts) > MAX_UNPACKED_MB * 2**20:
@@ -83,7 +83,7 @@ def _check_archive(archive: zipfile.ZipFile, max_rows: int | None) -> None:
         if b"sheetData" in xml:
             _Budget().spend(sum(xml.count(tag) for tag in (b"<c ", b"<c>", b"<c/")))
             filled = (b"</v>" in row or b"</is>" in row for row in xml.split(b"</row>"))
-            if max_rows is not None and sum(filled) > max_rows:
+            if sum(filled) > max_rows:
                 raise _RefusedError(f"over the limit of {max_rows:,} rows; split it")
 
 

@@ -164,3 +164,20 @@ def test_an_unusable_file_is_one_line(cause, read, tmp_path):
 def test_a_missing_file(tmp_path):
     with pytest.raises(InputError, match=r"absent\.csv: no such file"):
         read_manifest(tmp_path / "absent.csv")
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("reference,a\n" + "r,a\n" * 250_001, "250,000 rows"),
+        ("{}\n" * 250_001, "250,000 rows"),
+        ("reference,a\n" + "\n" * 2_000_000, "2,000,000 lines"),
+        ("reference,a" + ",c" * 9_999 + "\n" + "r,a\n" * 1000, "10,000,000 cells"),
+    ],
+    ids=["rows", "JSON rows", "lines", "cells"],
+)
+def test_a_small_file_that_would_fill_the_memory_is_refused(tmp_path, text, cause):
+    (path := tmp_path / "lines.txt").write_text(text)
+
+    with pytest.raises(InputError, match=f"lines.txt: over the limit of {cause}"):
+        read_manifest(path)

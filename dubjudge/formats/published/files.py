@@ -10,7 +10,7 @@ from typing import BinaryIO
 from dubjudge.core.errors import InputError
 from dubjudge.core.files import open_input, printable
 from dubjudge.formats.records import RawRecord, json_record, read_records
-from dubjudge.formats.table import MissingColumns
+from dubjudge.formats.table import MissingColumns, require_few_rows
 from dubjudge.formats.text import decode_lines, read_bytes
 
 # Rows hold their audio, so few are read at once.
@@ -30,6 +30,7 @@ def read_any_records(path: Path, missing_columns: MissingColumns, scratch: Path)
 def _listed_records(path: Path) -> list[RawRecord]:
     try:
         items = json.loads("".join(decode_lines(read_bytes(path), path)))
+        require_few_rows(len(items), path)
         return [json_record(f"item {n}", json.dumps(item)) for n, item in enumerate(items, 1)]
     except (ValueError, RecursionError) as error:
         raise InputError(f"{printable(path)}: not valid JSON ({printable(error)}).") from None
