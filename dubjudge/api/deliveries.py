@@ -19,7 +19,9 @@ Choice = str | int | None
 # Does the slow part. It is given an earlier delivery's alignments, and a way to report progress.
 Prepare = Callable[[Sequence[Sequence[float]], Callable[[str], None]], Material]
 
-_ONLY_FOR_TRACKS = "source_cues loudness source_stream source_channel dub_stream dub_channel"
+_ONLY_FOR_TRACKS = """
+    source_cues fps start loudness source_stream source_channel dub_stream dub_channel
+"""
 
 
 @dataclass(frozen=True)

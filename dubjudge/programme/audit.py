@@ -54,7 +54,7 @@ def audit_material(
     advance: Callable[[], None],
     crew: Crew[Judges] | None = None,
 ) -> list[Audit]:
-    ledger, signature = Ledger(run, previous), brief.signature()
+    ledger, signature = Ledger(run, previous, brief.measurer.versions), brief.signature()
     opening = list(islice(material.lines, LINES_SAMPLED))
     measurer: Measurer = CrewMeasurer(crew) if crew else brief.measurer
     templates = _templates(opening, material, brief, cast(AcousticJudge, measurer), ledger)

@@ -15,8 +15,9 @@ Work = TypeVar("Work", bound=Record)
 class Ledger:
     """Resuming and re-auditing are the same thing: whatever has a key here is not done again."""
 
-    def __init__(self, run: Run, previous: Run | None) -> None:
+    def __init__(self, run: Run, previous: Run | None, measurer_versions: str) -> None:
         self._run, self._previous = run, previous
+        self._measurer_versions = measurer_versions
         self.keys: set[str] = set()
 
     def key(self, clips: Sequence[Clip], *settings: object) -> str:
@@ -41,7 +42,8 @@ class Ledger:
     def through(
         self, kind: type[Work], do: Callable[[], Work], clips: Sequence[Clip], *settings: object
     ) -> Work:
-        key = self.key(clips, kind.__name__, *settings)
+        """For what the measurer finds, which depends on its models."""
+        key = self.key(clips, kind.__name__, self._measurer_versions, *settings)
         return self.find(key, kind, clips) or self.save(key, do(), clips)
 
     def keep(self, clips: Sequence[Clip]) -> None:

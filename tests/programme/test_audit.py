@@ -245,6 +245,38 @@ def test_folders_are_paired_by_name(tmp_path, example_clips):
     assert [finding.kind for finding in result.findings] == ["uncued_speech"]
 
 
+@pytest.mark.parametrize("option", [{"fps": 25}, {"start": "10:00:00:00"}])
+def test_folders_take_no_timecode(tmp_path, option):
+    folders = [tmp_path / "en", tmp_path / "es"]
+    for folder in folders:
+        folder.mkdir()
+
+    with pytest.raises(DubjudgeError, match=f"--{next(iter(option))} is for whole tracks"):
+        dubjudge.audit(*folders, out=tmp_path / "run", **option)
+
+
+def test_the_language_is_heard_again_by_other_models(tmp_path):
+    class Hears(AcousticJudge):
+        def __init__(self, language, quality):
+            super().__init__(quality=quality)
+            self._language = language
+
+        def languages(self, clip):
+            return {self._language: 1.0}
+
+        def take_facts(self, take, language, *, is_reference):
+            raise ValueError("no line need be judged")
+
+    def notes(judge):
+        return " ".join(dubjudge.audit(source, dub, cues=cues, out=out, judge=judge)[0].notes)
+
+    (source, dub, cues), out = write(tmp_path, CLEAN), tmp_path / "run"
+
+    assert "heard as Italian" in notes(Hears("it", "fast"))
+    assert "heard as Italian" in notes(Hears("es", "fast"))
+    assert "heard as Spanish" in notes(Hears("es", "best"))
+
+
 def test_the_omni_judge_audits_too(tmp_path):
     with FaultServer(always(checked())) as server, dubjudge.OmniJudge(url=server.url) as judge:
         result = audit(tmp_path, changed(CLEAN, n2=EUROS.but(dub=None)), judge=judge)
