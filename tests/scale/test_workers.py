@@ -144,6 +144,10 @@ def test_a_deadly_line_is_kept_for_listening_and_tried_again(season, tmp_path, m
     assert options["judge"].tries() - tries == {deadly: 1}
 
 
+class Stricter(AcousticJudge):
+    """It does not say how to build it again."""
+
+
 class Locked(AcousticJudge):
     def __reduce__(self):
         return Locked, (threading.Lock(),)
@@ -155,6 +159,7 @@ class Locked(AcousticJudge):
         ({"workers": 0}, "from 1 to 1024, not 0"),
         ({"workers": True}, "whole number"),
         ({"workers": 2, "judge": Locked()}, "Locked cannot be sent to a worker"),
+        ({"workers": 2, "judge": Stricter()}, "Stricter would reach a worker as a plain"),
         ({"ray": "local"}, "auto or HOST:PORT"),
         ({"ray": True}, "auto or HOST:PORT"),
     ],

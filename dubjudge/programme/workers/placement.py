@@ -60,6 +60,8 @@ def choose_placement(judge: Judge, workers: int | None, ray: str | None) -> Plac
 
 
 def _require_portable(judge: Judge) -> None:
+    from dubjudge.judges.acoustic.judge import AcousticJudge
+
     if isinstance(judge, ConcurrentJudge):
         raise InputError(
             "The omni judge takes neither workers nor Ray: each worker would load its own copy of "
@@ -68,6 +70,12 @@ def _require_portable(judge: Judge) -> None:
     name = type(judge).__name__
     if type(judge).__module__ == "__main__":
         raise InputError(f"Workers cannot import {name} from a script; move it into a module.")
+    kind = type(judge)
+    if kind is not AcousticJudge and kind.__reduce__ is AcousticJudge.__reduce__:
+        raise InputError(
+            f"{name} would reach a worker as a plain AcousticJudge. "
+            "Give it a __reduce__ that returns its class and its settings."
+        )
     try:
         pickle.dumps(judge)
     except Exception as error:  # each kind of object refuses in its own way
