@@ -22,7 +22,13 @@ from dubjudge.bench.verdict_file import read_results
 from dubjudge.cli import options
 from dubjudge.cli.bench_rubric import RubricName, bench_rubric, open_rubric_set
 from dubjudge.cli.exits import Exit
-from dubjudge.cli.judge_options import open_judge, takes_judge
+from dubjudge.cli.judge_options import (
+    JudgeOptions,
+    open_judge,
+    refuse_calibration_of_rubric,
+    refuse_options,
+    takes_judge,
+)
 from dubjudge.cli.output import json_bytes, print_json, stdout_kept_clean, warn
 from dubjudge.cli.progress import BatchProgress
 from dubjudge.cli.results_file import ResultsFile
@@ -43,6 +49,7 @@ def bench(
     *,
     rubric: RubricName = None,
     judge: Judge,
+    judge_options: JudgeOptions,
     profile: options.ProfileName = "dub",
     verdicts: Annotated[
         Path | None,
@@ -67,6 +74,8 @@ def bench(
 ) -> Exit:
     """Measure how well a judge agrees with a labelled set."""
     _check_options(judge, verdicts, against, out, plot)
+    if verdicts:
+        refuse_options(judge_options, "calibration", "quality", because="--verdicts judges nothing")
     rules, rows, not_dubs = load_profile(profile), None, None
     try:
         rows = None if rubric is not None else read_labelled(manifest)
@@ -77,6 +86,7 @@ def bench(
             for_dubs = {"--against": against, "--plot": plot, "--profile": profile != "dub"}
             if given := [flag for flag, value in for_dubs.items() if value]:
                 raise InputError(f"{given[0]} is for sets of dubs, and not for a rubric; drop it.")
+            refuse_calibration_of_rubric(judge_options)
             return bench_rubric(
                 source,
                 rubric,
@@ -115,7 +125,7 @@ def bench(
         else:
             outcomes = [_with_speech_time(each, judge) for each in map(Outcome, labelled, stored)]
         if against in BUILDERS:
-            others = _judge_by_name(against, lines, rules)
+            others = _judge_by_name(against, judge_options, lines, rules)
     _warn_of_untimed_dubs(outcomes)
 
     paired = None if others is None else list(map(Outcome, labelled, others))
@@ -163,9 +173,13 @@ def _swapped(row: ManifestRow) -> ManifestRow | None:
     return replace(row, a=row.b, b=row.a, target_text=scripts)
 
 
-def _judge_by_name(name: str, lines: Sequence[ManifestRow], profile: Profile) -> list[Result]:
+def _judge_by_name(
+    name: str, given: JudgeOptions, lines: Sequence[ManifestRow], profile: Profile
+) -> list[Result]:
+    """With its own defaults, but for where it runs and what it may store."""
     results = []
-    with open_judge(judge=name) as judge, BatchProgress(len(lines)) as bar:
+    shared = {option: given[option] for option in ("device", "no_cache") if option in given}
+    with open_judge(judge=name, **shared) as judge, BatchProgress(len(lines)) as bar:
         for result in judge_rows(lines, judge, profile):
             results.append(result)
             bar.advance()

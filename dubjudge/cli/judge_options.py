@@ -1,7 +1,7 @@
 """The options that choose and set up a judge, declared once for every command that judges."""
 
 import inspect
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import wraps
 from typing import Annotated, Any
@@ -15,6 +15,8 @@ from dubjudge.core.errors import InputError
 from dubjudge.judges.base import Judge
 
 NoCache = Annotated[bool, Option("--no-cache", help="Neither read nor store cached evidence.")]
+# The arguments of `open_judge` that are not at their defaults.
+JudgeOptions = Mapping[str, Any]
 
 
 @contextmanager
@@ -82,19 +84,38 @@ def open_judge(
 
 
 def takes_judge(command: Callable[..., Exit]) -> Callable[..., Exit]:
-    """Put the judge options in place of a command's keyword-only `judge`, and pass it the judge."""
+    """Put the judge options in place of a command's keyword-only `judge`, and pass it the judge.
+
+    A command that has `judge_options` is also passed those that were set.
+    """
     options = inspect.signature(open_judge).parameters
+    declared = dict(inspect.signature(command).parameters)
+    wants_options = declared.pop("judge_options", None) is not None
     parameters: list[inspect.Parameter] = []
-    for own in inspect.signature(command).parameters.values():
+    for own in declared.values():
         in_its_place = options.values() if own.name == "judge" else [own]
         parameters += [each.replace(kind=own.kind) for each in in_its_place]
 
     @wraps(command)
     def run(**arguments: Any) -> Exit:
-        with open_judge(**{name: arguments.pop(name) for name in options}) as judge:
+        given = {name: arguments.pop(name) for name in options}
+        if wants_options:
+            arguments["judge_options"] = {k: v for k, v in given.items() if v != options[k].default}
+        with open_judge(**given) as judge:
             return command(judge=judge, **arguments)
 
     # typer reads a command's options from these two.
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     run.__annotations__ = {each.name: each.annotation for each in parameters}
     return run
+
+
+def refuse_options(given: JudgeOptions, *names: str, because: str) -> None:
+    """For options that would otherwise be taken and do nothing."""
+    for name in names:
+        if name in given:
+            raise InputError(f"{because}, so --{name} would do nothing; drop it.")
+
+
+def refuse_calibration_of_rubric(given: JudgeOptions) -> None:
+    refuse_options(given, "calibration", because="A rubric has its own scores")

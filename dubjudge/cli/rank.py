@@ -20,7 +20,12 @@ from dubjudge.bench.tables import counted
 from dubjudge.cli import options
 from dubjudge.cli.bench_rubric import RubricName
 from dubjudge.cli.exits import Exit
-from dubjudge.cli.judge_options import takes_judge
+from dubjudge.cli.judge_options import (
+    JudgeOptions,
+    refuse_calibration_of_rubric,
+    refuse_options,
+    takes_judge,
+)
 from dubjudge.cli.output import json_bytes, print_json, stdout_kept_clean, warn
 from dubjudge.cli.progress import BatchProgress
 from dubjudge.cli.results_file import check_destination, names_stdout, replace_file
@@ -34,6 +39,8 @@ from dubjudge.judges.rubrics.loading import load_rubric
 from dubjudge.report.exports.cells import csv_bytes
 from dubjudge.report.page import open_console
 from dubjudge.store.run import Run
+
+_AS_JUDGED = "A run is ranked as it was judged"
 
 
 @takes_judge
@@ -52,6 +59,7 @@ def rank(
     ] = None,
     rubric: RubricName = None,
     judge: Judge,
+    judge_options: JudgeOptions,
     profile: Annotated[
         str | None,
         options.text_option(
@@ -68,8 +76,10 @@ def rank(
     _check_names(out, plot)
     outputs = [path for path in (None if is_piped else out, plot) if path]
     if rubric is not None:
+        refuse_calibration_of_rubric(judge_options)
         contest = _rate_manifest(source, outputs, judge, profile, rubric)
     elif source.is_dir():
+        refuse_options(judge_options, "calibration", "quality", because=_AS_JUDGED)
         contest = _read_run(source, outputs, judge, profile)
     else:
         contest = _judge_manifest(source, outputs, judge, profile or "dub")
@@ -121,7 +131,7 @@ def _rate_manifest(
     if profile is not None:
         raise InputError("--profile is for dubs, and a rubric has its own scores; drop one.")
     if path.is_dir():
-        raise InputError("A run is ranked as it was judged, so --rubric needs a manifest.")
+        raise InputError(f"{_AS_JUDGED}, so --rubric needs a manifest.")
     rubric = load_rubric(rubric_name)
     manifest = read_rated_systems(path, rubric.inputs)
     lines = [line for line in manifest.lines if isinstance(line, RatedLine)]
@@ -141,7 +151,7 @@ def _rate_manifest(
 
 def _read_run(folder: Path, outputs: list[Path], judge: Judge, profile: str | None) -> Contest:
     if isinstance(judge, ConcurrentJudge):
-        raise InputError("A run is ranked as it was judged; give --judge to `dubjudge audit`.")
+        raise InputError(f"{_AS_JUDGED}; give --judge to `dubjudge audit`.")
     with Run.open(folder) as run:
         inputs = [Path(path) for path in run.setting("inputs") or ()]
         for output in outputs:

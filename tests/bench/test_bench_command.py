@@ -36,6 +36,18 @@ def stored(tmp_path, monkeypatch):
     return ["set.jsonl", "--verdicts", "ours.jsonl"]
 
 
+def test_a_second_judge_keeps_off_the_cache_and_the_gpu_too(bench, stored, monkeypatch):
+    built, build = [], AcousticJudge.__init__
+
+    def noting(self, **settings):
+        built.append(settings)
+        build(self, **settings)
+
+    monkeypatch.setattr(AcousticJudge, "__init__", noting)
+    bench(*stored, "--against", "acoustic", "--no-cache", "--device", "cpu")
+    assert [each["cache"] for each in built if each.get("device") == "cpu"] == [False, False]
+
+
 def test_the_examples_end_to_end(bench, example_clips, tmp_path):
     manifest, kept = example_clips / "manifest.jsonl", tmp_path / "verdicts.jsonl"
     status, out, _ = bench(manifest, "--out", kept, "--against", "acoustic", "--json")
@@ -104,6 +116,7 @@ def test_the_report_fits_and_keeps_text_as_text(bench, stored, monkeypatch, colu
         (["--verdicts", "other.jsonl"], "none of its ids"),
         (["--verdicts", "twice.jsonl"], "line 2: a second result with id '0'"),
         (["--verdicts", "ours.jsonl", "--out", "new.jsonl"], "drop one"),
+        (["--verdicts", "ours.jsonl", "--quality", "fast"], "--quality would do nothing"),
         (["--against", "acustic"], "neither a file nor acoustic or omni"),
         (["--against", "theirs.jsonl", "--out", "theirs.jsonl"], "inputs"),
         (["--plot", "p.png"], "must end in .svg"),

@@ -10,6 +10,7 @@ from benchmarks import planted_ranking
 from dubjudge.cli.main import run
 from dubjudge.formats.manifest import ManifestRow, read_manifest
 from dubjudge.judges.acoustic import judge as acoustic
+from dubjudge.judges.acoustic.calibration import SHIPPED_PATH
 from tests.store import builders
 
 
@@ -101,6 +102,9 @@ def test_a_run_is_ranked_from_its_stored_comparisons(rank, tmp_path):
     assert ranking["rates"]["x/es.wav"]["review"]["value"] == 1
     assert json.loads((tmp_path / "best.jsonl").read_text().splitlines()[0])["best"] == "y/es.wav"
     assert "judged under the profile dub" in rank(folder, "--profile", "voice-over")[2]
+    assert "--quality would do nothing" in rank(folder, "--quality", "best")[2]
+    rubric = ("--rubric", "quality", "--calibration", SHIPPED_PATH)
+    assert "--calibration would do nothing" in rank("absent.jsonl", *rubric)[2]
     assert "one of the inputs" in rank(folder, "--out", folder / "run.sqlite")[2]
     assert "needs two dubs" in rank(builders.publish(tmp_path / "single"))[2]
 
