@@ -249,7 +249,14 @@ def test_doctor_says_what_is_missing(cli, tmp_path, monkeypatch):
     needed = catalogue.models_for(Hearing())
     assert [model["licence"] for model in facts["models"]] == [m.licence for m in needed]
     assert "doctor --fetch" in " ".join(cli("doctor")[1].split())
+    assert "--fetch --quality best" in " ".join(cli("doctor", "--quality", "best")[1].split())
     assert not any(tmp_path.iterdir())
+
+
+def test_doctor_does_not_ask_for_an_extra(cli, monkeypatch):
+    monkeypatch.setattr("dubjudge.cli.doctor.installed_version", lambda _: None)
+    said = " ".join(cli("doctor")[1].split())
+    assert "transformers not installed; optional" in said and said.count("optional") == 1
 
 
 def test_doctor_fetches_every_model_or_says_why_not(cli, monkeypatch):

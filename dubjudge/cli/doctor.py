@@ -13,6 +13,7 @@ from dubjudge.cli.output import print_json, stdout_kept_clean
 from dubjudge.report.page import STYLES, Page, open_console
 
 LIBRARIES = ("torch", "torchaudio", "transformers", "onnxruntime", "av", "numpy")
+OPTIONAL_LIBRARIES = ("transformers",)
 TEXT_COLUMN = 16
 
 
@@ -57,7 +58,9 @@ def doctor(
     if as_json:
         print_json(json.dumps(facts, indent=2, ensure_ascii=False))
     else:
-        _print_facts(facts)
+        flags = "" if quality == "standard" else f" --quality {quality}"
+        flags += "" if device == "auto" else f" --device {device}"
+        _print_facts(facts, f"dubjudge doctor --fetch{flags}")
     return Exit.DONE
 
 
@@ -69,11 +72,14 @@ def installed_version(package: str) -> str | None:
         return None
 
 
-def _print_facts(facts: dict[str, Any]) -> None:
+def _print_facts(facts: dict[str, Any], fetch_command: str) -> None:
     page = Page(open_console())
     page.rule(("Versions", "bold"))
     for name, version in facts["versions"].items():
-        page.entry((name, "dim"), version or ("not installed", STYLES["fail"]), column=TEXT_COLUMN)
+        absent = ("not installed", STYLES["fail"])
+        if name in OPTIONAL_LIBRARIES:
+            absent = ("not installed; optional", "dim")
+        page.entry((name, "dim"), version or absent, column=TEXT_COLUMN)
 
     page.blank()
     page.rule(("Models", "bold"))
@@ -92,7 +98,7 @@ def _print_facts(facts: dict[str, Any]) -> None:
         missing_mb = sum(model["size_mb"] for model in facts["models"] if not model["ready"])
         page.line(
             f"The missing models ({missing_mb} MB) download on first use. To work offline, run ",
-            ("dubjudge doctor --fetch", "bold"),
+            (fetch_command, "bold"),
             " first.",
         )
     page.print()
