@@ -27,6 +27,8 @@ FORMAT_VERSION = 1
 Split = Literal["train", "dev", "test"]
 LabelSource = Literal["listeners", "construction", "model"]
 SPLITS: tuple[Split, ...] = get_args(Split)
+_SPLIT_NAMED: dict[str, Split] = {split: split for split in SPLITS}
+_SPLIT_NAMED |= {"training": "train", "validation": "dev", "valid": "dev", "val": "dev"}
 MAX_PROBLEMS_SHOWN = 3
 
 
@@ -100,6 +102,10 @@ def write_rows(path: str | os.PathLike[str], rows: Iterable[TrainingRow]) -> Non
         raise InputError(f"Cannot write {printable(path)}: {error.strerror}.") from None
     finally:
         draft.unlink(missing_ok=True)
+
+
+def split_named(name: str) -> Split | None:
+    return _SPLIT_NAMED.get(name.casefold())
 
 
 def answer_text(answer: CompareAnswer) -> str:

@@ -7,11 +7,10 @@ from typing import NamedTuple, TypeVar
 
 from dubjudge.core.errors import InputError
 from dubjudge.core.files import printable
+from dubjudge.training.rows import split_named
 from dubjudge.training.settings import Settings
 
 Row = TypeVar("Row")
-
-_SPLIT_OF = {"train": "train", "dev": "dev", "val": "dev", "validation": "dev", "test": "test"}
 
 
 class Place(NamedTuple):
@@ -32,14 +31,14 @@ def split_rows(
     """
     splits: dict[str, list[Row]] = {"train": [], "dev": [], "test": []}
     for row in read(path):
-        if name := _SPLIT_OF.get((place(row).split or "train").casefold()):
-            splits[name].append(row)
+        if split := split_named(place(row).split or "train"):
+            splits[split].append(row)
     for name, other in (("dev", settings.dev_rows), ("test", settings.test_rows)):
         if other is not None:
             if Path(other).resolve() == path.resolve():
                 raise InputError(f"{name}_rows names the training rows; give those a `split`.")
             rows = read(Path(other))
-            own = [row for row in rows if _SPLIT_OF.get(place(row).split or "") == name]
+            own = [row for row in rows if split_named(place(row).split or "") == name]
             splits[name] = own or list(rows)
     if not splits["train"]:
         raise InputError(f"{printable(path)}: no labelled row is in the train split.")

@@ -165,6 +165,15 @@ def test_held_out_rows_may_come_from_another_file(sets, tmp_path, capsys):
     assert "share a text, clip or group with training: 1." in capsys.readouterr().err
 
 
+def test_a_split_may_be_spelt_as_label_takes_it(sets, tmp_path):
+    clips = read_lines(sets / "clips.jsonl")
+    names = ("Training", "train", "valid", "TEST")
+    rows = [{"audio": c["audio"], "mos": 3, "split": n} for c, n in zip(clips, names, strict=False)]
+    held_out = write_lines(tmp_path / "all.jsonl", rows)
+    corpus = corpus_of(rows, "quality", tmp_path, "sft", f"test_rows={held_out}")
+    assert (len(corpus.train), len(corpus.dev), len(corpus.test)) == (2, 1, 1)
+
+
 def test_an_epoch_meets_each_example_once_in_batches_of_like_length():
     lengths = np.random.default_rng(0).integers(100, 1000, 128).tolist()
     steps = plan_steps(lengths, load_settings("sft", None, ["epochs=2", "batch_size=8"]))

@@ -16,12 +16,10 @@ from dubjudge.formats.workbook import cell_text
 from dubjudge.judges.base import Job
 from dubjudge.judges.omni.judge import check_length
 from dubjudge.training.labelling.tally import Tally
-from dubjudge.training.rows import SPLITS, LabelSource, Split, source_marks
+from dubjudge.training.rows import LabelSource, Split, source_marks, split_named
 
 Decode = Callable[[ManifestRow], Job]
 
-_SPLIT_NAMED: dict[str, Split] = {split: split for split in SPLITS}
-_SPLIT_NAMED |= {"training": "train", "validation": "dev", "valid": "dev", "val": "dev"}
 _SOURCE_NAMED: dict[str, LabelSource] = {source: source for source in get_args(LabelSource)}
 _SPEAKER_LABEL_COLUMN = re.compile(r"(labels?|humanvotes|humanlabels)(dims)?(speaker|d1)?")
 
@@ -76,7 +74,7 @@ def _source(labelled: LabelledRow, decode: Decode) -> Source:
         and (text := cell_text(value).strip())
     }
     split = cells.get("split")
-    if split and split.casefold() not in _SPLIT_NAMED:
+    if split and not split_named(split):
         raise InputError(f"'split' must be train, dev or test, not '{printable(split)}'.")
     label_source = _label_source(labelled)
     job = decode(row)
@@ -93,7 +91,7 @@ def _source(labelled: LabelledRow, decode: Decode) -> Source:
     return Source(
         labelled=replace(labelled, row=carried_row),
         label_source=label_source,
-        split=_SPLIT_NAMED[split.casefold()] if split else None,
+        split=split_named(split) if split else None,
         speaker=speaker,
         marks=tuple(source_marks(row, group, job.line.reference.clip.digest)),
         clip_digests=tuple(clip.digest for clip in job.clips),
