@@ -19,8 +19,8 @@ class Reply(NamedTuple):
 Routes = dict[tuple[str, str], Callable[[Fields], Reply]]  # by method and path
 
 
-def json_reply(value: object, status: HTTPStatus = HTTPStatus.OK) -> Reply:
-    return Reply(to_json(value).encode(), "application/json", status)
+def json_reply(value: object) -> Reply:
+    return Reply(to_json(value).encode(), "application/json")
 
 
 def error_reply(status: HTTPStatus, message: str) -> Reply:

@@ -99,12 +99,6 @@ class Run:
             row = sql.execute("SELECT json FROM settings WHERE name = ?", (name,)).fetchone()
             return json.loads(row[0]) if row else None
 
-    def set_setting(self, name: str, value: object) -> None:
-        """Readers see it at once. One that describes the results belongs in `publish`."""
-        self._require_audit()
-        with self._database.transaction(write=True) as sql:
-            sql.execute(_SET_SETTING, (name, to_json(value)))
-
     def publish(
         self,
         results: Sequence[DubResult],

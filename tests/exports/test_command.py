@@ -28,9 +28,7 @@ def export(tmp_path, monkeypatch, capsys):
 
 
 def remember(name, value):
-    with Run.begin("run") as opened:
-        opened.set_setting(name, value)
-    builders.publish(Path("run"))
+    builders.publish(Path("run"), **{name: value})
 
 
 @pytest.mark.parametrize(

@@ -100,7 +100,7 @@ def hearing(reference, dub, start_s=0.0, offset_s=0.0):
     )
 
 
-def publish(folder, *audits, previous=None, retaken=(), offset_s=0.0):
+def publish(folder, *audits, previous=None, retaken=(), offset_s=0.0, **settings):
     """Make or update a run, with clips for each line and a verdict on each pair. Returns `folder`.
 
     A clip depends on the dub's path and the line's text, and changes if its id is in `retaken`.
@@ -122,6 +122,6 @@ def publish(folder, *audits, previous=None, retaken=(), offset_s=0.0):
             for cue in audits[0].lines
             for a, b in combinations(range(len(audits)), 2)
         ]
-        settings = {"profile": "dub"}
+        settings = {"profile": "dub", **settings}
         run.publish(published, comparisons, keep_work=keys, settings=settings, previous=previous)
     return folder

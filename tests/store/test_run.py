@@ -54,9 +54,9 @@ def test_readers_see_the_last_results_while_an_audit_works(tmp_path):
 def test_publishing_drops_only_what_nothing_refers_to(tmp_path):
     kept, heard, shared, dropped = map(clip, "abcd")
     with Run.begin(tmp_path) as run:
+        run.publish([DubResult(audit(), {})], [], keep_work=(), settings={"clock": {"rate": 25}})
         run.save_work("kept", "1", [kept, shared])
         run.save_work("dropped", "2", [heard, shared, dropped, dropped])
-        run.set_setting("clock", {"rate": 25})
         hearings = {"1": hearing(heard, heard).model_copy(update={"reference": None})}
         run.publish([DubResult(audit(), hearings)], [], keep_work={"kept"}, settings={"a": 1})
         assert (run.work("kept"), run.work("dropped")) == ("1", None)
