@@ -1,6 +1,6 @@
 """Refit the trees of the click, dropout, clipping and cut-off detectors.
 
-    python scripts/fit_local_defects.py ../shared/data
+    python -m scripts.fit_local_defects DATA
 
 Faults are put into the `train` recordings, so every label is by construction. The shares that
 it prints are from recordings held out of the fit.

@@ -1,6 +1,6 @@
 """Fit the network that rates noise, reverb, resynthesis, dullness and thinness.
 
-usage: python scripts/fit_sustained_defects.py DATA [--speech FOLDER] [--hold-out NAME ...]
+usage: python -m scripts.fit_sustained_defects DATA [--speech FOLDER] [--hold-out NAME ...]
 
 DATA holds the sets `lines`, `emotion`, `pronunciation` and `quality`; only `train` rows that allow
 commercial use are read. FOLDER adds clean synthetic speech, which is no defect. Labels are by
@@ -15,12 +15,12 @@ from pathlib import Path
 import numpy as np
 import soundfile
 import torch
-from sustained_examples import Source, make_example, make_ring_example
 from torch import nn
 
 from dubjudge.audio.resample import resample
 from dubjudge.evidence.artifacts._texture import RATE_HZ, loud_level_db
 from dubjudge.evidence.artifacts._texture_network import DILATIONS, WEIGHTS_PATH
+from scripts.sustained_examples import Source, make_example, make_ring_example
 
 SEED = 0
 WIDTH = 48

@@ -14,12 +14,12 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
 import platformdirs
 from huggingface_hub import hf_hub_download
 from numpy.typing import NDArray
 
 from dubjudge.core.errors import DubjudgeError
+from dubjudge.models.sessions import import_runtime
 
 RATE_HZ = 24_000
 MODEL = "onnx-community/Kokoro-82M-v1.0-ONNX"
@@ -43,6 +43,7 @@ Samples = NDArray[np.float32]
 
 class Kokoro:
     def __init__(self) -> None:
+        onnxruntime = import_runtime()
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = int(os.environ.get("OMP_NUM_THREADS", 0))
         model, tokenizer = (
