@@ -148,7 +148,7 @@ LIMITS = {
     "cue sheet, bytes": Limit(16 * MB, "srt", lambda n: padded(subrip(20_000, 150), n), cues),
     "XML tags": Limit(500_000, "ttml", lambda n: ttml("<br/>" * (n - 8)), cues),
     "XML depth": Limit(100, "ttml", lambda n: ttml("<i>" * (n - 4) + "</i>" * (n - 4)), cues),
-    "glossary terms": Limit(20_000, "csv", terms, read_glossary),
+    "glossary rows": Limit(20_000, "csv", lambda n: terms(n - 1), read_glossary),
     "glossary, bytes": Limit(
         16 * MB, "csv", lambda n: filled(terms(19_000, 800), " " * 1023 + "\n", n), read_glossary
     ),

@@ -230,3 +230,13 @@ def test_the_command_carries_on_past_a_bad_row_and_spares_its_inputs(
     assert run(["calibrate", str(labels), "--out", str(out)]) == 3
     assert capsys.readouterr().out.count("Kept as shipped") == 7
     assert sorted(tmp_path.iterdir()) == [labels, out]
+
+
+def test_results_do_not_replace_the_calibration_that_made_them(tmp_path, example_clips, capsys):
+    (path := tmp_path / "ours.json").write_bytes(stored())
+    manifest = str(example_clips / "manifest.jsonl")
+
+    assert run(["batch", manifest, "--calibration", str(path), "--out", str(path)]) == 2
+
+    assert "is the --calibration file" in capsys.readouterr().err
+    assert path.read_bytes() == stored()

@@ -2,8 +2,9 @@
 
 import inspect
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import wraps
+from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Option
@@ -12,6 +13,7 @@ from dubjudge.api.judges import BUILDERS, resolve_judge
 from dubjudge.cli.exits import Exit
 from dubjudge.cli.options import Device, Quality, text_option
 from dubjudge.core.errors import InputError
+from dubjudge.core.files import printable
 from dubjudge.judges.base import Judge
 
 NoCache = Annotated[bool, Option("--no-cache", help="Neither read nor store cached evidence.")]
@@ -99,6 +101,7 @@ def takes_judge(command: Callable[..., Exit]) -> Callable[..., Exit]:
     @wraps(command)
     def run(**arguments: Any) -> Exit:
         given = {name: arguments.pop(name) for name in options}
+        _spare_calibration(given["calibration"], arguments.get("out"))
         if wants_options:
             arguments["judge_options"] = {k: v for k, v in given.items() if v != options[k].default}
         with open_judge(**given) as judge:
@@ -108,6 +111,12 @@ def takes_judge(command: Callable[..., Exit]) -> Callable[..., Exit]:
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     run.__annotations__ = {each.name: each.annotation for each in parameters}
     return run
+
+
+def _spare_calibration(calibration: str | None, out: Path | None) -> None:
+    with suppress(OSError):  # one of them does not exist
+        if calibration and out and Path(calibration).samefile(out):
+            raise InputError(f"--out {printable(out)} is the --calibration file; choose another.")
 
 
 def refuse_options(given: JudgeOptions, *names: str, because: str) -> None:

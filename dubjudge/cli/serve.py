@@ -38,7 +38,7 @@ def serve(
     ] = None,
 ) -> Exit:
     """Serve the omni judge's model with vLLM, to this machine only."""
-    from dubjudge.models.omni import _vllm_settings
+    from dubjudge.models.omni import vllm_settings
     from dubjudge.models.omni.adapters import adapter_for_vllm
     from dubjudge.models.omni.engine import DEFAULT_MODEL
     from dubjudge.models.omni.trained import model_and_adapter
@@ -49,11 +49,11 @@ def serve(
     _check_port(port)
     if "omni-3b" in model.lower():
         warn("Qwen2.5-Omni-3B's licence allows non-commercial use only. The 7B is Apache-2.0.")
-    environment = os.environ | _vllm_settings.environment()
-    _vllm_settings.check_model(model, adapter)
+    environment = os.environ | vllm_settings.environment()
+    vllm_settings.check_model(model, adapter)
     adapter_folder = None if adapter is None else adapter_for_vllm(adapter)
 
-    arguments = _vllm_settings.engine_arguments(model, adapter_folder)
+    arguments = vllm_settings.engine_arguments(model, adapter_folder)
     del arguments["model"]
     # Offline, vLLM would name the model after its folder in the hub's cache.
     arguments["served_model_name"] = model
@@ -69,7 +69,7 @@ def serve(
     print(f"Starting vLLM at {url}. Once it says that startup is complete, judge with:")
     print(f"  {visible(shlex.join(judging))}", flush=True)
     command = [sys.executable, "-m", "vllm.entrypoints.cli.main", "serve", model]
-    command += [*_vllm_settings.as_flags(arguments), *(vllm_flags or [])]
+    command += [*vllm_settings.as_flags(arguments), *(vllm_flags or [])]
     command += ["--host", HOST, "--port", str(port)]  # last, so that no abbreviation overrides them
     # vLLM takes this process over, so every signal reaches it and its exit status is ours.
     os.execve(sys.executable, command, environment)

@@ -20,8 +20,11 @@ Value = TypeVar("Value")
 
 DEFAULT_LIMIT_MB = 2000
 LIMIT_VARIABLE = "DUBJUDGE_CACHE_LIMIT_MB"
-MEASURING_PACKAGES = ("audio", "evidence", "models")
-MEASURING_LIBRARIES = ("distillmos", "onnxruntime", "silero-vad", "swift-f0")
+MEASURING_PACKAGES = ("audio", "core", "evidence", "models")
+MEASURING_LIBRARIES = (
+    *("distillmos", "onnxruntime", "silero-vad", "swift-f0", "soxr", "torchaudio"),
+    *("anyascii", "num2words", "pypinyin", "unidic-lite"),
+)
 
 
 class EvidenceCache:

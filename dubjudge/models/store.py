@@ -54,7 +54,7 @@ class FetchedModel:
         except Exception as error:  # the hub, pip and the converters share no error type
             raise ModelError(
                 f"Could not fetch {self.name} into {self.folder.parent}: {_first_line(error)} "
-                "(with a network, run `dubjudge doctor --fetch`)."
+                "(with a network, run `dubjudge doctor --fetch`, with the same --quality)."
             ) from error
 
     def load(self, loader: Callable[[Path], Loaded]) -> Loaded:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from dubjudge.core.errors import DubjudgeError, ModelError
-from dubjudge.models.omni import _vllm_settings
+from dubjudge.models.omni import vllm_settings
 from dubjudge.models.omni._common import (
     check_clips,
     distinct_samples,
@@ -36,9 +36,9 @@ _TOO_LITTLE_MEMORY = re.compile(r"(free|available) (KV cache )?memory", re.IGNOR
 class Runtime:
     def __init__(self, model: str, adapter: Path | None) -> None:
         adapter_folder = None if adapter is None else adapter_for_vllm(adapter)
-        arguments = _vllm_settings.engine_arguments(model, adapter_folder)
-        _vllm_settings.check_model(model, adapter)
-        os.environ.update(_vllm_settings.environment())
+        arguments = vllm_settings.engine_arguments(model, adapter_folder)
+        vllm_settings.check_model(model, adapter)
+        os.environ.update(vllm_settings.environment())
         os.environ.setdefault("VLLM_LOGGING_LEVEL", "ERROR")
         # A core in another process hides why it failed, and runs the caller's script again.
         os.environ["VLLM_ENABLE_V1_MULTIPROCESSING"] = "0"
