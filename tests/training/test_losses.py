@@ -132,7 +132,7 @@ def test_only_the_teacher_sees_the_answer_and_it_stays_as_it_began(tiny, tiny_ad
     stage, examples = started_on_dubs("distill", sets / "dubs.jsonl", tiny, tiny_adapter)
     prompts = stage.encoded(examples[0])
     student, teacher = (stage.encoder.tokenizer.decode(each.token_ids) for each in prompts)
-    assert examples[0].written in teacher
+    assert teacher.index(examples[0].written) < teacher.index("The reference, ")
     assert "Because." not in student
     before = {name: weight.clone() for name, weight in stage.teacher.named_parameters()}
     for weight in stage.network.parameters():

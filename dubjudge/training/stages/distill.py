@@ -22,7 +22,8 @@ from dubjudge.training.stages.on_policy import Group, OnPolicy, rollouts_of
 from dubjudge.training.start import find_start
 from dubjudge.training.weights import load_frozen
 
-_TEACHERS_NOTE = "\n\nA right answer is:\n{answer}\nNow listen, and answer in your own words."
+# It goes first. Between the clips and the answer, it left a small teacher guessing.
+_TEACHERS_NOTE = "A right answer is:\n{answer}\nNow listen, and answer in your own words.\n\n"
 
 
 class Distill(OnPolicy):
@@ -50,7 +51,7 @@ class Distill(OnPolicy):
     def encode(self, example: Question) -> Sequence[Encoded]:
         """The student's prompt, then the teacher's."""
         prompt = example.prompt()
-        told = replace(prompt, parts=(*prompt.parts, _TEACHERS_NOTE.format(answer=example.written)))
+        told = replace(prompt, parts=(_TEACHERS_NOTE.format(answer=example.written), *prompt.parts))
         return [self.encoder.encode(conversation_of(p), opens_answer=True) for p in (prompt, told)]
 
     def prepare(self, examples: Sequence[Question], seed: int) -> Work:
