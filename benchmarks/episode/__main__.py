@@ -9,9 +9,11 @@ import argparse
 import json
 import os
 import random
+import re
 import shutil
 import subprocess
 import sys
+import tempfile
 import time
 from collections import Counter
 from pathlib import Path
@@ -27,17 +29,23 @@ def command_for(case: Case, cues: Path, run: Path, options: list[str]) -> list:
 
 
 def audit(command: list) -> dict:
-    started_s = time.monotonic()
-    process = subprocess.Popen(command, stdout=subprocess.PIPE)
-    output = process.stdout.read()
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit("The audit failed.")
-    print(
-        f"  {time.monotonic() - started_s:.0f} s, {usage.ru_utime + usage.ru_stime:.0f} CPU-s, "
-        f"{usage.ru_maxrss / 1e6:.2f} GB"
-    )
-    return json.loads(output)
+    started_s, peak_kib = time.monotonic(), 0
+    with tempfile.TemporaryFile() as output:
+        process = subprocess.Popen(command, stdout=output)
+        while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
+            # Not ru_maxrss, which starts at the size of this process.
+            status = Path(f"/proc/{process.pid}/status").read_text()
+            peak_kib = max([peak_kib, *map(int, re.findall(r"VmHWM:\s*(\d+)", status))])
+            time.sleep(0.2)
+        _, exit_status, usage = ended
+        if exit_status:
+            raise SystemExit("The audit failed.")
+        print(
+            f"  {time.monotonic() - started_s:.0f} s, {usage.ru_utime + usage.ru_stime:.0f} CPU-s, "
+            f"{peak_kib * 1024 / 1e9:.2f} GB"
+        )
+        output.seek(0)
+        return json.load(output)
 
 
 def audit_with_kills(command: list, run: Path, kills: int) -> None:
