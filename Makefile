@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+DATA ?= ../shared/data
 
-.PHONY: demo test test-vllm lint lock
+.PHONY: demo test test-vllm learn lint lock
 
 demo: .venv/installed
 	@$(BIN)/dubjudge demo
@@ -16,6 +17,10 @@ test-vllm:
 	venv=$$(scripts/build_vllm_for_tests.sh) && \
 		DUBJUDGE_TEST_VLLM=1 OMP_NUM_THREADS=1 PYTHONPATH="$(CURDIR)" \
 		"$$venv/bin/python" -m pytest tests/vllm
+
+# Trains a small omni judge and checks that it learnt. See docs/training-check.md.
+learn: .venv/installed-dev
+	$(BIN)/python -m benchmarks.learn "$(DATA)" build/learn
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
