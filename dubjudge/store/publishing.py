@@ -3,6 +3,7 @@
 import sqlite3
 from collections.abc import Collection, Sequence
 
+from dubjudge.store.matching import match_dubs
 from dubjudge.store.redelivery import Delivery, carry, lapses
 from dubjudge.store.results import (
     DubResult,
@@ -17,6 +18,23 @@ from dubjudge.store.reviews import read_reviews, save
 
 def read_delivery(sql: sqlite3.Connection) -> Delivery:
     return Delivery(read_results(sql), read_reviews(sql))
+
+
+def noting_strangers(results: Sequence[DubResult], previous: Delivery) -> list[DubResult]:
+    """Each dub that is none of the earlier delivery's says so in its notes."""
+    known = set(match_dubs(previous.results, results).values())
+    names = ", ".join(result.audit.dub for result in previous.results)
+    note = (
+        f"It was not recognised as any dub of the earlier run ({names}), so no changes are listed "
+        "and no decisions were carried over. If it replaces one, give it that file's name and "
+        "audit again."
+    )
+    return [
+        DubResult(audit.model_copy(update={"notes": (*audit.notes, note)}), hearings)
+        if dub not in known
+        else results[dub]
+        for dub, (audit, hearings) in enumerate(results)
+    ]
 
 
 def replace_results(

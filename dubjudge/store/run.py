@@ -16,7 +16,7 @@ from dubjudge.store import reviewing
 from dubjudge.store.clips import PackedClip, pack, unpack
 from dubjudge.store.database import DAMAGED, Database, explained, refusal, to_json
 from dubjudge.store.folder import claim, open_finished
-from dubjudge.store.publishing import drop_unused, read_delivery, replace_results
+from dubjudge.store.publishing import drop_unused, noting_strangers, read_delivery, replace_results
 from dubjudge.store.results import (
     Comparison,
     DubResult,
@@ -110,12 +110,12 @@ class Run:
     ) -> None:
         """Replace the results in one step, keeping reviewers' work and settings not named."""
         self._require_audit()
-        tables = as_tables(results, comparisons)
         earlier = None
         with explained(self.folder):
             if previous and not previous.folder.samefile(self.folder):
                 with previous._database.transaction() as sql:
                     earlier = read_delivery(sql)
+        tables = as_tables(noting_strangers(results, earlier) if earlier else results, comparisons)
         with self._database.transaction(write=True) as sql:
             replace_results(sql, results, tables, earlier)
             drop_unused(sql, keep_work)

@@ -189,3 +189,17 @@ def test_files_in_a_folder_are_not_matched_by_their_length():
         return audit(lines, duration_s=None)
 
     assert match_lines(files("a", "b"), files("b", "c")) == {1: 0}
+
+
+def test_a_dub_that_is_none_of_the_previous_runs_says_so(tmp_path):
+    publish(tmp_path / "old", audit(dub="acme.wav"), audit(dub="zeta.wav"))
+
+    def deliver(name):
+        with Run.open(tmp_path / "old") as old:
+            return read(publish(tmp_path / "new", audit(dub=name), previous=old))[0]
+
+    stranger, renamed = deliver("final.wav"), deliver("v2/acme.wav")
+    assert stranger.changes is None
+    assert "any dub of the earlier run (acme.wav, zeta.wav)" in stranger.notes[-1]
+    assert renamed.changes is not None
+    assert not renamed.notes
