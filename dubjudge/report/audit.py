@@ -26,7 +26,7 @@ MIN_SCRIPT_CELLS = 16
 
 
 def print_audit(console: Console, audits: Sequence[Audit], run_folder: str | None = None) -> None:
-    """Print each dub's summary. With `run_folder`, end with the commands that export it."""
+    """Print each dub's summary. With `run_folder`, end with the commands that use it."""
     page = Page(console)
     page.width = min(console.width, MAX_WIDTH)
     for number, audit in enumerate(audits, 1):
@@ -212,8 +212,12 @@ def _add_rest(page: Page, count: int, indent: int) -> None:
 
 def _next_commands(audits: Sequence[Audit], run_folder: str) -> list[str]:
     folder = f"./{run_folder}" if run_folder.startswith("-") else run_folder
-    export = f"dubjudge export {shlex.quote(folder)}"
-    commands = [f"{export} --format xlsx --out report.xlsx"]
+    run = shlex.quote(folder)
+    export = f"dubjudge export {run}"
+    commands = [f"dubjudge review {run}"]
+    if len(audits) > 1:
+        commands.append(f"dubjudge rank {run}")
+    commands.append(f"{export} --format xlsx --out report.xlsx")
     if any(audit.status != "pass" for audit in audits):
         commands.append(f"{export} --format pickups")
         if audits[0].duration_s is not None:

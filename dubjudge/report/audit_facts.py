@@ -57,8 +57,8 @@ def character_rows(audit: Audit) -> list[CharacterRow]:
 
 
 def _commonest_kind(lines: Iterable[AuditLine], waived: set[str]) -> str:
-    """Among the findings that flag a line: minor ones would drown them."""
-    findings = (finding for line in lines for finding in standing(line.findings, waived))
+    """Among the findings that flag a line: minor ones would drown them. Ties go to the worst."""
+    findings = standing((finding for line in lines for finding in line.findings), waived)
     kinds = Counter(kind_words(f) for f in findings if f.severity != "minor")
     return next((f"{kind} ({count})" for kind, count in kinds.most_common(1)), "")
 

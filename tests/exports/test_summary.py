@@ -38,7 +38,7 @@ def test_it_counts_and_puts_the_worst_line_first():
         "1 fixed, 0 remaining, 2 new",
         "critical offset: 400 ms late.",
         "first FAIL 1:02.4 b Anna “Kom hier.” late start: Late entry REVIEW 0:02.0 a",
-        "Anna 2 0 1 1 flat (1) Joris 1 1 0 0",
+        "Anna 2 0 1 1 late start (1) Joris 1 1 0 0",
         "Read channel 1.",
         "dubjudge export 'my run' --format pickups",
     ):
@@ -88,3 +88,15 @@ def test_markup_and_escape_codes_stay_text():
     printed = summary(audit_saying(text), audit_saying(text), run_folder=text)
     assert "[red]a\\x1b[2J\\u202e" in printed
     assert not {"\x1b", "\u202e"} & set(printed)
+
+
+def test_it_ends_with_how_to_review_the_run_and_to_rank_several_dubs():
+    one = audit(line("a"))
+    assert "Next dubjudge review ep1 dubjudge export" in words(one, run_folder="ep1")
+    assert "dubjudge review ep1 dubjudge rank ep1" in words(one, one, run_folder="ep1")
+
+
+def test_of_faults_that_are_equally_common_the_worst_is_named():
+    first = line("a", finding("a", "flat", severity="major"), character="Anna")
+    second = line("b", finding("b", "silent", severity="critical"), character="Anna")
+    assert "silent (1)" in words(audit(first, second))
