@@ -7,7 +7,7 @@ from pathlib import Path
 from dubjudge.audio.recording import Recording, open_recording
 from dubjudge.core.errors import InputError
 from dubjudge.core.files import printable
-from dubjudge.formats.cues.read import read_cues, read_scripts
+from dubjudge.formats.cues.read import SUBTITLE_SUFFIXES, read_cues, read_scripts
 from dubjudge.formats.timecode import Clock, FrameRate, settle_clock
 from dubjudge.judges.profiles import ProgrammeLimits
 from dubjudge.programme.delivery import find_spec
@@ -106,7 +106,12 @@ def _open_tracks(inputs: Inputs, limits: ProgrammeLimits) -> Prepare:
 
 def _open(path: Path, stream: Choice, channel: Choice, role: str) -> Recording:
     stream, channel = (None if each is None else str(each) for each in (stream, channel))
-    return open_recording(path, stream=stream, channel=channel, role=role)
+    try:
+        return open_recording(path, stream=stream, channel=channel, role=role)
+    except InputError as error:
+        if path.suffix.lower() not in SUBTITLE_SUFFIXES:
+            raise
+        raise InputError(f"{error} Subtitles go after --cues.") from error
 
 
 def _per_dub(choice: Choice | Sequence[Choice], count: int, flag: str) -> list[Choice]:

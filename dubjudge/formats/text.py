@@ -13,12 +13,19 @@ MAX_LINES = 2_000_000
 # Any bytes decode as Windows-1252, so look for what Western text never has: a run of accented
 # letters (Cyrillic or Asian code pages), or UTF-8's own accents and quotes.
 _NOT_WESTERN = re.compile(rb"[\x80-\x9f\xa2-\xbe\xc0-\xff]{4}|\xc3[\xa0-\xbf]|\xe2\x80")
+# How WAV, Wave64, AIFF, CAF, FLAC, Ogg, MP3, Matroska and MP4 begin. A heading could too, so a
+# null byte must follow.
+_MEDIA = re.compile(
+    rb"(RIFF|RF64|riff|FORM|caff|fLaC|OggS|ID3|\x1aE\xdf\xa3|....ftyp).{0,60}\0", re.DOTALL
+)
 
 
 def read_bytes(path: Path, max_mb: int | None = None) -> bytes:
     max_mb = max_mb or MAX_FILE_MB
     with open_input(path) as file:
         data = file.read(max_mb * 2**20 + 1)
+    if _MEDIA.match(data):
+        raise InputError(f"{printable(path)}: this is audio or video, not a text file or a table.")
     if len(data) > max_mb * 2**20:
         raise InputError(f"{printable(path)}: over the limit of {max_mb} MB; split it.")
     return data

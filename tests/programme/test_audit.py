@@ -317,3 +317,14 @@ def test_bad_input_is_refused_before_a_run_is_made(tmp_path, options, cause):
         dubjudge.audit(source, dub, out=tmp_path / "run", **options)
 
     assert not (tmp_path / "run").exists()
+
+
+def test_subtitles_and_tracks_in_each_others_places_are_told_apart(tmp_path):
+    source, dub, _ = write(tmp_path, CLEAN)
+    subtitles = tmp_path / "dub.srt"
+    subtitles.write_text("1\n00:00:01,000 --> 00:00:02,000\nHola.\n")
+
+    with pytest.raises(DubjudgeError, match="Subtitles go after --cues"):
+        dubjudge.audit(source, dub, subtitles, out=tmp_path / "run")
+    with pytest.raises(DubjudgeError, match="this is audio"):
+        dubjudge.audit(source, dub, cues=dub, out=tmp_path / "run")

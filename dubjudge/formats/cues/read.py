@@ -26,7 +26,7 @@ from dubjudge.formats.text import decode_lines, is_unicode, read_bytes
 from dubjudge.formats.timecode import Clock, FrameRate
 
 MAX_SHEET_MB = 16
-_SUBTITLE_SUFFIXES = (".srt", ".vtt", ".ass", ".ssa", ".ttml", ".dfxp")
+SUBTITLE_SUFFIXES = (".srt", ".vtt", ".ass", ".ssa", ".ttml", ".dfxp")
 
 
 @dataclass(frozen=True)
@@ -127,7 +127,7 @@ def _read_draft(path: Path, rate: FrameRate | None, languages: Languages) -> Dra
         try:
             draft = read_tabular(data, path, rate, languages)
         except InputError as error:
-            if path.suffix.lower() not in _SUBTITLE_SUFFIXES:
+            if path.suffix.lower() not in SUBTITLE_SUFFIXES:
                 raise
             raise SheetError("found no cue with a start and an end time in it") from error
     if not is_unicode(data):
