@@ -4,6 +4,7 @@ import sqlite3
 from contextlib import ExitStack, closing
 from pathlib import Path
 
+from dubjudge.core.files import printable
 from dubjudge.store.database import FILE_NAME, Database, connect, explained, refusal
 from dubjudge.store.schema import FORMAT_VERSION, migrate
 
@@ -21,7 +22,7 @@ def open_finished(folder: Path, cleanup: ExitStack) -> Database:
         _require_folder(folder)
         if not (folder / FILE_NAME).is_file():
             has_begun = (folder / _LOCK_NAME).exists()
-            raise refusal(folder, UNFINISHED if has_begun else f"not a run: it has no {FILE_NAME}")
+            raise refusal(folder, UNFINISHED if has_begun else _not_a_run(folder))
     database = cleanup.enter_context(closing(Database(folder)))
     if (version := database.version()) == 0:
         raise refusal(folder, UNFINISHED)
@@ -48,6 +49,13 @@ def claim(folder: Path, cleanup: ExitStack) -> Database:
         migrate(sql)
         sql.execute("UPDATE state SET is_current = 0")
     return database
+
+
+def _not_a_run(folder: Path) -> str:
+    """A season's folder is the usual mistake."""
+    if inner := min(folder.glob(f"*/{FILE_NAME}"), default=None):
+        return f"not a run, but it holds runs; name one, such as {printable(inner.parent)}"
+    return f"not a run: it has no {FILE_NAME}"
 
 
 def _require_folder(folder: Path) -> None:

@@ -178,3 +178,9 @@ def test_a_later_release_migrates_the_run(tmp_path, monkeypatch):
         assert run.audits() == [audit()]
     assert execute(tmp_path, "SELECT * FROM later") == []
     assert execute(tmp_path, "PRAGMA user_version") == [(schema.FORMAT_VERSION + 1,)]
+
+
+def test_a_seasons_folder_names_one_of_its_runs(tmp_path):
+    publish(tmp_path / "ep01")
+    with pytest.raises(InputError, match=r"holds runs; name one, such as .*ep01"):
+        Run.open(tmp_path)
