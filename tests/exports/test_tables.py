@@ -137,3 +137,12 @@ def test_every_kind_goes_to_somebody():
 
 def test_the_pickup_list_is_safe_to_print():
     assert b"\x1b" not in pickups_text([audit_saying("\x1b[2J")], CLOCK)
+
+
+def test_a_file_that_could_not_be_read_has_no_times_in_the_pickups():
+    unread = finding("1", "unassessed", 0, 0, "major", dimension=None)
+    clicked = finding("2", "click", 0, 0.1, "major")
+    lines = audit(line("1", unread), line("2", clicked), duration_s=None)
+    text = pickups_text([lines], CLOCK).decode()
+    assert text.count("into its file") == 1
+    assert "0:00.00 - 0:00.10 into its file" in text

@@ -335,3 +335,9 @@ def test_source_cues_of_people_who_speak_at_once(save):
     dub = save(srt((1, 3, "ANN: a"), (1, 3, "BO: b")))
     original = save(srt((1, 3, "BO: Two"), (1, 3, "ANN: One")), "original.srt")
     assert [cue.source_text for cue in read(dub, source_cues=original).cues] == ["One", "Two"]
+
+
+def test_the_note_on_names_before_a_colon_says_what_it_counts(save):
+    texts = ["ANA: Hola.", "EVA: Buenas.", "ANA: Vamos.", "EVA: Ya voy."]
+    sheet = read(save(srt(*((index, index + 1, text) for index, text in enumerate(texts)))))
+    assert "(2 names in all)" in sheet.notes[0]

@@ -179,3 +179,13 @@ def test_a_weak_sign_is_raised_by_the_lines_length_or_by_its_rarity():
     raise_suspicions(drafts, DUB)
 
     assert [each.cue.id for each in drafts if DUB.status(each.findings) != "pass"] == ["1", "3"]
+
+
+def test_a_level_jump_says_what_the_source_does():
+    levels = {2: (-20, -32), 8: (-23, -8)}
+    drafts = [draft(n, levels=levels.get(n, (-20, -20))) for n in range(14)]
+
+    assert [finding.message for _, finding in find_level_jumps(drafts, DUB.programme)] == [
+        "Is 12 dB quieter than the lines around it; in the source it is level with them.",
+        "Is 12 dB louder than the lines around it; in the source it is 3 dB quieter.",
+    ]

@@ -49,7 +49,8 @@ def take_name_prefixes(cues: Sequence[DraftCue], notes: list[str]) -> list[Draft
     names = _habitual_names([cue.text or cue.source_text for cue in cues])
     if not names:
         return list(cues)
-    notes.append(f"A name before a colon was read as the character ({len(names)} in all).")
+    count = f"{len(names)} name{'' if len(names) == 1 else 's'}"
+    notes.append(f"A name before a colon was read as the character ({count} in all).")
 
     def unprefixed(text: str) -> str:
         return _PREFIX.sub(lambda match: "" if match[1] in names else match[0], text)

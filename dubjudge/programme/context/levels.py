@@ -29,9 +29,9 @@ def find_level_jumps(
     limit_db = max(limits.max_level_jump_db, USUAL_SPREADS * robust_spread(jumps_db))
     for draft, (step_db, source_db), jump_db in zip(lines, steps_db, jumps_db, strict=True):
         if abs(jump_db) > limit_db:
+            source = _step_words(source_db) if round(source_db) else "level with them"
             message = (
-                f"Is {abs(step_db):.0f} dB {'louder' if step_db > 0 else 'quieter'} than the lines "
-                f"around it; the source's line differs from its own by {source_db:+.0f} dB."
+                f"Is {_step_words(step_db)} than the lines around it; in the source it is {source}."
             )
             confidence = min(0.98, 0.5 + (abs(jump_db) - limit_db) / 8)
             evidence = {"step_db": round(step_db, 1), "source_step_db": round(source_db, 1)}
@@ -39,6 +39,10 @@ def find_level_jumps(
                 draft,
                 new_finding("level_jump", draft.dub.extent, "major", confidence, message, evidence),
             )
+
+
+def _step_words(step_db: float) -> str:
+    return f"{abs(step_db):.0f} dB {'louder' if step_db > 0 else 'quieter'}"
 
 
 def _steps_db(index: int, lines: Sequence[Draft]) -> tuple[Decibels, Decibels]:

@@ -154,6 +154,7 @@ def _when(audit: Audit, clock: Clock, task: _Task) -> str:
         return ""
     times = " - ".join(minutes(time_s, 2) for time_s in task.span)
     if audit.duration_s is None:
-        return f"{times} into its file" if task.line and task.action != "retake" else ""
+        is_placed = task.line and task.action != "retake" and any(task.span)
+        return f"{times} into its file" if is_placed else ""
     first, last = (timecode(audit, clock, time_s) for time_s in task.span)
     return f"{first} - {last} ({times})" if first else times
