@@ -72,6 +72,7 @@ def test_a_copy_of_the_reference_loses_and_fails(keys, speed):
     verdict = keys.compare(keys.a, 0.5 * change_speed(keys.reference, speed))
     assert content_kinds(verdict.candidates.b) == {"source_leak"}
     assert (verdict.candidates.b.status, verdict.overall.winner) == ("fail", "A")
+    assert "promised" in verdict.candidates.b.transcript  # not a translation of it
     assert verdict.dimensions.speaker.winner == "B"  # still judged, and it decides nothing
 
 

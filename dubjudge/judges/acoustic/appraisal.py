@@ -88,7 +88,7 @@ def _transcript(dub: Part, faults: list[Fault]) -> str:
     if not dub.evidence.has_speech:
         return ""
     # Told the language that a dub should be in, Whisper translates one that is in another.
-    if any(fault.kind == "wrong_language" for fault in faults):
+    if any(fault.kind in ("wrong_language", "source_leak") for fault in faults):
         return dub.evidence.transcript(next(iter(dub.evidence.languages))).text
     return dub.heard.text
 
