@@ -1,5 +1,6 @@
 """Our conversions and shortcuts against the published models, run as their makers run them."""
 
+import copy
 import itertools
 import pickle
 
@@ -17,7 +18,7 @@ from dubjudge.models.whisper import timing
 from dubjudge.models.whisper.decoder import Decoder
 from dubjudge.models.whisper.excerpt import Excerpt
 from dubjudge.models.whisper.on_torch import TorchNetwork
-from dubjudge.models.whisper.sizes import BASE, open_network
+from dubjudge.models.whisper.sizes import BASE, TURBO, open_network
 from dubjudge.models.whisper.window import pad_to_window
 
 
@@ -39,7 +40,7 @@ def checkpoint():
 @pytest.fixture(scope="module")
 def in_floats(checkpoint):
     """The GPU's code, on the CPU."""
-    return TorchNetwork(checkpoint, "cpu")
+    return TorchNetwork(checkpoint, "cpu", BASE.min_window_s)
 
 
 @pytest.fixture(scope="module")
@@ -172,3 +173,12 @@ def test_an_unknown_setting_is_refused(setting):
 def test_asking_for_a_missing_gpu_is_an_error(keys):
     with pytest.raises(dubjudge.DubjudgeError, match="no CUDA GPU"):
         keys.check(keys.b, judge=dubjudge.AcousticJudge(device="cuda"))
+
+
+def test_each_size_gets_the_window_that_it_needs(in_int8, speech):
+    like_turbo = copy.copy(in_int8)
+    like_turbo.min_window_s = TURBO.min_window_s
+
+    frames = [np.exp(Excerpt(speech, n).window.log_counts).sum() for n in (in_int8, like_turbo)]
+
+    assert frames == pytest.approx([500, 1500])

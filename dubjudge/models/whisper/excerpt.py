@@ -16,8 +16,6 @@ from dubjudge.models.whisper.window import Window, pad_to_window
 RATE_HZ = 16_000
 STATE_HOP_S = 0.02
 MAX_WINDOW_S = 30
-# Under this, errors climb quickly. The full window is no more accurate.
-MIN_WINDOW_S = 10
 TRAILING_SILENCE_S = 2
 MAX_TOKENS = 440
 # Stops a decoder that has begun to loop. Scripts that tokenise by the byte need this many.
@@ -86,8 +84,8 @@ class Excerpt:
 
     @cached_property
     def window(self) -> Window:
-        window_s = min(MAX_WINDOW_S, max(MIN_WINDOW_S, self.duration_s + TRAILING_SILENCE_S))
-        return self._padded(math.ceil(window_s) * RATE_HZ)
+        window_s = max(self.network.min_window_s, self.duration_s + TRAILING_SILENCE_S)
+        return self._padded(math.ceil(min(window_s, MAX_WINDOW_S)) * RATE_HZ)
 
     @cached_property
     def encoded(self) -> Floats:

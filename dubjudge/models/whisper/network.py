@@ -47,6 +47,7 @@ class Vocabulary:
 class Network(Protocol):
     vocabulary: Vocabulary
     mel_bands: int
+    min_window_s: int
 
     def encode(self, window: Window) -> Floats:
         """A row for each frame that the window keeps."""

@@ -21,7 +21,8 @@ PLACES_PER_BLOCK = 32
 class CpuNetwork:
     """Each graph is loaded when it is first needed."""
 
-    def __init__(self, model: FetchedModel) -> None:
+    def __init__(self, model: FetchedModel, min_window_s: int) -> None:
+        self.min_window_s = min_window_s
         self.vocabulary = model.load(Vocabulary)
         config = model.load(_read_config)
         self.mel_bands: int = config["num_mel_bins"]

@@ -17,7 +17,8 @@ from dubjudge.models.whisper.window import Window
 class TorchNetwork:
     """In 32-bit floats: clips come one at a time, so 16 bits would gain little."""
 
-    def __init__(self, folder: Path, device: str) -> None:
+    def __init__(self, folder: Path, device: str, min_window_s: int) -> None:
+        self.min_window_s = min_window_s
         self.vocabulary = Vocabulary(folder)
         self._config = json.loads((folder / "config.json").read_bytes())
         generation = json.loads((folder / "generation_config.json").read_bytes())

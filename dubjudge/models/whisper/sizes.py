@@ -22,6 +22,8 @@ class Size:
     licence: str
     size_mb: int
     role: str
+    # Under this, errors climb quickly. The full window is no more accurate.
+    min_window_s: int = 10
 
     def model(self, device: Device) -> FetchedModel:
         build, form = (self._convert, "onnx-int8") if device == "cpu" else (self._keep, "float")
@@ -53,13 +55,14 @@ SMALL = Size(
     970,
     "transcript, language, emotion and accent",
 )
-TURBO = Size("large-v3-turbo", "41f01f3fe87f28c78e2fbf8b568835947dd65ed9", "MIT", 1620, WORDS)
+# In any window but the full one, it stops early or loops.
+TURBO = Size("large-v3-turbo", "41f01f3fe87f28c78e2fbf8b568835947dd65ed9", "MIT", 1620, WORDS, 30)
 
 
 @cache
 def open_network(size: Size, device: Device) -> Network:
     if device == "cpu":
-        return CpuNetwork(size.model(device))
+        return CpuNetwork(size.model(device), size.min_window_s)
     from dubjudge.models.whisper.on_torch import TorchNetwork
 
-    return size.model(device).load(lambda folder: TorchNetwork(folder, device))
+    return size.model(device).load(lambda folder: TorchNetwork(folder, device, size.min_window_s))
