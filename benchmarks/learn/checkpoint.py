@@ -9,13 +9,11 @@ import transformers
 from huggingface_hub import hf_hub_download
 from safetensors.torch import load_file, save_file
 
-from tests.omni.tiny import CHAT_TEMPLATE, MEDIA_TOKENS
+from tests.omni.tiny import CHAT_TEMPLATE, MEDIA_TOKENS, media_config
 
 EAR, EAR_LAYERS = "openai/whisper-tiny", 2
 LANGUAGE_MODEL, LANGUAGE_LAYERS = "HuggingFaceTB/SmolLM2-135M-Instruct", 3
 COMMON_TOKENS = 2048
-# Of the audio tower's output. The language model's first layer would drown a smaller one.
-AUDIO_SCALE = 1.0
 
 
 def build_checkpoint(folder: Path, phrases: list[str]) -> None:
@@ -66,8 +64,9 @@ def _ear_weights(whisper, output_size):
         for name, weight in whisper.state_dict().items()
         if name.startswith(("conv", "layers"))
     }
+    # At unit scale: the language model's first layer would drown a smaller output.
     projection = torch.nn.init.orthogonal_(torch.empty(output_size, whisper.config.d_model))
-    return weights | {"audio_tower.proj.weight": AUDIO_SCALE * projection}
+    return weights | {"audio_tower.proj.weight": projection}
 
 
 def _language_weights(vocabulary_size):
@@ -130,7 +129,6 @@ def _tokenizer(phrases):
 
 def _thinker_config(tokenizer, whisper):
     llama = transformers.AutoConfig.from_pretrained(LANGUAGE_MODEL)
-    ids = {name: tokenizer.convert_tokens_to_ids(token) for name, token in MEDIA_TOKENS.items()}
     return {
         "text_config": {
             "vocab_size": len(tokenizer),
@@ -151,20 +149,5 @@ def _thinker_config(tokenizer, whisper):
             "encoder_ffn_dim": whisper.encoder_ffn_dim,
             "output_dim": llama.hidden_size,
         },
-        # Never run, but the architecture must have one.
-        "vision_config": {
-            "depth": 1,
-            "hidden_size": 64,
-            "intermediate_size": 64,
-            "num_heads": 2,
-            "out_hidden_size": llama.hidden_size,
-            "fullatt_block_indexes": [0],
-        },
-        "audio_token_index": ids["audio_token"],
-        "image_token_index": ids["image_token"],
-        "video_token_index": ids["video_token"],
-        "audio_start_token_id": ids["audio_bos_token"],
-        "audio_end_token_id": ids["audio_eos_token"],
-        "vision_start_token_id": ids["vision_bos_token"],
-        "vision_end_token_id": ids["vision_eos_token"],
+        **media_config(tokenizer, llama.hidden_size),
     }

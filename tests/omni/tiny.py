@@ -125,7 +125,6 @@ def _tokenizer():
 
 
 def _thinker_config(tokenizer):
-    ids = {name: tokenizer.convert_tokens_to_ids(token) for name, token in MEDIA_TOKENS.items()}
     return {
         "text_config": {
             "vocab_size": VOCABULARY_SIZE + 64,  # the real one, too, has rows that no token names
@@ -148,12 +147,20 @@ def _thinker_config(tokenizer):
             "encoder_ffn_dim": 64,
             "output_dim": 64,
         },
+        **media_config(tokenizer, text_size=64),
+    }
+
+
+def media_config(tokenizer, text_size):
+    """The media tokens, and a vision tower that never runs but that the architecture must have."""
+    ids = {name: tokenizer.convert_tokens_to_ids(token) for name, token in MEDIA_TOKENS.items()}
+    return {
         "vision_config": {
             "depth": 1,
             "hidden_size": 64,
             "intermediate_size": 64,
             "num_heads": 2,
-            "out_hidden_size": 64,
+            "out_hidden_size": text_size,
             "fullatt_block_indexes": [0],
         },
         "audio_token_index": ids["audio_token"],
