@@ -1,8 +1,32 @@
+import os
+import tempfile
 from pathlib import Path
 
 import pytest
 
+from dubjudge.models.store import cache_folder
+
 ROOT = Path(__file__).resolve().parent.parent
+
+
+def pytest_configure(config):
+    """Share the user's models, but never their evidence. Workers and commands inherit this.
+
+    `DUBJUDGE_TEST_CACHE` names a folder that keeps the tests' evidence from one run to the next.
+    """
+    if hasattr(config, "workerinput"):
+        return
+    scratch = tempfile.TemporaryDirectory(prefix="dubjudge-tests-")
+    config.add_cleanup(scratch.cleanup)
+    own, models = (
+        Path(os.environ.get("DUBJUDGE_TEST_CACHE", scratch.name)),
+        cache_folder() / "models",
+    )
+    for folder in (own, models):
+        folder.mkdir(parents=True, exist_ok=True)
+    if not (own / "models").exists():
+        (own / "models").symlink_to(models.resolve(), target_is_directory=True)
+    os.environ["DUBJUDGE_CACHE"] = str(own.resolve())
 
 
 @pytest.fixture(scope="session")

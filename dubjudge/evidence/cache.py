@@ -14,6 +14,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from dubjudge.core.errors import InputError
 from dubjudge.core.files import printable
+from dubjudge.models.sessions import one_blas_thread
 from dubjudge.models.store import cache_folder
 
 Value = TypeVar("Value")
@@ -36,6 +37,7 @@ class EvidenceCache:
 
     def through(self, key: tuple[object, ...], kind: Any, measure: Callable[[], Value]) -> Value:
         """The stored value of type `kind`, or else what `measure` gives."""
+        measure = one_blas_thread(measure)
         if self._store is None:
             return measure()
         import diskcache

@@ -1,9 +1,12 @@
-"""ONNX Runtime, set up the same way for every model."""
+"""ONNX Runtime and the numerical libraries' threads, set up the same way for every model."""
 
 import os
+import threading
+from contextlib import ContextDecorator
+from functools import cache
 from pathlib import Path
 from types import ModuleType
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from onnxruntime import InferenceSession
@@ -17,6 +20,42 @@ def usable_cores() -> int:
     if (chosen := os.environ.get("OMP_NUM_THREADS", "")).isdigit() and int(chosen):
         return int(chosen)
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class _OneBlasThread(ContextDecorator):
+    """Makes numpy's matrix products the same on any number of cores.
+
+    Split among threads, a product differs in its last bit, and an int8 network can turn that bit
+    into another score. ONNX Runtime's own threads change nothing, and do most of the work.
+    The limit is the whole process's, so it is lifted only when its last user leaves.
+    """
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._users = 0
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._users:
+                self._limit = _thread_pools().limit(limits=1, user_api="blas")
+            self._users += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if not self._users:
+                self._limit.restore_original_limits()
+
+
+one_blas_thread = _OneBlasThread()
+
+
+@cache
+def _thread_pools() -> Any:
+    import scipy.linalg  # noqa: F401  # it has a BLAS of its own, which must be loaded to be found
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
 
 
 def import_runtime() -> ModuleType:

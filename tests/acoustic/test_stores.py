@@ -1,11 +1,17 @@
 """The evidence cache and the model store."""
 
+import json
+import os
+import subprocess
+import sys
+
+import platformdirs
 import pytest
 
 import dubjudge
 from dubjudge.core.errors import ModelError
 from dubjudge.evidence.cache import EvidenceCache
-from dubjudge.models.store import FetchedModel
+from dubjudge.models.store import FetchedModel, cache_folder
 
 
 @pytest.fixture
@@ -51,3 +57,19 @@ def test_a_model_is_fetched_once(empty_cache):
     model.fetch()
     model.fetch()
     assert len(built) == 1
+
+
+def test_a_verdict_is_the_same_on_any_number_of_threads(example_clips):
+    clips = [example_clips / f"keys.{name}.flac" for name in ("en", "a.es", "b.es")]
+    command = [sys.executable, "-m", "dubjudge", "compare", *clips, "--no-cache", "--json"]
+
+    def verdict(threads):
+        limits = {"OMP_NUM_THREADS": threads, "OPENBLAS_NUM_THREADS": threads}
+        return json.loads(subprocess.check_output(command, env=os.environ | limits))
+
+    assert verdict("1") == verdict("2") == verdict("3")
+
+
+def test_the_tests_do_not_read_the_users_evidence():
+    assert cache_folder() != platformdirs.user_cache_path("dubjudge")
+    assert (cache_folder() / "models").is_symlink()
