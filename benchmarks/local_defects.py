@@ -13,13 +13,13 @@ from pathlib import Path
 import numpy as np
 
 from dubjudge.audio.clip import Clip
-from dubjudge.bench.faults.local import RECIPES
-from dubjudge.bench.faults.local_trials import DECOYS, is_cropped, make_trial, read_takes
-from dubjudge.bench.faults.recipe import CleanTake, Recipe, UnsuitableTakeError
 from dubjudge.core.spans import Span
 from dubjudge.evidence.artifacts.defect import NOTICEABLE, PLAIN, Defect
 from dubjudge.evidence.artifacts.local import find_local_defects
 from dubjudge.evidence.sound import prepare_sound
+from dubjudge.faults.local import RECIPES
+from dubjudge.faults.local_trials import DECOYS, is_cropped, make_trial, read_takes
+from dubjudge.faults.recipe import CleanTake, Recipe, UnsuitableTakeError
 
 # Under this a recipe's fault is audible only if one listens for it.
 PLAINLY_AUDIBLE = 0.25

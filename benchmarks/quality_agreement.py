@@ -16,13 +16,13 @@ import numpy as np
 import dubjudge
 from dubjudge.audio.clip import Clip
 from dubjudge.audio.decode import load_clip
-from dubjudge.bench.faults import diction, sustained, sustained_synthetic
-from dubjudge.bench.faults.editing import change_tempo, join, room_tone
-from dubjudge.bench.faults.intonation import pitch_semitones, shift_pitch
-from dubjudge.bench.faults.local_places import loud_rms
-from dubjudge.bench.faults.recipe import CleanTake
 from dubjudge.evidence.cache import EvidenceCache
 from dubjudge.evidence.clip_evidence import ClipEvidence
+from dubjudge.faults import diction, sustained, sustained_synthetic
+from dubjudge.faults.editing import change_tempo, join, room_tone
+from dubjudge.faults.intonation import pitch_semitones, shift_pitch
+from dubjudge.faults.local_places import loud_rms
+from dubjudge.faults.recipe import CleanTake
 
 RESAMPLES = 2000
 LADDER_CLIP_S = (2.8, 4.0)

@@ -9,8 +9,8 @@ from itertools import combinations
 
 import numpy as np
 
-from dubjudge.bench.ranking.figures import Match
-from dubjudge.bench.ranking.leaderboard import leaderboard
+from dubjudge.ranking.figures import Match
+from dubjudge.ranking.leaderboard import leaderboard
 
 # Each system's mean quality, the lines, the share of takes that are missing, and the trials.
 CASES = (

@@ -14,7 +14,7 @@ from unittest.mock import patch
 
 import numpy as np
 
-from dubjudge.bench.fitting import LabelledPair, fit_dimension
+from dubjudge.calibration.fitting import LabelledPair, fit_dimension
 from dubjudge.evidence import heads
 from dubjudge.judges.acoustic.appraisal import form_opinions
 from dubjudge.judges.acoustic.calibration import SHIPPED_PATH, Calibration, DimensionModel

@@ -15,9 +15,6 @@ import numpy as np
 from sklearn.ensemble import HistGradientBoostingClassifier
 
 from dubjudge.audio.clip import Clip
-from dubjudge.bench.faults.local import RECIPES
-from dubjudge.bench.faults.local_trials import DECOYS, is_cropped, make_trial, read_takes
-from dubjudge.bench.faults.recipe import CleanTake, UnsuitableTakeError
 from dubjudge.core.spans import Span
 from dubjudge.evidence import artifacts
 from dubjudge.evidence.artifacts.click import click_suspects
@@ -25,6 +22,9 @@ from dubjudge.evidence.artifacts.clipping import clipping_suspects
 from dubjudge.evidence.artifacts.cut_off import end_suspects, start_suspects
 from dubjudge.evidence.artifacts.dropout import dropout_suspects
 from dubjudge.evidence.sound import prepare_sound
+from dubjudge.faults.local import RECIPES
+from dubjudge.faults.local_trials import DECOYS, is_cropped, make_trial, read_takes
+from dubjudge.faults.recipe import CleanTake, UnsuitableTakeError
 
 SUSPECTS = {
     "click": click_suspects,

@@ -6,7 +6,7 @@ usage: python -m scripts.make_training_faults DATA OUT
 import sys
 from pathlib import Path
 
-from dubjudge.bench.faults.generator import make_faults
+from dubjudge.faults.generator import make_faults
 from scripts.training_data import well_timed_train_lines
 
 SEED = 1

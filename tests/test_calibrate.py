@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 
 import dubjudge
-from dubjudge.bench.calibrate import calibrate
-from dubjudge.bench.calibrate_dimension import guess_dimension
-from dubjudge.bench.calibrate_overall import guess_overall
-from dubjudge.bench.calibration_checks import Example, assign_folds
+from dubjudge.calibration.checks import Example, assign_folds
+from dubjudge.calibration.dimension import guess_dimension
+from dubjudge.calibration.fit import calibrate
+from dubjudge.calibration.overall import guess_overall
 from dubjudge.cli.main import run
 from dubjudge.core.errors import InputError
 from dubjudge.core.findings import DIMENSIONS

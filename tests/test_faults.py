@@ -9,12 +9,12 @@ import pytest
 import soundfile
 
 from dubjudge.audio.resample import resample
-from dubjudge.bench.faults.generator import RECIPES
-from dubjudge.bench.faults.intonation import pitch_semitones
-from dubjudge.bench.faults.recipe import UnsuitableTakeError
-from dubjudge.bench.faults.takes import Takes
 from dubjudge.cli.main import run
 from dubjudge.core.findings import DIMENSION_OF_KIND
+from dubjudge.faults.generator import RECIPES
+from dubjudge.faults.intonation import pitch_semitones
+from dubjudge.faults.recipe import UnsuitableTakeError
+from dubjudge.faults.takes import Takes
 from dubjudge.formats.labelled import read_labelled
 from dubjudge.formats.manifest import ManifestRow, read_manifest
 

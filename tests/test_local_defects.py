@@ -8,14 +8,14 @@ import soundfile
 
 from dubjudge.audio.clip import Clip
 from dubjudge.audio.resample import resample
-from dubjudge.bench.faults.local import RECIPES
-from dubjudge.bench.faults.local_places import pick_sounding
-from dubjudge.bench.faults.local_trials import DECOYS, make_trial
-from dubjudge.bench.faults.recipe import CleanTake, UnsuitableTakeError
 from dubjudge.core.spans import Span
 from dubjudge.evidence.artifacts.defect import NOTICEABLE, PLAIN
 from dubjudge.evidence.artifacts.local import find_local_defects
 from dubjudge.evidence.sound import prepare_sound
+from dubjudge.faults.local import RECIPES
+from dubjudge.faults.local_places import pick_sounding
+from dubjudge.faults.local_trials import DECOYS, make_trial
+from dubjudge.faults.recipe import CleanTake, UnsuitableTakeError
 
 
 def sound_of(samples, rate_hz):

@@ -7,12 +7,12 @@ from scipy import signal
 
 from dubjudge.audio.clip import Clip
 from dubjudge.audio.resample import resample
-from dubjudge.bench.faults.recipe import CleanTake
-from dubjudge.bench.faults.sustained import RECIPES
 from dubjudge.core.spans import Span
 from dubjudge.evidence.artifacts.defect import MAX_STRENGTH, NOTICEABLE, PLAIN
 from dubjudge.evidence.artifacts.sustained import find_sustained_defects
 from dubjudge.evidence.sound import prepare_sound
+from dubjudge.faults.recipe import CleanTake
+from dubjudge.faults.sustained import RECIPES
 
 KINDS = ("hum", "noise", "reverb", "band_limited", "synthetic")
 RATE_HZ = 16_000

@@ -21,7 +21,7 @@ from benchmarks.episode.assemble import (
     unplaced,
 )
 from dubjudge.audio.decode import load_clip
-from dubjudge.bench.faults.takes import Takes
+from dubjudge.faults.takes import Takes
 
 MUSIC_UNDER_DB = 15.0
 OFFSET_S = 0.4

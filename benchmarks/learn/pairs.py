@@ -12,10 +12,10 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
-from dubjudge.bench.faults.generator import RECIPES
-from dubjudge.bench.faults.labels import labels_for
-from dubjudge.bench.faults.recipe import CleanTake, UnsuitableTakeError
 from dubjudge.core.spans import Span
+from dubjudge.faults.generator import RECIPES
+from dubjudge.faults.labels import labels_for
+from dubjudge.faults.recipe import CleanTake, UnsuitableTakeError
 from dubjudge.models.omni.engine import RATE_HZ
 
 CORPORA = ("emotion", "lines", "pronunciation")

@@ -17,7 +17,7 @@ from dubjudge.judges.profiles import load_profile
 from dubjudge.programme.audit import Brief, audit_material
 from dubjudge.programme.tracks import ALIGNMENTS
 from dubjudge.programme.work import Judges
-from dubjudge.programme.workers.placement import Placement, choose_placement
+from dubjudge.runner.placement import Placement, choose_placement
 from dubjudge.store.run import Run
 
 FilePath = str | os.PathLike[str]

@@ -11,7 +11,7 @@ from dubjudge.formats.rating_rows import RatingRow
 from dubjudge.judges.base import Judge
 from dubjudge.judges.rubrics.item import Item, Rater, decode_sides
 from dubjudge.judges.rubrics.rubric import Rubric
-from dubjudge.programme.jobs import Prepared, run_rows
+from dubjudge.runner.jobs import Prepared, run_rows
 
 
 def rate_rows(

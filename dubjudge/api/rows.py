@@ -13,9 +13,9 @@ from dubjudge.core.verdict import Assessment, RowError, Verdict
 from dubjudge.formats.manifest import ManifestRow, read_manifest
 from dubjudge.judges.base import Job, Judge
 from dubjudge.judges.profiles import Profile, load_profile
-from dubjudge.programme.jobs import RowResult, run_jobs
-from dubjudge.programme.workers.crew import Errand
-from dubjudge.programme.workers.placement import Placement, choose_placement
+from dubjudge.runner.crew import Errand
+from dubjudge.runner.jobs import RowResult, run_jobs
+from dubjudge.runner.placement import Placement, choose_placement
 
 
 def batch(

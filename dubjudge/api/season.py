@@ -18,9 +18,9 @@ from dubjudge.formats.season import Episode, Season, read_season
 from dubjudge.judges.base import Judge
 from dubjudge.judges.profiles import load_profile
 from dubjudge.programme.delivery import find_spec
-from dubjudge.programme.jobs import Prepared, run_rows
-from dubjudge.programme.workers.crew import Errand
-from dubjudge.programme.workers.placement import Placement, choose_placement
+from dubjudge.runner.crew import Errand
+from dubjudge.runner.jobs import Prepared, run_rows
+from dubjudge.runner.placement import Placement, choose_placement
 from dubjudge.store.database import FILE_NAME
 
 

@@ -8,12 +8,12 @@ from dubjudge.api.job import TargetText, checked_language, checked_text, target_
 from dubjudge.api.judges import resolve_judge
 from dubjudge.audio.clip import Clip
 from dubjudge.audio.decode import AudioSource, load_clip
-from dubjudge.bench.ranking.reward import choose, reward_of
 from dubjudge.core.choice import MAX_TAKES, RatedTake, TakeChoice
 from dubjudge.core.errors import InputError
 from dubjudge.core.files import printable
 from dubjudge.judges.base import Judge, Line, Take
 from dubjudge.judges.profiles import load_profile
+from dubjudge.ranking.reward import choose, reward_of
 
 
 def best_take(

@@ -24,9 +24,9 @@ from dubjudge.core.errors import InputError
 from dubjudge.formats.season import read_season
 from dubjudge.judges.base import Judge
 from dubjudge.programme.delivery import SPECS
-from dubjudge.programme.workers.placement import choose_placement
 from dubjudge.report.audit import print_audit
 from dubjudge.report.page import open_console
+from dubjudge.runner.placement import choose_placement
 
 _STREAM = "audio stream: a number from 1, a language or a title."
 _CHANNEL = "dialogue channel: a number from 1, a name or mix."

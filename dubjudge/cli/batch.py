@@ -22,10 +22,10 @@ from dubjudge.core.verdict import RowError
 from dubjudge.formats.manifest import ManifestRow, read_manifest
 from dubjudge.judges.base import Judge
 from dubjudge.judges.profiles import load_profile
-from dubjudge.programme.workers.local import workers_worth_starting
-from dubjudge.programme.workers.placement import choose_placement
 from dubjudge.report.page import open_console
 from dubjudge.report.summary import Tally, print_summary
+from dubjudge.runner.local import workers_worth_starting
+from dubjudge.runner.placement import choose_placement
 
 
 @takes_judge

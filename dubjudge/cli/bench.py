@@ -13,12 +13,6 @@ from typer import Argument, Option
 from dubjudge.api.judges import BUILDERS
 from dubjudge.api.rows import audio_paths, judge_rows
 from dubjudge.audio.decode import load_clip
-from dubjudge.bench.benchmark import benchmark
-from dubjudge.bench.fault_counts import clean_sides
-from dubjudge.bench.outcome import Outcome, Result
-from dubjudge.bench.plot import draw_plot
-from dubjudge.bench.terminal import print_benchmark
-from dubjudge.bench.verdict_file import read_results
 from dubjudge.cli import options
 from dubjudge.cli.bench_rubric import RubricName, bench_rubric, open_rubric_set
 from dubjudge.cli.exits import Exit
@@ -34,6 +28,12 @@ from dubjudge.cli.progress import BatchProgress
 from dubjudge.cli.results_file import ResultsFile
 from dubjudge.core.errors import InputError
 from dubjudge.core.verdict import RowError
+from dubjudge.evaluation.benchmark import benchmark
+from dubjudge.evaluation.fault_counts import clean_sides
+from dubjudge.evaluation.outcome import Outcome, Result
+from dubjudge.evaluation.plot import draw_plot
+from dubjudge.evaluation.terminal import print_benchmark
+from dubjudge.evaluation.verdict_file import read_results
 from dubjudge.formats.labelled import LabelledRow, is_labelled, read_labelled
 from dubjudge.formats.manifest import ManifestRow
 from dubjudge.judges.base import ConcurrentJudge, Judge

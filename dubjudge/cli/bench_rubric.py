@@ -9,9 +9,6 @@ from pathlib import Path
 from typing import Annotated
 
 from dubjudge.api.rating_rows import rate_rows
-from dubjudge.bench.rubrics.benchmark import benchmark_rubric, score_names
-from dubjudge.bench.rubrics.outcome import Outcome, rate_blind, read_ratings
-from dubjudge.bench.rubrics.terminal import print_rubric_benchmark
 from dubjudge.cli.exits import Exit
 from dubjudge.cli.options import text_option
 from dubjudge.cli.output import json_bytes, print_json, stdout_kept_clean
@@ -20,6 +17,9 @@ from dubjudge.cli.results_file import ResultsFile
 from dubjudge.core.errors import InputError
 from dubjudge.core.files import printable
 from dubjudge.core.verdict import RowError
+from dubjudge.evaluation.rubrics.benchmark import benchmark_rubric, score_names
+from dubjudge.evaluation.rubrics.outcome import Outcome, rate_blind, read_ratings
+from dubjudge.evaluation.rubrics.terminal import print_rubric_benchmark
 from dubjudge.formats.published.labels import LabelledRating
 from dubjudge.formats.published.reading import LabelledSet, open_labelled_set
 from dubjudge.judges.base import Judge

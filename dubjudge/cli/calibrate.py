@@ -23,7 +23,7 @@ from dubjudge.judges.profiles import Profile, load_profile
 from dubjudge.report.page import Page, open_console
 
 if TYPE_CHECKING:
-    from dubjudge.bench.calibration_checks import Example, Outcome
+    from dubjudge.calibration.checks import Example, Outcome
     from dubjudge.judges.acoustic.judge import AcousticJudge
 
 _FIGURES = {"log_loss": "log-loss", "accuracy": "accuracy", "macro_f1": "macro-F1"}
@@ -47,7 +47,7 @@ def calibrate(
     no_cache: NoCache = False,
 ) -> Exit:
     """Fit the acoustic judge's weights to your own labels."""
-    from dubjudge.bench.calibrate import calibrate as fit
+    from dubjudge.calibration.fit import calibrate as fit
     from dubjudge.judges.acoustic.judge import AcousticJudge
 
     rules, rows = load_profile(profile), read_labelled(labels)
@@ -87,7 +87,7 @@ def calibrate(
 def _analyse(
     rows: Sequence[LabelledRow], profile: Profile, judge: "AcousticJudge"
 ) -> Iterator["Example"]:
-    from dubjudge.bench.calibration_checks import Example
+    from dubjudge.calibration.checks import Example
 
     with BatchProgress(len(rows)) as bar:
         for labelled in rows:

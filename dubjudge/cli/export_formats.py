@@ -9,8 +9,8 @@ from dubjudge.cli.output import json_bytes, warn
 from dubjudge.core.audit import Audit
 from dubjudge.core.errors import InputError
 from dubjudge.core.files import printable
+from dubjudge.exports import markers, pickups, tables
 from dubjudge.formats.timecode import Clock
-from dubjudge.report.exports import markers, pickups, tables
 from dubjudge.store.run import Run
 
 
@@ -45,7 +45,7 @@ def _csv(request: Request) -> bytes:
 
 
 def _xlsx(request: Request) -> bytes:
-    from dubjudge.report.exports.workbook import qc_workbook
+    from dubjudge.exports.workbook import qc_workbook
 
     language, channel = map(request.setting_text, ("target_language", "channel"))
     return qc_workbook(

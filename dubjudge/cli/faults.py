@@ -44,7 +44,7 @@ def faults(
     ] = 0,
 ) -> Exit:
     """Make a labelled set by putting known faults into approved dubs."""
-    from dubjudge.bench.faults.generator import KINDS, make_faults
+    from dubjudge.faults.generator import KINDS, make_faults
 
     counts = dict.fromkeys(KINDS if kinds is None else _named_kinds(kinds, KINDS), per_kind)
     rows = read_manifest(manifest)

@@ -122,7 +122,7 @@ def label(
 
 
 def _fault_kinds(text: str | None, profile: Profile) -> list[str]:
-    from dubjudge.bench.faults.generator import KINDS
+    from dubjudge.faults.generator import KINDS
 
     known = [kind for kind in KINDS if kind != NO_FAULT]
     # The prompt tells the model what the profile ignores, and the labels must not say otherwise.

@@ -10,13 +10,6 @@ from typing import Annotated
 from typer import Argument, Option
 
 from dubjudge.api.rating_rows import rate_rows
-from dubjudge.bench.ranking.contest import Contest, LineChoice, choices_table
-from dubjudge.bench.ranking.from_run import read_contest
-from dubjudge.bench.ranking.judging import judge_systems
-from dubjudge.bench.ranking.plot import draw_ranking
-from dubjudge.bench.ranking.terminal import print_ranking
-from dubjudge.bench.rubrics.ranking import rate_systems
-from dubjudge.bench.tables import counted
 from dubjudge.cli import options
 from dubjudge.cli.bench_rubric import RubricName
 from dubjudge.cli.exits import Exit
@@ -31,12 +24,19 @@ from dubjudge.cli.progress import BatchProgress
 from dubjudge.cli.results_file import check_destination, names_stdout, replace_file
 from dubjudge.core.errors import InputError
 from dubjudge.core.files import printable
+from dubjudge.evaluation.tables import counted
+from dubjudge.exports.cells import csv_bytes
 from dubjudge.formats.rated_systems import RatedLine, read_rated_systems
 from dubjudge.formats.systems import SystemsRow, read_systems
 from dubjudge.judges.base import ConcurrentJudge, Judge
 from dubjudge.judges.profiles import BUILTIN_NAMES, load_profile
 from dubjudge.judges.rubrics.loading import load_rubric
-from dubjudge.report.exports.cells import csv_bytes
+from dubjudge.ranking.contest import Contest, LineChoice, choices_table
+from dubjudge.ranking.from_run import read_contest
+from dubjudge.ranking.judging import judge_systems
+from dubjudge.ranking.plot import draw_ranking
+from dubjudge.ranking.rated import rate_systems
+from dubjudge.ranking.terminal import print_ranking
 from dubjudge.report.page import open_console
 from dubjudge.store.run import Run
 

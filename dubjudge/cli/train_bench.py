@@ -8,12 +8,12 @@ from typing import TypeVar
 
 from dubjudge.api.rating_rows import rate_rows
 from dubjudge.api.rows import judge_rows
-from dubjudge.bench.benchmark import benchmark
-from dubjudge.bench.figures import Benchmark
-from dubjudge.bench.outcome import Outcome
-from dubjudge.bench.rubrics import outcome as rated
-from dubjudge.bench.rubrics.benchmark import benchmark_rubric
 from dubjudge.cli.progress import BatchProgress
+from dubjudge.evaluation.benchmark import benchmark
+from dubjudge.evaluation.figures import Benchmark
+from dubjudge.evaluation.outcome import Outcome
+from dubjudge.evaluation.rubrics import outcome as rated
+from dubjudge.evaluation.rubrics.benchmark import benchmark_rubric
 from dubjudge.judges.base import Judge
 from dubjudge.judges.omni.judge import OmniJudge
 from dubjudge.judges.profiles import load_profile

@@ -20,7 +20,7 @@ from dubjudge.programme.ledger import Ledger
 from dubjudge.programme.material import CutLine, Material
 from dubjudge.programme.results import result_of
 from dubjudge.programme.work import CrewMeasurer, Judges, Measurer
-from dubjudge.programme.workers.crew import Crew
+from dubjudge.runner.crew import Crew
 from dubjudge.store.run import Comparison, Run
 
 

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dubjudge.core.cue import Cue
+from dubjudge.core.excerpts import Excerpt
 from dubjudge.core.findings import Finding
-from dubjudge.core.hearing import Excerpt
 from dubjudge.core.spans import Seconds, Span, total_s
 from dubjudge.core.verdict import Assessment, Verdict
 from dubjudge.judges.acoustic.facts import Facts

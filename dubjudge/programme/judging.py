@@ -15,8 +15,8 @@ from dubjudge.programme.judged import Draft, Judged, Measured
 from dubjudge.programme.ledger import Ledger
 from dubjudge.programme.material import Cut, CutLine
 from dubjudge.programme.work import Judges, Work, do_line, do_work
-from dubjudge.programme.workers.crew import Crew, Errand
-from dubjudge.programme.workers.errands import ErrandError
+from dubjudge.runner.crew import Crew, Errand
+from dubjudge.runner.errands import ErrandError
 
 
 @dataclass(frozen=True)

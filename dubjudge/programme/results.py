@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Sequence
 
 from dubjudge.core.audit import Audit, AuditLine
+from dubjudge.core.excerpts import Hearing
 from dubjudge.core.findings import Finding
-from dubjudge.core.hearing import Hearing
 from dubjudge.core.verdict import Status
 from dubjudge.formats.glossary import Term
 from dubjudge.judges.profiles import Profile

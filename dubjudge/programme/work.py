@@ -13,8 +13,8 @@ from dubjudge.core.timeline import Track
 from dubjudge.core.verdict import Assessment, RowError, Verdict
 from dubjudge.judges.acoustic.facts import Facts
 from dubjudge.judges.base import Job, Judge, Take
-from dubjudge.programme.jobs import run_jobs
-from dubjudge.programme.workers.crew import Crew
+from dubjudge.runner.crew import Crew
+from dubjudge.runner.jobs import run_jobs
 
 
 class Work(Record):

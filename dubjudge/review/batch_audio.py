@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, NoReturn, TypeVar
 from dubjudge.audio.clip import Clip
 from dubjudge.audio.decode import load_clip
 from dubjudge.core.errors import InputError
-from dubjudge.core.hearing import Excerpt, PlacedWord
+from dubjudge.core.excerpts import Excerpt, PlacedWord
 from dubjudge.core.languages import resolve_language
 from dubjudge.core.verdict import RowError
 from dubjudge.evidence.cache import EvidenceCache

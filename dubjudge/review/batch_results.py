@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from dubjudge.core.audit import Audit, AuditLine
-from dubjudge.core.hearing import Hearing
+from dubjudge.core.excerpts import Hearing
 from dubjudge.core.spans import Span
 from dubjudge.core.verdict import Assessment, Observations, RowError, Verdict
 from dubjudge.formats.manifest import ManifestRow

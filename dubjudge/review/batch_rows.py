@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from dubjudge.bench.outcome import Result
-from dubjudge.bench.verdict_file import results_by_id
 from dubjudge.core.errors import InputError
 from dubjudge.core.files import printable
 from dubjudge.core.verdict import RowError, Verdict
+from dubjudge.evaluation.outcome import Result
+from dubjudge.evaluation.verdict_file import results_by_id
 from dubjudge.formats.manifest import Manifest, ManifestRow, read_manifest
 
 JudgedRow = tuple[ManifestRow | RowError, Result]

@@ -12,8 +12,8 @@ from weakref import WeakKeyDictionary
 from pydantic import Field
 
 from dubjudge.core.errors import InputError
+from dubjudge.core.excerpts import Excerpt
 from dubjudge.core.files import printable
-from dubjudge.core.hearing import Excerpt
 from dubjudge.core.record import Record
 from dubjudge.core.verdict import Verdict, Winner
 from dubjudge.core.visible import is_hidden

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Sequence
 
 from dubjudge.core.audit import AuditLine
+from dubjudge.core.excerpts import Hearing
 from dubjudge.core.findings import Finding
-from dubjudge.core.hearing import Hearing
 from dubjudge.report.audit_facts import WHOLE_TRACK_KINDS
 from dubjudge.review.blind import tallies
 from dubjudge.review.listing import Json, Listing

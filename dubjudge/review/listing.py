@@ -7,9 +7,9 @@ from typing import Any
 from dubjudge.core.audit import Audit, AuditLine
 from dubjudge.core.findings import ALL_KINDS, DIMENSIONS, Finding
 from dubjudge.core.verdict import Status
+from dubjudge.exports.entries import has_timecode
 from dubjudge.formats.timecode import Clock
 from dubjudge.report.audit_facts import WHOLE_TRACK_KINDS, minutes, short_name
-from dubjudge.report.exports.entries import has_timecode
 from dubjudge.store.edition import Snapshot
 from dubjudge.store.reviewed import status_of
 from dubjudge.store.reviews import Place

@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from dubjudge.audio.clip import Clip
-from dubjudge.core.hearing import Excerpt
+from dubjudge.core.excerpts import Excerpt
 from dubjudge.store.run import Run
 
 _PITCH_RATE_HZ = 16_000

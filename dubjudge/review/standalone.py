@@ -9,12 +9,12 @@ from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
 from dubjudge.core.audit import Audit, AuditLine
+from dubjudge.core.excerpts import Excerpt
 from dubjudge.core.findings import SEVERITIES
-from dubjudge.core.hearing import Excerpt
 from dubjudge.core.visible import visible
+from dubjudge.exports.entries import Entry, all_entries, timecode
 from dubjudge.formats.timecode import Clock
 from dubjudge.report import audit_facts as facts
-from dubjudge.report.exports.entries import Entry, all_entries, timecode
 from dubjudge.review.standalone_sound import HEIGHT, WIDTH, mp3_url, outline
 from dubjudge.store.run import Run
 

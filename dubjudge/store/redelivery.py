@@ -5,8 +5,8 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from dubjudge.core.audit import AuditLine, Changes, Decision
+from dubjudge.core.excerpts import Hearing
 from dubjudge.core.findings import SEVERITIES
-from dubjudge.core.hearing import Hearing
 from dubjudge.store.matching import match_dubs, match_findings, match_lines
 from dubjudge.store.results import DubResult, every_finding
 from dubjudge.store.reviewed import reviewed

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from dubjudge.core.audit import Audit, AuditLine, Changes
+from dubjudge.core.excerpts import Excerpt, Hearing
 from dubjudge.core.findings import Finding
-from dubjudge.core.hearing import Excerpt, Hearing
 from dubjudge.core.verdict import Verdict
 from dubjudge.store.database import to_json
 

@@ -9,9 +9,9 @@ from typing import Any, Self
 
 from dubjudge.audio.clip import Clip
 from dubjudge.core.audit import Audit, AuditLine, Decision
+from dubjudge.core.excerpts import Hearing
 from dubjudge.core.files import printable
 from dubjudge.core.findings import Finding, Severity
-from dubjudge.core.hearing import Hearing
 from dubjudge.store import reviewing
 from dubjudge.store.clips import PackedClip, pack, unpack
 from dubjudge.store.database import DAMAGED, Database, explained, refusal, to_json

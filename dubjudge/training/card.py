@@ -6,9 +6,9 @@ import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from dubjudge.bench.figures import Benchmark, Estimate
-from dubjudge.bench.rubrics.figures import RubricBenchmark
 from dubjudge.core.visible import visible
+from dubjudge.evaluation.figures import Benchmark, Estimate
+from dubjudge.evaluation.rubrics.figures import RubricBenchmark
 from dubjudge.models.omni.trained import Trained
 from dubjudge.training.examples import Corpus
 from dubjudge.training.folder import CURVES, RunFolder

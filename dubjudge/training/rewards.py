@@ -11,9 +11,9 @@ from statistics import median
 import numpy as np
 from pydantic import ValidationError
 
-from dubjudge.bench.metrics import span_iou
 from dubjudge.core.findings import DIMENSIONS, KINDS
 from dubjudge.core.spans import Span
+from dubjudge.evaluation.metrics import span_iou
 from dubjudge.formats.labelled import LabelledSpan
 from dubjudge.judges.omni.grammar import MAX_SPANS, CompareAnswer
 from dubjudge.training.rows import winners_of

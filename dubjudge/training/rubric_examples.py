@@ -13,12 +13,12 @@ import numpy as np
 from pydantic import ValidationError
 
 from dubjudge.audio.clip import Clip
-from dubjudge.bench.benchmark import NOT_STATED
-from dubjudge.bench.rubrics.benchmark import score_names
 from dubjudge.core.errors import InputError
 from dubjudge.core.ratings import OVERALL, Marks
 from dubjudge.core.record import Record
 from dubjudge.core.verdict import RowError
+from dubjudge.evaluation.benchmark import NOT_STATED
+from dubjudge.evaluation.rubrics.benchmark import score_names
 from dubjudge.formats.published.labels import LabelledRating, Labels
 from dubjudge.formats.published.reading import LabelledSet, open_labelled_set
 from dubjudge.formats.rating_rows import RatingRow

@@ -3,7 +3,7 @@ import pytest
 
 import dubjudge
 from dubjudge.audio.decode import load_clip
-from dubjudge.bench.faults.editing import change_speed, change_tempo
+from dubjudge.faults.editing import change_speed, change_tempo
 from tests.acoustic.sounds import kinds, only, silence, whispered
 
 EUROS_SOURCE = "That's twenty-one euros, please, and here is your receipt."

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import dubjudge
-from dubjudge.bench.faults.generator import RECIPES
-from dubjudge.bench.faults.recipe import CleanTake
 from dubjudge.core.spans import Span
+from dubjudge.faults.generator import RECIPES
+from dubjudge.faults.recipe import CleanTake
 from tests.acoustic.sounds import in_a_hall, kinds, laugh, only, silence, telephone
 
 

@@ -3,9 +3,9 @@ from pathlib import Path
 import pytest
 from scipy.stats import binom
 
-from dubjudge.bench.measures import measure
-from dubjudge.bench.outcome import Outcome
 from dubjudge.core.verdict import RowError
+from dubjudge.evaluation.measures import measure
+from dubjudge.evaluation.outcome import Outcome
 from dubjudge.formats.labelled import LabelledRow, LabelledSpan
 from dubjudge.formats.manifest import ManifestRow
 from tests.results import assessment, candidate, finding, verdict

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from sklearn.metrics import accuracy_score, confusion_matrix, f1_score
 
-from dubjudge.bench import metrics
 from dubjudge.core.spans import Span
+from dubjudge.evaluation import metrics
 
 
 @pytest.mark.parametrize("classes", [[0, 1, 2], [0, 2], [1]])

@@ -4,9 +4,9 @@ import io
 import pytest
 
 from dubjudge.core.errors import InputError
+from dubjudge.exports import markers
+from dubjudge.exports.markers import Marker, MarkerList, marker_list
 from dubjudge.formats.timecode import Clock, settle_clock
-from dubjudge.report.exports import markers
-from dubjudge.report.exports.markers import Marker, MarkerList, marker_list
 from tests.exports.audits import audit, audit_saying, decision, finding, line
 
 CLOCK = settle_clock(Clock(), "25", "10:00:00:00")

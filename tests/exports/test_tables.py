@@ -7,10 +7,10 @@ import pytest
 from openpyxl.utils.escape import unescape
 
 from dubjudge.core.findings import ALL_KINDS
+from dubjudge.exports.pickups import pickups_csv, pickups_text
+from dubjudge.exports.tables import findings_csv
+from dubjudge.exports.workbook import qc_workbook
 from dubjudge.formats.timecode import Clock
-from dubjudge.report.exports.pickups import pickups_csv, pickups_text
-from dubjudge.report.exports.tables import findings_csv
-from dubjudge.report.exports.workbook import qc_workbook
 from tests.exports.audits import audit, audit_saying, decision, episode, finding, line
 from tests.exports.test_markers import CLOCK
 

@@ -13,7 +13,7 @@ from dubjudge.cli.main import run
 from dubjudge.core.errors import ModelError
 from dubjudge.judges.omni.asking import MAX_TOKENS
 from dubjudge.models.omni import server_engine
-from dubjudge.programme import jobs
+from dubjudge.runner import jobs
 from tests.omni.answers import KEYS, always, checked, compared, options_of, prompt_of, span
 from tests.omni.fault_server import HANG, FaultServer, completion, error
 from tests.test_api import write_manifest

@@ -2,13 +2,13 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from dubjudge.bench.rubrics.benchmark import measure
-from dubjudge.bench.rubrics.correlations import pearson, ranks
-from dubjudge.bench.rubrics.outcome import Outcome, rate_blind
 from dubjudge.core.findings import DIMENSION_OF_KIND, Finding
 from dubjudge.core.ratings import Marks, Preference, Rating
 from dubjudge.core.spans import Span
 from dubjudge.core.verdict import RowError
+from dubjudge.evaluation.rubrics.benchmark import measure
+from dubjudge.evaluation.rubrics.correlations import pearson, ranks
+from dubjudge.evaluation.rubrics.outcome import Outcome, rate_blind
 from dubjudge.formats.published.labels import Defect, LabelledRating, Labels
 from dubjudge.formats.rating_rows import RatingRow, clip_sides
 from dubjudge.judges.rubrics.rubric import Rubric

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 import dubjudge
-from dubjudge.bench.ranking.reward import choose, reward_of
 from dubjudge.formats.manifest import read_manifest
 from dubjudge.judges.profiles import load_profile
+from dubjudge.ranking.reward import choose, reward_of
 from tests.results import assessment, finding
 
 SILENCE = (np.zeros(16_000), 16_000)

@@ -9,11 +9,11 @@ from rich.cells import cell_len
 from scipy import stats
 
 from benchmarks.ranking_false_gaps import false_gaps
-from dubjudge.bench.ranking.figures import Match, Submission
-from dubjudge.bench.ranking.leaderboard import leaderboard, rank_systems
-from dubjudge.bench.ranking.plot import draw_ranking
-from dubjudge.bench.ranking.strengths import fit_strengths
-from dubjudge.bench.ranking.terminal import print_ranking
+from dubjudge.ranking.figures import Match, Submission
+from dubjudge.ranking.leaderboard import leaderboard, rank_systems
+from dubjudge.ranking.plot import draw_ranking
+from dubjudge.ranking.strengths import fit_strengths
+from dubjudge.ranking.terminal import print_ranking
 from dubjudge.report.page import open_console
 
 OUTCOMES = {"A": "A", "B": "B", "=": "tie", "?": "unknown"}

@@ -6,7 +6,7 @@ import numpy as np
 import soundfile
 
 from dubjudge.audio.clip import Clip
-from dubjudge.core.hearing import Hearing, PlacedWord
+from dubjudge.core.excerpts import Hearing, PlacedWord
 from dubjudge.store.run import Comparison, DubResult, Run
 from tests import results
 from tests.review.browsing import ROOT

@@ -6,11 +6,11 @@ import pytest
 from benchmarks.quality_agreement import LADDERS
 from dubjudge.audio.clip import Clip
 from dubjudge.audio.decode import load_clip
-from dubjudge.bench.faults.editing import join
-from dubjudge.bench.faults.recipe import CleanTake
 from dubjudge.core.ratings import Marks
 from dubjudge.evidence.cache import EvidenceCache
 from dubjudge.evidence.clip_evidence import ClipEvidence
+from dubjudge.faults.editing import join
+from dubjudge.faults.recipe import CleanTake
 from dubjudge.judges.rubrics.acoustic_naturalness import decide, rate_naturalness
 from dubjudge.judges.rubrics.acoustic_quality import rate_quality
 

@@ -7,7 +7,7 @@ import sys
 import time
 
 from dubjudge.core.errors import ModelError
-from dubjudge.programme.workers.errands import THREAD_VARIABLES
+from dubjudge.runner.errands import THREAD_VARIABLES
 
 LONGER_THAN_ANY_TEST_S = 900
 

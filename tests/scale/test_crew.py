@@ -13,8 +13,8 @@ import pytest
 
 from dubjudge.core.errors import ModelError
 from dubjudge.core.verdict import RowError
-from dubjudge.programme.workers.crew import ROWS_AHEAD_PER_WORKER, Errand
-from dubjudge.programme.workers.placement import Placement
+from dubjudge.runner.crew import ROWS_AHEAD_PER_WORKER, Errand
+from dubjudge.runner.placement import Placement
 from tests.scale import errands
 from tests.scale.watched import wait_until
 
@@ -115,7 +115,7 @@ SCRIPT = """
 import sys
 from functools import partial
 from pathlib import Path
-from dubjudge.programme.workers.placement import Placement
+from dubjudge.runner.placement import Placement
 from tests.scale import errands
 
 with Placement(1, None).crew(Path(sys.argv[1])) as crew:

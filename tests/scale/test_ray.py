@@ -16,8 +16,8 @@ import pytest
 import dubjudge
 from dubjudge import DubjudgeError, RowError
 from dubjudge.cli.main import run
-from dubjudge.programme.workers.crew import ROWS_AHEAD_PER_WORKER, Errand
-from dubjudge.programme.workers.placement import Placement
+from dubjudge.runner.crew import ROWS_AHEAD_PER_WORKER, Errand
+from dubjudge.runner.placement import Placement
 from tests.conftest import ROOT
 from tests.programme.episode import EUROS
 from tests.scale import errands
@@ -123,7 +123,7 @@ def test_the_queue_is_bounded_and_workers_that_do_not_fit_hold_no_row(cluster, t
 DRIVER = """
 import signal, sys
 from pathlib import Path
-from dubjudge.programme.workers.placement import Placement
+from dubjudge.runner.placement import Placement
 from tests.scale import errands
 
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -145,7 +145,7 @@ def test_a_busy_worker_ends_with_its_caller(cluster, tmp_path, ending):
 
 
 def test_a_node_with_other_code_is_refused(cluster, manifest, monkeypatch):
-    monkeypatch.setattr("dubjudge.programme.workers.cluster.code_digest", lambda _: "other")
+    monkeypatch.setattr("dubjudge.runner.cluster.code_digest", lambda _: "other")
 
     with pytest.raises(DubjudgeError, match="another version of dubjudge"):
         list(dubjudge.batch(manifest.path, ray=cluster.address, workers=1))

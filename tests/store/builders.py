@@ -8,8 +8,8 @@ import numpy as np
 
 from dubjudge.audio.clip import Clip
 from dubjudge.core.audit import Audit, AuditLine, Decision
+from dubjudge.core.excerpts import Excerpt, Hearing
 from dubjudge.core.findings import ALL_KINDS, SEVERITIES, Finding, finding_id
-from dubjudge.core.hearing import Excerpt, Hearing
 from dubjudge.store.run import Comparison, DubResult, Run
 from tests import results
 

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 import soundfile
 
-from dubjudge.bench.faults.generator import RECIPES
-from dubjudge.bench.faults.takes import KINDS_NEEDING_WORDS, Takes
 from dubjudge.cli.main import run
 from dubjudge.evidence.clip_evidence import ClipEvidence
+from dubjudge.faults.generator import RECIPES
+from dubjudge.faults.takes import KINDS_NEEDING_WORDS, Takes
 from dubjudge.judges.acoustic.judge import AcousticJudge
 from dubjudge.judges.omni.prose import OTHER
 from dubjudge.training.labelling import faults

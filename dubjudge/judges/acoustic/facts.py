@@ -1,6 +1,6 @@
 """What one take is like in itself, for comparing the lines of a programme with each other."""
 
-from dubjudge.core.hearing import PlacedWord
+from dubjudge.core.excerpts import PlacedWord
 from dubjudge.core.record import Record
 from dubjudge.core.spans import Decibels, Hertz, Span
 from dubjudge.evidence.reading import Reading

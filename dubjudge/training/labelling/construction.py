@@ -6,8 +6,8 @@ A sentence that construction does not settle is left blank, and the judge shows 
 from dataclasses import replace
 from typing import Any
 
-from dubjudge.bench.fault_counts import clean_sides, known_faults
 from dubjudge.core.findings import DIMENSION_OF_KIND, DIMENSIONS, KINDS, Dimension
+from dubjudge.evaluation.fault_counts import clean_sides, known_faults
 from dubjudge.formats.labelled import NO_FAULT, LabelledRow
 from dubjudge.judges.omni.grammar import MAX_SPANS, CompareAnswer, WrittenAnchor
 from dubjudge.training.rows import Split, TrainingRow

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from dubjudge.bench.faults.generator import make_row, recipes_of
-from dubjudge.bench.faults.recipe import Recipe
-from dubjudge.bench.faults.takes import KINDS_NEEDING_WORDS, Takes
 from dubjudge.core.findings import KINDS
+from dubjudge.faults.generator import make_row, recipes_of
+from dubjudge.faults.recipe import Recipe
+from dubjudge.faults.takes import KINDS_NEEDING_WORDS, Takes
 from dubjudge.formats.labelled import NO_FAULT, LabelledRow, LabelledSpan
 from dubjudge.formats.manifest import ManifestRow
 from dubjudge.models.omni.engine import MAX_CLIP_S

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-from dubjudge.bench.tables import counted, heading, table
+from dubjudge.evaluation.tables import counted, heading, table
 from dubjudge.formats.labelled import WINNERS
 from dubjudge.report.page import INDENT, Page
 from dubjudge.training.labelling.tally import Tally

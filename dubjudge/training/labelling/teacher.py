@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from dubjudge.core.verdict import RowError, Verdict
 from dubjudge.formats.manifest import ManifestRow
 from dubjudge.judges.base import ConcurrentJudge, Judge, Line
-from dubjudge.programme.jobs import Prepared, run_rows
+from dubjudge.runner.jobs import Prepared, run_rows
 from dubjudge.training.labelling.journal import Journal
 from dubjudge.training.labelling.sources import Decode
 

@@ -1,1 +1,0 @@
-"""Labelled sets, the fault generator and fitting."""

@@ -1,0 +1,1 @@
+"""Fitting the acoustic judge to a team's own labels."""

@@ -1,0 +1,127 @@
+"""Labelled rows, their folds, and whether a refitted model earns its place on held-out ones."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field
+
+from dubjudge.calibration.fitting import OUTCOMES, Array
+from dubjudge.core.record import Record
+from dubjudge.formats.labelled import LabelledRow, majority
+from dubjudge.judges.acoustic.appraisal import Appraisal
+
+MIN_ROWS = 30
+MIN_LINES = 10
+# A gain in log-loss is clear when it is this many standard errors, and this many nats a row.
+CLEAR_STANDARD_ERRORS = 2.0
+CLEAR_NATS = 0.01
+
+
+@dataclass(frozen=True)
+class Example:
+    labelled: LabelledRow
+    a: Appraisal
+    b: Appraisal
+
+    def is_labelled(self, name: str) -> bool:
+        return name in self.labelled.labels or name in self.labelled.votes
+
+    def shares(self, name: str) -> list[float]:
+        """The share of the listeners who chose each of OUTCOMES."""
+        votes = self.labelled.votes.get(name) or {self.labelled.labels[name]: 1}
+        return [votes.get(outcome, 0) / sum(votes.values()) for outcome in OUTCOMES]
+
+    def winner(self, name: str) -> str | None:
+        return self.labelled.labels.get(name) or majority(self.labelled.votes[name])
+
+
+class Guess(NamedTuple):
+    """What a model said of one row, and the log-loss of that row's votes."""
+
+    winner: str
+    log_loss: float
+
+
+class Figures(Record):
+    log_loss: float = Field(description="Nats per row, against the shares of the votes.")
+    accuracy: float | None = Field(description="On the rows that have a majority.")
+    macro_f1: float | None = Field(description="Over the winners that those rows' labels name.")
+
+
+class Outcome(Record):
+    rows: int = Field(description="Rows that are labelled and could be assessed.")
+    refitted: bool = Field(description="Whether the file departs from the shipped model here.")
+    reason: str = Field(description="Why it does or does not.")
+    before: Figures | None = Field(description="The shipped calibration.")
+    tried: Figures | None = Field(description="The refit, on held-out folds, used or not.")
+    after: Figures | None = Field(description="What the file holds, on held-out folds.")
+
+
+def assign_folds(groups: Sequence[str], count: int, seed: int) -> NDArray[np.int_]:
+    """Each row's fold. Rows of one source line share theirs."""
+    names = sorted(set(groups))
+    places = np.random.default_rng(seed).permutation(len(names))
+    fold_of = dict(zip(names, places % count, strict=True))
+    return np.array([fold_of[group] for group in groups], dtype=int)
+
+
+def groups_of(examples: Sequence[Example]) -> list[str]:
+    return [example.labelled.group for example in examples]
+
+
+def why_too_few(examples: Sequence[Example]) -> str | None:
+    if len(examples) < MIN_ROWS or len(set(groups_of(examples))) < MIN_LINES:
+        return f"Too few labels: a fit needs {MIN_ROWS} rows from {MIN_LINES} source lines."
+    return None
+
+
+def why_not_better(
+    name: str,
+    examples: Sequence[Example],
+    tried: Sequence[Guess],
+    kept: Sequence[Guess],
+    chance_losses: Array,
+) -> str | None:
+    """Log-loss alone would reward a model for going vague on noise, or surer of the same calls."""
+    groups = groups_of(examples)
+    tried_losses, kept_losses = (np.array([g.log_loss for g in each]) for each in (tried, kept))
+    if not _is_clear(kept_losses - tried_losses, groups):
+        return "The refit is not clearly better on held-out lines."
+    if not _is_clear(chance_losses - tried_losses, groups):
+        return "The measurements do not clearly predict these labels."
+    tried_hits, kept_hits = (
+        sum(guess.winner == row.winner(name) for guess, row in zip(each, examples, strict=True))
+        for each in (tried, kept)
+    )
+    return None if tried_hits > kept_hits else "The refit names the right winner no more often."
+
+
+def summarise(name: str, examples: Sequence[Example], guesses: Sequence[Guess]) -> Figures | None:
+    if not examples:
+        return None
+    calls = [
+        (truth, guess.winner)
+        for example, guess in zip(examples, guesses, strict=True)
+        if (truth := example.winner(name))
+    ]
+    f1s = [
+        2 * calls.count((winner, winner)) / sum(call.count(winner) for call in calls)
+        for winner in sorted({truth for truth, _ in calls})
+    ]
+    return Figures(
+        log_loss=round(float(np.mean([guess.log_loss for guess in guesses])), 3),
+        accuracy=round(sum(a == b for a, b in calls) / len(calls), 3) if calls else None,
+        macro_f1=round(sum(f1s) / len(f1s), 3) if calls else None,
+    )
+
+
+def _is_clear(gains: Array, groups: Sequence[str]) -> bool:
+    """The standard error takes each source line as one observation."""
+    names, index = np.unique(groups, return_inverse=True)
+    residuals = np.bincount(index, gains - gains.mean())
+    error = math.sqrt(residuals @ residuals * len(names) / (len(names) - 1)) / len(gains)
+    return bool(gains.mean() > max(CLEAR_NATS, CLEAR_STANDARD_ERRORS * error))

@@ -1,0 +1,1 @@
+"""How well a judge agrees with labels: metrics, their intervals, and their report."""

@@ -1,0 +1,121 @@
+"""Recipes for a take that does not say its line."""
+
+from functools import partial
+
+import numpy as np
+
+from dubjudge.core.spans import Span, to_samples
+from dubjudge.faults.editing import join, room_tone
+from dubjudge.faults.local_places import between, loud_rms, speech_extent
+from dubjudge.faults.recipe import CleanTake, FaultyTake, Recipe, UnsuitableTakeError
+
+MIN_WORDS = 4
+
+
+def _silence(is_digital: bool, take: CleanTake, _: float, rng: np.random.Generator) -> FaultyTake:
+    tone = room_tone(take, len(take.samples) / take.rate_hz, rng)
+    return FaultyTake(tone * np.float32(not is_digital))
+
+
+def _copy_reference(take: CleanTake, _: float, __: np.random.Generator) -> FaultyTake:
+    return FaultyTake(_needed(take.reference).samples)
+
+
+def _copy_filtered_reference(take: CleanTake, _: float, rng: np.random.Generator) -> FaultyTake:
+    samples = _needed(take.reference).samples
+    tilted = samples + rng.uniform(-0.6, 0.6) * np.roll(samples, 1)
+    return FaultyTake(join(take.rate_hz, room_tone(take, 0.3, rng), tilted))
+
+
+def _other_source_line(take: CleanTake, _: float, __: np.random.Generator) -> FaultyTake:
+    return FaultyTake(_foreign_line(take).samples)
+
+
+def _switch_language(take: CleanTake, strength: float, rng: np.random.Generator) -> FaultyTake:
+    """It starts as it should, and most of it is another line in the source's language."""
+    foreign = _foreign_line(take)
+    switch_s = _some_words(take, between(0.7, 0.9, strength), rng, at_end=True).start_s
+    extent = speech_extent(foreign)
+    rest = foreign.samples[to_samples(extent.start_s, take.rate_hz) :]
+    rest = rest * np.float32(loud_rms(take) / loud_rms(foreign))
+    samples = join(take.rate_hz, take.samples[: to_samples(switch_s, take.rate_hz)], rest)
+    return FaultyTake(samples, (Span(switch_s, switch_s + extent.duration_s),))
+
+
+def _foreign_line(take: CleanTake) -> CleanTake:
+    line = _needed(_needed(take.other_line).reference)
+    if not line.speech or (line.language and line.language == take.language):
+        raise UnsuitableTakeError("There is no speech in another language.")
+    return line
+
+
+def _wrong_take(take: CleanTake, _: float, __: np.random.Generator) -> FaultyTake:
+    return FaultyTake(_needed(take.other_line).samples)
+
+
+def _wrong_translation(take: CleanTake, _: float, __: np.random.Generator) -> FaultyTake:
+    other = _needed(take.other_line)
+    return FaultyTake(other.samples, script=other.script)
+
+
+def _drop_words(
+    place: str, take: CleanTake, strength: float, rng: np.random.Generator
+) -> FaultyTake:
+    dropped = _some_words(take, between(0.2, 0.45, strength), rng, at_end=place == "ending")
+    start, end = (to_samples(edge_s, take.rate_hz) for edge_s in dropped)
+    if place == "ending":
+        return FaultyTake(join(take.rate_hz, take.samples[:start], room_tone(take, 0.2, rng)))
+    gap = room_tone(take, 0.15 if place == "breath" else 0, rng)
+    return FaultyTake(join(take.rate_hz, take.samples[:start], gap, take.samples[end:]))
+
+
+def _add_words(
+    at_end: bool, take: CleanTake, strength: float, rng: np.random.Generator
+) -> FaultyTake:
+    other = _needed(take.other_line)
+    borrowed = _some_words(other, between(0.35, 0.7, strength), rng, at_end=at_end)
+    start, end = (to_samples(edge_s, take.rate_hz) for edge_s in borrowed)
+    at_s = speech_extent(take).end_s if at_end else _some_words(take, 0.2, rng).start_s
+    at = to_samples(at_s, take.rate_hz)
+    samples = join(take.rate_hz, take.samples[:at], other.samples[start:end], take.samples[at:])
+    return FaultyTake(samples, (Span(at_s, at_s + borrowed.duration_s),))
+
+
+def _some_words(
+    take: CleanTake, share: float, rng: np.random.Generator, *, at_end: bool = False
+) -> Span:
+    """A run of whole words that lasts about `share` of the line, and never starts it."""
+    words = take.words
+    if len(words) < MIN_WORDS:
+        raise UnsuitableTakeError("The take has too few words.")
+    wanted_s = max(0.4, share * speech_extent(take).duration_s)
+    last_ones = [len(words) - 1] if at_end else range(1, len(words) - 1)
+    runs = [
+        Span(words[first].start_s, words[last].end_s)
+        for last in last_ones
+        for first in range(1, last + 1)
+    ]
+    return min(runs, key=lambda run: abs(run.duration_s - wanted_s) + rng.uniform(0, 0.15))
+
+
+def _needed(take: CleanTake | None) -> CleanTake:
+    if take is None:
+        raise UnsuitableTakeError("There is no other recording to take the fault from.")
+    return take
+
+
+RECIPES: tuple[Recipe, ...] = (
+    Recipe("silent", "digital_silence", partial(_silence, True)),
+    Recipe("silent", "room_tone", partial(_silence, False)),
+    Recipe("source_leak", "copy", _copy_reference),
+    Recipe("source_leak", "filtered_copy", _copy_filtered_reference),
+    Recipe("wrong_language", "other_source_line", _other_source_line),
+    Recipe("wrong_language", "switches_midway", _switch_language),
+    Recipe("meaning", "wrong_take", _wrong_take),
+    Recipe("meaning", "wrong_translation", _wrong_translation),
+    Recipe("missing_words", "spliced_out", partial(_drop_words, "splice")),
+    Recipe("missing_words", "skipped_with_breath", partial(_drop_words, "breath")),
+    Recipe("missing_words", "ending", partial(_drop_words, "ending")),
+    Recipe("added_words", "inserted", partial(_add_words, False)),
+    Recipe("added_words", "appended", partial(_add_words, True)),
+)

@@ -1,0 +1,75 @@
+"""Edits that several recipes share. None of them leaves a click."""
+
+from fractions import Fraction
+
+import numpy as np
+
+from dubjudge.audio.clip import Samples
+from dubjudge.core.spans import Seconds, to_samples
+from dubjudge.faults.local_places import loud_rms
+from dubjudge.faults.recipe import CleanTake
+
+FADE_S = 0.012
+
+
+def join(rate_hz: int, *parts: Samples) -> Samples:
+    """The parts end to end, each faded where it meets another."""
+    faded = [part.astype(np.float32) for part in parts if len(part)]
+    for index, part in enumerate(faded):
+        ramp = np.linspace(0, 1, min(to_samples(FADE_S, rate_hz), len(part) // 2) + 1)[:-1]
+        if index > 0:
+            part[: len(ramp)] *= ramp
+        if index < len(faded) - 1:
+            part[len(part) - len(ramp) :] *= ramp[::-1]
+    return np.concatenate(faded)
+
+
+def room_tone(take: CleanTake, length_s: Seconds, rng: np.random.Generator) -> Samples:
+    noise = rng.normal(size=to_samples(length_s, take.rate_hz))
+    return (noise * loud_rms(take) * 10 ** (rng.uniform(-60, -48) / 20)).astype(np.float32)
+
+
+def change_speed(samples: Samples, factor: float) -> Samples:
+    """As a tape would: pitch and formants move with the pace."""
+    from scipy.signal import resample_poly
+
+    ratio = Fraction(factor).limit_denominator(200)
+    return resample_poly(samples, ratio.denominator, ratio.numerator).astype(np.float32)
+
+
+def change_tempo(samples: Samples, rate_hz: int, factor: float) -> Samples:
+    """Overlap-add of similar waveforms, which keeps the pitch."""
+    import av
+    import av.filter
+
+    graph = av.filter.Graph()
+    source = graph.add_abuffer(
+        format="flt", sample_rate=rate_hz, layout="mono", time_base=Fraction(1, rate_hz)
+    )
+    graph.link_nodes(source, graph.add("atempo", f"{factor:.4f}"), graph.add("abuffersink"))
+    graph.configure()
+    frame = av.AudioFrame.from_ndarray(samples[None].astype(np.float32), "flt", "mono")
+    frame.sample_rate, frame.pts = rate_hz, 0
+    graph.push(frame)
+    graph.push(None)
+    parts: list[Samples] = []
+    while True:
+        try:
+            pulled = graph.pull()
+        except av.error.EOFError:
+            return np.concatenate(parts).astype(np.float32)
+        assert isinstance(pulled, av.AudioFrame)
+        parts.append(pulled.to_ndarray()[0].astype(np.float32))
+
+
+def change_tempo_by_phase(samples: Samples, rate_hz: int, factor: float) -> Samples:
+    """A phase vocoder, which keeps the pitch and smears the attacks a little."""
+    import torch
+    import torchaudio.functional
+
+    size = 2 ** round(np.log2(0.032 * rate_hz))
+    hop, window = size // 4, torch.hann_window(size)
+    spectrum = torch.stft(torch.from_numpy(samples), size, hop, window=window, return_complex=True)
+    advance = torch.linspace(0, np.pi * hop, spectrum.shape[0])[:, None]
+    stretched = torchaudio.functional.phase_vocoder(spectrum, factor, advance)
+    return torch.istft(stretched, size, hop, window=window).numpy()

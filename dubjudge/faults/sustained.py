@@ -1,0 +1,258 @@
+"""Recipes for faults that last: hum, noise, reverberation, lost bandwidth and resynthesis."""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dubjudge.audio.frames import level_db
+from dubjudge.core.spans import Decibels, Hertz, Seconds, Span, to_samples
+from dubjudge.faults import sustained_synthetic
+from dubjudge.faults.recipe import CleanTake, FaultyTake, Recipe, UnsuitableTakeError
+
+Wave = NDArray[np.float64]
+Response = Callable[[Wave], NDArray[np.floating]]
+
+LOUD_RANGE_DB = 15.0
+BURST_FADE_S = 0.01
+
+
+def _between(mild: float, gross: float, strength: float) -> float:
+    return mild + (gross - mild) * strength
+
+
+def _rms(wave: Wave) -> float:
+    return float(np.sqrt(np.mean(np.square(wave)))) + 1e-12
+
+
+def _faulty(wave: Wave, *spans: Span) -> FaultyTake:
+    # Turned down where needed, so that saving the take does not add clipping as a second fault.
+    return FaultyTake((wave / max(1.0, np.abs(wave).max() / 0.99)).astype(np.float32), spans)
+
+
+def _filtered(wave: Wave, rate_hz: int, response: Response) -> Wave:
+    from scipy import fft
+
+    size = fft.next_fast_len(len(wave) + rate_hz // 10, real=True)
+    gains = response(np.maximum(fft.rfftfreq(size, 1 / rate_hz), 1e-3))
+    return fft.irfft(fft.rfft(wave, size) * gains, size)[: len(wave)]
+
+
+def _added(take: CleanTake, wave: Wave, under_db: Decibels, span: Span | None = None) -> FaultyTake:
+    """Mix the wave in at `under_db` below the loud speech, throughout or only in `span`."""
+    levels = level_db(take.samples, take.rate_hz, 0.03, 0.01)
+    speech_db = levels[levels > levels.max() - LOUD_RANGE_DB].mean()
+    wave = wave * 10 ** ((speech_db - under_db) / 20) / _rms(wave)
+    if span is None:
+        return _faulty(take.samples + wave)
+    times_s = _times_s(take)
+    inside_s = np.minimum(times_s - span.start_s, span.end_s - times_s)
+    return _faulty(take.samples + wave * np.clip(inside_s / BURST_FADE_S, 0, 1), span)
+
+
+def _times_s(take: CleanTake) -> Wave:
+    return np.arange(len(take.samples), dtype=np.float64) / take.rate_hz
+
+
+def _stretch(take: CleanTake, least_s: Seconds, most_s: Seconds, rng: np.random.Generator) -> Span:
+    if not take.speech or take.speech[-1].end_s - take.speech[0].start_s < least_s + 0.3:
+        raise UnsuitableTakeError("The take is too short to hold a fault in one stretch.")
+    first_s, last_s = take.speech[0].start_s, take.speech[-1].end_s
+    length_s = rng.uniform(least_s, min(most_s, last_s - first_s - 0.3))
+    start_s = rng.uniform(first_s, last_s - length_s)
+    return Span(start_s, start_s + length_s)
+
+
+def _mains(take: CleanTake, harmonics: range, falloff: float, rng: np.random.Generator) -> Wave:
+    mains_hz = rng.choice([50, 60]) * rng.uniform(0.98, 1.02)
+    cycle = np.linspace(0, 1, 2048)
+    shape = np.zeros_like(cycle)
+    for number in harmonics:
+        shape += np.sin(2 * np.pi * (number * cycle + rng.random())) * (
+            rng.uniform(0.4, 1) / number**falloff
+        )
+    return np.interp(_times_s(take) * mains_hz % 1, cycle, shape)
+
+
+def _mains_hum(take: CleanTake, strength: float, rng: np.random.Generator) -> FaultyTake:
+    wave = _mains(take, range(1, rng.integers(3, 9)), 1.0, rng)
+    return _added(take, wave, _between(32, 10, strength))
+
+
+def _buzz(take: CleanTake, strength: float, rng: np.random.Generator) -> FaultyTake:
+    wave = _mains(take, range(1, 60, rng.integers(1, 3)), rng.uniform(0.3, 0.9), rng)
+    return _added(take, wave, _between(34, 12, strength))
+
+
+def _whine(take: CleanTake, strength: float, rng: np.random.Generator) -> FaultyTake:
+    pitch_hz = np.exp(rng.uniform(np.log(400), np.log(min(12_000, 0.42 * take.rate_hz))))
+    return _added(take, np.sin(2 * np.pi * pitch_hz * _times_s(take)), _between(36, 14, strength))
+
+
+def _passing_hum(take: CleanTake, strength: float, rng: np.random.Generator) -> FaultyTake:
+    wave = _mains(take, range(1, 16), 0.8, rng)
+    return _added(take, wave, _between(28, 10, strength), _stretch(take, 1.0, 2.5, rng))
+
+
+def _coloured(take: CleanTake, exponent: float, rng: np.random.Generator) -> Wave:
+    """Noise whose power falls as 1/f**exponent, without the inaudible rumble."""
+    white = rng.standard_normal(len(take.samples))
+    return _filtered(white, take.rate_hz, lambda hz: (hz > 40) / hz ** (exponent / 2))
+
+
+def _steady_noise(name: str, exponent: float) -> Recipe:
+    def apply(take: CleanTake, strength: float, rng: np.random.Generator) -> FaultyTake:
+        return _added(take, _coloured(take, exponent, rng), _between(26, 5, strength))
+
+    return Recipe("noise", name, apply)
+
+
+def _hiss(take: CleanTake, strength: float, rng: np.random.Generator) -> FaultyTake:
+    from_hz = rng.uniform(0.25, 0.6) * min(take.rate_hz / 2, 20_000)
+    white = rng.standard_normal(len(take.samples))
+    wave = _filtered(white, take.rate_hz, lambda hz: 1.0 * ((hz > from_hz) & (hz < 20_000)))
+    return _added(take, wave, _between(26, 8, strength))
+
+
+def _babble(take: CleanTake, strength: float, rng: np.random.Generator) -> FaultyTake:
+    """A crowd made of the take itself, backwards and at other pitches."""
+    index = np.arange(len(take.samples))
+    crowd = np.zeros(len(index))
+    for _ in range(rng.integers(6, 14)):
+        position = (rng.uniform(0, len(index)) - index * rng.uniform(0.7, 1.4)) % len(index)
+        crowd += np.interp(position, index, take.samples)
+    return _added(take, crowd, _between(24, 6, strength))
+
+
+def _noise_burst(take: CleanTake, strength: float, rng: np.random.Generator) -> FaultyTake:
+    wave = _coloured(take, rng.uniform(0, 1.2), rng)
+    return _added(take, wave, _between(20, 0, strength), _stretch(take, 0.35, 1.5, rng))
+
+
+def _in_room(take: CleanTake, tail: Wave, direct_db: Decibels, keep_tail: bool) -> FaultyTake:
+    """The take plus its reflections, which lie `direct_db` under it."""
+    from scipy import signal
+
+    dry = take.samples.astype(np.float64)
+    wet = signal.fftconvolve(dry, tail)
+    wet *= 10 ** (-direct_db / 20) * np.sqrt(np.sum(dry**2) / (np.sum(wet**2) + 1e-20))
+    wet[: len(dry)] += dry
+    wet *= _rms(dry) / _rms(wet[: len(dry)])
+    return _faulty(wet if keep_tail else wet[: len(dry)])
+
+
+def _room_size(strength: float, rng: np.random.Generator) -> tuple[Seconds, Decibels]:
+    """RT60 and direct-to-reverberant ratio; a longer tail is as audible at a lower level."""
+    longer = rng.uniform(-1, 1)
+    rt60_s = max(0.4, _between(0.5, 1.3, strength) * 1.45**longer)
+    return rt60_s, _between(6, -6, strength) + 5 * longer
+
+
+def _decaying_noise(rate_hz: int, rt60_s: Seconds, rng: np.random.Generator) -> Wave:
+    count = to_samples(rt60_s, rate_hz)
+    return rng.standard_normal(count) * 10 ** (-3 * np.arange(count) / count)
+
+
+def _diffuse_room(take: CleanTake, strength: float, rng: np.random.Generator) -> FaultyTake:
+    rt60_s, direct_db = _room_size(strength, rng)
+    tail = _decaying_noise(take.rate_hz, rt60_s, rng)
+    # Some rooms are heard from so far that no direct sound is left.
+    return _in_room(take, tail, direct_db - 12 * (direct_db < -3), keep_tail=False)
+
+
+def _damped_hall(take: CleanTake, strength: float, rng: np.random.Generator) -> FaultyTake:
+    """A pre-delay, early reflections, and highs that die sooner than lows."""
+    rt60_s, direct_db = _room_size(strength, rng)
+    rate_hz, corner_hz = take.rate_hz, rng.uniform(1200, 4000)
+    lows = _decaying_noise(rate_hz, rt60_s, rng)
+    tail = _filtered(lows, rate_hz, lambda hz: 1 / (1 + (hz / corner_hz) ** 2))
+    highs = _decaying_noise(rate_hz, rt60_s * rng.uniform(0.4, 0.8), rng)
+    tail[: len(highs)] += _filtered(highs, rate_hz, lambda hz: 1 - 1 / (1 + (hz / corner_hz) ** 2))
+    tail[rng.integers(0, rate_hz // 20, 8)] += rng.normal(0, 6, 8)
+    tail = np.pad(tail, (to_samples(rng.uniform(0.005, 0.04), rate_hz), 0))
+    return _in_room(take, tail, direct_db, keep_tail=True)
+
+
+def _comb_reverb(take: CleanTake, strength: float, rng: np.random.Generator) -> FaultyTake:
+    """Schroeder's reverberator: parallel feedback combs into two all-pass filters."""
+    from scipy import signal
+
+    rt60_s, direct_db = _room_size(strength, rng)
+    tail = np.zeros(to_samples(rt60_s, take.rate_hz))
+    for delay_s in rng.uniform(0.025, 0.05, rng.integers(4, 9)):
+        taps = np.arange(0, len(tail), to_samples(delay_s, take.rate_hz))[1:]
+        tail[taps] += 10 ** (-3 * taps / len(tail))
+    for delay_s in (0.005, 0.0017):
+        forward = np.r_[-0.7, np.zeros(to_samples(delay_s, take.rate_hz)), 1.0]
+        tail = signal.lfilter(forward, forward[::-1], tail)
+    return _in_room(take, tail, direct_db, keep_tail=False)
+
+
+def _echo(take: CleanTake, strength: float, rng: np.random.Generator) -> FaultyTake:
+    delay = to_samples(rng.uniform(0.06, 0.3), take.rate_hz)
+    repeats, under_db = int(rng.integers(1, 5)), _between(15, 3, strength)
+    tail = np.zeros(delay * repeats + 1)
+    tail[delay::delay] = 10 ** (-under_db / 20 * np.arange(repeats))
+    return _in_room(take, tail, under_db, keep_tail=False)
+
+
+def _butterworth(take: CleanTake, order: int, edges_hz: Hertz | list[Hertz], kind: str) -> Wave:
+    from scipy import signal
+
+    if np.max(edges_hz) > 0.47 * take.rate_hz:
+        raise UnsuitableTakeError("The take has no band left to lose.")
+    sections = signal.butter(order, edges_hz, kind, fs=take.rate_hz, output="sos")
+    return signal.sosfilt(sections, take.samples)
+
+
+def _telephone(take: CleanTake, strength: float, rng: np.random.Generator) -> FaultyTake:
+    band_hz = [_between(250, 450, strength), _between(3700, 2700, strength)]
+    return _faulty(_butterworth(take, int(rng.integers(3, 9)), band_hz, "bandpass"))
+
+
+def _low_pass(take: CleanTake, strength: float, rng: np.random.Generator) -> FaultyTake:
+    edge_hz = _between(4500, 1800, strength)
+    return _faulty(_butterworth(take, int(rng.integers(4, 11)), edge_hz, "lowpass"))
+
+
+def _muffled(take: CleanTake, strength: float, rng: np.random.Generator) -> FaultyTake:
+    edge_hz = _between(2500, 800, strength)
+    return _faulty(_butterworth(take, int(rng.integers(2, 4)), edge_hz, "lowpass"))
+
+
+def _low_rate(take: CleanTake, strength: float, rng: np.random.Generator) -> FaultyTake:
+    """What a trip through a lower sample rate leaves."""
+    edge_hz = _between(5000, 2500, strength)
+    if edge_hz > 0.47 * take.rate_hz:
+        raise UnsuitableTakeError("The take has no band left to lose.")
+    wave = take.samples.astype(np.float64)
+    return _faulty(_filtered(wave, take.rate_hz, lambda hz: np.clip((edge_hz - hz) / 200, 0, 1)))
+
+
+def _thin(take: CleanTake, strength: float, rng: np.random.Generator) -> FaultyTake:
+    edge_hz = _between(500, 1400, strength)
+    return _faulty(_butterworth(take, int(rng.integers(2, 7)), edge_hz, "highpass"))
+
+
+RECIPES: tuple[Recipe, ...] = (
+    Recipe("hum", "mains_hum", _mains_hum),
+    Recipe("hum", "buzz", _buzz),
+    Recipe("hum", "whine", _whine),
+    Recipe("hum", "passing_hum", _passing_hum),
+    _steady_noise("white_noise", 0.0),
+    _steady_noise("pink_noise", 1.0),
+    _steady_noise("brown_noise", 2.0),
+    Recipe("noise", "hiss", _hiss),
+    Recipe("noise", "babble", _babble),
+    Recipe("noise", "noise_burst", _noise_burst),
+    Recipe("reverb", "diffuse_room", _diffuse_room),
+    Recipe("reverb", "damped_hall", _damped_hall),
+    Recipe("reverb", "comb_reverb", _comb_reverb),
+    Recipe("reverb", "echo", _echo),
+    Recipe("band_limited", "telephone", _telephone),
+    Recipe("band_limited", "low_pass", _low_pass),
+    Recipe("band_limited", "muffled", _muffled),
+    Recipe("band_limited", "low_rate", _low_rate),
+    Recipe("band_limited", "thin", _thin),
+    *sustained_synthetic.RECIPES,
+)
