@@ -1,6 +1,10 @@
 """Valid results to start a test from. Each builder takes the fields to change."""
 
-from dubjudge.core.findings import DIMENSION_OF_KIND, DIMENSIONS, finding_id
+from dubjudge.core.findings import finding_id
+from dubjudge.core.kinds import (
+    DIMENSION_OF_KIND,
+    DIMENSIONS,
+)
 from dubjudge.core.verdict import Assessment, Verdict
 
 ANCHOR = {

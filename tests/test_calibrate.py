@@ -14,7 +14,9 @@ from dubjudge.calibration.fit import calibrate
 from dubjudge.calibration.overall import guess_overall
 from dubjudge.cli.main import run
 from dubjudge.core.errors import InputError
-from dubjudge.core.findings import DIMENSIONS
+from dubjudge.core.kinds import (
+    DIMENSIONS,
+)
 from dubjudge.core.verdict import Candidate, Scores
 from dubjudge.formats.labelled import LabelledRow
 from dubjudge.formats.manifest import ManifestRow

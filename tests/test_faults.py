@@ -10,7 +10,9 @@ import soundfile
 
 from dubjudge.audio.resample import resample
 from dubjudge.cli.main import run
-from dubjudge.core.findings import DIMENSION_OF_KIND
+from dubjudge.core.kinds import (
+    DIMENSION_OF_KIND,
+)
 from dubjudge.faults.generator import RECIPES
 from dubjudge.faults.intonation import pitch_semitones
 from dubjudge.faults.recipe import UnsuitableTakeError

@@ -4,7 +4,7 @@ import pytest
 
 from dubjudge.core.errors import InputError
 from dubjudge.core.findings import SEVERITIES, Finding
-from dubjudge.judges.profiles import BUILTIN_FOLDER, BUILTIN_NAMES, GATE_KINDS, load_profile
+from dubjudge.judges.profiles import BUILTIN_FOLDER, BUILTIN_NAMES, load_profile
 from tests.conftest import ROOT
 from tests.results import finding
 
@@ -35,9 +35,10 @@ def test_voice_over_allows_its_customs_but_not_an_overrun():
 def test_every_shipped_profile_is_listed_and_keeps_the_gate():
     assert {path.stem for path in BUILTIN_FOLDER.glob("*.toml")} == set(BUILTIN_NAMES)
     for name in BUILTIN_NAMES:
-        assert {load_profile(name).severity(kind, "critical") for kind in GATE_KINDS} == {
-            "critical"
-        }
+        assert {
+            load_profile(name).severity(kind, "critical")
+            for kind in ("silent", "source_leak", "wrong_language", "meaning")
+        } == {"critical"}
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,9 @@ import pytest
 from pydantic import ValidationError
 
 from dubjudge import Assessment, Finding, RowError, Verdict
-from dubjudge.core.findings import DIMENSIONS
+from dubjudge.core.kinds import (
+    DIMENSIONS,
+)
 from dubjudge.core.verdict import Candidate, DimensionVerdict, Overall
 from tests.conftest import ROOT
 from tests.results import assessment, candidate, dimension, finding, verdict

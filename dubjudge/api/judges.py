@@ -39,12 +39,17 @@ def resolve_judge(judge: str | Judge, *, use_cache: bool = True) -> Judge:
     return judge
 
 
-def measurer_of(judge: Judge) -> "AcousticJudge":
+def acoustic_judge_of(judge: Judge) -> "AcousticJudge":
     """The acoustic judge that shares this one's measurements, or else this process's own."""
     from dubjudge.judges.acoustic.judge import AcousticJudge
 
-    candidates = (judge, getattr(judge, "measurer", None), resolve_judge("acoustic"))
-    return next(each for each in candidates if isinstance(each, AcousticJudge))
+    if isinstance(judge, AcousticJudge):
+        return judge
+    from dubjudge.judges.omni.judge import OmniJudge
+
+    if isinstance(judge, OmniJudge):
+        return judge.acoustic_judge
+    return acoustic_judge_of(resolve_judge("acoustic"))
 
 
 @cache

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from dubjudge.api.deliveries import Choice, Inputs, open_inputs
 from dubjudge.api.job import checked_language
-from dubjudge.api.judges import measurer_of, resolve_judge
+from dubjudge.api.judges import acoustic_judge_of, resolve_judge
 from dubjudge.core.audit import Audit
 from dubjudge.core.errors import InputError
 from dubjudge.formats.glossary import read_glossary
@@ -132,7 +132,7 @@ def run_audit(
     rules = load_profile(profile)
     source, target = inputs.source_language, inputs.target_language
     terms = glossary and read_glossary(glossary, source_language=source, target_language=target)
-    brief = Brief(judge, measurer_of(judge), rules, source, target, terms or ())
+    brief = Brief(judge, acoustic_judge_of(judge).measurer, rules, source, target, terms or ())
     prepare = open_inputs(inputs, rules.programme)
     with ExitStack() as stack:
         earlier = stack.enter_context(Run.open(previous)) if previous else None

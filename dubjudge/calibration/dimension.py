@@ -6,7 +6,9 @@ import numpy as np
 
 from dubjudge.calibration.checks import Example, Guess, assign_folds, groups_of
 from dubjudge.calibration.fitting import Array, fit_table, surprise, tabulate
-from dubjudge.core.findings import Dimension
+from dubjudge.core.kinds import (
+    Dimension,
+)
 from dubjudge.judges.acoustic.calibration import MIN_HALF_SCORE_LOSS, DimensionModel
 from dubjudge.judges.acoustic.decision import decide_dimension
 from dubjudge.judges.acoustic.opinion import joint_doubts

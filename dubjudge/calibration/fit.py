@@ -24,7 +24,10 @@ from dubjudge.calibration.dimension import (
 )
 from dubjudge.calibration.overall import guess_overall, refit_says, with_models
 from dubjudge.core.files import printable
-from dubjudge.core.findings import DIMENSIONS, Dimension
+from dubjudge.core.kinds import (
+    DIMENSIONS,
+    Dimension,
+)
 from dubjudge.judges.acoustic.calibration import Calibration, shipped_calibration
 from dubjudge.judges.profiles import Profile
 

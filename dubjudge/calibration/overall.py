@@ -4,7 +4,10 @@ import math
 from collections.abc import Mapping, Sequence
 
 from dubjudge.calibration.checks import Example, Guess
-from dubjudge.core.findings import DIMENSIONS, Dimension
+from dubjudge.core.kinds import (
+    DIMENSIONS,
+    Dimension,
+)
 from dubjudge.judges.acoustic.calibration import Calibration, DimensionModel
 from dubjudge.judges.acoustic.decision import Decided, decide_dimension, decide_overall
 from dubjudge.judges.profiles import Profile

@@ -20,6 +20,7 @@ from dubjudge.cli.results_file import ResultsFile
 from dubjudge.cli.worker_options import RayAddress, Workers
 from dubjudge.core.verdict import RowError
 from dubjudge.formats.manifest import ManifestRow, read_manifest
+from dubjudge.judges.acoustic.judge import AcousticJudge
 from dubjudge.judges.base import Judge
 from dubjudge.judges.profiles import load_profile
 from dubjudge.report.page import open_console
@@ -47,7 +48,12 @@ def batch(
     """Judge every row of a manifest, carrying on past bad rows."""
     rules = load_profile(profile)
     rows = read_manifest(manifest)
-    if workers is None and ray is None and getattr(judge, "shares_out_well", False):
+    if (
+        workers is None
+        and ray is None
+        and isinstance(judge, AcousticJudge)
+        and judge.measurer.suits_workers
+    ):
         workers = workers_worth_starting(len(rows))
     placement = choose_placement(judge, workers, ray)
     inputs = chain([manifest, Path(profile)], _audio_files(rows))

@@ -13,7 +13,7 @@ from dubjudge.cli.output import stdout_kept_clean, warn
 from dubjudge.cli.progress import BatchProgress
 from dubjudge.core.errors import InputError
 from dubjudge.core.files import printable
-from dubjudge.core.findings import DIMENSION_OF_KIND
+from dubjudge.core.kinds import DIMENSION_OF_KIND
 from dubjudge.core.verdict import RowError
 from dubjudge.formats.manifest import ManifestRow, read_manifest
 from dubjudge.judges.profiles import load_profile

@@ -8,7 +8,7 @@ from typing import Annotated, Self, TypeVar
 
 from typer import Argument, Option
 
-from dubjudge.api.judges import measurer_of
+from dubjudge.api.judges import acoustic_judge_of
 from dubjudge.api.rows import prepare_row
 from dubjudge.cli import options
 from dubjudge.cli.exits import Exit
@@ -17,7 +17,7 @@ from dubjudge.cli.output import stdout_kept_clean, warn
 from dubjudge.cli.progress import BatchProgress
 from dubjudge.core.errors import InputError
 from dubjudge.core.files import printable
-from dubjudge.core.findings import DIMENSION_OF_KIND
+from dubjudge.core.kinds import DIMENSION_OF_KIND
 from dubjudge.formats.labelled import NO_FAULT
 from dubjudge.judges.base import Judge
 from dubjudge.judges.profiles import Profile, load_profile
@@ -88,7 +88,7 @@ def label(
     run = Labelling(
         folder=out,
         teacher=judge,
-        measurer=measurer_of(judge) if store_hints else None,
+        measurer=acoustic_judge_of(judge) if store_hints else None,
         decode=partial(prepare_row, profile=rules),
         profile=profile,
         fault_count=faults,

@@ -1,37 +1,16 @@
-"""A fault, placed in time, and the kinds of fault in each dimension."""
+"""A fault, placed in time."""
 
 from typing import Literal, Self, get_args
 
 from pydantic import Field, model_validator
 
+from dubjudge.core.kinds import DIMENSION_OF_KIND, Dimension
 from dubjudge.core.record import Record
 
-Dimension = Literal["content", "speaker", "emotion", "timing", "pronunciation", "artifacts"]
 Severity = Literal["minor", "major", "critical"]
 Origin = Literal["measured", "model", "both", "reviewer"]
 
-DIMENSIONS: tuple[Dimension, ...] = get_args(Dimension)
 SEVERITIES: tuple[Severity, ...] = get_args(Severity)
-
-_KINDS: dict[Dimension, str] = {
-    "content": "silent wrong_language source_leak missing_words added_words repeated_words "
-    "wrong_number meaning glossary",
-    "speaker": "voice_mismatch voice_change",
-    "emotion": "flat overacted emotion_mismatch",
-    "timing": "too_long too_short early_start late_start rushed dragged missing_pause added_pause",
-    "pronunciation": "accent mispronounced_word unclear",
-    "artifacts": "click dropout clipping hum noise reverb band_limited stutter cut_off "
-    "vocalization synthetic",
-}
-KINDS: dict[Dimension, tuple[str, ...]] = {name: tuple(k.split()) for name, k in _KINDS.items()}
-DIMENSION_OF_KIND: dict[str, Dimension] = {k: name for name in KINDS for k in KINDS[name]}
-# Only an audit finds these, since they show against the rest of a programme.
-AUDIT_KINDS: dict[str, Dimension | None] = {
-    "uncued_speech": "content",
-    "level_jump": "artifacts",
-    **dict.fromkeys(("offset", "drift", "loudness", "true_peak", "phase", "unassessed")),
-}
-ALL_KINDS: dict[str, Dimension | None] = {**DIMENSION_OF_KIND, **AUDIT_KINDS}
 
 
 class Finding(Record):

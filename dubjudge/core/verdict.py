@@ -5,7 +5,11 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from dubjudge.core.findings import DIMENSIONS, Dimension, Finding
+from dubjudge.core.findings import Finding
+from dubjudge.core.kinds import (
+    DIMENSIONS,
+    Dimension,
+)
 from dubjudge.core.notebook import assessment_html, verdict_html
 from dubjudge.core.record import Record
 

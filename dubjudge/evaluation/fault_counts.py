@@ -2,15 +2,18 @@
 
 from collections import Counter, defaultdict
 
-from dubjudge.core.findings import DIMENSION_OF_KIND, Finding
+from dubjudge.core.findings import Finding
+from dubjudge.core.kinds import (
+    DIMENSION_OF_KIND,
+    KINDS,
+)
 from dubjudge.core.spans import Span
 from dubjudge.evaluation.metrics import span_iou
 from dubjudge.evaluation.outcome import Outcome
 from dubjudge.evaluation.resampling import Counts
 from dubjudge.formats.labelled import NO_FAULT, LabelledRow
 
-# These rank two performances: the better is not thereby clean, and a profile may pass the worse.
-MATTERS_OF_DEGREE = frozenset({"voice_mismatch", "accent", "emotion_mismatch"})
+_MATTERS_OF_DEGREE = {name for name, kind in KINDS.items() if kind.is_matter_of_degree}
 _LOSER = {"A": "b", "B": "a"}
 
 
@@ -33,7 +36,7 @@ def clean_sides(labelled: LabelledRow) -> list[str]:
     sides, faults = "ab" if labelled.row.b else "a", known_faults(labelled)
     if labelled.fault is None and labelled.spans is None:
         return []
-    if labelled.fault in MATTERS_OF_DEGREE or (
+    if labelled.fault in _MATTERS_OF_DEGREE or (
         labelled.fault not in (None, NO_FAULT) and not faults
     ):
         return []
@@ -50,7 +53,7 @@ def count_faults(outcome: Outcome) -> Counts:
     inherited = {finding.kind for side in clean for finding in _findings(outcome, side)}
     for side, kinds in known_faults(outcome.labelled).items():
         _count_faulty(counts, outcome, side, kinds)
-        if not kinds <= MATTERS_OF_DEGREE:
+        if not kinds <= _MATTERS_OF_DEGREE:
             for kind in {finding.kind for finding in _findings(outcome, side)} - kinds - inherited:
                 counts["fault", kind, "wrongly named"] += 1
     return counts
@@ -79,7 +82,7 @@ def _count_clean(counts: Counts, outcome: Outcome, side: str) -> None:
 def _count_faulty(counts: Counts, outcome: Outcome, side: str, kinds: set[str]) -> None:
     dub = outcome.candidate(side)
     is_caught = dub is not None and dub.status != "pass"
-    if not kinds <= MATTERS_OF_DEGREE:
+    if not kinds <= _MATTERS_OF_DEGREE:
         counts["faulty", "dubs"] += 1
         counts["faulty", "caught"] += is_caught
     for kind in kinds:

@@ -4,7 +4,10 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from dubjudge.core.findings import DIMENSION_OF_KIND, DIMENSIONS
+from dubjudge.core.kinds import (
+    DIMENSION_OF_KIND,
+    DIMENSIONS,
+)
 from dubjudge.evaluation import figures, metrics
 from dubjudge.evaluation.fault_counts import count_faults
 from dubjudge.evaluation.figures import Estimate

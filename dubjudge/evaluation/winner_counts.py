@@ -4,7 +4,9 @@ from collections import defaultdict
 
 import numpy as np
 
-from dubjudge.core.findings import DIMENSIONS
+from dubjudge.core.kinds import (
+    DIMENSIONS,
+)
 from dubjudge.core.verdict import Verdict
 from dubjudge.evaluation.metrics import coincidences
 from dubjudge.evaluation.outcome import Outcome, Result

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from dubjudge.core.audit import Audit, AuditLine
 from dubjudge.core.findings import Finding
+from dubjudge.core.kinds import kind_of
 from dubjudge.core.spans import Seconds
 from dubjudge.formats.timecode import Clock
-from dubjudge.report.audit_facts import WHOLE_TRACK_KINDS
 
 _DECISIONS = {"confirm": "confirmed", "waive": "waived"}
 
@@ -27,7 +27,7 @@ class Entry:
 
     @property
     def is_whole_track(self) -> bool:
-        return self.finding.kind in WHOLE_TRACK_KINDS
+        return kind_of(self.finding.kind).is_whole_track
 
 
 def all_entries(audit: Audit) -> list[Entry]:

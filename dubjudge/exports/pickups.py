@@ -5,6 +5,7 @@ from itertools import groupby
 from typing import Literal, NamedTuple
 
 from dubjudge.core.audit import Audit, AuditLine
+from dubjudge.core.kinds import kind_of
 from dubjudge.core.spans import Span
 from dubjudge.exports.cells import Cell, Table, csv_bytes, one_line
 from dubjudge.exports.entries import Entry, open_entries, timecode
@@ -23,10 +24,6 @@ _HEADINGS: dict[Action, str] = {
     "edit": "For the editor",
     "listen": "To listen to",
 }
-# Beside every technical defect, these are mended without the actor.
-_EDITED_KINDS = frozenset(
-    {"early_start", "late_start", "missing_pause", "added_pause", "added_words", "repeated_words"}
-)
 _LABEL_WIDTH = len("Direction") + 2
 
 
@@ -86,11 +83,11 @@ def pickups_text(audits: Sequence[Audit], clock: Clock, *, with_minor: bool = Fa
 
 
 def _action(entry: Entry) -> Action:
-    finding = entry.finding
-    if finding.dimension is None and not entry.is_whole_track:
+    finding, kind = entry.finding, kind_of(entry.finding.kind)
+    if finding.dimension is None and kind.goes_to != "editor":
         return "listen"
-    is_edited = finding.dimension == "artifacts" or finding.kind in _EDITED_KINDS
-    return "edit" if is_edited or entry.is_whole_track or entry.line is None else "retake"
+    is_edited = finding.dimension == "artifacts" or kind.goes_to == "editor"
+    return "edit" if is_edited or entry.line is None else "retake"
 
 
 def _tasks(audit: Audit, with_minor: bool) -> list[_Task]:

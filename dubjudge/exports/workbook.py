@@ -14,6 +14,7 @@ from rich.cells import cell_len
 
 from dubjudge.core.audit import Audit
 from dubjudge.core.findings import SEVERITIES
+from dubjudge.core.kinds import kind_of
 from dubjudge.exports.cells import Cell, Table, cell_text, looks_like_formula
 from dubjudge.exports.entries import has_timecode, open_entries
 from dubjudge.exports.pickups import pickups_table
@@ -163,7 +164,7 @@ class _Summary:
             [
                 [facts.kind_words(f), f"{f.severity.capitalize()}: {f.message} {f.fix}"]
                 for f in findings
-                if f.kind in facts.WHOLE_TRACK_KINDS
+                if kind_of(f.kind).is_whole_track
             ],
         )
         self._section(

@@ -9,7 +9,9 @@ import numpy as np
 
 from dubjudge.audio.decode import load_clip
 from dubjudge.audio.resample import resample
-from dubjudge.core.findings import KINDS
+from dubjudge.core.kinds import (
+    DIMENSION_OF_KIND,
+)
 from dubjudge.core.languages import resolve_language
 from dubjudge.core.spans import Seconds, Span
 from dubjudge.evidence.cache import EvidenceCache
@@ -24,7 +26,11 @@ from dubjudge.formats.manifest import ManifestRow
 MIN_NUMBER_S = 0.12
 # The recipes of every other kind need only to know where the speech is.
 KINDS_NEEDING_WORDS = frozenset(
-    {*KINDS["content"], "added_pause", "mispronounced_word"} - {"silent", "source_leak"}
+    (
+        {name for name, each in DIMENSION_OF_KIND.items() if each == "content"}
+        | {"added_pause", "mispronounced_word"}
+    )
+    - {"silent", "source_leak"}
 )
 
 

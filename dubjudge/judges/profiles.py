@@ -9,20 +9,16 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from dubjudge.core.errors import InputError
-from dubjudge.core.findings import (
-    ALL_KINDS,
+from dubjudge.core.findings import SEVERITIES, Finding, Severity
+from dubjudge.core.kinds import (
     DIMENSIONS,
-    SEVERITIES,
+    KINDS,
     Dimension,
-    Finding,
-    Severity,
 )
 from dubjudge.core.verdict import Status
 
 BUILTIN_FOLDER = Path(__file__).parent / "builtin_profiles"
 BUILTIN_NAMES = ("dub", "voice-clone", "voice-over")
-# A dub that does not say the line is of no use in any style.
-GATE_KINDS = ("silent", "source_leak", "wrong_language", "meaning")
 MAX_WEIGHT = 10
 MAX_LIMIT = 3600
 # Far above any real profile; it stops a recording given by mistake from being read whole.
@@ -77,7 +73,7 @@ class Profile:
         return "review" if "major" in severities else "pass"
 
     def weight(self, dimension: Dimension) -> float:
-        """What the dimension's say in the overall verdict is multiplied by."""
+        """How much more or less than usual the dimension counts in the overall verdict."""
         return self.weights.get(dimension, 1.0)
 
 
@@ -147,7 +143,7 @@ def _section(table: Mapping[str, object], key: str) -> Mapping[str, object]:
 
 
 def _parse_rule(kind: str, rule: object) -> Bounds | None:
-    _require_known(kind, ALL_KINDS, "kind of finding")
+    _require_known(kind, KINDS, "kind of finding")
     bounds: Bounds | None
     if isinstance(rule, dict):
         for key, severity in rule.items():
@@ -159,7 +155,7 @@ def _parse_rule(kind: str, rule: object) -> Bounds | None:
     else:
         _require_known(rule, ("ignore", *SEVERITIES), f"{kind} severity")
         bounds = next((Bounds(fixed, fixed) for fixed in SEVERITIES if fixed == rule), None)
-    if kind in GATE_KINDS and (bounds is None or bounds.at_most != "critical"):
+    if KINDS[kind].is_gate and (bounds is None or bounds.at_most != "critical"):
         raise InputError(f"content is a gate: a critical {kind} finding cannot be lowered.")
     return bounds
 

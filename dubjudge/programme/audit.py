@@ -11,7 +11,7 @@ from dubjudge.audio.clip import Clip
 from dubjudge.core.audit import Audit
 from dubjudge.core.languages import language_name
 from dubjudge.formats.glossary import Term
-from dubjudge.judges.acoustic.judge import AcousticJudge
+from dubjudge.judges.acoustic import measurer as measuring
 from dubjudge.judges.base import Judge, Line, Take
 from dubjudge.judges.profiles import Profile
 from dubjudge.programme.judging import Panel, judge_lines
@@ -29,7 +29,7 @@ class Brief:
     """How a programme is to be judged. Languages are already resolved."""
 
     judge: Judge
-    measurer: AcousticJudge
+    measurer: measuring.Measurer
     profile: Profile
     source_language: str | None
     target_language: str | None
@@ -57,7 +57,7 @@ def audit_material(
     ledger, signature = Ledger(run, previous, brief.measurer.versions), brief.signature()
     opening = list(islice(material.lines, LINES_SAMPLED))
     measurer: Measurer = CrewMeasurer(crew) if crew else brief.measurer
-    templates = _templates(opening, material, brief, cast(AcousticJudge, measurer), ledger)
+    templates = _templates(opening, material, brief, cast(measuring.Measurer, measurer), ledger)
     panel = Panel(Judges(brief.judge, measurer), templates, signature, ledger, crew)
     judged = judge_lines(chain(opening, material.lines), panel, advance)
     results = [
@@ -80,7 +80,7 @@ def _templates(
     opening: Sequence[CutLine],
     material: Material,
     brief: Brief,
-    measurer: AcousticJudge,
+    measurer: measuring.Measurer,
     ledger: Ledger,
 ) -> list[Line]:
     """One per dub, with any language that was not named heard from the opening lines."""

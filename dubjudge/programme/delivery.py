@@ -9,8 +9,10 @@ from dubjudge.audio.recording import Recording
 from dubjudge.core.errors import InputError
 from dubjudge.core.files import printable
 from dubjudge.core.findings import Finding, Severity, finding_id
+from dubjudge.core.kinds import (
+    KINDS,
+)
 from dubjudge.core.spans import Span, merge_spans
-from dubjudge.judges.fixes import FIXES
 
 
 @dataclass(frozen=True)
@@ -180,5 +182,5 @@ def _finding(
         confidence=1.0,
         message=message,
         evidence=evidence,
-        fix=FIXES[kind],
+        fix=KINDS[kind].fix,
     )

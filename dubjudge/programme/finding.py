@@ -3,9 +3,11 @@
 from collections import Counter
 from collections.abc import Iterable
 
-from dubjudge.core.findings import ALL_KINDS, SEVERITIES, Finding, Severity, finding_id
+from dubjudge.core.findings import SEVERITIES, Finding, Severity, finding_id
+from dubjudge.core.kinds import (
+    KINDS,
+)
 from dubjudge.core.spans import Span
-from dubjudge.judges.fixes import FIXES
 from dubjudge.judges.profiles import Profile
 
 PROGRAMME_ID = "programme"
@@ -23,7 +25,7 @@ def new_finding(
     return Finding(
         id=kind,
         origin="measured",
-        dimension=ALL_KINDS[kind],
+        dimension=KINDS[kind].dimension,
         kind=kind,
         start_s=max(0.0, round(span.start_s, 3)),
         end_s=max(0.0, round(span.end_s, 3)),
@@ -31,7 +33,7 @@ def new_finding(
         confidence=round(confidence, 2),
         message=message,
         evidence={name: round(value, 5) for name, value in evidence.items()},
-        fix=FIXES[kind],
+        fix=KINDS[kind].fix,
     )
 
 

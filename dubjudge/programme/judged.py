@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 from dubjudge.core.cue import Cue
 from dubjudge.core.excerpts import Excerpt
 from dubjudge.core.findings import Finding
+from dubjudge.core.kinds import kind_of
 from dubjudge.core.spans import Seconds, Span, total_s
 from dubjudge.core.verdict import Assessment, Verdict
-from dubjudge.judges.acoustic.facts import Facts
+from dubjudge.judges.acoustic.measurer import Facts
 from dubjudge.programme.material import Cut, Place, Unusable
 
 SAME_BACKGROUND_DB = 6.0
@@ -88,7 +89,7 @@ class Draft:
     @property
     def is_typical(self) -> bool:
         """Whether it shows how this dub's actor sounds, and so can be set beside other lines."""
-        is_replaced = any(f.kind in ("source_leak", "wrong_language") for f in self.findings)
+        is_replaced = any(kind_of(f.kind).is_other_language for f in self.findings)
         return self.both_speak and not self.is_crowded and not is_replaced
 
     @property

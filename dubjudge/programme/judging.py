@@ -9,7 +9,7 @@ from itertools import combinations
 from dubjudge.core.errors import ModelError
 from dubjudge.core.verdict import Assessment, RowError, Verdict
 from dubjudge.core.visible import describe_error
-from dubjudge.judges.acoustic.facts import Facts
+from dubjudge.judges.acoustic.measurer import Facts
 from dubjudge.judges.base import Job, Line, Take
 from dubjudge.programme.judged import Draft, Judged, Measured
 from dubjudge.programme.ledger import Ledger

@@ -6,7 +6,7 @@ from functools import partial
 
 from dubjudge.audio.clip import Clip
 from dubjudge.core.record import Record
-from dubjudge.judges.acoustic.judge import AcousticJudge
+from dubjudge.judges.acoustic.measurer import Measurer
 from dubjudge.programme.ledger import Ledger
 from dubjudge.programme.material import Cut, Unusable
 
@@ -19,9 +19,7 @@ class _Heard(Record):
     languages: dict[str, float]
 
 
-def hear_language(
-    cuts: Iterable[Cut | Unusable], measurer: AcousticJudge, ledger: Ledger
-) -> str | None:
+def hear_language(cuts: Iterable[Cut | Unusable], measurer: Measurer, ledger: Ledger) -> str | None:
     """From the longest of these lines. None if they disagree: each line is then heard alone."""
     clips = [cut.clip for cut in cuts if isinstance(cut, Cut)]
     votes: Counter[str] = Counter()
@@ -33,5 +31,5 @@ def hear_language(
     return language if weight >= MIN_SHARE * votes.total() else None
 
 
-def _hear(clip: Clip, measurer: AcousticJudge) -> _Heard:
+def _hear(clip: Clip, measurer: Measurer) -> _Heard:
     return _Heard(languages=measurer.languages(clip))

@@ -11,7 +11,7 @@ from dubjudge.audio.clip import Clip
 from dubjudge.core.record import Record
 from dubjudge.core.timeline import Track
 from dubjudge.core.verdict import Assessment, RowError, Verdict
-from dubjudge.judges.acoustic.facts import Facts
+from dubjudge.judges.acoustic.measurer import Facts
 from dubjudge.judges.base import Job, Judge, Take
 from dubjudge.runner.crew import Crew
 from dubjudge.runner.jobs import run_jobs

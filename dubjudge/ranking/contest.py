@@ -3,7 +3,9 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from dubjudge.core.findings import DIMENSIONS
+from dubjudge.core.kinds import (
+    DIMENSIONS,
+)
 from dubjudge.core.record import Record
 from dubjudge.core.verdict import Verdict, Winner
 from dubjudge.core.visible import visible

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Sequence
 
-from dubjudge.core.findings import Dimension, Finding
+from dubjudge.core.findings import Finding
+from dubjudge.core.kinds import Dimension, kind_of
 from dubjudge.core.verdict import Scores, Status, Winner
-from dubjudge.judges.profiles import GATE_KINDS, Profile
+from dubjudge.judges.profiles import Profile
 
 # The shipped calibration's says. They are fixed here, so that a refit does not rescale rewards.
 SAYS: dict[Dimension, float] = {
@@ -28,7 +29,7 @@ def reward_of(
     status: Status, scores: Scores, findings: Sequence[Finding], profile: Profile
 ) -> float:
     """From 0 to 1. docs/rank.md gives the bands."""
-    gates = {finding.severity for finding in findings if finding.kind in GATE_KINDS}
+    gates = {finding.severity for finding in findings if kind_of(finding.kind).is_gate}
     if "critical" in gates or all(score is None for _, score in scores):
         return 0.0
     low, high = (

@@ -9,6 +9,7 @@ from rich.console import Console
 
 from dubjudge.core.audit import Audit, AuditLine
 from dubjudge.core.findings import SEVERITIES, Finding
+from dubjudge.core.kinds import kind_of
 from dubjudge.core.verdict import Status
 from dubjudge.report import audit_facts as facts
 from dubjudge.report.audit_strip import draw_strip
@@ -74,12 +75,12 @@ def _add_heading(page: Page, audit: Audit, prefix: str) -> None:
 def _add_programme(page: Page, audit: Audit) -> None:
     findings = facts.standing(audit.findings, facts.waived_ids(audit))
     # A run of stray speech must not push the one offset out of sight.
-    findings.sort(key=lambda finding: finding.kind not in facts.WHOLE_TRACK_KINDS)
+    findings.sort(key=lambda finding: not kind_of(finding.kind).is_whole_track)
     if findings:
         page.blank()
         page.line(("Programme", "bold"))
     for finding in findings[:PROGRAMME_FINDINGS_SHOWN]:
-        is_placed = audit.duration_s is not None and finding.kind not in facts.WHOLE_TRACK_KINDS
+        is_placed = audit.duration_s is not None and not kind_of(finding.kind).is_whole_track
         page.entry(
             (finding.severity, STYLES[finding.severity]),
             (facts.kind_words(finding), "bold"),

@@ -11,8 +11,6 @@ from dubjudge.core.spans import Seconds
 from dubjudge.core.verdict import Status
 
 NO_CHARACTER = "(no character)"
-# These describe the whole track, so their spans point at no place in it.
-WHOLE_TRACK_KINDS = frozenset({"offset", "drift", "loudness", "true_peak", "phase"})
 
 
 class CharacterRow(NamedTuple):

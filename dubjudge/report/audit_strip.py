@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from dubjudge.core.audit import Audit
+from dubjudge.core.kinds import kind_of
 from dubjudge.core.verdict import Status
-from dubjudge.report.audit_facts import WHOLE_TRACK_KINDS, minutes, standing, waived_ids
+from dubjudge.report.audit_facts import minutes, standing, waived_ids
 from dubjudge.report.page import INDENT, STYLES, Page, Part
 from dubjudge.report.summary import STATUSES
 
@@ -66,7 +67,7 @@ def _stretches_in_time(audit: Audit) -> Iterator[_Stretch]:
     for line in audit.lines:
         yield line.start_s, line.end_s, line.status
     for finding in standing(audit.findings, waived_ids(audit)):
-        if finding.kind not in WHOLE_TRACK_KINDS and finding.severity != "minor":
+        if not kind_of(finding.kind).is_whole_track and finding.severity != "minor":
             status: Status = "fail" if finding.severity == "critical" else "review"
             yield finding.start_s, finding.end_s, status
 

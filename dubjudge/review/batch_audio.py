@@ -20,7 +20,7 @@ from dubjudge.evidence.cache import EvidenceCache
 from dubjudge.evidence.clip_evidence import ClipEvidence
 from dubjudge.evidence.sound import INAUDIBLE_DBFS, loud_level_dbfs
 from dubjudge.formats.manifest import ManifestRow
-from dubjudge.judges.acoustic.facts import gather_facts
+from dubjudge.judges.acoustic.measurer import gather_facts
 from dubjudge.judges.acoustic.part import Part
 from dubjudge.store.clips import PackedClip, pack
 from dubjudge.store.run import Run

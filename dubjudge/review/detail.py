@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dubjudge.core.audit import AuditLine
 from dubjudge.core.excerpts import Hearing
 from dubjudge.core.findings import Finding
-from dubjudge.report.audit_facts import WHOLE_TRACK_KINDS
+from dubjudge.core.kinds import kind_of
 from dubjudge.review.blind import tallies
 from dubjudge.review.listing import Json, Listing
 from dubjudge.review.sound import describe_excerpt
@@ -59,7 +59,7 @@ def _of_line(listing: Listing, dub: int, line: AuditLine) -> Json:
 
 def _finding(listing: Listing, dub: int, finding: Finding) -> Json:
     audit = listing.snapshot.audits[dub]
-    is_placed = finding.kind not in WHOLE_TRACK_KINDS
+    is_placed = not kind_of(finding.kind).is_whole_track
     return finding.model_dump() | {
         "dub": dub,
         "time": listing.time_label(audit)(finding.start_s) if is_placed else "",

@@ -5,11 +5,16 @@ from functools import cached_property
 from typing import Any
 
 from dubjudge.core.audit import Audit, AuditLine
-from dubjudge.core.findings import ALL_KINDS, DIMENSIONS, Finding
+from dubjudge.core.findings import Finding
+from dubjudge.core.kinds import (
+    DIMENSIONS,
+    KINDS,
+    kind_of,
+)
 from dubjudge.core.verdict import Status
 from dubjudge.exports.entries import has_timecode
 from dubjudge.formats.timecode import Clock
-from dubjudge.report.audit_facts import WHOLE_TRACK_KINDS, minutes, short_name
+from dubjudge.report.audit_facts import minutes, short_name
 from dubjudge.store.edition import Snapshot
 from dubjudge.store.reviewed import status_of
 from dubjudge.store.reviews import Place
@@ -37,7 +42,7 @@ class Listing:
             "source": audits[0].source if audits else "",
             "dubs": [self._dub(audit) for audit in audits],
             "dimensions": DIMENSIONS,
-            "kinds": {kind: dimension for kind, dimension in ALL_KINDS.items() if dimension},
+            "kinds": {name: kind.dimension for name, kind in KINDS.items() if kind.dimension},
         }
 
     def changed(self, places: Iterable[Place]) -> Json:
@@ -99,7 +104,7 @@ class Listing:
         audit = self.snapshot.audits[dub]
         statuses: list[Status | None] = [None] * len(self.snapshot.audits)
         statuses[dub] = status_of([finding], self.rulings[dub])
-        is_placed = finding.kind not in WHOLE_TRACK_KINDS and audit.duration_s is not None
+        is_placed = not kind_of(finding.kind).is_whole_track and audit.duration_s is not None
         return {
             "key": key,
             "id": None,

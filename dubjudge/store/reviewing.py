@@ -10,7 +10,10 @@ from pydantic import ValidationError
 
 from dubjudge.core.audit import Audit, AuditLine, Decision
 from dubjudge.core.files import printable
-from dubjudge.core.findings import ALL_KINDS, Finding
+from dubjudge.core.findings import Finding
+from dubjudge.core.kinds import (
+    KINDS,
+)
 from dubjudge.core.record import Record
 from dubjudge.store.database import Database, refusal
 from dubjudge.store.results import read_head, read_line, read_line_with
@@ -59,14 +62,14 @@ def add_finding(
     reviewer: str | None,
     fields: Mapping[str, object],
 ) -> Finding:
-    if kind not in ALL_KINDS:
+    if kind not in KINDS:
         raise refusal(database.folder, f'"{printable(kind)}" is not a kind of finding')
     finding = _checked(
         database,
         Finding,
         id=f"reviewer-{secrets.token_hex(6)}",  # a measured finding's id has colons
         origin="reviewer",
-        dimension=ALL_KINDS[kind],
+        dimension=KINDS[kind].dimension,
         kind=kind,
         confidence=1.0,
         evidence={},

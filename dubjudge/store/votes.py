@@ -6,7 +6,9 @@ from typing import Literal, NamedTuple
 
 from pydantic import AwareDatetime, Field
 
-from dubjudge.core.findings import Dimension
+from dubjudge.core.kinds import (
+    Dimension,
+)
 from dubjudge.core.record import Record
 from dubjudge.store.reviews import Place, read_reviews
 

@@ -11,7 +11,10 @@ from statistics import median
 import numpy as np
 from pydantic import ValidationError
 
-from dubjudge.core.findings import DIMENSIONS, KINDS
+from dubjudge.core.kinds import (
+    ARTIFACT_KINDS,
+    DIMENSIONS,
+)
 from dubjudge.core.spans import Span
 from dubjudge.evaluation.metrics import span_iou
 from dubjudge.formats.labelled import LabelledSpan
@@ -124,7 +127,7 @@ def dubbing_rewards(
             for s in answer.dimensions.artifacts.spans
         ]
         # The grammar has spans for no other dimension.
-        parts["spans"] = span_reward(written, [s for s in spans if s.kind in KINDS["artifacts"]])
+        parts["spans"] = span_reward(written, [s for s in spans if s.kind in ARTIFACT_KINDS])
     return parts
 
 

@@ -22,7 +22,7 @@ from dubjudge.evaluation.rubrics.benchmark import score_names
 from dubjudge.formats.published.labels import LabelledRating, Labels
 from dubjudge.formats.published.reading import LabelledSet, open_labelled_set
 from dubjudge.formats.rating_rows import RatingRow
-from dubjudge.judges.acoustic.judge import AcousticJudge
+from dubjudge.judges.acoustic.measurer import Measurer
 from dubjudge.judges.omni.grammar import grammar_of
 from dubjudge.judges.omni.judge import check_length
 from dubjudge.judges.omni.prompt import Prompt
@@ -92,7 +92,7 @@ class _Maker:
         self.prompter = Prompter(rubric)
         self._rubric, self._decode, self._marker = rubric, decode, marker
         self._hinter = rubric.acoustic if has_hints else None
-        self._measurer = cache(AcousticJudge)
+        self._measurer = cache(Measurer)
 
     def pairs(self, each: _Row) -> Iterator[Pair]:
         def conversations() -> tuple[Conversation, Conversation]:

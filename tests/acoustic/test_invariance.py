@@ -5,7 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dubjudge.core.findings import DIMENSIONS
+from dubjudge.core.kinds import (
+    DIMENSIONS,
+)
 from dubjudge.core.spans import Span
 from dubjudge.core.verdict import Candidate, Scores
 from dubjudge.judges.acoustic.appraisal import Appraisal

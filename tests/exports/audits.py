@@ -3,7 +3,9 @@
 import random
 
 from dubjudge.core.audit import Audit
-from dubjudge.judges.fixes import FIXES
+from dubjudge.core.kinds import (
+    kind_of,
+)
 from tests import results
 
 STATUS_OF = {"minor": "pass", "major": "review", "critical": "fail"}
@@ -21,7 +23,7 @@ FAULTS = (
 
 
 def finding(line_id, kind="late_start", start_s=12.4, end_s=14.0, severity="critical", **changes):
-    fields = {"id": f"{line_id}:{kind}:1", "message": "Late entry", "fix": FIXES.get(kind, "")}
+    fields = {"id": f"{line_id}:{kind}:1", "message": "Late entry", "fix": kind_of(kind).fix}
     return results.finding(kind, start_s, end_s, severity, **fields | changes)
 
 

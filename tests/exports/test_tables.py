@@ -6,7 +6,9 @@ import openpyxl
 import pytest
 from openpyxl.utils.escape import unescape
 
-from dubjudge.core.findings import ALL_KINDS
+from dubjudge.core.kinds import (
+    KINDS,
+)
 from dubjudge.exports.pickups import pickups_csv, pickups_text
 from dubjudge.exports.tables import findings_csv
 from dubjudge.exports.workbook import qc_workbook
@@ -127,9 +129,9 @@ def test_pickups_group_retakes_by_character_and_set_edits_apart():
 
 
 def test_every_kind_goes_to_somebody():
-    lines = [line(k, finding(k, k, dimension=dimension)) for k, dimension in ALL_KINDS.items()]
+    lines = [line(k, finding(k, k, dimension=kind.dimension)) for k, kind in KINDS.items()]
     actions = {row["line"]: row["action"] for row in read_csv(pickups_csv([audit(*lines)], CLOCK))}
-    assert actions.keys() == ALL_KINDS.keys()
+    assert actions.keys() == KINDS.keys()
     assert {actions[kind] for kind in ("late_start", "level_jump", "click", "drift")} == {"edit"}
     assert {actions[kind] for kind in ("silent", "glossary", "voice_change")} == {"retake"}
     assert actions["unassessed"] == "listen"

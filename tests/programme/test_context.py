@@ -9,7 +9,7 @@ from dubjudge.core.cue import Cue
 from dubjudge.core.errors import InputError
 from dubjudge.core.spans import Span
 from dubjudge.formats.glossary import Term
-from dubjudge.judges.acoustic.facts import Facts
+from dubjudge.judges.acoustic.measurer import Facts
 from dubjudge.judges.profiles import load_profile
 from dubjudge.programme.context.glossary import find_glossary_faults
 from dubjudge.programme.context.habits import gather_habits

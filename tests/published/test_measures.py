@@ -2,7 +2,10 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from dubjudge.core.findings import DIMENSION_OF_KIND, Finding
+from dubjudge.core.findings import Finding
+from dubjudge.core.kinds import (
+    DIMENSION_OF_KIND,
+)
 from dubjudge.core.ratings import Marks, Preference, Rating
 from dubjudge.core.spans import Span
 from dubjudge.core.verdict import RowError

@@ -9,7 +9,10 @@ import numpy as np
 from dubjudge.audio.clip import Clip
 from dubjudge.core.audit import Audit, AuditLine, Decision
 from dubjudge.core.excerpts import Excerpt, Hearing
-from dubjudge.core.findings import ALL_KINDS, SEVERITIES, Finding, finding_id
+from dubjudge.core.findings import SEVERITIES, Finding, finding_id
+from dubjudge.core.kinds import (
+    KINDS,
+)
 from dubjudge.store.run import Comparison, DubResult, Run
 from tests import results
 
@@ -19,7 +22,9 @@ STATUSES = ("pass", "review", "fail")
 
 def finding(kind="click", start_s=1.0, severity="major", **changes):
     """`line` and `audit` give it its id."""
-    fields = results.finding(kind, start_s, start_s + 0.01, severity, dimension=ALL_KINDS[kind])
+    fields = results.finding(
+        kind, start_s, start_s + 0.01, severity, dimension=KINDS[kind].dimension
+    )
     return Finding.model_validate(fields | changes)
 
 

@@ -68,7 +68,7 @@ def test_dubs_are_trained_on_the_request_that_judges_them(hints, sets, tmp_path,
         omni.OmniJudge(url=server.url, hints=hints) as judge,
     ):
         job.run(judge)
-        measured = Hints.of(job.run(judge.measurer))
+        measured = Hints.of(job.run(judge.acoustic_judge))
     write_rows(tmp_path / "rows.jsonl", [replace(row, hints=measured, profile="voice-over")])
     settings = load_settings("sft", None, [f"hints={json.dumps(hints)}"])
     corpus = read_dub_corpus(tmp_path / "rows.jsonl", settings, prepare_row)

@@ -6,7 +6,9 @@ from statistics import fmean
 
 import pytest
 
-from dubjudge.core.findings import DIMENSIONS
+from dubjudge.core.kinds import (
+    DIMENSIONS,
+)
 from dubjudge.formats.labelled import LABEL_NAMES, LabelledSpan
 from dubjudge.training.rewards import (
     WEIGHTS,

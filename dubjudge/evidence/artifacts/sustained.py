@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from dubjudge.core.kinds import KINDS
 from dubjudge.evidence.artifacts._stretches import MIN_STRENGTH, confidence_at
 from dubjudge.evidence.artifacts.bandwidth import find_band_limit
 from dubjudge.evidence.artifacts.defect import Defect
@@ -12,14 +13,6 @@ from dubjudge.evidence.artifacts.synthetic import find_synthetic
 from dubjudge.evidence.sound import Sound
 
 DETECTORS = (find_hum, find_noise, find_reverb, find_band_limit, find_synthetic)
-# For each kind, the kinds that can pass for it.
-MIMICKED_BY = {
-    "hum": set(),
-    "noise": {"hum", "reverb", "synthetic"},
-    "reverb": {"noise", "synthetic"},
-    "band_limited": set(),
-    "synthetic": {"hum", "noise", "reverb"},
-}
 # A defect loses this share of the margin by which one that can pass for it is stronger.
 DISCOUNT = 0.5
 # A vocoder's fixed pitch is a set of steady tones, so damage beyond this comes straight off hum.
@@ -43,7 +36,7 @@ def _discounted(defect: Defect, found: list[Defect], duration_s: float) -> Defec
     def strongest(kinds: set[str]) -> float:
         return max((other.strength for other in covering if other.kind in kinds), default=0.0)
 
-    margin = strongest(MIMICKED_BY[defect.kind]) - defect.strength
+    margin = strongest(set(KINDS[defect.kind].mimicked_by)) - defect.strength
     strength = defect.strength - DISCOUNT * max(0.0, margin)
     unbroken = [d for d in found if d.kind == "hum" and d.span.duration_s >= duration_s]
     unbroken = [hum for hum in unbroken if hum.strength > strongest({"synthetic"}) - DISCOUNT]

@@ -3,16 +3,15 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from dubjudge.core.findings import (
+from dubjudge.core.findings import SEVERITIES, Finding, finding_id
+from dubjudge.core.kinds import (
     DIMENSION_OF_KIND,
     DIMENSIONS,
-    SEVERITIES,
+    KINDS,
     Dimension,
-    Finding,
-    finding_id,
 )
 from dubjudge.core.verdict import Candidate, Scores
-from dubjudge.judges.acoustic.artifacts import EFFECTS, assess_artifacts, masking
+from dubjudge.judges.acoustic.artifacts import assess_artifacts, masking
 from dubjudge.judges.acoustic.calibration import Calibration
 from dubjudge.judges.acoustic.content import assess_content
 from dubjudge.judges.acoustic.emotion import assess_emotion
@@ -22,15 +21,8 @@ from dubjudge.judges.acoustic.pronunciation import assess_pronunciation
 from dubjudge.judges.acoustic.speaker import assess_speaker
 from dubjudge.judges.acoustic.timing import assess_timing
 from dubjudge.judges.base import Line
-from dubjudge.judges.fixes import FIXES
 
 Opinions = dict[Dimension, Opinion]
-
-# With more or less in it than the line, a take's length says nothing of its pace.
-CHANGES_WHAT_IS_SAID = frozenset(
-    {"missing_words", "added_words", "repeated_words", "meaning", "wrong_language"}
-    | {"cut_off", "stutter", "vocalization"}
-)
 
 
 @dataclass(frozen=True)
@@ -44,14 +36,14 @@ def form_opinions(reference: Part, dub: Part, *, synced: bool) -> Opinions:
         nothing = dict.fromkeys(DIMENSIONS, cannot_assess("It holds no speech to judge."))
         return nothing | {"content": assess_content(reference, dub, 0.0)}
     masked = masking(reference, dub)
-    content = assess_content(reference, dub, masking(reference, dub, kinds=EFFECTS))
+    content = assess_content(reference, dub, masking(reference, dub, counts_breaks=False))
     artifacts = assess_artifacts(reference, dub)
     opinions = dict.fromkeys(DIMENSIONS, cannot_assess("The reference holds no speech to match."))
     opinions |= {"content": content, "artifacts": artifacts}
     opinions["pronunciation"] = assess_pronunciation(dub, masked, content.faults)
     if reference.evidence.has_speech:
-        kinds = {fault.kind for fault in (*content.faults, *artifacts.faults)}
-        is_whole = kinds.isdisjoint(CHANGES_WHAT_IS_SAID)
+        faults = (*content.faults, *artifacts.faults)
+        is_whole = not any(KINDS[fault.kind].changes_what_is_said for fault in faults)
         opinions["speaker"] = assess_speaker(reference, dub, masked)
         opinions["emotion"] = assess_emotion(reference, dub, masked)
         opinions["timing"] = assess_timing(reference, dub, masked, synced=synced, is_whole=is_whole)
@@ -88,7 +80,7 @@ def _transcript(dub: Part, faults: list[Fault]) -> str:
     if not dub.evidence.has_speech:
         return ""
     # Told the language that a dub should be in, Whisper translates one that is in another.
-    if any(fault.kind in ("wrong_language", "source_leak") for fault in faults):
+    if any(KINDS[fault.kind].is_other_language for fault in faults):
         return dub.evidence.transcript(next(iter(dub.evidence.languages))).text
     return dub.heard.text
 
@@ -115,7 +107,7 @@ def findings_from(line: Line, dub: Part, faults: list[Fault]) -> tuple[Finding, 
             confidence=round(fault.confidence, 2),
             message=fault.message,
             evidence={name: round(value, 3) for name, value in fault.evidence.items()},
-            fix=FIXES[fault.kind],
+            fix=KINDS[fault.kind].fix,
         )
         findings.append(finding)
     return tuple(sorted(findings, key=lambda finding: -SEVERITIES.index(finding.severity)))

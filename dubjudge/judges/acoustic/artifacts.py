@@ -1,26 +1,13 @@
 """Technical defects that the dub has and the reference lacks."""
 
-from collections.abc import Collection
 from dataclasses import replace
 
-from dubjudge.core.findings import KINDS
+from dubjudge.core.kinds import ARTIFACT_KINDS, KINDS
 from dubjudge.evidence.artifacts.defect import GROSS, NOTICEABLE, PLAIN, Defect
 from dubjudge.judges.acoustic.opinion import Fault, Opinion, beyond, grade
 from dubjudge.judges.acoustic.part import Part
 from dubjudge.judges.acoustic.wording import listing, on_words, summary
 
-# A treatment of the whole voice, which a dub should copy from its reference.
-EFFECTS = {
-    "reverb": "reverb",
-    "band_limited": "narrow band",
-    "noise": "background noise",
-    "hum": "hum",
-    "synthetic": "processed sound",
-    "clipping": "distortion",
-}
-# Something that happens at one moment. The reference excuses it only at about the same place.
-EVENTS = {"vocalization": "wordless sound", "cut_off": "abrupt edge", "stutter": "stutter"}
-BREAKS = ("dropout", "stutter")
 SAME_PLACE_SHARE = 0.3
 # The quality model's scores for two clean voices differ by about this much.
 MOS_SLACK = 0.3
@@ -37,14 +24,18 @@ def own_defects(reference: Part, dub: Part) -> list[Defect]:
             strength=defect.strength - _excused(defect, reference, dub) - _doubted(defect, dub),
         )
         for defect in found
-        if defect.kind in KINDS["artifacts"]
+        if defect.kind in ARTIFACT_KINDS
     )
     return [defect for defect in own if defect.strength > 0]
 
 
-def masking(reference: Part, dub: Part, kinds: Collection[str] = (*EFFECTS, *BREAKS)) -> float:
+def masking(reference: Part, dub: Part, *, counts_breaks: bool = True) -> float:
     """How far the dub's own defects hide its voice and words from the models: 0 to 1."""
-    strengths = [defect.strength for defect in own_defects(reference, dub) if defect.kind in kinds]
+    strengths = [
+        defect.strength
+        for defect in own_defects(reference, dub)
+        if KINDS[defect.kind].treatment or (counts_breaks and KINDS[defect.kind].breaks_speech)
+    ]
     return min(1.0, beyond(max(strengths, default=0.0), NOTICEABLE / 2) / PLAIN)
 
 
@@ -74,10 +65,10 @@ def _doubted(defect: Defect, dub: Part) -> float:
 def _excused(defect: Defect, reference: Part, dub: Part) -> float:
     if not reference.evidence.has_speech:
         return 0.0
-    if defect.kind in EFFECTS:
+    if KINDS[defect.kind].treatment:
         same = reference.strongest(defect.kind)
         return same.strength if same else 0.0
-    if defect.kind not in EVENTS:
+    if not KINDS[defect.kind].excused_at_same_place:
         return 0.0
     theirs = reference.evidence.defects
     if defect.kind == "vocalization":
@@ -105,9 +96,12 @@ def fault_from(defect: Defect, dub: Part) -> Fault | None:
 
 
 def _clean_sentence(reference: Part, dub: Part) -> str:
+    treatments = sorted(
+        (k.treatment.order, k.treatment.noun, name) for name, k in KINDS.items() if k.treatment
+    )
     shared = [
-        name
-        for kind, name in EFFECTS.items()
+        noun
+        for _, noun, kind in treatments
         if reference.evidence.has_speech
         and all((d := part.strongest(kind)) and d.strength >= PLAIN for part in (reference, dub))
     ]

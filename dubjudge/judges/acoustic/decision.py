@@ -2,7 +2,10 @@
 
 from dataclasses import dataclass
 
-from dubjudge.core.findings import DIMENSIONS, Dimension
+from dubjudge.core.kinds import (
+    DIMENSIONS,
+    Dimension,
+)
 from dubjudge.core.verdict import Candidate, DimensionVerdict, Overall, Probabilities, Winner
 from dubjudge.judges.acoustic.appraisal import Appraisal
 from dubjudge.judges.acoustic.calibration import (

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 
+from dubjudge.core.kinds import KINDS
 from dubjudge.core.languages import language_name
 from dubjudge.evidence.heads import estimate_foreignness
 from dubjudge.judges.acoustic.content_gate import OTHER_WORDS_ERROR
@@ -43,7 +44,7 @@ def assess_pronunciation(dub: Part, masked: float, content: tuple[Fault, ...]) -
     penalties = {"unrecognised": sum(views) / len(views)}
     if foreignness is not None:
         penalties["foreignness"] = beyond(foreignness, -0.2)
-    is_foreign = any(fault.kind in ("source_leak", "wrong_language") for fault in content)
+    is_foreign = any(KINDS[fault.kind].is_other_language for fault in content)
     if is_foreign and probability < 0.5:
         return Opinion(f"Does not sound like {language_name(dub.language)}.", penalties)
     # The reference's room, which a dub is right to copy, hides words as well as a defect does.

@@ -1,6 +1,6 @@
 """Appraisals put together as a verdict or an assessment."""
 
-from dubjudge.core.findings import DIMENSIONS
+from dubjudge.core.kinds import DIMENSIONS
 from dubjudge.core.verdict import Assessment, Candidates, Dimensions, Observations, Verdict
 from dubjudge.judges.acoustic.anchor import describe_reference
 from dubjudge.judges.acoustic.appraisal import Appraisal

@@ -5,11 +5,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from statistics import median
 
-from dubjudge.core.findings import DIMENSION_OF_KIND, SEVERITIES, Finding, Severity, finding_id
+from dubjudge.core.findings import SEVERITIES, Finding, Severity, finding_id
+from dubjudge.core.kinds import (
+    DIMENSION_OF_KIND,
+    KINDS,
+)
 from dubjudge.core.spans import Span
 from dubjudge.core.verdict import Candidate, Status
 from dubjudge.judges.base import Line
-from dubjudge.judges.fixes import FIXES
 from dubjudge.judges.omni.grammar import ArtifactSpan, FaultSpan
 from dubjudge.judges.omni.odds import share_of
 from dubjudge.judges.profiles import Profile
@@ -18,7 +21,6 @@ from dubjudge.judges.profiles import Profile
 TOLERANCE_S = 0.15
 # Faults of two kinds in one dimension are one event if they share this much of their time.
 SAME_EVENT_OVERLAP = 0.5
-NEEDS_ONE_CLOCK = ("early_start", "late_start")
 _STATUSES: tuple[Status, ...] = ("pass", "review", "fail")
 
 
@@ -94,7 +96,7 @@ def _possible_claims(
             start_s, end_s = float(written.start_s), float(written.end_s)
             # Rounding to tenths can put a fault at the very end just outside the clip.
             is_possible = start_s <= end_s and start_s <= duration_s + 0.05
-            if is_possible and (synced or written.kind not in NEEDS_ONE_CLOCK):
+            if is_possible and (synced or not KINDS[written.kind].needs_sync):
                 span = Span(min(start_s, duration_s), min(end_s, duration_s))
                 yield Claim(number, written.kind, span, written.severity)
 
@@ -129,7 +131,7 @@ def _model_finding(
         confidence=round(share_of(agreeing, answers), 2),
         message=f"The model heard a fault ({kind.replace('_', ' ')}) that was not measured.",
         evidence={"answers": answers, "answers_agreeing": agreeing},
-        fix=f"Listen first. {FIXES[kind]}",
+        fix=f"Listen first. {KINDS[kind].fix}",
     )
 
 

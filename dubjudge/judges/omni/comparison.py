@@ -2,7 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 
-from dubjudge.core.findings import DIMENSIONS, Dimension
+from dubjudge.core.kinds import (
+    DIMENSIONS,
+    Dimension,
+)
 from dubjudge.core.verdict import (
     Candidate,
     Candidates,

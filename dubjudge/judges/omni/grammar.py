@@ -10,7 +10,11 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import Field
 
-from dubjudge.core.findings import DIMENSION_OF_KIND, KINDS
+from dubjudge.core.kinds import (
+    ARTIFACT_KINDS,
+    DIMENSION_OF_KIND,
+    KINDS,
+)
 from dubjudge.core.record import Record
 
 # Outlines unrolls a bounded list, so each further item adds to the compile time.
@@ -25,9 +29,8 @@ if TYPE_CHECKING:
     ArtifactKind = str
     AnyKind = str
 else:
-    ArtifactKind = Literal[KINDS["artifacts"]]
-    # The model is given no glossary.
-    AnyKind = Literal[tuple(kind for kind in DIMENSION_OF_KIND if kind != "glossary")]
+    ArtifactKind = Literal[ARTIFACT_KINDS]
+    AnyKind = Literal[tuple(kind for kind in DIMENSION_OF_KIND if KINDS[kind].is_offered_to_model)]
 
 
 class WrittenAnchor(Record):

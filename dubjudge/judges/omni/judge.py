@@ -14,6 +14,7 @@ from dubjudge.core.errors import InputError
 from dubjudge.core.timeline import Track
 from dubjudge.core.verdict import Assessment, Candidate, Verdict
 from dubjudge.judges.acoustic.judge import AcousticJudge
+from dubjudge.judges.acoustic.measurer import Measurer
 from dubjudge.judges.base import Line, Take
 from dubjudge.judges.omni.asking import ask
 from dubjudge.judges.omni.assessment import decide_assessment
@@ -122,8 +123,13 @@ class OmniJudge:
         return self._engine.concurrency
 
     @property
-    def measurer(self) -> AcousticJudge:
-        """Internal: the judge whose measurements this one is given."""
+    def measurer(self) -> Measurer:
+        """Internal: what takes this judge's measurements."""
+        return self._acoustic.measurer
+
+    @property
+    def acoustic_judge(self) -> AcousticJudge:
+        """Internal: the judge whose verdicts are this one's hints."""
         return self._acoustic
 
     def reward_model(self) -> RewardModel | None:
@@ -212,7 +218,7 @@ class OmniJudge:
         candidates: Sequence[Candidate],
         measured: Verdict | Assessment,
     ) -> Case:
-        texts = [self._acoustic.reference_words(line), *(dub.text for dub in dubs)]
+        texts = [self.measurer.reference_words(line), *(dub.text for dub in dubs)]
         return Case(
             line=replace(line, reference=at_model_rate(line.reference)),
             durations_s=[dub.clip.duration_s for dub in dubs],

@@ -9,7 +9,7 @@ from importlib import import_module
 from types import ModuleType
 
 from dubjudge.core.ratings import Marks
-from dubjudge.judges.acoustic.judge import AcousticJudge
+from dubjudge.judges.acoustic.measurer import Measurer
 from dubjudge.judges.acoustic.part import Part
 from dubjudge.judges.rubrics.item import Item, Outcome, Turns
 from dubjudge.judges.rubrics.loading import rubric_version
@@ -19,12 +19,12 @@ from dubjudge.judges.rubrics.rubric import Rubric
 class AcousticRater:
     concurrency = 0
 
-    def __init__(self, rubric: Rubric, name: str, measurer: AcousticJudge) -> None:
+    def __init__(self, rubric: Rubric, name: str, measurer: Measurer) -> None:
         self._name, self._measurer = name, measurer
         self._version = rubric_version(rubric)
 
     def signature(self) -> str:
-        return f"judge:acoustic|rubric:{self._version}|{measuring_versions(self._measurer)}"
+        return f"judge:acoustic|rubric:{self._version}|{self._measurer.versions}"
 
     def prepare(self, item: Item) -> Callable[[], Outcome]:
         marks = [measure(self._measurer, self._name, item, side) for side in item.sides]
@@ -33,14 +33,14 @@ class AcousticRater:
         return lambda: outcome
 
 
-def measure(measurer: AcousticJudge, name: str, item: Item, side: Turns) -> Marks:
+def measure(measurer: Measurer, name: str, item: Item, side: Turns) -> Marks:
     assert side[-1].clip is not None  # only rubrics of clips are measured
     rate = getattr(_module(name), f"rate_{name}")
     with measurer.measuring(side[-1].clip) as evidence:
         return rate(evidence, item.language, item.texts.get("text"))
 
 
-def is_silent(measurer: AcousticJudge, side: Turns) -> bool:
+def is_silent(measurer: Measurer, side: Turns) -> bool:
     """A reply that is only written is not silent."""
     if side[-1].clip is None:
         return False
@@ -48,7 +48,7 @@ def is_silent(measurer: AcousticJudge, side: Turns) -> bool:
         return not evidence.has_speech
 
 
-def known_words(measurer: AcousticJudge, item: Item) -> list[str | None]:
+def known_words(measurer: Measurer, item: Item) -> list[str | None]:
     """What a model may quote: the row's texts, and a transcript of each turn that has no script."""
     words: list[str | None] = [*item.texts.values()]
     for turn in (turn for side in item.sides for turn in side):
@@ -58,11 +58,6 @@ def known_words(measurer: AcousticJudge, item: Item) -> list[str | None]:
                 if evidence.has_speech:
                     words.append(Part(evidence, item.language, None).heard.text)
     return words
-
-
-def measuring_versions(measurer: AcousticJudge) -> str:
-    parts = measurer.versions.split("|")
-    return "|".join(part for part in parts if part.startswith(("dubjudge:", "models:")))
 
 
 def _module(name: str) -> ModuleType:

@@ -5,10 +5,10 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from dubjudge.core.ratings import OVERALL, Marks
-from dubjudge.judges.acoustic.judge import AcousticJudge
+from dubjudge.judges.acoustic.measurer import Measurer
 from dubjudge.judges.omni.judge import check_length
 from dubjudge.judges.omni.prompt import as_data, model_audio
-from dubjudge.judges.rubrics.by_measurement import is_silent, measuring_versions
+from dubjudge.judges.rubrics.by_measurement import is_silent
 from dubjudge.judges.rubrics.forms import questions_for
 from dubjudge.judges.rubrics.item import Item, Outcome, Turns
 from dubjudge.judges.rubrics.loading import rubric_version
@@ -24,14 +24,14 @@ PLACES = 4
 class RewardRater:
     concurrency = 0
 
-    def __init__(self, rubric: Rubric, model: RewardModel, measurer: AcousticJudge) -> None:
+    def __init__(self, rubric: Rubric, model: RewardModel, measurer: Measurer) -> None:
         self._rubric, self._model, self._measurer = rubric, model, measurer
         self._version = rubric_version(rubric)
 
     def signature(self) -> str:
         return (
             f"judge:omni|engine:{self._model.signature}|rubric:{self._version}|answer:reward"
-            f"|{measuring_versions(self._measurer)}"
+            f"|{self._measurer.versions}"
         )
 
     def prepare(self, item: Item) -> Callable[[], Outcome]:

@@ -8,7 +8,10 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import Field, create_model
 
-from dubjudge.core.findings import KINDS
+from dubjudge.core.kinds import (
+    ARTIFACT_KINDS,
+    Dimension,
+)
 from dubjudge.core.ratings import OVERALL
 from dubjudge.core.record import Record
 from dubjudge.judges.omni.grammar import MAX_SPANS, FaultSpan
@@ -16,7 +19,7 @@ from dubjudge.judges.rubrics.item import Item
 from dubjudge.judges.rubrics.rubric import Dimension, Gate, Rubric, Tuned
 
 # The faults that can be heard with no script and no reference.
-FAULT_KINDS = (*KINDS["artifacts"], "added_pause", "rushed", "dragged", "unclear")
+FAULT_KINDS = (*ARTIFACT_KINDS, "added_pause", "rushed", "dragged", "unclear")
 GATE_OPTIONS = ("true", "false")
 if TYPE_CHECKING:
     ClipKind = str

@@ -17,7 +17,6 @@ from dubjudge.judges.rubrics.by_measurement import (
     is_silent,
     known_words,
     measure,
-    measuring_versions,
 )
 from dubjudge.judges.rubrics.forms import answer_form, questions_for, read_tuned_answer
 from dubjudge.judges.rubrics.item import Item, Outcome
@@ -49,7 +48,7 @@ class OmniRater:
             f"judge:omni|engine:{judge.ready_engine(None).signature}"
             f"|rubric:{self._prompter.version}|answer:{answer}"
             f"|votes:{judge.votes}|hints:{str(has_hints).lower()}"
-            f"|{measuring_versions(judge.measurer)}"
+            f"|{judge.measurer.versions}"
         )
 
     def prepare(self, item: Item) -> Callable[[], Outcome]:

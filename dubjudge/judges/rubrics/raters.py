@@ -20,7 +20,7 @@ def choose_rater(rubric: Rubric, judge: Judge) -> Rater:
     if isinstance(judge, AcousticJudge):
         if rubric.acoustic is None:
             raise InputError(_needs_a_model(rubric))
-        return AcousticRater(rubric, rubric.acoustic, judge)
+        return AcousticRater(rubric, rubric.acoustic, judge.measurer)
     if not isinstance(judge, OmniJudge):
         raise InputError(f"A rubric needs the acoustic or omni judge, not {type(judge).__name__}.")
     if (model := judge.reward_model()) is None:

@@ -5,25 +5,16 @@ from collections.abc import Collection, Sequence
 from statistics import median
 
 from dubjudge.core.findings import Finding
+from dubjudge.core.kinds import kind_of
 from dubjudge.judges.profiles import Profile
 from dubjudge.programme.finding import eased
 from dubjudge.programme.judged import Draft
 
-# Music and effects are these, to a detector that expects a voice alone.
-MIMICKED = frozenset({"hum", "reverb", "synthetic", "vocalization", "cut_off"})
-# Some music is these too, and then it is so on many lines.
-SOMETIMES_MIMICKED = frozenset({"noise", "click", "stutter", "band_limited"})
+# Some music passes for a fault, and then it does so on more of the lines than this.
 RARE_SHARE = 0.04
-# What a background is if it is steady, and the dub's alone.
-STEADY = frozenset({"hum", "noise"})
 # No note of the usual tuning is this near the mains' frequency.
 MAINS_HZ = (50, 60, 100, 120)
 MAINS_TOLERANCE_HZ = 0.5
-# Music blurs the words, the pitch and the pauses that these rest on.
-BLURRED = frozenset(
-    {"unclear", "accent", "mispronounced_word", "missing_pause"}
-    | {"flat", "overacted", "emotion_mismatch"}
-)
 # The survey gives the level of the loud vowels; a mixer speaks of the mean.
 PEAK_OVER_MEAN_DB = 4.0
 
@@ -35,11 +26,14 @@ def excuse_background(drafts: Sequence[Draft], profile: Profile) -> list[str]:
     common = {kind for kind, count in counts.items() if count > max(1, RARE_SHARE * len(mixed))}
     for draft in drafts:
         if draft.dub.place.background_db is not None:
-            faults = STEADY if draft.has_own_noise else ()
+            is_fault = draft.has_own_noise
             draft.findings = [
-                f for f in draft.findings if f.kind in faults or not _is_the_background(f, common)
+                f
+                for f in draft.findings
+                if (is_fault and kind_of(f.kind).is_steady_background)
+                or not _is_the_background(f, common)
             ]
-            under = "noise" if faults else "music or effects"
+            under = "noise" if is_fault else "music or effects"
             draft.notes.append(f"Under its {under}, faint defects were not assessed.")
         if {draft.dub.place.background_db, draft.reference.place.background_db} != {None}:
             draft.findings = [_doubted(finding, draft, profile) for finding in draft.findings]
@@ -60,15 +54,15 @@ def _is_the_background(finding: Finding, common: Collection[str]) -> bool:
     hertz = finding.evidence.get("frequency_hz", 0.0)
     if finding.kind == "hum" and any(abs(hertz - hz) <= MAINS_TOLERANCE_HZ for hz in MAINS_HZ):
         return False
-    if finding.kind in SOMETIMES_MIMICKED:
+    if kind_of(finding.kind).under_music == "sometimes_mimicked":
         return finding.kind in common or finding.severity == "minor"
-    return finding.kind in MIMICKED
+    return kind_of(finding.kind).under_music == "mimicked"
 
 
 def _doubted(finding: Finding, draft: Draft, profile: Profile) -> Finding:
     # Music hides soft sounds, so that its side seems to speak for less time, and faster.
     is_only_source = finding.kind == "dragged" and draft.dub.place.background_db is None
     is_only_dub = finding.kind == "rushed" and draft.reference.place.background_db is None
-    if finding.kind in BLURRED or is_only_source or is_only_dub:
+    if kind_of(finding.kind).under_music == "blurred" or is_only_source or is_only_dub:
         return eased(finding, "The sound under the speech may be the cause.", profile)
     return finding

@@ -3,15 +3,12 @@
 from collections.abc import Sequence
 
 from dubjudge.core.findings import Finding, Severity
+from dubjudge.core.kinds import kind_of
 from dubjudge.judges.acoustic.wording import quote
 from dubjudge.judges.profiles import Profile
 from dubjudge.programme.finding import eased, new_finding, under_profile
 from dubjudge.programme.judged import Draft
 
-# What a second voice in the clip does not cause.
-UNMOVED_BY_CROWDING = frozenset(
-    {"silent", "source_leak", "wrong_language", "click", "dropout", "clipping", "hum", "stutter"}
-)
 SURE_TRANSCRIPT = 0.3
 
 
@@ -22,7 +19,7 @@ def account_for_gaps(drafts: Sequence[Draft], profile: Profile) -> None:
         elif not draft.reference.facts.speech:
             _doubt_the_cue(draft, profile)
         if draft.is_crowded and draft.assessment:
-            draft.findings = [f for f in draft.findings if f.kind in UNMOVED_BY_CROWDING]
+            draft.findings = [f for f in draft.findings if kind_of(f.kind).holds_under_overlap]
             draft.notes.append(
                 "It overlaps another cue, so its words, voice and timing were not assessed."
             )

@@ -3,22 +3,20 @@
 from collections.abc import Sequence
 
 from dubjudge.core.findings import SEVERITIES, Finding
-from dubjudge.programme.context.background import STEADY
+from dubjudge.core.kinds import KINDS, kind_of
 from dubjudge.programme.finding import span_of
 from dubjudge.programme.judged import Draft
 
 MIN_LINES = 6
 MIN_SHARE = 0.5
 THROUGHOUT_SHARE = 0.8
-# These come from a room, a cable or a codec, which one fix mends for all lines.
-OF_THE_CHAIN = ("hum", "noise", "reverb", "band_limited", "synthetic")
 
 
 def gather_habits(drafts: Sequence[Draft]) -> list[tuple[Draft, Finding]]:
     """Takes them off the lines, but for those worse than usual. Each lies on a typical line."""
     spoken = sum(bool(draft.dub.facts.speech) for draft in drafts)
     gathered = []
-    for kind in OF_THE_CHAIN:
+    for kind in (name for name, each in KINDS.items() if each.is_of_recording_chain):
         found = [
             (draft, max(own, key=_gravity))
             for draft in drafts
@@ -48,7 +46,7 @@ def _is_worse(finding: Finding, usual: Finding, draft: Draft) -> bool:
     """The track's one steady noise rates worse under a softer line, and is still that noise."""
     speech = draft.dub.extent
     is_throughout = span_of(finding).overlap_s(speech) >= THROUGHOUT_SHARE * speech.duration_s
-    if draft.has_own_noise and finding.kind in STEADY and is_throughout:
+    if draft.has_own_noise and kind_of(finding.kind).is_steady_background and is_throughout:
         return False
     return _gravity(finding)[0] > _gravity(usual)[0]
 

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from dubjudge.core.findings import Finding
+from dubjudge.core.kinds import KINDS, kind_of
 from dubjudge.evidence.text.matching import match_words
 from dubjudge.evidence.text.words import split_words, strip_directions
 from dubjudge.judges.acoustic.wording import quote
@@ -11,13 +12,6 @@ from dubjudge.judges.profiles import Profile
 from dubjudge.programme.finding import new_finding, under_profile
 from dubjudge.programme.judged import Draft
 
-# What the line's length would show, if the finding were real.
-BORNE_OUT_BY = {
-    **dict.fromkeys(("added_words", "repeated_words", "stutter"), "too_long"),
-    **dict.fromkeys(("missing_words", "cut_off"), "too_short"),
-}
-# An ear that has settled on a clean track hears even a little of these come and go.
-HEARD_BY_CONTRAST = ("noise", "hum")
 MIN_LINES = 10
 RARE_SHARE = 0.05
 # Of a script's letters. Whisper gets a short line this wrong too often for it to mean much.
@@ -28,7 +22,11 @@ MIN_LETTERS = 15
 def raise_suspicions(drafts: Sequence[Draft], profile: Profile) -> None:
     rare = RARE_SHARE * len(drafts) if len(drafts) >= MIN_LINES else -1
     counts = Counter(kind for draft in drafts for kind in {f.kind for f in draft.findings})
-    contrasting = [kind for kind in HEARD_BY_CONTRAST if counts[kind] <= rare + 1]
+    contrasting = [
+        name
+        for name, kind in KINDS.items()
+        if kind.is_steady_background and counts[name] <= rare + 1
+    ]
     for draft in drafts:
         kinds = {finding.kind for finding in draft.findings}
         draft.findings = [_raised(f, kinds, contrasting, profile) for f in draft.findings]
@@ -47,7 +45,7 @@ def _raised(
 ) -> Finding:
     if finding.severity != "minor" or profile.severity(finding.kind, "major") != "major":
         return finding
-    if BORNE_OUT_BY.get(finding.kind) in kinds:
+    if kind_of(finding.kind).borne_out_by in kinds:
         why = "The line's length bears that out."
     elif finding.kind in contrasting:
         why = "Few other lines have any."

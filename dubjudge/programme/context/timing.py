@@ -10,6 +10,7 @@ from statistics import mean, median
 from typing import NamedTuple
 
 from dubjudge.core.findings import Finding
+from dubjudge.core.kinds import kind_of
 from dubjudge.judges.profiles import Profile
 from dubjudge.programme.alignment import robust_spread
 from dubjudge.programme.finding import eased
@@ -42,10 +43,10 @@ def _speaks_longer(draft: Draft) -> float:
 Measure = Callable[[Draft], float]
 # A finding is usual only if the line is usual by each of its kind's measures.
 _MEASURES: dict[str, tuple[Measure, ...]] = {
-    **dict.fromkeys(("early_start", "late_start"), (_late_s,)),
-    **dict.fromkeys(("too_long", "too_short"), (_longer,)),
-    **dict.fromkeys(("rushed", "dragged"), (_longer, _speaks_longer)),
-    **dict.fromkeys(("added_pause", "missing_pause"), (_longer_s,)),
+    "start": (_late_s,),
+    "length": (_longer,),
+    "pace": (_longer, _speaks_longer),
+    "pause": (_longer_s,),
 }
 
 
@@ -89,13 +90,13 @@ def excuse_usual_timing(drafts: Sequence[Draft], profile: Profile) -> list[str]:
 
 
 def _is_usual(finding: Finding, draft: Draft, habits: Mapping[Measure, _Habit]) -> bool:
-    evidence = finding.evidence
+    evidence, usual_by = finding.evidence, kind_of(finding.kind).usual_by
     # No habit excuses a phrase that is broken in two.
-    if finding.kind not in _MEASURES or evidence.get("mid_phrase"):
+    if usual_by is None or evidence.get("mid_phrase"):
         return False
     if "pause_s" in evidence:
         return abs(evidence["pause_s"] - evidence["reference_pause_s"]) <= habits[_longer_s].reach
     return all(
         abs(measure(draft) - habits[measure].middle) <= habits[measure].reach
-        for measure in _MEASURES[finding.kind]
+        for measure in _MEASURES[usual_by]
     )

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dubjudge.core.findings import Finding
+from dubjudge.core.kinds import kind_of
 from dubjudge.programme.alignment import robust_spread
 from dubjudge.programme.finding import new_finding
 from dubjudge.programme.judged import Draft, Measured
@@ -28,8 +29,6 @@ BREVITY_DISTANCE = 0.12
 # How far past a usual line's distance from its peers a voice has changed.
 MIN_EXCESS = 0.13
 USUAL_SPREADS = 4.0
-# The voice model takes these for another speaker.
-MASKING = frozenset({"noise", "hum", "clipping", "band_limited", "reverb"})
 
 
 def find_voice_changes(drafts: Sequence[Draft]) -> Iterator[tuple[Draft, Finding]]:
@@ -54,7 +53,9 @@ def find_voice_changes(drafts: Sequence[Draft]) -> Iterator[tuple[Draft, Finding
 
 
 def _shows_its_voice(draft: Draft) -> bool:
-    is_masked = any(f.kind in MASKING and f.severity != "minor" for f in draft.findings)
+    is_masked = any(
+        kind_of(f.kind).disguises_voice and f.severity != "minor" for f in draft.findings
+    )
     return draft.is_typical and draft.dub.speaking_s >= MIN_SPEECH_S and not is_masked
 
 

@@ -6,7 +6,12 @@ A sentence that construction does not settle is left blank, and the judge shows 
 from dataclasses import replace
 from typing import Any
 
-from dubjudge.core.findings import DIMENSION_OF_KIND, DIMENSIONS, KINDS, Dimension
+from dubjudge.core.kinds import (
+    ARTIFACT_KINDS,
+    DIMENSION_OF_KIND,
+    DIMENSIONS,
+    Dimension,
+)
 from dubjudge.evaluation.fault_counts import clean_sides, known_faults
 from dubjudge.formats.labelled import NO_FAULT, LabelledRow
 from dubjudge.judges.omni.grammar import MAX_SPANS, CompareAnswer, WrittenAnchor
@@ -63,7 +68,7 @@ def _dimension(labelled: LabelledRow, name: Dimension) -> dict[str, Any]:
 def _spans(labelled: LabelledRow) -> list[dict[str, str]]:
     strength = labelled.row.extra.get("strength")
     is_mild = isinstance(strength, float) and strength < MIN_MAJOR_STRENGTH
-    defects = [span for span in labelled.spans or () if span.kind in KINDS["artifacts"]]
+    defects = [span for span in labelled.spans or () if span.kind in ARTIFACT_KINDS]
     longest = sorted(defects, key=lambda span: span.start_s - span.end_s)[:MAX_SPANS]
     return [
         {

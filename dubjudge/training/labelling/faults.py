@@ -8,7 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from dubjudge.core.findings import KINDS
+from dubjudge.core.kinds import (
+    ARTIFACT_KINDS,
+)
 from dubjudge.faults.generator import make_row, recipes_of
 from dubjudge.faults.recipe import Recipe
 from dubjudge.faults.takes import KINDS_NEEDING_WORDS, Takes
@@ -99,7 +101,7 @@ class _Workshop:
         if max(durations_s.values()) > MAX_CLIP_S:
             return None
         spans = tuple(LabelledSpan(**span) for span in made["spans"])
-        if not spans and made["fault"] in KINDS["artifacts"]:  # it lasts throughout
+        if not spans and made["fault"] in ARTIFACT_KINDS:  # it lasts throughout
             side = "b" if made["labels"]["overall"] == "A" else "a"
             spans = (LabelledSpan(side, made["fault"], 0.0, round(durations_s[side], 3)),)
         scripts = made["target_text"]

@@ -4,7 +4,10 @@ import re
 from dataclasses import replace
 from typing import Any
 
-from dubjudge.core.findings import KINDS, SEVERITIES, Finding
+from dubjudge.core.findings import SEVERITIES, Finding
+from dubjudge.core.kinds import (
+    ARTIFACT_KINDS,
+)
 from dubjudge.core.verdict import Verdict
 from dubjudge.formats.labelled import LabelledRow, LabelledSpan
 from dubjudge.judges.omni.ballots import reconcile
@@ -102,7 +105,7 @@ def _disagreement(verdict: Verdict, labelled: LabelledRow) -> str | None:
     winners = _winners(verdict)
     if any(winners[name] != label for name, label in labelled.labels.items()):
         return "the teacher disagreed with the listeners"
-    heard = {(s.candidate, s.kind) for s in labelled.spans or () if s.kind in KINDS["artifacts"]}
+    heard = {(s.candidate, s.kind) for s in labelled.spans or () if s.kind in ARTIFACT_KINDS}
     found = {(side, finding.kind) for side, finding in _defects(verdict)}
     if labelled.spans is not None and found != heard:
         return "the teacher named other defects than the listeners did"
@@ -120,7 +123,7 @@ def _defects(verdict: Verdict) -> list[tuple[str, Finding]]:
         (side, finding)
         for side, candidate in verdict.candidates
         for finding in candidate.findings
-        if finding.kind in KINDS["artifacts"]
+        if finding.kind in ARTIFACT_KINDS
     ]
     return sorted(defects, key=lambda pair: (-SEVERITIES.index(pair[1].severity), pair[1].start_s))
 
