@@ -21,7 +21,7 @@ from dubjudge.core.kinds import (
     DIMENSION_OF_KIND,
 )
 from dubjudge.faults.editing import change_speed, change_tempo, join
-from dubjudge.faults.labels import labels_for
+from dubjudge.faults.generator import labels_for
 from dubjudge.formats.manifest import read_manifest
 
 LINES = 24

@@ -13,10 +13,9 @@ from dubjudge.cli.main import run
 from dubjudge.core.kinds import (
     DIMENSION_OF_KIND,
 )
-from dubjudge.faults.generator import RECIPES
-from dubjudge.faults.intonation import pitch_semitones
+from dubjudge.faults.generator import RECIPES, Takes
 from dubjudge.faults.recipe import UnsuitableTakeError
-from dubjudge.faults.takes import Takes
+from dubjudge.faults.voice import pitch_semitones
 from dubjudge.formats.labelled import read_labelled
 from dubjudge.formats.manifest import ManifestRow, read_manifest
 

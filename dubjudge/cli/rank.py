@@ -26,8 +26,7 @@ from dubjudge.core.errors import InputError
 from dubjudge.core.files import printable
 from dubjudge.evaluation.tables import counted
 from dubjudge.exports.cells import csv_bytes
-from dubjudge.formats.rated_systems import RatedLine, read_rated_systems
-from dubjudge.formats.systems import SystemsRow, read_systems
+from dubjudge.formats.systems import RatedLine, SystemsRow, read_rated_systems, read_systems
 from dubjudge.judges.base import ConcurrentJudge, Judge
 from dubjudge.judges.profiles import BUILTIN_NAMES, load_profile
 from dubjudge.judges.rubrics.loading import load_rubric

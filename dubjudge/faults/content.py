@@ -1,13 +1,23 @@
-"""Recipes for a take that does not say its line."""
+"""Recipes for a take that does not say its line: other words or numbers, or none."""
 
 from functools import partial
 
 import numpy as np
 
 from dubjudge.core.spans import Span, to_samples
+from dubjudge.evidence.text.numbers import numbers_in
+from dubjudge.evidence.text.numerals import spell
 from dubjudge.faults.editing import join, room_tone
-from dubjudge.faults.local_places import between, loud_rms, speech_extent
-from dubjudge.faults.recipe import CleanTake, FaultyTake, Recipe, UnsuitableTakeError
+from dubjudge.faults.recipe import (
+    CleanTake,
+    FaultyTake,
+    Recipe,
+    UnsuitableTakeError,
+    between,
+    loud_rms,
+    span_of,
+    speech_extent,
+)
 
 MIN_WORDS = 4
 
@@ -104,18 +114,55 @@ def _needed(take: CleanTake | None) -> CleanTake:
     return take
 
 
+def _change_script(take: CleanTake, strength: float, rng: np.random.Generator) -> FaultyTake:
+    """The sound stays, and its script asks for another number."""
+    script, spoken = take.script or "", dict(take.numbers)
+    written = [n for n in numbers_in(script, take.language) if n.value in spoken]
+    if not written:
+        raise UnsuitableTakeError("The script holds no number.")
+    number = written[rng.integers(len(written))]
+    value = int(number.value) + 1 + round(8 * strength)
+    while value in spoken:
+        value += 1
+    in_words = None if number.text[0].isdecimal() else spell(value, take.language)
+    changed = f"{script[: number.start]}{in_words or value}{script[number.end :]}"
+    return FaultyTake(take.samples, (spoken[number.value],), script=changed)
+
+
+def _splice_number(take: CleanTake, _: float, rng: np.random.Generator) -> FaultyTake:
+    """The script stays, and the actor says a number from elsewhere."""
+    swaps = [
+        (own, donor, borrowed)
+        for value, own in take.numbers
+        for donor in filter(None, (take, take.other_line))
+        for other_value, borrowed in donor.numbers
+        if other_value != value
+    ]
+    if not swaps:
+        raise UnsuitableTakeError("There are not two different numbers to exchange.")
+    own, donor, borrowed = swaps[rng.integers(len(swaps))]
+    start, end, first, last = (to_samples(edge_s, take.rate_hz) for edge_s in (*own, *borrowed))
+    word = donor.samples[first:last] * np.float32(loud_rms(take) / loud_rms(donor))
+    samples = join(take.rate_hz, take.samples[:start], word, take.samples[end:])
+    return FaultyTake(samples, (span_of(start, start + len(word), take.rate_hz),))
+
+
 RECIPES: tuple[Recipe, ...] = (
     Recipe("silent", "digital_silence", partial(_silence, True)),
     Recipe("silent", "room_tone", partial(_silence, False)),
     Recipe("source_leak", "copy", _copy_reference),
     Recipe("source_leak", "filtered_copy", _copy_filtered_reference),
-    Recipe("wrong_language", "other_source_line", _other_source_line),
-    Recipe("wrong_language", "switches_midway", _switch_language),
-    Recipe("meaning", "wrong_take", _wrong_take),
-    Recipe("meaning", "wrong_translation", _wrong_translation),
-    Recipe("missing_words", "spliced_out", partial(_drop_words, "splice")),
-    Recipe("missing_words", "skipped_with_breath", partial(_drop_words, "breath")),
-    Recipe("missing_words", "ending", partial(_drop_words, "ending")),
-    Recipe("added_words", "inserted", partial(_add_words, False)),
-    Recipe("added_words", "appended", partial(_add_words, True)),
+    Recipe("wrong_language", "other_source_line", _other_source_line, needs_words=True),
+    Recipe("wrong_language", "switches_midway", _switch_language, needs_words=True),
+    Recipe("meaning", "wrong_take", _wrong_take, needs_words=True),
+    Recipe("meaning", "wrong_translation", _wrong_translation, needs_words=True),
+    Recipe("missing_words", "spliced_out", partial(_drop_words, "splice"), needs_words=True),
+    Recipe(
+        "missing_words", "skipped_with_breath", partial(_drop_words, "breath"), needs_words=True
+    ),
+    Recipe("missing_words", "ending", partial(_drop_words, "ending"), needs_words=True),
+    Recipe("added_words", "inserted", partial(_add_words, False), needs_words=True),
+    Recipe("added_words", "appended", partial(_add_words, True), needs_words=True),
+    Recipe("wrong_number", "script_changed", _change_script, needs_words=True),
+    Recipe("wrong_number", "spliced_in", _splice_number, needs_words=True),
 )

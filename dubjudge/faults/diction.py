@@ -8,9 +8,15 @@ from numpy.typing import NDArray
 from dubjudge.audio.clip import Samples
 from dubjudge.core.spans import to_samples
 from dubjudge.faults.editing import join
-from dubjudge.faults.intonation import pitch_semitones
-from dubjudge.faults.local_places import between, span_of
-from dubjudge.faults.recipe import CleanTake, FaultyTake, Recipe, UnsuitableTakeError
+from dubjudge.faults.recipe import (
+    CleanTake,
+    FaultyTake,
+    Recipe,
+    UnsuitableTakeError,
+    between,
+    span_of,
+)
+from dubjudge.faults.voice import pitch_semitones
 from dubjudge.models import pitch
 
 Envelope = NDArray[np.float64]  # in decibels, by frequency and then by frame
@@ -91,6 +97,6 @@ def _recoloured(take: CleanTake, change: Callable[[Envelope], Envelope]) -> Samp
 RECIPES: tuple[Recipe, ...] = (
     Recipe("unclear", "slurred", _slur),
     Recipe("unclear", "swallowed_consonants", _swallow_consonants),
-    Recipe("mispronounced_word", "changed_vowels", _change_vowels),
-    Recipe("mispronounced_word", "reversed_sounds", _reverse_sounds),
+    Recipe("mispronounced_word", "changed_vowels", _change_vowels, needs_words=True),
+    Recipe("mispronounced_word", "reversed_sounds", _reverse_sounds, needs_words=True),
 )

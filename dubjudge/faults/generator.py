@@ -3,6 +3,9 @@
 import json
 import shutil
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from decimal import Decimal
+from functools import lru_cache
 from itertools import cycle, islice
 from pathlib import Path
 from typing import Any
@@ -10,33 +13,115 @@ from typing import Any
 import numpy as np
 
 from dubjudge.audio.clip import Samples
-from dubjudge.faults import (
-    content,
-    delivery,
-    diction,
-    local,
-    numbers,
-    slot,
-    sustained,
-    timing,
-    voice,
+from dubjudge.audio.decode import load_clip
+from dubjudge.audio.resample import resample
+from dubjudge.core.kinds import (
+    DIMENSION_OF_KIND,
+    DIMENSIONS,
+    kind_of,
 )
+from dubjudge.core.languages import resolve_language
+from dubjudge.core.spans import Seconds, Span
+from dubjudge.evidence.cache import EvidenceCache
+from dubjudge.evidence.clip_evidence import ClipEvidence
+from dubjudge.evidence.reading import Reading
+from dubjudge.evidence.text.numbers import numbers_in
+from dubjudge.evidence.text.words import strip_directions
+from dubjudge.faults import content, diction, local, sustained, timing, voice
 from dubjudge.faults.editing import change_speed
-from dubjudge.faults.labels import labels_for
-from dubjudge.faults.recipe import FaultyTake, Recipe, UnsuitableTakeError
-from dubjudge.faults.takes import Takes
+from dubjudge.faults.recipe import CleanTake, FaultyTake, Recipe, UnsuitableTakeError
+from dubjudge.formats.labelled import NO_FAULT
 from dubjudge.formats.manifest import ManifestRow
 
-NO_FAULT = Recipe("none", "retake", lambda take, _, __: FaultyTake(take.samples))
-_MODULES = (content, numbers, voice, delivery, timing, slot, diction, local, sustained)
-RECIPES = tuple(recipe for module in _MODULES for recipe in module.RECIPES)
-KINDS = tuple(dict.fromkeys(recipe.kind for recipe in (*RECIPES, NO_FAULT)))
+# A number that Whisper places in less time than this is not where it says.
+MIN_NUMBER_S = 0.12
+
+
+# A kind's recipes take turns in this order, so reordering them changes what a seed makes.
+RECIPES = tuple(
+    recipe
+    for each in (content, voice, timing, diction, local, sustained)
+    for recipe in each.RECIPES
+)
+_RETAKE = Recipe(NO_FAULT, "retake", lambda take, _, __: FaultyTake(take.samples))
+KINDS = tuple(dict.fromkeys(recipe.kind for recipe in (*RECIPES, _RETAKE)))
+KINDS_NEEDING_WORDS = frozenset(recipe.kind for recipe in RECIPES if recipe.needs_words)  # ALIAS
 # The two sides of a row differ by this much besides the fault, so that they share no samples.
 MAX_SPEED_CHANGE = 0.03
 GAIN_RANGE_DB = (-8.0, 0.0)
 # A shorter line holds few kinds of fault.
 MIN_SPEECH_S = 1.0
 TRIES_PER_ROW = 12
+
+
+class Takes:
+    """A manifest's approved dubs, each analysed when a recipe first needs it.
+
+    Without `with_words` Whisper is never run, and a take has no words and no other line.
+    """
+
+    def __init__(self, lines: Sequence[ManifestRow], *, with_words: bool = True) -> None:
+        self.lines = lines
+        self._with_words = with_words
+        self._cache = EvidenceCache()
+        self.alone = lru_cache(maxsize=256)(self._alone)
+
+    def could_hold(self, index: int, kind: str) -> bool:
+        """Few lines have a number, so they are sought by their scripts and not by chance."""
+        if kind != "wrong_number":
+            return True
+        line = self.lines[index]
+        if not (script := _script(line)):
+            return False
+        named = line.target_language
+        language = resolve_language(named) if named else self.alone(index).language
+        return bool(numbers_in(script, language))
+
+    def with_material(self, index: int, kind: str, rng: np.random.Generator) -> CleanTake:
+        """The take, with another line by its actor that is about as long."""
+        take, line = self.alone(index), self.lines[index]
+        if not self._with_words:
+            return take
+        others = [
+            other
+            for other, row in enumerate(self.lines)
+            if (row.target_language, row.extra.get("speaker"))
+            == (line.target_language, line.extra.get("speaker"))
+            and row.reference != line.reference
+            and (_script(row) is None or _script(row) != _script(line))
+            and self.could_hold(other, kind)
+        ]
+        drawn = [self.alone(int(other)) for other in rng.permutation(others)[:4]]
+        fitting = [
+            other
+            for other in drawn
+            if other.speech and (other.rate_hz, other.language) == (take.rate_hz, take.language)
+        ]
+        nearest = min(fitting, key=lambda t: abs(len(t.samples) - len(take.samples)), default=None)
+        return replace(take, other_line=nearest)
+
+    def _alone(self, index: int) -> CleanTake:
+        line = self.lines[index]
+        dub = ClipEvidence(load_clip(line.a), self._cache)
+        source = ClipEvidence(load_clip(line.reference), self._cache)
+        rate_hz, script = dub.clip.rate_hz, _script(line)
+        reference = CleanTake(
+            resample(source.clip.samples, source.clip.rate_hz, rate_hz),
+            rate_hz,
+            source.track.speech,
+            language=_language(source, line.source_language) if self._with_words else None,
+        )
+        take = CleanTake(dub.clip.samples, rate_hz, dub.track.speech, (), script, reference)
+        if not self._with_words or (language := _language(dub, line.target_language)) is None:
+            return take
+        spoken, offset_s = strip_directions(script or ""), dub.activity.offset_s
+        reading = dub.script_fit(spoken, language) if spoken else dub.transcript(language)
+        return replace(
+            take,
+            language=language,
+            words=tuple(timed.span.shifted(offset_s) for timed in reading.timed),
+            numbers=_numbers(reading, offset_s) if spoken else (),
+        )
 
 
 def make_faults(
@@ -61,7 +146,7 @@ def make_faults(
 
 
 def recipes_of(kind: str) -> list[Recipe]:
-    return [recipe for recipe in (*RECIPES, NO_FAULT) if recipe.kind == kind]
+    return [recipe for recipe in (*RECIPES, _RETAKE) if recipe.kind == kind]
 
 
 def make_row(
@@ -133,6 +218,35 @@ def make_row(
             "label_source": "construction",
         }
     return None
+
+
+def labels_for(kind: str, clean_side: str) -> dict[str, str]:
+    """A winner or `tie` for each dimension that the construction settles, and for `overall`."""
+    labels: dict[str, str] = {
+        name: "tie" for name in DIMENSIONS if name not in kind_of(kind).side_effects
+    }
+    if kind in DIMENSION_OF_KIND:
+        labels |= {DIMENSION_OF_KIND[kind]: clean_side, "overall": clean_side}
+    return labels
+
+
+def _script(line: ManifestRow) -> str | None:
+    return line.target_text[0] if isinstance(line.target_text, tuple) else line.target_text
+
+
+def _language(clip: ClipEvidence, named: str | None) -> str | None:
+    if not clip.has_speech:
+        return None
+    return resolve_language(named) if named else next(iter(clip.languages))
+
+
+def _numbers(script: Reading, offset_s: Seconds) -> tuple[tuple[Decimal, Span], ...]:
+    placed = (
+        (number.value, script.span_of(run).shifted(offset_s))
+        for number in numbers_in(script.text, script.language)
+        if (run := script.run_at(number.start, number.end))
+    )
+    return tuple((value, span) for value, span in placed if span.duration_s >= MIN_NUMBER_S)
 
 
 def _copy_in(source: Path, folder: Path, stem: str) -> str:

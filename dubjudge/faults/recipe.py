@@ -1,4 +1,4 @@
-"""The shape of a fault recipe."""
+"""What a fault recipe takes and gives, and the measures of a take that recipes share."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dubjudge.audio.clip import Samples
+from dubjudge.audio.frames import level_db
 from dubjudge.core.spans import Span
 
 
@@ -53,8 +54,32 @@ class Recipe:
     """One way to make one kind of fault.
 
     `apply` takes a strength from 0 (audible if one listens for it) to 1 (gross).
+    With `needs_words` the take must come with its transcript's word times, its language and
+    another line by its actor. Those take Whisper; knowing where the speech is does not.
     """
 
     kind: str
     name: str
     apply: Callable[[CleanTake, float, np.random.Generator], FaultyTake]
+    needs_words: bool = False
+
+
+def between(mild: float, gross: float, strength: float) -> float:
+    """The value for this strength, on a logarithmic scale."""
+    return float(mild * (gross / mild) ** strength)
+
+
+def speech_extent(take: CleanTake) -> Span:
+    if not take.speech:
+        raise UnsuitableTakeError("The take holds no speech.")
+    return Span(take.speech[0].start_s, take.speech[-1].end_s)
+
+
+def loud_rms(take: CleanTake) -> float:
+    """The amplitude of the stressed vowels."""
+    levels = level_db(take.samples, take.rate_hz, 0.03, 0.01)
+    return float(10 ** (levels[levels > levels.max() - 15].mean() / 20))
+
+
+def span_of(start: int, end: int, rate_hz: int) -> Span:
+    return Span(start / rate_hz, end / rate_hz)

@@ -1,17 +1,78 @@
-"""Recipes that change who seems to be speaking, or add a sound that is not a word."""
+"""Recipes that change the voice: its pitch, its size, its melody, or a laugh added to it."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
+from numpy.typing import NDArray
 
 from dubjudge.audio.clip import Samples
+from dubjudge.audio.frames import level_db
+from dubjudge.audio.resample import resample
 from dubjudge.core.spans import Span, to_samples
 from dubjudge.faults.editing import change_speed, change_tempo, join, room_tone
-from dubjudge.faults.intonation import Contour, pitch_semitones, shift_pitch
-from dubjudge.faults.local_places import between, loud_rms, speech_extent
-from dubjudge.faults.recipe import CleanTake, FaultyTake, Recipe
+from dubjudge.faults.recipe import (
+    CleanTake,
+    FaultyTake,
+    Recipe,
+    UnsuitableTakeError,
+    between,
+    loud_rms,
+    speech_extent,
+)
+from dubjudge.models.pitch import HOP_S, track_pitch_hz
 
 OPEN_VOWEL_HZ = ((750, 130), (1250, 160), (2600, 250))  # each formant's centre and width
+
+
+# What the pitch range is multiplied by, from mild to gross, and the range of loudness with it.
+PITCH_SCALE = {"flat": (0.3, 0.03), "overacted": (1.9, 2.8)}
+LOUDNESS_SCALE = {"flat": (0.5, 0.2), "overacted": (1.5, 2.0)}
+MIN_SPREAD_SEMITONES = 1.0
+MAX_SHIFT_SEMITONES = 10.0
+# Levels further than this under the loudest are pauses, whose noise must not be raised.
+SPEECH_RANGE_DB = 20.0
+LEVEL_HOP_S = 0.01
+
+
+Contour = NDArray[np.float64]  # a value every HOP_S
+
+MIN_VOICED_S = 0.3
+UNVOICED_GRAIN_S = 0.005
+# Below this, a voice's waveform has one clear peak per period.
+PULSE_BAND_HZ = 900
+
+
+def pitch_semitones(take: CleanTake | None) -> Contour:
+    """The pitch contour, in semitones above 1 Hz; NaN where the sound is not voiced."""
+    if take is None:
+        raise UnsuitableTakeError("There is no reference to move away from.")
+    pitch_hz = track_pitch_hz(resample(take.samples, take.rate_hz, 16_000))
+    if np.isfinite(pitch_hz).sum() * HOP_S < MIN_VOICED_S:
+        raise UnsuitableTakeError("Too little of the recording is voiced.")
+    return 12 * np.log2(pitch_hz)
+
+
+def shift_pitch(take: CleanTake, pitch: Contour, shift_semitones: Contour) -> Samples:
+    """Pitch-synchronous overlap-add: each period's pulse is kept, and their spacing changes."""
+    length, hop = len(take.samples), HOP_S * take.rate_hz
+    frames = np.minimum(np.round(np.arange(length) / hop).astype(int), len(pitch) - 1)
+    periods = (take.rate_hz / 2 ** (pitch / 12))[frames]
+    pulses = _pulses(take, periods)
+    margin = take.rate_hz // 10
+    source = np.pad(take.samples, margin)
+    shifted = np.zeros_like(source)
+    position = 0.0
+    while (at := int(position)) < length:
+        if np.isnan(periods[at]):
+            centre, half = at, round(UNVOICED_GRAIN_S * take.rate_hz)
+            position += half
+        else:
+            centre, half = int(pulses[np.abs(pulses - at).argmin()]), round(periods[at])
+            position += periods[at] / 2 ** (shift_semitones[frames[at]] / 12)
+        grain = source[margin + centre - half : margin + centre + half]
+        shifted[margin + at - half : margin + at + half] += grain * np.hanning(2 * half + 1)[:-1]
+    return shifted[margin:-margin]
 
 
 def _resize_voice(take: CleanTake, strength: float, _: np.random.Generator) -> FaultyTake:
@@ -64,9 +125,66 @@ def _exhale(rate_hz: int, is_voiced: bool, index: int, rng: np.random.Generator)
     return (burst / burst[: len(burst) // 2].std()).astype(np.float32)
 
 
+def _rescale(
+    kind: str, with_dynamics: bool, take: CleanTake, strength: float, _: np.random.Generator
+) -> FaultyTake:
+    pitch, scale = pitch_semitones(take), between(*PITCH_SCALE[kind], strength)
+    own, wanted = _spread(pitch), max(_spread(pitch_semitones(take.reference)), 0.1)
+    if own < MIN_SPREAD_SEMITONES or abs(np.log(own * scale / wanted)) < abs(np.log(own / wanted)):
+        raise UnsuitableTakeError("The change would not take its melody away from the reference's.")
+    shift = np.nan_to_num((pitch - np.nanmedian(pitch)) * (scale - 1))
+    samples = shift_pitch(take, pitch, shift.clip(-MAX_SHIFT_SEMITONES, MAX_SHIFT_SEMITONES))
+    if with_dynamics:
+        loudness_scale = between(*LOUDNESS_SCALE[kind], strength)
+        samples = _rescale_loudness(replace(take, samples=samples), loudness_scale)
+    return FaultyTake(samples)
+
+
+def _spread(pitch: Contour) -> float:
+    """A standard deviation that the tracker's octave errors do not move."""
+    low, high = np.nanpercentile(pitch, [16, 84])
+    return float(high - low) / 2
+
+
+def _rescale_loudness(take: CleanTake, scale: float) -> Samples:
+    levels = level_db(take.samples, take.rate_hz, 0.15, LEVEL_HOP_S)
+    under_db = levels.max() - levels
+    # The gain returns to 0 dB across the range below speech.
+    gain_db = (1 - scale) * np.interp(
+        under_db, [0, SPEECH_RANGE_DB, 2 * SPEECH_RANGE_DB], [0, SPEECH_RANGE_DB, 0]
+    )
+    times_s = np.arange(len(take.samples)) / take.rate_hz
+    gain_db = np.interp(times_s, (np.arange(len(levels)) + 0.5) * LEVEL_HOP_S, gain_db)
+    return (take.samples * 10 ** (gain_db / 20)).astype(np.float32)
+
+
+def _pulses(take: CleanTake, periods: Contour) -> NDArray[np.int_]:
+    from scipy import signal
+
+    band = signal.butter(2, PULSE_BAND_HZ, fs=take.rate_hz, output="sos")
+    low = signal.sosfiltfilt(band, take.samples)
+    low *= 1 if low.max() >= -low.min() else -1
+    pulses: list[int] = []
+    at = 0
+    while at < len(low):
+        if np.isnan(periods[at]):
+            at += round(UNVOICED_GRAIN_S * take.rate_hz)
+            continue
+        period = periods[at]
+        follows = bool(pulses) and at - pulses[-1] < period
+        pulses.append(at + int(low[at : at + round(period * (0.4 if follows else 1))].argmax()))
+        at = pulses[-1] + round(0.8 * period)
+    return np.array(pulses)
+
+
 RECIPES: tuple[Recipe, ...] = (
     Recipe("voice_mismatch", "pitch_and_formants", _resize_voice),
     Recipe("voice_mismatch", "pitch_alone", _change_register),
     Recipe("vocalization", "laugh", partial(_add_vocalization, True)),
     Recipe("vocalization", "cough", partial(_add_vocalization, False)),
+    *(
+        Recipe(kind, name, partial(_rescale, kind, with_dynamics))
+        for kind in PITCH_SCALE
+        for name, with_dynamics in (("pitch_range", False), ("pitch_and_dynamics", True))
+    ),
 )

@@ -12,8 +12,9 @@ from dubjudge.core.ratings import OVERALL, Marks, Preference, Rating, RatingResu
 from dubjudge.core.verdict import RowError, Winner
 from dubjudge.core.visible import describe_error, visible
 from dubjudge.evaluation.rubrics.outcome import Rate
-from dubjudge.formats.rated_systems import RatedLine, RatedSystems
+from dubjudge.formats.rated_systems import RatedSystems
 from dubjudge.formats.rating_rows import RatingRow
+from dubjudge.formats.systems import RatedLine
 from dubjudge.judges.rubrics.rubric import Rubric
 from dubjudge.ranking.contest import Contest, Entrant, Heat
 from dubjudge.ranking.figures import Problem, Ranking, Submission, TakeStatus

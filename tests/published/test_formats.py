@@ -7,7 +7,7 @@ import pytest
 from dubjudge.core.errors import InputError
 from dubjudge.core.spans import Span
 from dubjudge.core.verdict import RowError
-from dubjudge.formats.published.qualispeech import _defect, parse_times
+from dubjudge.formats.published.converters import _defect, parse_times
 from dubjudge.formats.published.reading import open_labelled_set
 from dubjudge.judges.rubrics.loading import load_rubric
 

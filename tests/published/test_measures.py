@@ -12,7 +12,7 @@ from dubjudge.core.verdict import RowError
 from dubjudge.evaluation.rubrics.benchmark import measure
 from dubjudge.evaluation.rubrics.correlations import pearson, ranks
 from dubjudge.evaluation.rubrics.outcome import Outcome, rate_blind
-from dubjudge.formats.published.labels import Defect, LabelledRating, Labels
+from dubjudge.formats.published.labels import LabelledDefect, LabelledRating, Labels
 from dubjudge.formats.rating_rows import RatingRow, clip_sides
 from dubjudge.judges.rubrics.rubric import Rubric
 
@@ -118,7 +118,7 @@ def test_ties_and_unknowns_are_wrong_and_counted():
 
 def test_defects_and_gates():
     def noise(is_present, *spans):
-        return {"noise": Defect(("noise", "hum"), is_present, spans)}
+        return {"noise": LabelledDefect(("noise", "hum"), is_present, spans)}
 
     hum = [finding("hum", 1, 3), finding("noise", 2, 3), finding("click", 0, 1)]
     outcomes = [

@@ -1,8 +1,8 @@
 import pytest
 
 from dubjudge.core.errors import InputError
-from dubjudge.formats.rated_systems import read_rated_systems
 from dubjudge.formats.rating_rows import Inputs
+from dubjudge.formats.systems import read_rated_systems
 from tests.published.test_formats import write
 
 WORDS = ("One", "Two")
@@ -33,7 +33,7 @@ def test_every_layout_gives_the_same_takes(tmp_path, name):
 def test_replies_follow_their_shared_turns(tmp_path):
     rows = [{"turns": "ask.wav", "system": s, "audio": f"{s}.wav", "text": s} for s in "xyy"]
     manifest = write(tmp_path / "set.csv", rows)
-    line, twice = read_rated_systems(manifest, Inputs(subject="dialogue")).lines
+    line, twice = read_rated_systems(manifest, Inputs(subject="dialogue")).rows
     [side] = line.takes["y"].sides
     assert [(turn.audio.name, turn.text) for turn in side] == [("ask.wav", None), ("y.wav", "y")]
     assert "line 4: y has two takes" in twice.error

@@ -12,7 +12,7 @@ from dubjudge.evaluation.metrics import MIN_SPAN_S, ratio, widened
 from dubjudge.evaluation.resampling import Counts, Key, Totals, estimate
 from dubjudge.evaluation.rubrics.figures import Detection, GateAgreement, Preferences
 from dubjudge.evaluation.rubrics.outcome import Outcome
-from dubjudge.formats.published.labels import Defect
+from dubjudge.formats.published.labels import LabelledDefect
 
 NO_SUBSET = "not stated"
 
@@ -43,7 +43,9 @@ def count(outcome: Outcome, defect_names: Collection[str]) -> Counts:
         if not passed:
             tally(("rejections", name), is_right)
 
-    absent = {name: Defect((name,), False) for name in defect_names if labels.lists_every_defect}
+    absent = {
+        name: LabelledDefect((name,), False) for name in defect_names if labels.lists_every_defect
+    }
     for name, defect in {**absent, **labels.defects}.items():
         findings = rating.findings if rating else ()
         found = [Span(each.start_s, each.end_s) for each in findings if each.kind in defect.kinds]

@@ -19,7 +19,7 @@ _NO_ANSWER = ("n/a", "na", "none", "null", "nan")
 _MAX_SCORE = 1e9
 
 
-class Defect(NamedTuple):
+class LabelledDefect(NamedTuple):
     """Findings of any of `kinds` name it. It may be present and have no `spans`."""
 
     kinds: tuple[str, ...]
@@ -34,7 +34,7 @@ class Labels:
     winner: str | None = None
     scores: Mapping[str, float] = field(default_factory=dict)
     gates: Mapping[str, bool] = field(default_factory=dict)
-    defects: Mapping[str, Defect] = field(default_factory=dict)
+    defects: Mapping[str, LabelledDefect] = field(default_factory=dict)
     # If so, it is free of each defect that only other rows name.
     lists_every_defect: bool = False
     # The first side is the better one by the format, so its place would give the answer away.
@@ -85,13 +85,17 @@ class Cells:
         return next((p for p in places if os.path.isfile(path_in(p, folder))), places[0])  # noqa: PTH113
 
 
-class Format(NamedTuple):
-    """`convert` gives the columns of a `rate` manifest, and the labels."""
+# A record as the columns of a `rate` manifest, and its labels.
+Converted = tuple[dict[str, object], Labels]
+
+
+class SetFormat(NamedTuple):
+    """One layout of labelled set: how it is recognised, and how its records are converted."""
 
     name: str
     rubric: str | None  # None if it could be for several
     columns: tuple[tuple[str, ...], ...]  # a file that has all of any one group is in this format
-    convert: Callable[[Cells], tuple[dict[str, object], Labels]]
+    convert: Callable[[Cells], Converted]
     id_column: str = "id"
     is_by_language: bool = False
 

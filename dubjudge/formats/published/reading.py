@@ -1,26 +1,30 @@
-"""Read a labelled set in whichever format its columns show."""
+"""Read a labelled set, in the format that its columns show, from JSON, a table or Parquet."""
 
-from collections.abc import Collection, Sequence
+import hashlib
+import json
+import re
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import BinaryIO
 
 from dubjudge.core.errors import InputError
-from dubjudge.core.files import printable
+from dubjudge.core.files import open_input, printable
 from dubjudge.core.verdict import RowError
-from dubjudge.formats.published.drame import DRAME
-from dubjudge.formats.published.files import read_any_records
-from dubjudge.formats.published.labels import Cells, Format, LabelledRating, Labels
-from dubjudge.formats.published.plain import plain_format
-from dubjudge.formats.published.qualispeech import QUALISPEECH
-from dubjudge.formats.published.sdiareward import SDIAREWARD
-from dubjudge.formats.published.speechjudge import SPEECHJUDGE
+from dubjudge.formats.published.converters import FORMATS, plain_format
+from dubjudge.formats.published.labels import Cells, LabelledRating, Labels, SetFormat
 from dubjudge.formats.rating_rows import Inputs, RatingRow, parse_rating_row
-from dubjudge.formats.records import RawRecord
+from dubjudge.formats.records import RawRecord, json_record, read_records
 from dubjudge.formats.row_values import BadRowError, row_ids
-from dubjudge.formats.table import column_key
+from dubjudge.formats.table import MissingColumns, column_key, require_few_rows
+from dubjudge.formats.text import decode_lines, read_bytes
 
-_FORMATS = (SPEECHJUDGE, QUALISPEECH, SDIAREWARD, DRAME, plain_format())
 _WANTED = "audio, or a and b, or turns, or the columns of a published set"
+
+
+# Rows hold their audio, so few are read at once.
+_PARQUET_ROWS_AT_ONCE = 16
+_JSON_LIST = re.compile(rb"(\xef\xbb\xbf)?\s*\[\s*[{\]]")
 
 
 @dataclass(frozen=True)
@@ -28,7 +32,7 @@ class LabelledSet:
     """A file's records, whose format is known before a rubric is chosen."""
 
     path: Path
-    format: Format
+    format: SetFormat
     records: Sequence[RawRecord]
 
     def has_column(self, *names: str) -> bool:
@@ -58,7 +62,9 @@ class LabelledSet:
                 rows.append(RowError(id=row_id if record.values else None, error=message))
         return rows
 
-    def _row(self, record: RawRecord, row_id: str, form: Format, inputs: Inputs) -> LabelledRating:
+    def _row(
+        self, record: RawRecord, row_id: str, form: SetFormat, inputs: Inputs
+    ) -> LabelledRating:
         if record.problem:
             raise BadRowError(record.problem)
         cells = Cells(dict(record.values), self.path)
@@ -80,7 +86,7 @@ class LabelledSet:
 
 def open_labelled_set(path: Path, scratch: Path) -> LabelledSet:
     """Audio that the file holds is unpacked into `scratch`. Raises `InputError` if unusable."""
-    records = read_any_records(path, lambda keys: [] if _format_of(keys) else [_WANTED], scratch)
+    records = _read_any_records(path, lambda keys: [] if _format_of(keys) else [_WANTED], scratch)
     if not records:
         raise InputError(f"{printable(path)}: there are no rows.")
     if (form := _format_of(_keys(records))) is None:
@@ -92,8 +98,8 @@ def _keys(records: Sequence[RawRecord]) -> set[str]:
     return set(map(column_key, {name for record in records for name, _ in record.values}))
 
 
-def _format_of(keys: Collection[str]) -> Format | None:
-    for form in _FORMATS:
+def _format_of(keys: Collection[str]) -> SetFormat | None:
+    for form in FORMATS:
         if any(all(column_key(name) in keys for name in names) for names in form.columns):
             return form
     return None
@@ -115,3 +121,60 @@ def _opening(row: RatingRow) -> str | None:
     """Rows that start alike are not independent. A system turn may be the same in all."""
     turn = next((turn for turn in row.sides[0] if turn.role != "system"), None)
     return str(turn.audio or turn.text) if turn else row.id
+
+
+def _read_any_records(
+    path: Path, missing_columns: MissingColumns, scratch: Path
+) -> list[RawRecord]:
+    """Audio that is held in the file is written to `scratch`, and stands as its path."""
+    with open_input(path) as file:
+        start = file.read(4096)
+        if start.startswith(b"PAR1"):
+            return list(_parquet_records(file, path, scratch))
+    return _listed_records(path) if _JSON_LIST.match(start) else read_records(path, missing_columns)
+
+
+def _listed_records(path: Path) -> list[RawRecord]:
+    try:
+        items = json.loads("".join(decode_lines(read_bytes(path), path)))
+        require_few_rows(len(items), path)
+        return [json_record(f"item {n}", json.dumps(item)) for n, item in enumerate(items, 1)]
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{printable(path)}: not valid JSON ({printable(error)}).") from None
+
+
+def _parquet_records(file: BinaryIO, path: Path, scratch: Path) -> Iterator[RawRecord]:
+    try:
+        import pyarrow
+        import pyarrow.parquet
+    except ImportError:
+        raise InputError(
+            f"{printable(path)}: reading Parquet needs pyarrow. Run: pip install pyarrow"
+        ) from None
+    try:
+        batches = pyarrow.parquet.ParquetFile(file).iter_batches(_PARQUET_ROWS_AT_ONCE)
+        for number, row in enumerate((row for each in batches for row in each.to_pylist()), 1):
+            values = [(name, _with_audio_on_disk(value, scratch)) for name, value in row.items()]
+            yield RawRecord(f"row {number}", values)
+    except pyarrow.ArrowException as error:
+        cause = printable(" ".join(str(error).split()).rstrip("."))
+        raise InputError(f"{printable(path)}: cannot be read as Parquet ({cause}).") from None
+
+
+def _with_audio_on_disk(value: object, scratch: Path) -> object:
+    if isinstance(value, list):
+        return [_with_audio_on_disk(each, scratch) for each in value]
+    if isinstance(value, dict):
+        if value.keys() == {"bytes", "path"}:  # how Hugging Face stores a clip
+            return _with_audio_on_disk(value["bytes"] or value["path"], scratch)
+        return {name: _with_audio_on_disk(each, scratch) for name, each in value.items()}
+    if not isinstance(value, bytes):
+        return value
+    clip = scratch / hashlib.sha256(value).hexdigest()[:24]
+    try:
+        clip.write_bytes(value)
+    except OSError as error:
+        raise InputError(
+            f"Cannot unpack audio to {printable(scratch)} ({error.strerror}); set TMPDIR."
+        ) from None
+    return str(clip)
