@@ -17,9 +17,7 @@ import soundfile
 
 from dubjudge.audio.decode import load_clip
 from dubjudge.cli.main import run
-from dubjudge.core.kinds import (
-    DIMENSION_OF_KIND,
-)
+from dubjudge.core.kinds import DIMENSION_OF_KIND
 from dubjudge.faults.editing import change_speed, change_tempo, join
 from dubjudge.faults.generator import labels_for
 from dubjudge.formats.manifest import read_manifest

@@ -8,15 +8,11 @@ import numpy as np
 import pytest
 
 import dubjudge
-from dubjudge.calibration.checks import Example, assign_folds
-from dubjudge.calibration.dimension import guess_dimension
-from dubjudge.calibration.fit import calibrate
-from dubjudge.calibration.overall import guess_overall
+from dubjudge.calibration.refit import calibrate, predict_dimension, predict_overall
+from dubjudge.calibration.validation import AssessedPair, assign_folds
 from dubjudge.cli.main import run
 from dubjudge.core.errors import InputError
-from dubjudge.core.kinds import (
-    DIMENSIONS,
-)
+from dubjudge.core.kinds import DIMENSIONS
 from dubjudge.core.verdict import Candidate, Scores
 from dubjudge.formats.labelled import LabelledRow
 from dubjudge.formats.manifest import ManifestRow
@@ -55,7 +51,9 @@ def labelled_by(listener, count=120, seed=0, per_line=2):
         a, b = random_dub(rng), random_dub(rng)
         row = ManifestRow(str(number), Path("r"), Path("a"), Path("b"))
         labels, group = listener(a, b, rng), str(number // per_line)
-        examples.append(Example(LabelledRow(row, labels, group=group, label_source="script"), a, b))
+        examples.append(
+            AssessedPair(LabelledRow(row, labels, group=group, label_source="script"), a, b)
+        )
     return examples
 
 
@@ -89,7 +87,7 @@ def test_a_listener_who_hears_only_timing_is_learned(for_timing):
     assert "Rows: 120." in calibration.fitted_on and "script (120)" in calibration.fitted_on
 
     fresh = labelled_by(hears_only_timing, 400, seed=1)
-    hits = [guess_overall(e, calibration, PROFILE).winner == e.winner("overall") for e in fresh]
+    hits = [predict_overall(e, calibration, PROFILE).winner == e.winner("overall") for e in fresh]
     assert np.mean(hits) == pytest.approx(overall.after.accuracy, abs=0.07)
 
 
@@ -156,7 +154,7 @@ def test_split_votes_on_a_measurement_that_the_shipped_model_lacks_are_learned()
     calibration, outcomes = calibrate(examples, PROFILE, seed=0)
     model = calibration.dimensions["emotion"]
     assert outcomes["emotion"].rows == 120 and model.penalties["new"] > 0.5
-    assert min(guess_dimension("emotion", each, model).log_loss for each in examples) > 0.5
+    assert min(predict_dimension("emotion", each, model).log_loss for each in examples) > 0.5
 
 
 def test_a_source_line_stays_in_one_fold():

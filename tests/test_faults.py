@@ -10,9 +10,7 @@ import soundfile
 
 from dubjudge.audio.resample import resample
 from dubjudge.cli.main import run
-from dubjudge.core.kinds import (
-    DIMENSION_OF_KIND,
-)
+from dubjudge.core.kinds import DIMENSION_OF_KIND
 from dubjudge.faults.generator import RECIPES, Takes
 from dubjudge.faults.recipe import UnsuitableTakeError
 from dubjudge.faults.voice import pitch_semitones

@@ -1,47 +1,107 @@
-"""A judge's figures on a labelled set, with what they rest on."""
+"""A judge's figures on a labelled set, of dubs or under a rubric, with what they rest on."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Any, TypeVar
 
 from dubjudge.core.errors import InputError
 from dubjudge.core.files import printable
 from dubjudge.core.languages import resolve_language
 from dubjudge.core.verdict import RowError
-from dubjudge.evaluation.figures import Benchmark, JudgeRun, Measures
-from dubjudge.evaluation.measures import measure
-from dubjudge.evaluation.outcome import Outcome
-from dubjudge.evaluation.resampling import RESAMPLES
+from dubjudge.evaluation import dub_measures, rubric_measures
+from dubjudge.evaluation.figures import Benchmark, JudgeRun, Measures, RubricBenchmark, RubricPart
+from dubjudge.evaluation.metrics import RESAMPLES
+from dubjudge.evaluation.results import NOT_STATED as NOT_STATED  # FORWARD
+from dubjudge.evaluation.results import JudgedRow, RatedRow
 from dubjudge.formats.labelled import LabelledRow
+from dubjudge.formats.published.labels import LabelledRating
+from dubjudge.formats.published.reading import LabelledSet
+from dubjudge.judges.rubrics.rubric import Rubric
 
-NOT_STATED = "not stated"
+_Row = TypeVar("_Row")
 
 
 def benchmark(
     manifest: Path,
     rows: Sequence[LabelledRow | RowError],
-    outcomes: Sequence[Outcome],
+    judged: Sequence[JudgedRow],
     *,
-    against: Sequence[Outcome] | None,
+    against: Sequence[JudgedRow] | None,
     by_language: bool,
     seed: int,
 ) -> Benchmark:
-    """`outcomes` and `against` are of the labelled ones among `rows`, in one order."""
-    unreadable = tuple(row for row in rows if isinstance(row, RowError))
-    sources = Counter(_label_source(outcome.labelled) for outcome in outcomes)
+    """`judged` are the labelled ones among `rows`; `against` is a second judge's, in that order."""
+
+    def measure(positions: Sequence[int]) -> Measures:
+        others = None if against is None else [against[each] for each in positions]
+        return dub_measures.measure([judged[each] for each in positions], seed, others)
+
+    positions = range(len(judged))
+    languages = _by_language(positions, lambda each: judged[each].labelled.row.target_language)
     return Benchmark(
-        manifest=printable(manifest),
-        label_sources=dict(sources.most_common()),
-        unlabelled_rows=len(rows) - len(outcomes) - len(unreadable),
-        unreadable_rows=unreadable,
-        judge=_run(outcomes),
-        against=None if against is None else _run(against),
-        seed=seed,
-        resamples=RESAMPLES,
-        measures=measure(outcomes, seed, against),
-        by_language=_by_language(outcomes, against, seed) if by_language else None,
+        **_provenance(manifest, rows, [_label_source(each.labelled) for each in judged], seed),
+        judge=_judge_run(judged),
+        against=None if against is None else _judge_run(against),
+        measures=measure(positions),
+        by_language={name: measure(each) for name, each in languages} if by_language else None,
     )
+
+
+def benchmark_rubric(
+    source: LabelledSet,
+    rubric: Rubric,
+    rows: Sequence[LabelledRating | RowError],
+    rated: Sequence[RatedRow],
+    *,
+    by_language: bool,
+    seed: int,
+) -> RubricBenchmark:
+    """`rated` are the labelled ones among `rows`. Those that cannot be pooled are kept apart."""
+    parts = defaultdict(list)
+    for row in rated:
+        # Who won means the same in every listening test, and a score does not.
+        corpus, scale = (None, None) if row.labels.winner else (row.labels.corpus, row.labels.scale)
+        parts[corpus or "", scale or "", row.labels.split or ""].append(row)
+
+    def part(corpus: str, scale: str, split: str) -> RubricPart:
+        own, languages = parts[corpus, scale, split], None
+        if by_language or source.format.is_by_language:
+            languages = {
+                name: rubric_measures.measure(each, rubric, seed)
+                for name, each in _by_language(own, lambda row: row.labels.language)
+            }
+        return RubricPart(
+            corpus=corpus or None,
+            scale=scale or None,
+            split=split or None,
+            measures=rubric_measures.measure(own, rubric, seed),
+            by_language=languages,
+        )
+
+    return RubricBenchmark(
+        **_provenance(source.path, rows, [row.labels.source or NOT_STATED for row in rated], seed),
+        rubric=rubric.name,
+        format=source.format.name,
+        judge=_judge_run(rated),
+        parts=tuple(part(*key) for key in sorted(parts)),
+    )
+
+
+def _provenance(
+    manifest: Path, rows: Sequence[object], label_sources: Sequence[str], seed: int
+) -> dict[str, Any]:
+    """The fields that both sorts of benchmark have. Each labelled row has one label source."""
+    unreadable = tuple(row for row in rows if isinstance(row, RowError))
+    return {
+        "manifest": printable(manifest),
+        "label_sources": dict(Counter(label_sources).most_common()),
+        "unlabelled_rows": len(rows) - len(label_sources) - len(unreadable),
+        "unreadable_rows": unreadable,
+        "seed": seed,
+        "resamples": RESAMPLES,
+    }
 
 
 def _label_source(labelled: LabelledRow) -> str:
@@ -50,36 +110,25 @@ def _label_source(labelled: LabelledRow) -> str:
     )
 
 
-def _run(outcomes: Sequence[Outcome]) -> JudgeRun:
+def _judge_run(rows: Iterable[JudgedRow | RatedRow]) -> JudgeRun:
     signatures, errors = set(), []
-    for outcome in outcomes:
-        if isinstance(outcome.result, RowError):
-            errors.append(outcome.result)
+    for row in rows:
+        if isinstance(row.result, RowError):
+            errors.append(row.result)
             continue
-        signatures.add(outcome.result.signature)
-        if isinstance(failed := outcome.swapped, RowError):
+        signatures.add(row.result.signature)
+        if isinstance(row, JudgedRow) and isinstance(failed := row.swapped, RowError):
             errors.append(RowError(id=failed.id, error=f"With A and B swapped: {failed.error}"))
     return JudgeRun(signatures=tuple(sorted(signatures)), errors=tuple(errors))
 
 
 def _by_language(
-    outcomes: Sequence[Outcome], against: Sequence[Outcome] | None, seed: int
-) -> dict[str, Measures]:
-    places = defaultdict(list)
-    for place, outcome in enumerate(outcomes):
-        places[language_label(outcome.labelled.row.target_language)].append(place)
-    return {
-        language: measure(
-            [outcomes[place] for place in chosen],
-            seed,
-            None if against is None else [against[place] for place in chosen],
-        )
-        for language, chosen in sorted(places.items())
-    }
-
-
-def language_label(written: str | None) -> str:
-    # An unknown language is already its row's error.
-    with suppress(InputError):
-        return resolve_language(written) if written else NOT_STATED
-    return str(written)
+    rows: Iterable[_Row], language_of: Callable[[_Row], str | None]
+) -> list[tuple[str, list[_Row]]]:
+    languages = defaultdict(list)
+    for row in rows:
+        language = language_of(row)
+        with suppress(InputError):  # an unknown language is already its row's error
+            language = language and resolve_language(language)
+        languages[language or NOT_STATED].append(row)
+    return sorted(languages.items())

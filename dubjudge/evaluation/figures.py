@@ -124,7 +124,20 @@ class JudgeRun(Record):
 
 
 class Benchmark(Record):
-    """A judge against a labelled set."""
+    """A judge against a labelled set of dubs.
+
+    Attributes:
+        manifest: The set's path.
+        label_sources: How many rows each source of labels gave.
+        unlabelled_rows: How many rows were left out for having no label.
+        unreadable_rows: The rows that were left out because they could not be read.
+        judge: The judge's signatures, and its rows in error, which count against it.
+        against: The same for the second judge, if there was one.
+        seed: What seeded the resampling.
+        resamples: How many resamples each 95% interval rests on.
+        measures: The figures over all rows.
+        by_language: The figures per target language, if they were asked for.
+    """
 
     schema_version: Literal[1] = 1
     manifest: str
@@ -137,3 +150,91 @@ class Benchmark(Record):
     resamples: int
     measures: Measures
     by_language: dict[str, Measures] | None
+
+    @property
+    def has_errors(self) -> bool:
+        """Whether any row could not be read, or could not be judged by either judge."""
+        return any((self.unreadable_rows, self.judge.errors, self.against and self.against.errors))
+
+
+class Preferences(Record):
+    """All but `tie_accuracy` are of the pairs labelled A or B."""
+
+    accuracy: Estimate
+    macro_accuracy: Estimate
+    forced_choice_accuracy: Estimate
+    by_subset: dict[str, Estimate]
+    answered_tie: int
+    answered_unknown: int
+    tie_accuracy: Estimate
+
+
+class Correlation(Record):
+    """`unscored` rows have a label and no score, and are left out."""
+
+    pearson: Estimate
+    spearman: Estimate
+    unscored: int
+
+
+class GateAgreement(Record):
+    """A pass-or-reject question against its labels."""
+
+    accuracy: Estimate
+    rejections_caught: Estimate
+
+
+class Detection(Record):
+    """How well one class of defect is found, and placed in time."""
+
+    f1: Estimate
+    precision: Estimate
+    recall: Estimate
+    span_iou: Estimate
+
+
+class RubricMeasures(Record):
+    """`mean_correlation` is null unless several averaged dimensions have labels."""
+
+    rows: int
+    groups: int
+    preferences: Preferences | None
+    dimensions: dict[str, Correlation]
+    mean_correlation: Correlation | None
+    gates: dict[str, GateAgreement]
+    defects: dict[str, Detection]
+
+
+class RubricPart(Record):
+    """The rows of one corpus, scale and split. Labelled pairs are divided by split alone."""
+
+    corpus: str | None
+    scale: str | None
+    split: str | None
+    measures: RubricMeasures
+    by_language: dict[str, RubricMeasures] | None
+
+
+class RubricBenchmark(Record):
+    """A judge against a set labelled under a rubric.
+
+    `parts` holds the figures, since scores from different corpora, scales or splits cannot be
+    pooled. `format` names the set's layout. The other fields are as in `Benchmark`.
+    """
+
+    schema_version: Literal[1] = 1
+    manifest: str
+    rubric: str
+    format: str
+    label_sources: dict[str, int]
+    unlabelled_rows: int
+    unreadable_rows: tuple[RowError, ...]
+    judge: JudgeRun
+    seed: int
+    resamples: int
+    parts: tuple[RubricPart, ...]
+
+    @property
+    def has_errors(self) -> bool:
+        """Whether any row could not be read or rated."""
+        return bool(self.unreadable_rows or self.judge.errors)

@@ -6,11 +6,12 @@ from html import escape
 
 from dubjudge.core.visible import visible
 from dubjudge.evaluation.figures import Benchmark, Estimate
-from dubjudge.evaluation.resampling import CONFIDENCE
+from dubjudge.evaluation.metrics import CONFIDENCE
 
 _SIDE, _TOP, _WIDTH, _HEIGHT = 300, 46, 790, 440
 # Blue and orange stay apart under every common kind of colour blindness.
-_COLOURS = {"overall": "#0072b2", "dimensions": "#d55e00"}
+BLUE, ORANGE = "#0072b2", "#d55e00"
+_COLOURS = {"overall": BLUE, "dimensions": ORANGE}
 _TICKS = 5
 # A line through a point of one or two answers would draw the eye to noise.
 _MIN_ANSWERS_ON_LINE = 10
@@ -18,7 +19,7 @@ Points = Sequence[tuple[float, Estimate]]
 
 
 @dataclass(frozen=True)
-class _Panel:
+class _Axes:
     """A square from 0 to 1 across, and from `floor` to 1 upwards."""
 
     left: int
@@ -35,18 +36,18 @@ class _Panel:
         return f'<path d="M{" L".join(ends)}" {style}/>'
 
     def draw(self, title: str, across: str, series: dict[str, Points]) -> Iterator[str]:
-        yield _text(self.x(0.5), _TOP - 18, title, style='font-weight="bold" font-size="15"')
-        yield _text(self.x(0.5), _TOP + _SIDE + 38, across)
+        yield svg_text(self.x(0.5), _TOP - 18, title, style='font-weight="bold" font-size="15"')
+        yield svg_text(self.x(0.5), _TOP + _SIDE + 38, across)
         turned = f'transform="rotate(-90 {self.left - 44} {_TOP + _SIDE / 2})"'
-        yield _text(self.left - 44, _TOP + _SIDE / 2, "Share right", style=turned)
+        yield svg_text(self.left - 44, _TOP + _SIDE / 2, "Share right", style=turned)
         for tick in range(_TICKS + 1):
             x, y = tick / _TICKS, self.floor + (1 - self.floor) * tick / _TICKS
             yield self.line((x, self.floor), (x, 1), 'stroke="#ddd"')
             yield self.line((0, y), (1, y), 'stroke="#ddd"')
-            yield _text(self.x(x), _TOP + _SIDE + 18, f"{x:.1f}")
-            yield _text(self.left - 8, self.y(y) + 4, f"{y:.1f}", anchor="end")
+            yield svg_text(self.x(x), _TOP + _SIDE + 18, f"{x:.1f}")
+            yield svg_text(self.left - 8, self.y(y) + 4, f"{y:.1f}", anchor="end")
         if not any(series.values()):
-            yield _text(self.x(0.5), _TOP + _SIDE / 2, "no data")
+            yield svg_text(self.x(0.5), _TOP + _SIDE / 2, "no data")
         for name, points in series.items():
             yield from self._curve(points, _COLOURS[name])
 
@@ -83,10 +84,8 @@ def draw_plot(benchmark: Benchmark) -> str:
     }
     shares = [share for points in coverage.values() for _, share in points]
     lowest = min((v for s in shares for v in (s.value or 0, *(s.interval or ()))), default=0)
-    left, right = _Panel(70), _Panel(460, floor=0.5 if lowest >= 0.5 else 0.0)
+    left, right = _Axes(70), _Axes(460, floor=0.5 if lowest >= 0.5 else 0.0)
     parts = [
-        f"<desc>{escape(visible('; '.join(benchmark.judge.signatures)))}</desc>",
-        f'<rect width="{_WIDTH}" height="{_HEIGHT}" fill="white"/>',
         left.line((0, 0), (1, 1), 'stroke="#888" stroke-dasharray="4 4"'),
         *left.draw("Reliability", "Stated confidence", reliability),
         *right.draw("Accuracy against coverage", "Share kept, most confident first", coverage),
@@ -95,15 +94,27 @@ def draw_plot(benchmark: Benchmark) -> str:
         error = scope.calibration_error.value
         said = "no data" if error is None else f"calibration error {error:.2f}"
         parts.append(f'<circle cx="{x}" cy="{_HEIGHT - 26}" r="5" fill="{_COLOURS[name]}"/>')
-        parts.append(_text(x + 10, _HEIGHT - 22, f"{name}: {said}", anchor="start"))
-    parts.append(_text(right.x(1), _HEIGHT - 22, f"Bars: {CONFIDENCE:.0%} intervals", anchor="end"))
+        parts.append(svg_text(x + 10, _HEIGHT - 22, f"{name}: {said}", anchor="start"))
+    parts.append(
+        svg_text(right.x(1), _HEIGHT - 22, f"Bars: {CONFIDENCE:.0%} intervals", anchor="end")
+    )
+    return svg_document(
+        _WIDTH, _HEIGHT, escape(visible("; ".join(benchmark.judge.signatures))), parts
+    )
+
+
+def svg_document(width: int, height: int, description: str, parts: Sequence[str]) -> str:
+    """The parts on a white page. `description` must already be escaped."""
     return (
-        f'<svg xmlns="http://www.w3.org/2000/svg" width="{_WIDTH}" height="{_HEIGHT}" '
-        f'viewBox="0 0 {_WIDTH} {_HEIGHT}" font-family="sans-serif" font-size="12">\n'
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" '
+        f'viewBox="0 0 {width} {height}" font-family="sans-serif" font-size="12">\n'
+        f"<desc>{description}</desc>\n"
+        f'<rect width="{width}" height="{height}" fill="white"/>\n'
         + "\n".join(parts)
         + "\n</svg>\n"
     )
 
 
-def _text(x: float, y: float, words: str, anchor: str = "middle", style: str = "") -> str:
+def svg_text(x: float, y: float, words: str, anchor: str = "middle", style: str = "") -> str:
+    """`words` must already be escaped."""
     return f'<text x="{x}" y="{y}" text-anchor="{anchor}" {style}>{words}</text>'

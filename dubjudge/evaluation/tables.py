@@ -42,16 +42,21 @@ def table(page: Page, header: Sequence[str], rows: Sequence[Sequence[Cell]]) -> 
         page.drawing(" " * INDENT, ("".join(padded), "dim" if header and not number else ""))
 
 
-def _cell(cell: Cell) -> str:
-    if not isinstance(cell, Estimate):
-        return str(cell)
-    interval = " [{:.2f}, {:.2f}]".format(*cell.interval) if cell.interval else ""
-    return number_text(cell.value) + interval
-
-
 def number_text(value: float | None, places: int = 2) -> str:
     return "no data" if value is None else f"{value:.{places}f}"
 
 
 def counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
+def signature_text(signature: str) -> str:
+    """With spaces at which a long one can wrap."""
+    return signature.replace("|", " | ").replace(",", ", ")
+
+
+def _cell(cell: Cell) -> str:
+    if not isinstance(cell, Estimate):
+        return str(cell)
+    interval = " [{:.2f}, {:.2f}]".format(*cell.interval) if cell.interval else ""
+    return number_text(cell.value) + interval

@@ -5,11 +5,26 @@ from collections.abc import Mapping, Sequence
 from rich.console import Console
 
 from dubjudge.core.verdict import RowError
-from dubjudge.evaluation.figures import Agreement, Benchmark, Confidence, JudgeRun, Measures
-from dubjudge.evaluation.metrics import MIN_SPAN_S
-from dubjudge.evaluation.resampling import CONFIDENCE
-from dubjudge.evaluation.tables import Cell, counted, figure_list, heading, number_text, table
-from dubjudge.evaluation.winner_counts import ANSWERS
+from dubjudge.evaluation.dub_measures import ANSWERS
+from dubjudge.evaluation.figures import (
+    Agreement,
+    Benchmark,
+    Confidence,
+    Measures,
+    Preferences,
+    RubricBenchmark,
+    RubricMeasures,
+)
+from dubjudge.evaluation.metrics import CONFIDENCE, MIN_SPAN_S
+from dubjudge.evaluation.tables import (
+    Cell,
+    counted,
+    figure_list,
+    heading,
+    number_text,
+    signature_text,
+    table,
+)
 from dubjudge.formats.labelled import WINNERS
 from dubjudge.report.page import INDENT, Page
 
@@ -17,52 +32,93 @@ ERRORS_SHOWN = 5
 TEXT_COLUMN = 11
 
 
-def print_benchmark(console: Console, benchmark: Benchmark) -> None:
-    page, measures = Page(console), benchmark.measures
-    _provenance(page, benchmark)
-    _winners(page, measures)
-    _listeners(page, measures)
-    _confidence(page, measures)
-    _swap(page, measures)
-    _faults(page, measures)
-    _paired(page, measures)
-    _languages(page, benchmark.by_language or {})
+# With fewer, the percentile interval is plainly too narrow.
+_FEW_GROUPS = 10
+
+
+def print_benchmark(console: Console, benchmark: Benchmark | RubricBenchmark) -> None:
+    page = Page(console)
+    page.line(("Benchmark of ", "bold"), benchmark.manifest)
+    if isinstance(benchmark, Benchmark):
+        _dub_benchmark(page, benchmark)
+    else:
+        _rubric_benchmark(page, benchmark)
     page.print()
 
 
-def _provenance(page: Page, benchmark: Benchmark) -> None:
-    def entry(label: str, text: str) -> None:
-        page.entry((label, "dim"), text, column=TEXT_COLUMN)
-
-    def errors(label: str, summary: str, rows: Sequence[RowError]) -> None:
-        if rows:
-            entry(label, f"{counted(len(rows), 'row')} {summary}")
-        for row in rows[:ERRORS_SHOWN]:
-            page.line(f"{row.id}: " if row.id else "", row.error, indent=TEXT_COLUMN)
-        if len(rows) > ERRORS_SHOWN:
-            page.line("--json lists them all.", indent=TEXT_COLUMN)
-
-    def judge(label: str, run: JudgeRun) -> None:
-        for signature in run.signatures or ["No row was judged."]:
-            entry(label, signature.replace("|", " | ").replace(",", ", "))
-        errors("Errors", "in error, counted against this judge:", run.errors)
-
-    measures, unlabelled = benchmark.measures, benchmark.unlabelled_rows
-    page.line(("Benchmark of ", "bold"), benchmark.manifest)
-    rows = f"{measures.rows} from {counted(measures.source_lines, 'source line')}"
-    entry("Rows", rows + (f"; {unlabelled} more with no label, left out" if unlabelled else ""))
-    errors("Unread", "could not be read, and left out:", benchmark.unreadable_rows)
-    sources = benchmark.label_sources
-    entry("Labels", "; ".join(f"{name} ({counted(n, 'row')})" for name, n in sources.items()))
-    if "construction" in sources:
+def _dub_benchmark(page: Page, benchmark: Benchmark) -> None:
+    measures = benchmark.measures
+    size = f"{measures.rows} from {counted(measures.source_lines, 'source line')}"
+    _rows_and_labels(page, benchmark, size)
+    if "construction" in benchmark.label_sources:
         caveat = "Labels by construction are easier than listeners' verdicts on close pairs."
         page.line(caveat, indent=TEXT_COLUMN)
-    judge("Judge", benchmark.judge)
-    if benchmark.against:
-        judge("Against", benchmark.against)
-    entry(
+    for label, run in (("Judge", benchmark.judge), ("Against", benchmark.against)):
+        if run:
+            _signatures(page, label, run.signatures or ["No row was judged."])
+            _errors(page, benchmark, "Errors", "in error, counted against this judge", run.errors)
+    _brackets(page, benchmark, "source lines")
+    for section in (_winners, _listeners, _confidence, _swap, _faults, _paired):
+        section(page, measures)
+    _languages(page, benchmark.by_language or {})
+
+
+def _rubric_benchmark(page: Page, benchmark: RubricBenchmark) -> None:
+    _entry(page, "Rubric", benchmark.rubric)
+    size = f"{sum(benchmark.label_sources.values())}, in the {benchmark.format} format"
+    _rows_and_labels(page, benchmark, size)
+    run = benchmark.judge
+    _signatures(page, "Judge", run.signatures or ["No row was rated."])
+    _errors(page, benchmark, "Errors", "in error, counted as unknown or unscored", run.errors)
+    _brackets(page, benchmark, "groups")
+    for part in benchmark.parts:
+        names = [name for name in (part.corpus, part.scale, part.split) if name]
+        _rubric_measures(page, names, part.measures)
+        for language, measures in (part.by_language or {}).items():
+            _rubric_measures(page, [*names, f"language {language}"], measures)
+
+
+def _entry(page: Page, label: str, text: str) -> None:
+    page.entry((label, "dim"), text, column=TEXT_COLUMN)
+
+
+def _rows_and_labels(page: Page, benchmark: Benchmark | RubricBenchmark, size: str) -> None:
+    unlabelled, sources = benchmark.unlabelled_rows, benchmark.label_sources.items()
+    _entry(
+        page, "Rows", size + (f"; {unlabelled} more with no label, left out" if unlabelled else "")
+    )
+    _errors(page, benchmark, "Unread", "could not be read, and left out", benchmark.unreadable_rows)
+    _entry(page, "Labels", "; ".join(f"{name} ({counted(n, 'row')})" for name, n in sources))
+
+
+def _signatures(page: Page, label: str, signatures: Sequence[str]) -> None:
+    for signature in signatures:
+        _entry(page, label, signature_text(signature))
+
+
+def _errors(
+    page: Page,
+    benchmark: Benchmark | RubricBenchmark,
+    label: str,
+    fate: str,
+    rows: Sequence[RowError],
+) -> None:
+    has_more, is_of_dubs = len(rows) > ERRORS_SHOWN, isinstance(benchmark, Benchmark)
+    if has_more and not is_of_dubs:
+        fate += f". The first {ERRORS_SHOWN}; --json lists all"
+    if rows:
+        _entry(page, label, f"{counted(len(rows), 'row')} {fate}:")
+    for row in rows[:ERRORS_SHOWN]:
+        page.line(f"{row.id}: " if row.id else "", row.error, indent=TEXT_COLUMN)
+    if has_more and is_of_dubs:
+        page.line("--json lists them all.", indent=TEXT_COLUMN)
+
+
+def _brackets(page: Page, benchmark: Benchmark | RubricBenchmark, resampled: str) -> None:
+    _entry(
+        page,
         "Brackets",
-        f"{CONFIDENCE:.0%} intervals from {benchmark.resamples} resamples of the source lines "
+        f"{CONFIDENCE:.0%} intervals from {benchmark.resamples} resamples of the {resampled} "
         f"(seed {benchmark.seed}). A figure that never varied has none: mind its n.",
     )
 
@@ -237,3 +293,55 @@ def _languages(page: Page, languages: Mapping[str, Measures]) -> None:
                 "False alarms per minute": measures.clean.false_alarms_per_minute,
             },
         )
+
+
+def _rubric_measures(page: Page, names: Sequence[str], measures: RubricMeasures) -> None:
+    size = f"{counted(measures.rows, 'row')} in {counted(measures.groups, 'group')}"
+    heading(page, f"{', '.join(names) or 'All'}: {size}")
+    if measures.preferences:
+        _preferences(page, measures.preferences)
+    correlations = list(measures.dimensions.items())
+    correlations += [("mean", measures.mean_correlation)] if measures.mean_correlation else []
+    _table_if_any(
+        page,
+        ["", "n", "Pearson", "Spearman", "unscored"],
+        [[name, c.pearson.n, c.pearson, c.spearman, c.unscored] for name, c in correlations],
+    )
+    _table_if_any(
+        page,
+        ["gate", "n", "accuracy", "rejections caught"],
+        [[n, g.accuracy.n, g.accuracy, g.rejections_caught] for n, g in measures.gates.items()],
+    )
+    _table_if_any(
+        page,
+        ["defect", "present", "F1", "timed", "span IoU"],
+        [[n, d.recall.n, d.f1, d.span_iou.n, d.span_iou] for n, d in measures.defects.items()],
+    )
+    if measures.defects:
+        note = f"A missed defect has an IoU of 0; spans are widened to {MIN_SPAN_S} s."
+        page.line((note, "dim"), indent=INDENT)
+    if measures.groups < _FEW_GROUPS:
+        page.line(("With so few groups, intervals are too narrow.", "dim"), indent=INDENT)
+
+
+def _table_if_any(page: Page, header: Sequence[str], rows: Sequence[Sequence[Cell]]) -> None:
+    if rows:
+        page.blank()
+        table(page, header, rows)
+
+
+def _preferences(page: Page, figures: Preferences) -> None:
+    shown = {"Accuracy": figures.accuracy, "Forced choice": figures.forced_choice_accuracy}
+    if len(figures.by_subset) > 1:
+        shown["Macro, by subset"] = figures.macro_accuracy
+        shown |= {f"In {name}": each for name, each in figures.by_subset.items()}
+    if figures.tie_accuracy.n:
+        shown["Labelled ties, called ties"] = figures.tie_accuracy
+    page.blank()
+    figure_list(page, shown)
+    page.line(
+        f"Of {counted(figures.accuracy.n, 'pair')} with a winner, the judge called "
+        f"{figures.answered_tie} a tie and {figures.answered_unknown} unknown. Accuracy counts "
+        "those as wrong.",
+        indent=INDENT,
+    )

@@ -13,9 +13,7 @@ from typing import NamedTuple
 
 from dubjudge.core.errors import InputError
 from dubjudge.core.files import printable
-from dubjudge.core.kinds import (
-    DIMENSIONS,
-)
+from dubjudge.core.kinds import DIMENSIONS
 from dubjudge.core.verdict import RowError
 from dubjudge.formats.manifest import NEEDED_COLUMNS, ManifestRow, parse_rows
 from dubjudge.formats.records import RawRecord, read_records

@@ -29,8 +29,8 @@ class Submission(NamedTuple):
     status: TakeStatus
 
 
-class Place(Record):
-    """The ranks that the gaps leave open run from `rank` to `lowest_rank`; null if unknown."""
+class Standing(Record):
+    """A system on one board. Its rank lies from `rank` to `lowest_rank`; both null if unknown."""
 
     system: str
     rank: int | None
@@ -58,7 +58,7 @@ class Board(Record):
     unknown_comparisons: int
     best: str | None
     worst: str | None
-    places: tuple[Place, ...]
+    places: tuple[Standing, ...]
     gaps: tuple[Gap, ...]
 
 
@@ -81,6 +81,21 @@ class Problem(Record):
 
 
 class Ranking(Record):
+    """Which of several systems is best, and at what.
+
+    Attributes:
+        input: The path of the manifest or the run.
+        answer: The result in a few sentences. It reports a lead only where there is a gap.
+        systems: Their names, sorted.
+        source_lines: How many different source lines there were.
+        boards: A leaderboard for "overall", and one per dimension.
+        rates: By system, how often its takes fail or need review.
+        problems: The lines and takes that could not be judged.
+        signatures: The versions and settings of the judge.
+        resamples: How many resamples each 95% interval rests on.
+        seed: What seeded the resampling.
+    """
+
     schema_version: Literal[1] = 1
     input: str
     answer: str
@@ -97,3 +112,25 @@ class Ranking(Record):
         """In the order of the first board."""
         order = (place.system for board in self.boards.values() for place in board.places)
         return {name: self.rates[name] for name in (*order, *self.rates) if name in self.rates}
+
+
+class RankedTake(Record):
+    """One system's take of a line. It has a reward only if it was judged."""
+
+    system: str
+    audio: str | None
+    status: TakeStatus
+    reward: float | None = None
+    error: str | None = None
+
+
+class LineChoice(Record):
+    """A line's best take, as `--out` writes it. `best` is null if no take was judged."""
+
+    id: str
+    best: str | None
+    audio: str | None
+    status: TakeStatus | None
+    reward: float | None
+    tied_with: str | None
+    takes: tuple[RankedTake, ...]

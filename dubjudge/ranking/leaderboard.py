@@ -1,23 +1,23 @@
 """From plain records of who beat whom to a leaderboard per dimension. No judge is involved."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import combinations
 
 import numpy as np
 
 from dubjudge.evaluation.figures import Estimate
-from dubjudge.evaluation.metrics import Numbers
-from dubjudge.evaluation.resampling import RESAMPLES
-from dubjudge.ranking.answer import answer
+from dubjudge.evaluation.metrics import RESAMPLES, Numbers
+from dubjudge.evaluation.tables import counted
 from dubjudge.ranking.figures import (
+    OVERALL,
     Board,
     Gap,
     Match,
-    Place,
     Problem,
     Ranking,
     Rates,
+    Standing,
     Submission,
 )
 from dubjudge.ranking.strengths import Fit, fit_with_intervals, rate_interval
@@ -52,7 +52,7 @@ def rank_systems(
     }
     return Ranking(
         input=input_name,
-        answer=answer(boards, rates),
+        answer=_answer(boards, rates),
         systems=tuple(systems),
         source_lines=len(lines),
         boards=boards,
@@ -69,7 +69,7 @@ def leaderboard(matches: Sequence[Match], systems: Sequence[str], seed: int) -> 
     known = [match for match in matches if match.outcome != "unknown"]
     ranked = _largest_group(known)
     used = [match for match in known if match.a in ranked]
-    places: list[Place] = []
+    places: list[Standing] = []
     gaps: list[Gap] = []
     if used:
         fit = fit_with_intervals(_wins_by_line(used, ranked), seed)
@@ -79,7 +79,7 @@ def leaderboard(matches: Sequence[Match], systems: Sequence[str], seed: int) -> 
     best = next((place.system for place in places if place.lowest_rank == 1), None)
     worst = next((place.system for place in places if place.rank == len(ranked)), None)
     places += [
-        Place(
+        Standing(
             system=system,
             rank=None,
             lowest_rank=None,
@@ -99,6 +99,11 @@ def leaderboard(matches: Sequence[Match], systems: Sequence[str], seed: int) -> 
         places=tuple(places),
         gaps=tuple(gaps),
     )
+
+
+def joined(names: Sequence[str]) -> str:
+    """Such as "a, b and c"."""
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
 def _largest_group(matches: Sequence[Match]) -> list[str]:
@@ -130,7 +135,7 @@ def _gap(fit: Fit, systems: Sequence[str], ahead: int, behind: int) -> Gap:
     )
 
 
-def _places(fit: Fit, systems: Sequence[str], order: list[int], gaps: list[Gap]) -> list[Place]:
+def _places(fit: Fit, systems: Sequence[str], order: list[int], gaps: list[Gap]) -> list[Standing]:
     places = []
     for index in order:
         beaten = tuple(gap.behind for gap in gaps if gap.is_gap and gap.ahead == systems[index])
@@ -140,7 +145,7 @@ def _places(fit: Fit, systems: Sequence[str], order: list[int], gaps: list[Gap])
             value=round(fit.win_rates[index], 4), interval=(low, high), n=int(fit.lines[index])
         )
         places.append(
-            Place(
+            Standing(
                 system=systems[index],
                 rank=1 + betters,
                 lowest_rank=len(systems) - len(beaten),
@@ -175,3 +180,71 @@ def _rates(submissions: Sequence[Submission], seed: int) -> Rates:
         unreadable=counts["unreadable"],
         unjudged=counts["unjudged"],
     )
+
+
+def _answer(boards: Mapping[str, Board], rates: Mapping[str, Rates]) -> str:
+    """Which system is best, and at what, in words. Only a gap is reported as a lead."""
+    if not any(board.comparisons for board in boards.values()):
+        return "Nothing could be compared, so the ranking is unknown."
+    dimensions = {name: board for name, board in boards.items() if name != OVERALL}
+    best_at: dict[str, list[str]] = defaultdict(list)
+    behind_at: dict[str, list[str]] = defaultdict(list)
+    for name, board in dimensions.items():
+        if board.best:
+            best_at[board.best].append(name)
+        else:
+            for place in board.places:
+                if place.rank and place.rank > 1:
+                    behind_at[place.system].append(name)
+
+    clauses = []
+    if overall := boards.get(OVERALL):
+        also = best_at.pop(overall.best, None) if overall.best else None
+        clauses.append(_overall(overall) + (f" and at {joined(also)}" if also else ""))
+    clauses += [f"{system} is best at {joined(names)}" for system, names in best_at.items()]
+    trailers: dict[str, list[str]] = defaultdict(list)
+    for system, names in behind_at.items():
+        trailers[joined(names)].append(system)
+    clauses += [
+        f"{joined(systems)} {'trails' if len(systems) == 1 else 'trail'} at {names}"
+        for names, systems in trailers.items()
+    ]
+    sentences = ["; ".join(clauses) or "No system is clearly best in any dimension"]
+    if unknown := [name for name, board in dimensions.items() if not board.comparisons]:
+        sentences.append(f"Could not be judged: {joined(unknown)}")
+    if overall and overall.comparisons:
+        sentences += _caveats(overall, rates)
+    return " ".join(f"{sentence}." for sentence in sentences)
+
+
+def _leaders(board: Board) -> list[str]:
+    return [place.system for place in board.places if place.rank == 1]
+
+
+def _overall(board: Board) -> str:
+    if not board.comparisons:
+        return "Which is best overall is unknown"
+    if board.best:
+        return f"{board.best} is best overall"
+    if not any(gap.is_gap for gap in board.gaps):
+        return f"No system is best overall: there is no gap in {counted(board.lines, 'line')}"
+    leaders = _leaders(board)
+    if len(leaders) == 1:
+        clear = {leaders[0], *(s for p in board.places if p.system in leaders for s in p.ahead_of)}
+        close = [p.system for p in board.places if p.rank and p.system not in clear]
+        return f"{leaders[0]} leads overall, with no gap to {joined(close)}"
+    return f"{joined(leaders)} lead overall, with no gap between them"
+
+
+def _caveats(board: Board, rates: Mapping[str, Rates]) -> list[str]:
+    """What would make the lead less than it seems."""
+    sentences = []
+    if unranked := [place.system for place in board.places if place.rank is None]:
+        sentences.append(f"{joined(unranked)} could not be compared with the others")
+    for system in _leaders(board):
+        if (own := rates.get(system)) and (absent := own.missing + own.unreadable):
+            sentences.append(
+                f"{system} lacks {absent} of its {counted(own.failure.n, 'take')}, "
+                "and is ranked on the rest"
+            )
+    return sentences

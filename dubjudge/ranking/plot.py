@@ -10,7 +10,8 @@ from rich.text import Text
 
 from dubjudge.core.visible import visible
 from dubjudge.evaluation.figures import Estimate
-from dubjudge.evaluation.resampling import CONFIDENCE
+from dubjudge.evaluation.metrics import CONFIDENCE
+from dubjudge.evaluation.plot import BLUE, ORANGE, svg_document, svg_text
 from dubjudge.evaluation.tables import counted
 from dubjudge.exports.cells import cell_text
 from dubjudge.ranking.figures import Board, Ranking
@@ -19,11 +20,10 @@ from dubjudge.ranking.terminal import board_finding, rank_text
 _COLUMNS, _MARGIN, _AXIS, _ROW, _CELL = 3, 20, 190, 20, 7
 _MAX_NAME_CELLS = 30
 _TICKS = (0, 0.25, 0.5, 0.75, 1)
-# Blue and orange stay apart under every common kind of colour blindness.
-_BLUE, _ORANGE, _GREY = "#0072b2", "#d55e00", "#666666"
+_GREY = "#666666"
 
 
-class _Row(NamedTuple):
+class _Dot(NamedTuple):
     label: str
     figure: Estimate
     colour: str
@@ -31,15 +31,15 @@ class _Row(NamedTuple):
 
 class _Panel(NamedTuple):
     title: str
-    rows: Sequence[_Row]
+    rows: Sequence[_Dot]
 
 
 def draw_ranking(ranking: Ranking) -> str:
     panels = [_board_panel(name, board) for name, board in ranking.boards.items()]
     if rates := ranking.rates_in_order().items():
         panels += [
-            _Panel("failure rate", [_Row(_short(n), each.failure, _ORANGE) for n, each in rates]),
-            _Panel("review rate", [_Row(_short(n), each.review, _ORANGE) for n, each in rates]),
+            _Panel("failure rate", [_Dot(_short(n), each.failure, ORANGE) for n, each in rates]),
+            _Panel("review rate", [_Dot(_short(n), each.review, ORANGE) for n, each in rates]),
         ]
     label_cells = max((cell_len(row.label) for panel in panels for row in panel.rows), default=0)
     label_width = _CELL * label_cells + 12
@@ -48,10 +48,7 @@ def draw_ranking(ranking: Ranking) -> str:
     answer = Text(visible(ranking.answer)).wrap(Console(), (width - 2 * _MARGIN) // (_CELL + 2))
     top = _MARGIN + _ROW * len(answer) + 10
     height = top + -(-len(panels) // _COLUMNS) * down + 2 * _MARGIN
-    parts = [
-        f"<desc>{_safe('; '.join(ranking.signatures))}</desc>",
-        f'<rect width="{width}" height="{height}" fill="white"/>',
-    ]
+    parts: list[str] = []
     for number, line in enumerate(answer):
         parts.append(_text(_MARGIN, 30 + number * _ROW, line.plain, "start", 'font-size="15"'))
     for number, panel in enumerate(panels):
@@ -63,21 +60,16 @@ def draw_ranking(ranking: Ranking) -> str:
         f"{counted(ranking.source_lines, 'source line')}."
     )
     parts.append(_text(_MARGIN, height - _MARGIN, key, "start", 'font-size="11"'))
-    return (
-        f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" '
-        f'viewBox="0 0 {width} {height}" font-family="sans-serif" font-size="12">\n'
-        + "\n".join(parts)
-        + "\n</svg>\n"
-    )
+    return svg_document(width, height, _safe("; ".join(ranking.signatures)), parts)
 
 
 def _board_panel(name: str, board: Board) -> _Panel:
     has_tiers = any((place.rank or 0) > 1 for place in board.places)
     rows = [
-        _Row(
+        _Dot(
             f"{_short(place.system)}  {rank_text(place)}",
             place.win_rate,
-            _BLUE if has_tiers and place.rank == 1 else _GREY,
+            BLUE if has_tiers and place.rank == 1 else _GREY,
         )
         for place in board.places
     ]
@@ -120,4 +112,4 @@ def _safe(words: str) -> str:
 
 
 def _text(x: float, y: float, words: str, anchor: str = "middle", style: str = "") -> str:
-    return f'<text x="{x}" y="{y}" text-anchor="{anchor}" {style}>{_safe(words)}</text>'
+    return svg_text(x, y, _safe(words), anchor, style)

@@ -7,8 +7,8 @@ from dubjudge.core.kinds import Dimension, kind_of
 from dubjudge.core.verdict import Scores, Status, Winner
 from dubjudge.judges.profiles import Profile
 
-# The shipped calibration's says. They are fixed here, so that a refit does not rescale rewards.
-SAYS: dict[Dimension, float] = {
+# The dimensions' weights in the shipped calibration, fixed so that a refit rescales no reward.
+WEIGHTS: dict[Dimension, float] = {
     "content": 4.5,
     "speaker": 2.4,
     "emotion": 1.8,
@@ -41,7 +41,7 @@ def reward_of(
 
 def _quality(scores: Scores, findings: Sequence[Finding], profile: Profile) -> float:
     """A dimension with no score earns nothing, so a take cannot gain by dodging one."""
-    weights = {name: say * profile.weight(name) for name, say in SAYS.items()}
+    weights = {name: weight * profile.weight(name) for name, weight in WEIGHTS.items()}
     earned = 0.0
     for name, weight in weights.items():
         kept = (KEPT_BY_SEVERITY[f.severity] for f in findings if f.dimension == name)

@@ -10,8 +10,7 @@ from functools import cache
 
 import numpy as np
 
-from dubjudge.evaluation.metrics import Numbers, ratio
-from dubjudge.evaluation.resampling import CONFIDENCE, RESAMPLES
+from dubjudge.evaluation.metrics import CONFIDENCE, RESAMPLES, Numbers, ratio
 
 # Each system also plays this many ties, spread over the others, so that no strength is infinite.
 PRIOR_TIES = 0.1

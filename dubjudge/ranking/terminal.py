@@ -1,13 +1,14 @@
 """A ranking as tables that fit 80 columns."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 from rich.console import Console
 
-from dubjudge.evaluation.resampling import CONFIDENCE
-from dubjudge.evaluation.tables import Cell, counted, heading, table
-from dubjudge.ranking.answer import joined
-from dubjudge.ranking.figures import Board, Place, Ranking
+from dubjudge.evaluation.metrics import CONFIDENCE
+from dubjudge.evaluation.tables import Cell, counted, heading, signature_text, table
+from dubjudge.ranking.figures import Board, LineChoice, Ranking, Standing
+from dubjudge.ranking.leaderboard import joined
 from dubjudge.report.page import INDENT, Page
 
 PROBLEMS_SHOWN = 5
@@ -32,7 +33,16 @@ def print_ranking(console: Console, ranking: Ranking, notes: Sequence[str] = ())
     page.print()
 
 
-def rank_text(place: Place) -> str:
+def describe_choices(choices: Sequence[LineChoice], out: Path) -> str:
+    counts = {
+        "the best two cannot be told apart": sum(bool(each.tied_with) for each in choices),
+        "no take is usable": sum(each.status in ("fail", None) for each in choices),
+    }
+    said = "".join(f" On {count}, {words}." for words, count in counts.items() if count)
+    return f"{out} has the best take of each of {counted(len(choices), 'line')}.{said}"
+
+
+def rank_text(place: Standing) -> str:
     """Such as "1-3" for a system that shares the first three ranks."""
     if place.rank is None:
         return "?"
@@ -105,7 +115,7 @@ def _key(page: Page, ranking: Ranking) -> None:
     ]
     if ranking.source_lines < MIN_LINES_FOR_A_GAP:
         entries.append(("Lines", f"Too few: it takes {MIN_LINES_FOR_A_GAP} or more to show a gap."))
-    entries += [("Judge", s.replace("|", " | ").replace(",", ", ")) for s in ranking.signatures]
+    entries += [("Judge", signature_text(each)) for each in ranking.signatures]
     page.blank()
     for label, text in entries:
         page.entry((label, "dim"), text, column=TEXT_COLUMN)

@@ -4,8 +4,8 @@ import pytest
 from scipy.stats import binom
 
 from dubjudge.core.verdict import RowError
-from dubjudge.evaluation.measures import measure
-from dubjudge.evaluation.outcome import Outcome
+from dubjudge.evaluation.dub_measures import measure
+from dubjudge.evaluation.results import JudgedRow
 from dubjudge.formats.labelled import LabelledRow, LabelledSpan
 from dubjudge.formats.manifest import ManifestRow
 from tests.results import assessment, candidate, finding, verdict
@@ -15,7 +15,7 @@ ERROR = RowError(id="x", error="Unreadable.")
 
 
 def outcome(result, group="line", swapped=None, speech_s=None, row=PAIR, **known):
-    return Outcome(LabelledRow(row, group=str(group), **known), result, swapped, speech_s or {})
+    return JudgedRow(LabelledRow(row, group=str(group), **known), result, swapped, speech_s or {})
 
 
 def choices(winners, groups=None):

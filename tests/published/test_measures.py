@@ -3,15 +3,13 @@ import pytest
 from scipy import stats
 
 from dubjudge.core.findings import Finding
-from dubjudge.core.kinds import (
-    DIMENSION_OF_KIND,
-)
+from dubjudge.core.kinds import DIMENSION_OF_KIND
 from dubjudge.core.ratings import Marks, Preference, Rating
 from dubjudge.core.spans import Span
 from dubjudge.core.verdict import RowError
-from dubjudge.evaluation.rubrics.benchmark import measure
-from dubjudge.evaluation.rubrics.correlations import pearson, ranks
-from dubjudge.evaluation.rubrics.outcome import Outcome, rate_blind
+from dubjudge.evaluation.metrics import pearson, ranks
+from dubjudge.evaluation.results import RatedRow, rate_blind
+from dubjudge.evaluation.rubric_measures import measure
 from dubjudge.formats.published.labels import LabelledDefect, LabelledRating, Labels
 from dubjudge.formats.rating_rows import RatingRow, clip_sides
 from dubjudge.judges.rubrics.rubric import Rubric
@@ -64,7 +62,7 @@ def test_copies_within_a_group_do_not_narrow_an_interval():
 
     def interval(copies, group):
         outcomes = [
-            Outcome(Labels(scores={"pace": label}, group=group(n, copy)), rating(pace=score))
+            RatedRow(Labels(scores={"pace": label}, group=group(n, copy)), rating(pace=score))
             for n, (label, score) in enumerate(points)
             for copy in range(copies)
         ]
@@ -78,7 +76,7 @@ def test_copies_within_a_group_do_not_narrow_an_interval():
 def test_the_mean_takes_averaged_dimensions_and_needs_them_all():
     def measured(pace):
         outcomes = [
-            Outcome(
+            RatedRow(
                 Labels(scores=dict.fromkeys(RUBRIC.dimensions, n), group=str(n)),
                 rating(warmth=n, pace=pace[n], aside=-n) if n < 4 else FAILED,
             )
@@ -106,7 +104,7 @@ def test_ties_and_unknowns_are_wrong_and_counted():
         ("tie", "other", preference("tie", 0.5)),
     ]
     outcomes = [
-        Outcome(Labels(winner=winner, subset=subset, group=str(n)), result)
+        RatedRow(Labels(winner=winner, subset=subset, group=str(n)), result)
         for n, (winner, subset, result) in enumerate(rows)
     ]
     got = measure(outcomes, RUBRIC, 0).preferences
@@ -122,13 +120,13 @@ def test_defects_and_gates():
 
     hum = [finding("hum", 1, 3), finding("noise", 2, 3), finding("click", 0, 1)]
     outcomes = [
-        Outcome(Labels(defects=noise(True, Span(0, 2))), rating(findings=hum)),
-        Outcome(Labels(defects=noise(True, Span(0, 2))), FAILED),
-        Outcome(Labels(defects=noise(True)), rating(findings=hum)),
-        Outcome(Labels(defects=noise(False)), rating(findings=hum)),
-        Outcome(Labels(lists_every_defect=True), rating(findings=hum)),
-        Outcome(Labels(gates={"fit": False}), rating(gates={"fit": None}, findings=hum)),
-        Outcome(Labels(gates={"fit": True}), rating(gates={"fit": True})),
+        RatedRow(Labels(defects=noise(True, Span(0, 2))), rating(findings=hum)),
+        RatedRow(Labels(defects=noise(True, Span(0, 2))), FAILED),
+        RatedRow(Labels(defects=noise(True)), rating(findings=hum)),
+        RatedRow(Labels(defects=noise(False)), rating(findings=hum)),
+        RatedRow(Labels(lists_every_defect=True), rating(findings=hum)),
+        RatedRow(Labels(gates={"fit": False}), rating(gates={"fit": None}, findings=hum)),
+        RatedRow(Labels(gates={"fit": True}), rating(gates={"fit": True})),
     ]
     figures = measure(outcomes, RUBRIC, 0)
     got = figures.defects["noise"]

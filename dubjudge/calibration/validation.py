@@ -1,4 +1,4 @@
-"""Labelled rows, their folds, and whether a refitted model earns its place on held-out ones."""
+"""Cross-validation: labelled pairs, their folds, and whether a refit is better on held-out ones."""
 
 import math
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from dubjudge.calibration.fitting import OUTCOMES, Array
+from dubjudge.calibration.logit import OUTCOMES, Array
 from dubjudge.core.record import Record
 from dubjudge.formats.labelled import LabelledRow, majority
 from dubjudge.judges.acoustic.appraisal import Appraisal
@@ -22,7 +22,9 @@ CLEAR_NATS = 0.01
 
 
 @dataclass(frozen=True)
-class Example:
+class AssessedPair:
+    """A labelled pair of dubs, with the judge's measurements of each."""
+
     labelled: LabelledRow
     a: Appraisal
     b: Appraisal
@@ -39,26 +41,30 @@ class Example:
         return self.labelled.labels.get(name) or majority(self.labelled.votes[name])
 
 
-class Guess(NamedTuple):
+class Prediction(NamedTuple):
     """What a model said of one row, and the log-loss of that row's votes."""
 
     winner: str
     log_loss: float
 
 
-class Figures(Record):
+class FitFigures(Record):
+    """How well one model predicts the labels."""
+
     log_loss: float = Field(description="Nats per row, against the shares of the votes.")
     accuracy: float | None = Field(description="On the rows that have a majority.")
     macro_f1: float | None = Field(description="Over the winners that those rows' labels name.")
 
 
-class Outcome(Record):
+class RefitResult(Record):
+    """Whether one dimension, or the overall verdict, was refitted, and what that gained."""
+
     rows: int = Field(description="Rows that are labelled and could be assessed.")
     refitted: bool = Field(description="Whether the file departs from the shipped model here.")
     reason: str = Field(description="Why it does or does not.")
-    before: Figures | None = Field(description="The shipped calibration.")
-    tried: Figures | None = Field(description="The refit, on held-out folds, used or not.")
-    after: Figures | None = Field(description="What the file holds, on held-out folds.")
+    before: FitFigures | None = Field(description="The shipped calibration.")
+    tried: FitFigures | None = Field(description="The refit, on held-out folds, used or not.")
+    after: FitFigures | None = Field(description="What the file holds, on held-out folds.")
 
 
 def assign_folds(groups: Sequence[str], count: int, seed: int) -> NDArray[np.int_]:
@@ -69,51 +75,56 @@ def assign_folds(groups: Sequence[str], count: int, seed: int) -> NDArray[np.int
     return np.array([fold_of[group] for group in groups], dtype=int)
 
 
-def groups_of(examples: Sequence[Example]) -> list[str]:
-    return [example.labelled.group for example in examples]
+def groups_of(pairs: Sequence[AssessedPair]) -> list[str]:
+    return [pair.labelled.group for pair in pairs]
 
 
-def why_too_few(examples: Sequence[Example]) -> str | None:
-    if len(examples) < MIN_ROWS or len(set(groups_of(examples))) < MIN_LINES:
+def why_too_few(pairs: Sequence[AssessedPair]) -> str | None:
+    if len(pairs) < MIN_ROWS or len(set(groups_of(pairs))) < MIN_LINES:
         return f"Too few labels: a fit needs {MIN_ROWS} rows from {MIN_LINES} source lines."
     return None
 
 
 def why_not_better(
     name: str,
-    examples: Sequence[Example],
-    tried: Sequence[Guess],
-    kept: Sequence[Guess],
+    pairs: Sequence[AssessedPair],
+    tried: Sequence[Prediction],
+    kept: Sequence[Prediction],
     chance_losses: Array,
 ) -> str | None:
     """Log-loss alone would reward a model for going vague on noise, or surer of the same calls."""
-    groups = groups_of(examples)
+    groups = groups_of(pairs)
     tried_losses, kept_losses = (np.array([g.log_loss for g in each]) for each in (tried, kept))
     if not _is_clear(kept_losses - tried_losses, groups):
         return "The refit is not clearly better on held-out lines."
     if not _is_clear(chance_losses - tried_losses, groups):
         return "The measurements do not clearly predict these labels."
     tried_hits, kept_hits = (
-        sum(guess.winner == row.winner(name) for guess, row in zip(each, examples, strict=True))
+        sum(
+            prediction.winner == row.winner(name)
+            for prediction, row in zip(each, pairs, strict=True)
+        )
         for each in (tried, kept)
     )
     return None if tried_hits > kept_hits else "The refit names the right winner no more often."
 
 
-def summarise(name: str, examples: Sequence[Example], guesses: Sequence[Guess]) -> Figures | None:
-    if not examples:
+def summarise(
+    name: str, pairs: Sequence[AssessedPair], predictions: Sequence[Prediction]
+) -> FitFigures | None:
+    if not pairs:
         return None
     calls = [
-        (truth, guess.winner)
-        for example, guess in zip(examples, guesses, strict=True)
-        if (truth := example.winner(name))
+        (truth, prediction.winner)
+        for pair, prediction in zip(pairs, predictions, strict=True)
+        if (truth := pair.winner(name))
     ]
     f1s = [
         2 * calls.count((winner, winner)) / sum(call.count(winner) for call in calls)
         for winner in sorted({truth for truth, _ in calls})
     ]
-    return Figures(
-        log_loss=round(float(np.mean([guess.log_loss for guess in guesses])), 3),
+    return FitFigures(
+        log_loss=round(float(np.mean([prediction.log_loss for prediction in predictions])), 3),
         accuracy=round(sum(a == b for a, b in calls) / len(calls), 3) if calls else None,
         macro_f1=round(sum(f1s) / len(f1s), 3) if calls else None,
     )
