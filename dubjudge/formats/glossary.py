@@ -5,13 +5,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from dubjudge.formats.cues.columns import Column, best, name_columns, text_columns
-from dubjudge.formats.cues.draft import SheetError, listed, naming
+from dubjudge.formats.cues.columns import Column, best_column, name_columns, text_columns
 from dubjudge.formats.cues.languages import Languages, language_code
-from dubjudge.formats.cues.wording import one_line
-from dubjudge.formats.table import MAX_TITLE_ROWS, TableRow, column_key, is_workbook, parse_grids
+from dubjudge.formats.cues.parsed import SheetError, listed, naming_file, one_line
+from dubjudge.formats.table import (
+    FORMULA_ERRORS,
+    MAX_TITLE_ROWS,
+    TableRow,
+    column_key,
+    is_workbook,
+    parse_grids,
+)
 from dubjudge.formats.text import decode_lines, read_bytes
-from dubjudge.formats.workbook import FORMULA_ERRORS
 
 MAX_GLOSSARY_MB = 16
 MAX_TERMS = 20_000
@@ -34,7 +39,7 @@ def read_glossary(
     path = Path(path)
     data = read_bytes(path, MAX_GLOSSARY_MB)
     unit = "row" if is_workbook(data) else "line"
-    with naming(path):
+    with naming_file(path):
         rows = _pick_sheet(parse_grids(data, path, MAX_TERMS))
         top, columns = _find_header(rows)
         if columns:
@@ -90,10 +95,10 @@ def _named_indices(
             replace(c, role="text") if column_key(c.heading) == "name" else c for c in columns
         ]
     source, target = text_columns(columns, filled, languages)
-    target = target or (None if source else best(columns, "character", filled))
+    target = target or (None if source else best_column(columns, "character", filled))
     if target is None:
         raise SheetError("no column holds the dub's terms; name one target")
-    avoid = best(columns, "avoid", filled)
+    avoid = best_column(columns, "avoid", filled)
     return [column.index if column else None for column in (source, target, avoid)]
 
 

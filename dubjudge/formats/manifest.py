@@ -8,8 +8,15 @@ from types import MappingProxyType
 from typing import TypeVar
 
 from dubjudge.core.verdict import RowError
-from dubjudge.formats.records import RawRecord, read_records
-from dubjudge.formats.row_values import BadRowError, flag_in, parse_each, path_in, text_in
+from dubjudge.formats.records import (
+    BadRowError,
+    RawRecord,
+    flag_in,
+    parse_each,
+    path_in,
+    read_records,
+    text_in,
+)
 from dubjudge.formats.table import column_key
 
 Row = TypeVar("Row")

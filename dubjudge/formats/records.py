@@ -1,14 +1,20 @@
-"""Named values, row by row, from JSON Lines or from a table."""
+"""Rows of named values from JSON Lines or a table, and the ids, texts, flags and paths in them."""
 
 import json
-from collections.abc import Sequence
+import math
+import os
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
+from typing import TypeVar
 
 from dubjudge.core.errors import InputError
 from dubjudge.core.files import printable
+from dubjudge.core.verdict import RowError
 from dubjudge.formats.table import (
+    FORMULA_ERRORS,
     MissingColumns,
+    cell_text,
     column_key,
     is_workbook,
     parse_table,
@@ -18,6 +24,12 @@ from dubjudge.formats.text import decode_lines, read_bytes
 
 _JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 
+Row = TypeVar("Row")
+
+# Spreadsheets write TRUE and FALSE in their own language.
+_YES = ("true", "yes", "y", "t", "1", "1.0", "wahr", "vrai", "verdadero", "verdadeiro", "vero")
+_NO = ("false", "no", "n", "f", "0", "0.0", "falsch", "faux", "falso")
+
 
 @dataclass(frozen=True)
 class RawRecord:
@@ -26,6 +38,10 @@ class RawRecord:
     place: str
     values: Sequence[tuple[str, object]] = ()
     problem: str | None = None
+
+
+class BadRowError(Exception):
+    """What is wrong with a row. `parse_each` adds the file's name and the row's number."""
 
 
 def read_records(path: Path, missing_columns: MissingColumns) -> list[RawRecord]:
@@ -46,6 +62,90 @@ def read_records(path: Path, missing_columns: MissingColumns) -> list[RawRecord]
     ]
 
 
+def json_record(place: str, line: str) -> RawRecord:
+    try:
+        values = json.loads(line)
+        json.dumps(values, ensure_ascii=False).encode()
+    except json.JSONDecodeError as error:
+        return RawRecord(place, problem=f"not valid JSON ({error.msg}: column {error.pos + 1})")
+    except UnicodeEncodeError:
+        return RawRecord(place, problem="a \\u escape gives only half of a character")
+    except (ValueError, RecursionError):
+        return RawRecord(place, problem="a value is too large or too deeply nested")
+    if not isinstance(values, dict):
+        return RawRecord(place, problem="not a JSON object")
+    return RawRecord(place, list(values.items()))
+
+
+def parse_each(
+    path: Path, records: Sequence[RawRecord], parse: Callable[[RawRecord, str], Row]
+) -> tuple[Row | RowError, ...]:
+    """Each record as `parse` makes it from the record and its id, or as a `RowError`."""
+    if not records:
+        raise InputError(f"{printable(path)}: there are no rows under the header.")
+    rows: list[Row | RowError] = []
+    first_places: dict[str, str] = {}
+    for record, row_id in zip(records, row_ids(records), strict=True):
+        try:
+            row = parse(record, row_id)
+            if first_places.setdefault(row_id, record.place) != record.place:
+                raise BadRowError(f"id '{row_id}' is already used on {first_places[row_id]}")
+            rows.append(row)
+        except (BadRowError, InputError) as error:
+            message = f"{printable(path)}, {record.place}: {printable(error).rstrip('.')}."
+            rows.append(RowError(id=row_id if record.values else None, error=message))
+    return tuple(rows)
+
+
+def row_ids(records: Sequence[RawRecord]) -> list[str]:
+    """Each row's own id, or else its position, made to differ from every id that is given."""
+    given = [
+        next(
+            (scalar_text(value) for name, value in record.values if column_key(name) == "id"), None
+        )
+        for record in records
+    ]
+    taken, ids = set(given), []
+    for position, row_id in enumerate(given, start=1):
+        fallback = str(position)
+        while row_id is None and fallback in taken:
+            fallback = f"row-{fallback}"
+        ids.append(row_id or fallback)
+    return ids
+
+
+def scalar_text(value: object) -> str | None:
+    # pandas writes NaN for a blank.
+    if isinstance(value, list | dict) or (isinstance(value, float) and math.isnan(value)):
+        return None
+    return cell_text(value).strip() or None
+
+
+def text_in(column: str, value: object) -> str | None:
+    if isinstance(value, list | dict):
+        raise BadRowError(f"'{column}' must be a single value, not a list or an object")
+    if value in FORMULA_ERRORS:
+        raise BadRowError(f"'{column}' holds the spreadsheet error {value}")
+    return scalar_text(value)
+
+
+def flag_in(column: str, text: str | None) -> bool | None:
+    if text is None:
+        return None
+    if text.casefold() not in _YES + _NO:
+        raise BadRowError(f"'{column}' must be yes or no, not '{text}'")
+    return text.casefold() in _YES
+
+
+def path_in(text: str, folder: Path) -> Path:
+    if len(text) > 2 and text[0] == text[-1] == '"':  # as Windows' "Copy as path" gives it
+        text = text[1:-1]
+    # os.path.exists, unlike Path.exists, answers for any text at all.
+    if "\\" in text and not os.path.exists(folder / text):  # noqa: PTH110
+        text = text.replace("\\", "/")
+    return Path(text) if PureWindowsPath(text).drive or "://" in text else folder / text
+
+
 def _json_records(lines: list[str], path: Path, missing_columns: MissingColumns) -> list[RawRecord]:
     require_few_rows(sum(1 for line in lines if line.strip()), path)
     records = [
@@ -64,18 +164,3 @@ def _json_records(lines: list[str], path: Path, missing_columns: MissingColumns)
             f"{printable(path)}: no line has the needed keys; missing: {', '.join(missing)}."
         )
     return records
-
-
-def json_record(place: str, line: str) -> RawRecord:
-    try:
-        values = json.loads(line)
-        json.dumps(values, ensure_ascii=False).encode()
-    except json.JSONDecodeError as error:
-        return RawRecord(place, problem=f"not valid JSON ({error.msg}: column {error.pos + 1})")
-    except UnicodeEncodeError:
-        return RawRecord(place, problem="a \\u escape gives only half of a character")
-    except (ValueError, RecursionError):
-        return RawRecord(place, problem="a value is too large or too deeply nested")
-    if not isinstance(values, dict):
-        return RawRecord(place, problem="not a JSON object")
-    return RawRecord(place, list(values.items()))

@@ -1,17 +1,20 @@
 """Find the table in a CSV, TSV or XLSX file, below whatever title it has."""
 
 import csv
+import io
 import re
 import unicodedata
+import warnings
+import zipfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 from dubjudge.core.errors import InputError
 from dubjudge.core.files import printable
 from dubjudge.formats.text import decode_lines
-from dubjudge.formats.workbook import read_sheets
 
 MAX_TITLE_ROWS = 50
 # A size in bytes does not bound memory: a row costs a kilobyte however short it is.
@@ -21,6 +24,18 @@ _DELIMITERS = ",;\t|"
 
 # Given a row's cells as column keys, the needed columns that it lacks.
 MissingColumns = Callable[[Sequence[str]], Sequence[str]]
+
+MAX_UNPACKED_MB = 64
+MAX_WORKBOOK_CELLS = 3_000_000
+FORMULA_ERRORS = ("#N/A", "#REF!", "#NAME?", "#VALUE!", "#DIV/0!", "#NUM!", "#NULL!")
+
+# Row number to cells, for the rows that have anything in them.
+_Sheet = dict[int, list[str]]
+
+_MERGED = re.compile(rb'<(?:\w+:)?mergeCell ref="([A-Z]{1,3})(\d{1,7}):[A-Z]{1,3}(\d{1,7})"')
+_UNCALCULATED = re.compile(
+    rb'<c r="(\w+)"(?![^<>]*t="str")[^<>]*><f\b[^<]*</f>(?:<v ?/>|<v></v>|</c>)'
+)
 
 
 @dataclass(frozen=True)
@@ -40,6 +55,43 @@ class Table:
     rows: Sequence[TableRow]
     unit: str
     title_rows: Sequence[TableRow] = ()
+
+
+class _HeaderSearch:
+    """Remembers the closest miss, so that the message can say what is absent."""
+
+    def __init__(self, missing_columns: MissingColumns) -> None:
+        self._missing_columns = missing_columns
+        self.missing = missing_columns([])
+        self.nearest: Sequence[str] = ()
+        self.passed: list[TableRow] = []
+
+    def advance_past_header(self, rows: Iterator[TableRow]) -> Sequence[str] | None:
+        self.passed = []
+        for row in islice(rows, MAX_TITLE_ROWS + 1):
+            missing = self._missing_columns([column_key(cell) for cell in row.cells])
+            if not missing:
+                return [cell.strip() for cell in row.cells]
+            self.passed.append(row)
+            if len(missing) < len(self.missing):
+                self.missing, self.nearest = missing, row.cells
+        return None
+
+
+class _WorkbookError(Exception):
+    """Why a workbook is refused, without the file's name."""
+
+
+class _CellBudget:
+    """Counts the blank cells too: one value in a far corner makes a tiny file a vast grid."""
+
+    def __init__(self) -> None:
+        self._cells = 0
+
+    def spend(self, cells: int) -> None:
+        self._cells += max(1, cells)
+        if self._cells > MAX_WORKBOOK_CELLS:
+            raise _WorkbookError(f"over the limit of {MAX_WORKBOOK_CELLS:,} cells; save it as CSV")
 
 
 def column_key(name: str) -> str:
@@ -89,25 +141,13 @@ def parse_grids(data: bytes, path: Path, max_rows: int) -> dict[str, list[TableR
     return {path.name: rows}
 
 
-class _HeaderSearch:
-    """Remembers the closest miss, so that the message can say what is absent."""
-
-    def __init__(self, missing_columns: MissingColumns) -> None:
-        self._missing_columns = missing_columns
-        self.missing = missing_columns([])
-        self.nearest: Sequence[str] = ()
-        self.passed: list[TableRow] = []
-
-    def advance_past_header(self, rows: Iterator[TableRow]) -> Sequence[str] | None:
-        self.passed = []
-        for row in islice(rows, MAX_TITLE_ROWS + 1):
-            missing = self._missing_columns([column_key(cell) for cell in row.cells])
-            if not missing:
-                return [cell.strip() for cell in row.cells]
-            self.passed.append(row)
-            if len(missing) < len(self.missing):
-                self.missing, self.nearest = missing, row.cells
-        return None
+def cell_text(value: object) -> str:
+    """A value as a spreadsheet shows it: 7.0 is "7"."""
+    if isinstance(value, bool):
+        return str(value).upper()
+    if isinstance(value, float):
+        return str(int(value)) if value.is_integer() else f"{value:.15g}"
+    return "" if value is None else str(value)
 
 
 def _text_table(lines: list[str], path: Path, search: _HeaderSearch, max_rows: int) -> Table | None:
@@ -126,7 +166,7 @@ def _sheet_rows(data: bytes, path: Path, max_rows: int) -> dict[str, list[TableR
         )
     return {
         title: list(_without_blanks(TableRow(number, cells) for number, cells in sheet.items()))
-        for title, sheet in read_sheets(data, path, max_rows).items()
+        for title, sheet in _read_workbook(data, path, max_rows).items()
     }
 
 
@@ -205,3 +245,76 @@ def _body(
             )
         body.append(TableRow(row.number, cells[:width], problem))
     return body
+
+
+def _read_workbook(data: bytes, path: Path, max_rows: int) -> dict[str, _Sheet]:
+    """The visible sheets, as text."""
+    import openpyxl
+
+    try:
+        with zipfile.ZipFile(io.BytesIO(data)) as archive, warnings.catch_warnings():
+            _check_archive(archive, max_rows)
+            warnings.simplefilter("ignore")  # about styles and extensions, which are not read
+            book = openpyxl.load_workbook(
+                io.BytesIO(data), read_only=True, data_only=True, keep_links=False
+            )
+            budget = _CellBudget()
+            return {
+                # Streaming skips merges and formulas, so they are looked up in the sheet's XML.
+                sheet.title: _read_sheet(sheet, archive.read(sheet._worksheet_path), budget)
+                for sheet in book.worksheets
+                if sheet.sheet_state == "visible"
+            }
+    except _WorkbookError as error:
+        raise InputError(f"{printable(path)}: {error}.") from error
+    except Exception as error:  # openpyxl lets out whatever the zip and XML layers raise
+        raise InputError(f"{printable(path)}: not an XLSX workbook, or a damaged one.") from error
+
+
+def _check_archive(archive: zipfile.ZipFile, max_rows: int) -> None:
+    """Counts in the raw XML, since parsing as far as a limit would take half a minute."""
+    parts = archive.infolist()
+    if sum(part.file_size for part in parts) > MAX_UNPACKED_MB * 2**20:
+        raise _WorkbookError(f"unpacks to over the limit of {MAX_UNPACKED_MB} MB; save it as CSV")
+    for part in parts:
+        xml = archive.read(part).replace(b"\0", b"")  # so that UTF-16 reads as ASCII
+        if b"<!ENTITY" in xml:
+            raise _WorkbookError("it declares XML entities, which no spreadsheet program writes")
+        if b"sheetData" in xml:
+            _CellBudget().spend(sum(xml.count(tag) for tag in (b"<c ", b"<c>", b"<c/")))
+            filled = (b"</v>" in row or b"</is>" in row for row in xml.split(b"</row>"))
+            if sum(filled) > max_rows:
+                raise _WorkbookError(f"over the limit of {max_rows:,} rows; split it")
+
+
+def _read_sheet(sheet: Any, xml: bytes, budget: _CellBudget) -> _Sheet:
+    from openpyxl.utils import column_index_from_string
+
+    if formula := _UNCALCULATED.search(xml):
+        raise _WorkbookError(
+            f"the formula in cell {formula[1].decode()} of {sheet.title!r} has no saved result; "
+            "open the workbook in a spreadsheet program and save it"
+        )
+    sheet.reset_dimensions()  # some writers state a wrong size, which would drop rows
+    rows: _Sheet = {}
+    for number, row in enumerate(sheet.iter_rows(), start=1):
+        budget.spend(len(row))
+        if any(cells := ["" if cell.value is None else _shown(cell) for cell in row]):
+            rows[number] = cells
+    # A cell merged downwards belongs to each row that it covers.
+    for letters, top, bottom in (match.groups() for match in _MERGED.finditer(xml)):
+        column = column_index_from_string(letters.decode()) - 1
+        for value in rows.get(int(top), [])[column : column + 1]:
+            budget.spend((int(bottom) - int(top)) * (column + 1))
+            for number in range(int(top) + 1, int(bottom) + 1):
+                if cells := rows.get(number, []):
+                    cells.extend([""] * (column + 1 - len(cells)))
+                    cells[column] = value
+    return rows
+
+
+def _shown(cell: Any) -> str:
+    text = cell_text(cell.value)
+    if cell.data_type == "n" and text.isdigit() and re.fullmatch("0{2,20}", cell.number_format):
+        return text.zfill(len(cell.number_format))
+    return text.replace("_x000D_", "")  # Excel's spelling of a carriage return

@@ -178,7 +178,7 @@ class Clock:
 
 
 def settle_clock(known: Clock, fps: str | None, start: str | None) -> Clock:
-    """The user's `--fps` and `--start`, over what is known."""
+    """The known clock, with the frame rate and the start replaced by those that the user gave."""
     if start is not None:
         known = replace(known, given_start=start.strip())
     return known.at_rate(known.rate if fps is None else parse_frame_rate(fps))

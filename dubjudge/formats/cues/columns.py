@@ -5,8 +5,8 @@ import unicodedata
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
-from dubjudge.formats.cues.draft import SheetError
 from dubjudge.formats.cues.languages import Languages, language_code, pick_language, pick_target
+from dubjudge.formats.cues.parsed import SheetError
 from dubjudge.formats.table import column_key
 
 # Where a sheet has two columns for one role, the earlier name wins.
@@ -118,7 +118,7 @@ def _names_language(text: str) -> bool:
     return bool(is_region) and language_code(text) is not None
 
 
-def best(columns: Sequence[Column], role: str, filled: Collection[int]) -> Column | None:
+def best_column(columns: Sequence[Column], role: str, filled: Collection[int]) -> Column | None:
     """The likeliest column for a role; `filled` has the indices of those that are not empty."""
     rivals = [column for column in columns if column.role == role]
     rivals = [column for column in rivals if column.index in filled] or rivals[:1]
@@ -138,16 +138,16 @@ def text_columns(
 
     def in_language(language: str | None, role: str) -> Column | None:
         found = [column for column in marked if column.language == language]
-        return best(found, role, filled) or best(found, "text", filled)
+        return best_column(found, role, filled) or best_column(found, "text", filled)
 
     names = [str(column.language) for column in marked if column.role != "target"]
     source = in_language(pick_language(names, languages.source, "--source-language"), "source")
-    source = source or best(texts, "source", filled)
+    source = source or best_column(texts, "source", filled)
     rest = [column for column in marked if column != source and column.role != "source"]
     names = [str(column.language) for column in rest]
     target = in_language(pick_language(names, languages.target, "--target-language"), "target")
-    target = target or best(unmarked, "target", filled)
-    plain = best(unmarked, "text", filled)
+    target = target or best_column(unmarked, "target", filled)
+    plain = best_column(unmarked, "text", filled)
     if target is None and rest:
         stated = [str(column.language) for column in rest if column.role == "target"]
         if stated or (not plain and (source or not languages.target)):

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 from dubjudge.core.errors import InputError
 from dubjudge.core.languages import resolve_language
-from dubjudge.formats.cues.draft import SheetError, listed
+from dubjudge.formats.cues.parsed import SheetError, listed
 from dubjudge.formats.table import column_key
 
 
 @dataclass(frozen=True)
 class Languages:
-    """As the user wrote them."""
+    """The source's and the dub's language, as the user wrote them."""
 
     source: str | None = None
     target: str | None = None

@@ -2,31 +2,45 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
+from itertools import pairwise
 from pathlib import Path
+
+import numpy as np
 
 from dubjudge.core.cue import Cue
 from dubjudge.core.errors import InputError
 from dubjudge.core.files import printable
 from dubjudge.core.spans import Span
 from dubjudge.formats.cues.columns import known_role
-from dubjudge.formats.cues.draft import Draft, DraftCue, SheetError, check_count, listed, naming
 from dubjudge.formats.cues.languages import Languages
-from dubjudge.formats.cues.markup import is_xml, parse_xml
-from dubjudge.formats.cues.pairing import pair_cues
-from dubjudge.formats.cues.placing import place_cues
-from dubjudge.formats.cues.subrip import is_subrip, read_subrip
-from dubjudge.formats.cues.substation import is_substation, read_substation
-from dubjudge.formats.cues.tabular import Script, read_tabular
-from dubjudge.formats.cues.ttml import read_ttml
-from dubjudge.formats.cues.wording import one_line, take_name_prefixes
+from dubjudge.formats.cues.parsed import (
+    ParsedCue,
+    ParsedSheet,
+    SheetError,
+    check_count,
+    listed,
+    naming_file,
+    one_line,
+    sole_character,
+    take_name_prefixes,
+)
+from dubjudge.formats.cues.subtitles import is_subrip, is_substation, read_subrip, read_substation
+from dubjudge.formats.cues.tabular import ScriptTable, read_tabular
+from dubjudge.formats.cues.times import place_cues
+from dubjudge.formats.cues.ttml import is_xml, read_ttml
 from dubjudge.formats.table import is_workbook, parse_table
 from dubjudge.formats.text import decode_lines, is_unicode, read_bytes
 from dubjudge.formats.timecode import Clock, FrameRate
 
 MAX_SHEET_MB = 16
 SUBTITLE_SUFFIXES = (".srt", ".vtt", ".ass", ".ssa", ".ttml", ".dfxp")
+
+# Two sheets' edges for the same line differ by about this much; a word takes no longer.
+_EDGE_S = 0.3
+_BRUSHING_SHARE = 0.3  # of the shorter cue
+_MIN_SHARED = 0.5
 
 
 @dataclass(frozen=True)
@@ -49,18 +63,18 @@ def read_cues(
 ) -> CueSheet:
     """`clock` is what is known of the track; the result's adds what the sheet states or proves."""
     languages = Languages(source_language, target_language)
-    sheet = _read_sheet(Path(path), clock, duration_s, languages)
+    dubbed = _read_sheet(Path(path), clock, duration_s, languages)
     if source_cues is None:
-        return sheet
-    originals = _read_sheet(Path(source_cues), sheet.clock, duration_s, languages)
-    cues, paired = pair_cues(sheet.cues, originals.cues)
-    notes = [*sheet.notes, *originals.notes]
+        return dubbed
+    originals = _read_sheet(Path(source_cues), dubbed.clock, duration_s, languages)
+    cues, paired = _add_source_texts(dubbed.cues, originals.cues)
+    notes = [*dubbed.notes, *originals.notes]
     if paired < len(cues):
         notes.append(
             f"{printable(Path(source_cues).name)}: {len(cues) - paired} of {len(cues)} cues got no "
             "source text from it, as none of its lines, or only part of one, is at their time."
         )
-    return CueSheet(tuple(cues), sheet.clock, tuple(notes))
+    return CueSheet(tuple(cues), dubbed.clock, tuple(notes))
 
 
 def read_scripts(
@@ -69,21 +83,21 @@ def read_scripts(
     """The lines of a table without times, by their file name or id as it is written."""
     path = Path(path)
     cues: dict[str, Cue] = {}
-    with naming(path):
+    with naming_file(path):
         table = parse_table(read_bytes(path), path, _missing_for_scripts)
-        script = Script(table, Languages(source_language, target_language))
+        script = ScriptTable(table, Languages(source_language, target_language))
         if not script.has_text:
             raise SheetError("no column is named text, translation, source_text or the like")
         role = "file" if any(script.cell(row, "file") for row in table.rows) else "id"
         for row in table.rows:
             if row.problem:
-                raise SheetError(row.problem, script.place(row))
+                raise SheetError(row.problem, script.locate(row))
             name = script.cell(row, role)
-            cue = _finish(script.cue(row, name, Fraction(0), Fraction(0)), name, Span(0.0, 0.0))
+            cue = _final_cue(script.cue(row, name, Fraction(0), Fraction(0)), name, Span(0.0, 0.0))
             if name and cues.setdefault(name, cue) != cue:
-                raise SheetError(f"'{name}' already has another line", script.place(row))
+                raise SheetError(f"'{name}' already has another line", script.locate(row))
             if not name and (cue.text or cue.source_text) and len(set(row.cells) - {""}) > 1:
-                raise SheetError(f"the line has no {role}", script.place(row))
+                raise SheetError(f"the line has no {role}", script.locate(row))
         if not cues:
             raise SheetError("there are no rows under the header")
     return cues
@@ -97,45 +111,45 @@ def _missing_for_scripts(keys: Sequence[str]) -> list[str]:
 
 
 def _read_sheet(path: Path, clock: Clock, duration_s: float, languages: Languages) -> CueSheet:
-    with naming(path):
-        draft = _read_draft(path, clock.rate, languages)
-        if not draft.cues:
+    with naming_file(path):
+        sheet = _parse_sheet(path, clock.rate, languages)
+        if not sheet.cues:
             raise SheetError("it has no cues")
-        check_count(len(draft.cues))
-        spans, clock = place_cues(draft, clock, duration_s)
-    drafts = take_name_prefixes(draft.cues, draft.notes)
-    cues = map(_finish, drafts, _unique_ids(drafts, draft.notes), spans)
+        check_count(len(sheet.cues))
+        spans, clock = place_cues(sheet, clock, duration_s)
+    named = take_name_prefixes(sheet.cues, sheet.notes)
+    cues = map(_final_cue, named, _unique_ids(named, sheet.notes), spans)
     return CueSheet(
         tuple(sorted(cues, key=lambda cue: cue.span)),
         clock,
-        tuple(f"{printable(path.name)}: {note[0].lower()}{note[1:]}" for note in draft.notes),
+        tuple(f"{printable(path.name)}: {note[0].lower()}{note[1:]}" for note in sheet.notes),
     )
 
 
-def _read_draft(path: Path, rate: FrameRate | None, languages: Languages) -> Draft:
+def _parse_sheet(path: Path, rate: FrameRate | None, languages: Languages) -> ParsedSheet:
     data = read_bytes(path, MAX_SHEET_MB)
     if is_workbook(data):
         return read_tabular(data, path, rate, languages)
     if is_xml(data):
-        return read_ttml(parse_xml(data, path), rate, languages)
+        return read_ttml(data, path, rate, languages)
     lines = decode_lines(data, path)
     if is_substation(lines):
-        draft = read_substation(lines)
+        sheet = read_substation(lines)
     elif is_subrip(lines):
-        draft = read_subrip(lines, rate)
+        sheet = read_subrip(lines, rate)
     else:
         try:
-            draft = read_tabular(data, path, rate, languages)
+            sheet = read_tabular(data, path, rate, languages)
         except InputError as error:
             if path.suffix.lower() not in SUBTITLE_SUFFIXES:
                 raise
             raise SheetError("found no cue with a start and an end time in it") from error
     if not is_unicode(data):
-        draft.notes.append("It is not in UTF-8, and was read as Windows-1252.")
-    return draft
+        sheet.notes.append("It is not in UTF-8, and was read as Windows-1252.")
+    return sheet
 
 
-def _unique_ids(cues: Sequence[DraftCue], notes: list[str]) -> list[str]:
+def _unique_ids(cues: Sequence[ParsedCue], notes: list[str]) -> list[str]:
     """A cue's own id goes before another's position, and the first before a repeat."""
     given = [one_line(cue.id or "") for cue in cues]
     taken, uses, ids = set(given), Counter[str](), []
@@ -153,5 +167,81 @@ def _unique_ids(cues: Sequence[DraftCue], notes: list[str]) -> list[str]:
     return ids
 
 
-def _finish(cue: DraftCue, cue_id: str, span: Span) -> Cue:
+def _final_cue(cue: ParsedCue, cue_id: str, span: Span) -> Cue:
     return Cue(cue_id, span, *map(one_line, (cue.text, cue.source_text, cue.character)))
+
+
+def _add_source_texts(cues: Sequence[Cue], originals: Sequence[Cue]) -> tuple[list[Cue], int]:
+    """Give each cue the original's text from a second sheet, which may be cut differently.
+
+    Both lists are in order of time. Returns the cues, and how many of them got a text.
+    """
+    field = "source_text" if any(cue.source_text for cue in originals) else "text"
+    texts = {cue.id: getattr(cue, field) for cue in originals}
+    groups = _originals_by_cue(cues, [cue for cue in originals if texts[cue.id]])
+    paired = [
+        replace(
+            cue,
+            source_text=" ".join(texts[original.id] for original in group),
+            character=cue.character
+            or sole_character([each.character or "" for each in group])
+            or None,
+        )
+        if (group := groups.get(cue.id))
+        else cue
+        for cue in cues
+    ]
+    return paired, len(groups)
+
+
+def _originals_by_cue(cues: Sequence[Cue], originals: Sequence[Cue]) -> dict[str, list[Cue]]:
+    """For each cue, the originals that make up the whole of it and part of no other."""
+    by_id = {original.id: original for original in originals}
+    groups = {
+        cue.id: [by_id[cue.id]]
+        for cue in cues
+        if cue.id in by_id
+        and _coincide(cue.span, by_id[cue.id].span)
+        and _has_same_character(cue, by_id[cue.id])
+    }
+    free = [original for original in originals if original.id not in groups]
+    starts_s, ends_s = np.array([original.span for original in free]).reshape(-1, 2).T
+    links = {}
+    for cue in cues:
+        if cue.id not in groups:
+            overlaps_s = np.minimum(ends_s, cue.span.end_s) - np.maximum(starts_s, cue.span.start_s)
+            shorter_s = np.minimum(ends_s - starts_s, cue.span.duration_s)
+            found = np.flatnonzero(overlaps_s > np.minimum(_EDGE_S, _BRUSHING_SHARE * shorter_s))
+            near = [free[index] for index in found]
+            # Of people who talk over each other, the one with the same times and name.
+            twins = [each for each in near if _coincide(cue.span, each.span)]
+            named = [each for each in twins if cue.character and each.character == cue.character]
+            links[cue.id] = named or twins or near
+    claims = Counter(original.id for group in links.values() for original in group)
+    for cue in cues:
+        group = links.get(cue.id, [])
+        if (
+            group
+            and all(claims[each.id] == 1 for each in group)
+            and _together_cover(group, cue.span)
+        ):
+            groups[cue.id] = group
+    return groups
+
+
+def _coincide(one: Span, other: Span) -> bool:
+    return max(abs(one.start_s - other.start_s), abs(one.end_s - other.end_s)) <= _EDGE_S
+
+
+def _has_same_character(cue: Cue, original: Cue) -> bool:
+    """Ids that are only positions can pair two people who speak at once."""
+    return not (cue.character and original.character) or cue.character == original.character
+
+
+def _together_cover(group: Sequence[Cue], span: Span) -> bool:
+    spans = [original.span for original in group]
+    return (
+        all(one.overlap_s(other) <= _EDGE_S for one, other in pairwise(spans))
+        and all(each.overlap_s(span) >= _MIN_SHARED * each.duration_s for each in spans)
+        and Span(spans[0].start_s, spans[-1].end_s).overlap_s(span) >= _MIN_SHARED * span.duration_s
+    )

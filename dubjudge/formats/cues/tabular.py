@@ -8,14 +8,26 @@ from itertools import zip_longest
 from pathlib import Path
 from statistics import median
 
-from dubjudge.formats.cues.columns import TIME_ROLES, best, known_role, name_columns, text_columns
-from dubjudge.formats.cues.draft import MAX_CUES, Draft, DraftCue, SheetError, at, listed
+from dubjudge.formats.cues.columns import (
+    TIME_ROLES,
+    best_column,
+    known_role,
+    name_columns,
+    text_columns,
+)
 from dubjudge.formats.cues.languages import Languages
+from dubjudge.formats.cues.parsed import (
+    MAX_CUES,
+    ParsedCue,
+    ParsedSheet,
+    SheetError,
+    listed,
+    located,
+    without_markup,
+)
 from dubjudge.formats.cues.times import TimeReader, parse_number
-from dubjudge.formats.cues.wording import without_markup
-from dubjudge.formats.table import Table, TableRow, column_key, parse_table
+from dubjudge.formats.table import FORMULA_ERRORS, Table, TableRow, column_key, parse_table
 from dubjudge.formats.timecode import FrameRate, parse_frame_rate
-from dubjudge.formats.workbook import FORMULA_ERRORS
 
 _RATE = r"\d\d(?:[.,]\d{1,3})?(?: ?fps)?(?: ?(?:n?df|(?:non.?)?drop(?:.?frame)?))?"
 _STATED_RATE = re.compile(rf"(?:frame ?rate|fps)\W{{1,4}}({_RATE})\b|\b((?=\S+ ?fps){_RATE})\b")
@@ -31,7 +43,7 @@ _OTHER_UNIT = re.compile(r"^\W?(ms|milli|frame|min)", re.IGNORECASE)
 _MAX_DAY_FRACTION = Fraction(1, 100)
 
 
-class Script:
+class ScriptTable:
     """A table whose cells are looked up by role. "source" and "target" are the two texts."""
 
     def __init__(self, table: Table, languages: Languages) -> None:
@@ -46,7 +58,7 @@ class Script:
                 columns[column.index] = replace(column, role="id", rank=len(columns) + 99)
         filled = {c.index for c in columns if any(row.cells[c.index] for row in table.rows)}
         roles = ("file", "id", "character", "fps", *TIME_ROLES)
-        self.columns = {role: best(columns, role, filled) for role in roles}
+        self.columns = {role: best_column(columns, role, filled) for role in roles}
         self.columns["source"], self.columns["target"] = text_columns(columns, filled, languages)
         self.unused = [
             column
@@ -65,15 +77,15 @@ class Script:
         column = self.columns[role]
         return "" if column is None else row.cells[column.index]
 
-    def place(self, row: TableRow) -> str:
+    def locate(self, row: TableRow) -> str:
         return f"{self.table.unit} {row.number}"
 
-    def cue(self, row: TableRow, cue_id: str, start_s: Fraction, end_s: Fraction) -> DraftCue:
+    def cue(self, row: TableRow, cue_id: str, start_s: Fraction, end_s: Fraction) -> ParsedCue:
         texts = [self.cell(row, role) for role in ("target", "source", "character")]
         for text in texts:
             if text in FORMULA_ERRORS:
-                raise SheetError(f"a cell holds the spreadsheet error {text}", self.place(row))
-        return DraftCue(self.place(row), cue_id, start_s, end_s, *map(without_markup, texts))
+                raise SheetError(f"a cell holds the spreadsheet error {text}", self.locate(row))
+        return ParsedCue(self.locate(row), cue_id, start_s, end_s, *map(without_markup, texts))
 
     def _is_prose(self, index: int, pattern: str) -> bool:
         """Whether most cells have `pattern` in them, and are not codes such as "L12"."""
@@ -82,31 +94,33 @@ class Script:
         return 2 * sum(map(bool, prose)) > len(cells)
 
 
-def read_tabular(data: bytes, path: Path, rate: FrameRate | None, languages: Languages) -> Draft:
-    script = Script(parse_table(data, path, _missing_times, MAX_CUES), languages)
-    draft = Draft(notes=_layout_notes(script))
-    rows = _timed_rows(script, draft.notes)
+def read_tabular(
+    data: bytes, path: Path, rate: FrameRate | None, languages: Languages
+) -> ParsedSheet:
+    script = ScriptTable(parse_table(data, path, _missing_times, MAX_CUES), languages)
+    sheet = ParsedSheet(notes=_layout_notes(script))
+    rows = _timed_rows(script, sheet.notes)
     title = " / ".join(" ".join(row.cells) for row in script.table.title_rows).casefold()
     if stated_start := _STATED_START.search(title):
-        draft.start = stated_start[1]
+        sheet.start = stated_start[1]
     cells = [script.cell(row, role) for row in rows for role in TIME_ROLES]
-    times = TimeReader(_settle_rate(script, rows, title, rate, draft.notes), cells)
-    draft.rate, draft.is_timecode = times.rate, times.has_labels
+    times = TimeReader(_settle_rate(script, rows, title, rate, sheet.notes), cells)
+    sheet.rate, sheet.is_timecode = times.rate, times.has_labels
     unit = "days" if _are_day_fractions(script, rows) else "s"
     if unit == "days":
-        draft.notes.append("Its times were read as fractions of a day, as spreadsheets keep them.")
+        sheet.notes.append("Its times were read as fractions of a day, as spreadsheets keep them.")
 
     def seconds(row: TableRow, role: str) -> Fraction:
         column = script.columns[role]
         return times.seconds(script.cell(row, role), (column and column.unit) or unit)
 
     for row in rows:
-        with at(script.place(row)):
+        with located(script.locate(row)):
             start_s = seconds(row, "start")
             has_end = script.cell(row, "end")
             end_s = seconds(row, "end") if has_end else start_s + seconds(row, "duration")
-        draft.cues.append(script.cue(row, script.cell(row, "id"), start_s, end_s))
-    return draft
+        sheet.cues.append(script.cue(row, script.cell(row, "id"), start_s, end_s))
+    return sheet
 
 
 def _missing_times(keys: Sequence[str]) -> list[str]:
@@ -117,7 +131,7 @@ def _missing_times(keys: Sequence[str]) -> list[str]:
     return [name for name, either in needs.items() if not roles & either]
 
 
-def _layout_notes(script: Script) -> list[str]:
+def _layout_notes(script: ScriptTable) -> list[str]:
     notes = []
     if titles := script.table.title_rows:
         notes.append(f"Rows above the header were not read as cues ({len(titles)}).")
@@ -130,7 +144,7 @@ def _layout_notes(script: Script) -> list[str]:
     return notes
 
 
-def _timed_rows(script: Script, notes: list[str]) -> list[TableRow]:
+def _timed_rows(script: ScriptTable, notes: list[str]) -> list[TableRow]:
     """Without scene headings, totals and footers. A line of dialogue must have its times."""
     rows: list[TableRow] = []
     skipped = []
@@ -142,13 +156,13 @@ def _timed_rows(script: Script, notes: list[str]) -> list[TableRow]:
         is_total = _TOTAL.match(filled[0]) and not has_text
         is_units = not rows and all(_UNIT_CELL.fullmatch(cell) for cell in filled)
         if is_units and any(map(_OTHER_UNIT.search, (start, end, duration))):
-            raise SheetError("put the unit in the heading, as in start_ms", script.place(row))
+            raise SheetError("put the unit in the heading, as in start_ms", script.locate(row))
         if is_total or is_units or (is_heading and (len(set(filled)) == 1 or not has_text)):
-            skipped.append(script.place(row))
+            skipped.append(script.locate(row))
         elif row.problem:
-            raise SheetError(row.problem, script.place(row))
+            raise SheetError(row.problem, script.locate(row))
         elif not start or not (end or duration):
-            raise SheetError(f"it has no {'end' if start else 'start'} time", script.place(row))
+            raise SheetError(f"it has no {'end' if start else 'start'} time", script.locate(row))
         else:
             rows.append(row)
     if skipped:
@@ -157,12 +171,16 @@ def _timed_rows(script: Script, notes: list[str]) -> list[TableRow]:
 
 
 def _settle_rate(
-    script: Script, rows: Sequence[TableRow], title: str, known: FrameRate | None, notes: list[str]
+    script: ScriptTable,
+    rows: Sequence[TableRow],
+    title: str,
+    known: FrameRate | None,
+    notes: list[str],
 ) -> FrameRate | None:
     stated = {script.cell(row, "fps") for row in rows} - {""}
     stated |= {labelled or bare for labelled, bare in _STATED_RATE.findall(title)}
     try:
-        with at(None):
+        with located(None):
             rates = {parse_frame_rate(text) for text in stated}
     except SheetError:
         return known
@@ -176,7 +194,7 @@ def _settle_rate(
     return known
 
 
-def _are_day_fractions(script: Script, rows: Sequence[TableRow]) -> bool:
+def _are_day_fractions(script: ScriptTable, rows: Sequence[TableRow]) -> bool:
     lengths = []
     for row in rows:
         start, end, duration = (parse_number(script.cell(row, role)) for role in TIME_ROLES)

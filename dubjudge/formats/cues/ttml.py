@@ -1,20 +1,89 @@
 """TTML and its profiles: DFXP, IMSC, EBU-TT, and DAPT for dubbing scripts."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
-from xml.etree.ElementTree import Element
+from pathlib import Path
+from xml.etree.ElementTree import Element, ParseError
 
-from dubjudge.formats.cues.draft import Draft, DraftCue, SheetError, at, check_count, listed
+from dubjudge.core.errors import InputError
 from dubjudge.formats.cues.languages import Languages, pick_language, pick_target, same_language
+from dubjudge.formats.cues.parsed import (
+    ParsedCue,
+    ParsedSheet,
+    SheetError,
+    check_count,
+    listed,
+    located,
+    sole_character,
+)
 from dubjudge.formats.cues.times import TimeReader
-from dubjudge.formats.cues.ttml_time import TtmlTimes
-from dubjudge.formats.cues.wording import sole
-from dubjudge.formats.timecode import FrameRate
+from dubjudge.formats.text import decode_lines, is_unicode
+from dubjudge.formats.timecode import FrameRate, label_to_frame, parse_frame_rate
+
+_OFFSET = re.compile(r"(\d{1,18}(?:\.\d{1,18})?)(h|ms|m|s|f|t)")
+_WITH_FRAMES = re.compile(r"((\d{1,3}:\d\d:\d\d)[:;](\d\d))(?:\.(\d{1,6}))?")
+_UNITS_S = {"h": Fraction(3600), "m": Fraction(60), "s": Fraction(1), "ms": Fraction(1, 1000)}
 
 _CONTENT = ("body", "div", "p", "span")
 _READING_AIDS = ("text", "textContainer", "delimiter")
+
+MAX_TAGS = 500_000
+MAX_DEPTH = 100
+
+_DECLARATION = re.compile(r"<\?xml[^<>]*\?>")
+_ENCODING = re.compile(rb"""\s*<\?xml[^<>]{0,99}encoding=["']((?!utf)[\w-]{1,30})""", re.IGNORECASE)
+_OPENING = re.compile(rb"(?:\xef\xbb\xbf|\xff\xfe|\xfe\xff)*\s*<(?:\?xml|!|(?:\w+:)?tt[\s>])")
+
+
+class _TimeExpressions:
+    """Reads TTML's times, whose meaning depends on the root element's parameters.
+
+    `known_rate` stands in for a missing frameRate: the standard's default of 30 is a guess.
+    """
+
+    def __init__(self, parameters: Mapping[str, str], known_rate: FrameRate | None) -> None:
+        self.is_timecode = parameters.get("timeBase") == "smpte"
+        self._subframes = _positive(parameters, "subFrameRate") or Fraction(1)
+        self._ticks_per_s = _positive(parameters, "tickRate")
+        self._fps = known_rate.fps if known_rate else None
+        self.rate = known_rate
+        if fps := _positive(parameters, "frameRate"):
+            self._fps = fps * (_positive(parameters, "frameRateMultiplier") or 1)
+            self.rate = _usual_rate(self._fps)
+            self._ticks_per_s = self._ticks_per_s or self._fps * self._subframes
+        if self.is_timecode and parameters.get("dropMode", "nonDrop") != "nonDrop":
+            if parameters["dropMode"] != "dropNTSC" or (self.rate and not self.rate.can_drop):
+                raise SheetError("drop-frame is read only as dropNTSC at 29.97 or 59.94 fps")
+            self.rate = self.rate and replace(self.rate, drop=True)
+
+    def seconds(self, text: str) -> Fraction:
+        text = text.strip()
+        if match := _OFFSET.fullmatch(text):
+            if match[2] == "f":
+                return Fraction(match[1]) / self._needed_fps(text)
+            if match[2] == "t":
+                if self._ticks_per_s is None:
+                    raise SheetError(f"'{text}' counts ticks, but the file states no tickRate")
+                return Fraction(match[1]) / self._ticks_per_s
+            return Fraction(match[1]) * _UNITS_S[match[2]]
+        if match := _WITH_FRAMES.fullmatch(text):
+            fps = self._needed_fps(text)
+            subframe_s = int(match[4] or 0) / self._subframes / fps
+            if self.is_timecode and self.rate:
+                return label_to_frame(match[1], self.rate) / self.rate.fps + subframe_s
+            if int(match[3]) >= fps:
+                raise SheetError(f"'{text}' has a frame that does not exist at {float(fps):g} fps")
+            return TimeReader(None, ()).seconds(match[2]) + int(match[3]) / fps + subframe_s
+        if self.is_timecode and self.rate and re.fullmatch(r"\d\d:\d\d:\d\d", text):
+            return self.seconds(f"{text}:00")
+        return TimeReader(None, ()).seconds(text)
+
+    def _needed_fps(self, text: str) -> Fraction:
+        if self._fps is None:
+            raise SheetError(f"'{text}' counts frames, but no frame rate is known; give --fps")
+        return self._fps
 
 
 @dataclass
@@ -40,42 +109,64 @@ class _Node:
         return [node for node in self.walk() if node.element.tag == tag]
 
 
-def read_ttml(root: Element, rate: FrameRate | None, languages: Languages) -> Draft:
+def read_ttml(data: bytes, path: Path, rate: FrameRate | None, languages: Languages) -> ParsedSheet:
+    root = _parse_xml(data, path)
     if root.tag != "tt":
         raise SheetError(f"XML, but not TTML: it opens with <{root.tag}>, not <tt>")
     check_count(sum(1 for _ in root.iter("div" if "scriptType" in root.attrib else "p")))
-    times = TtmlTimes(root.attrib, rate)
+    times = _TimeExpressions(root.attrib, rate)
     tree = _timed(root, _Node(root), Fraction(0), times)
-    draft = Draft(rate=times.rate, is_timecode=times.is_timecode)
+    sheet = ParsedSheet(rate=times.rate, is_timecode=times.is_timecode)
     is_dapt = "scriptType" in root.attrib or any("langSrc" in each.attrib for each in root.iter())
-    events = (_script_events if is_dapt else _subtitles)(tree, languages, draft.notes)
+    events = (_script_events if is_dapt else _subtitles)(tree, languages, sheet.notes)
     names = {agent.get("id"): _agent_name(agent) for agent in root.iter("agent")}
     untimed = []
     for position, (node, text, source_text) in enumerate(events, start=1):
-        place = f"cue {node.element.get('id', position)}"
+        where = f"cue {node.element.get('id', position)}"
         if node.end_s is None:
-            untimed.append(place)
+            untimed.append(where)
             continue
         agents = [
             names.get(agent) or agent
             for each in node.walk()
             for agent in each.inherited.get("agent", "").split()
         ]
-        cue_id, character = node.element.get("id"), sole(agents)
-        draft.cues.append(
-            DraftCue(place, cue_id, node.begin_s, node.end_s, text, source_text, character)
+        cue_id, character = node.element.get("id"), sole_character(agents)
+        sheet.cues.append(
+            ParsedCue(where, cue_id, node.begin_s, node.end_s, text, source_text, character)
         )
-    if untimed and not draft.cues:
+    if untimed and not sheet.cues:
         raise SheetError("its cues have no times, or no end times")
     if untimed:
         raise SheetError("it has no end time", untimed[0])
-    _take_stated_start(root, times, draft)
-    return draft
+    _take_stated_start(root, times, sheet)
+    return sheet
 
 
-def _timed(element: Element, parent: _Node, base_s: Fraction, times: TtmlTimes) -> _Node:
+def is_xml(data: bytes) -> bool:
+    return _OPENING.match(data[:4096].replace(b"\0", b"")) is not None
+
+
+def _usual_rate(fps: Fraction) -> FrameRate | None:
+    try:
+        return parse_frame_rate(f"{float(fps):.4f}")
+    except InputError:
+        return None
+
+
+def _positive(parameters: Mapping[str, str], name: str) -> Fraction | None:
+    """A number, or a ratio written as "1000 1001"."""
+    if name not in parameters:
+        return None
+    match = re.fullmatch(r"([1-9]\d{0,11}(?:\.\d{1,9})?)(?:\s+([1-9]\d{0,8}))?", parameters[name])
+    if match is None:
+        raise SheetError(f"{name} '{parameters[name][:40]}' is not a positive number")
+    return Fraction(match[1]) / int(match[2] or 1)
+
+
+def _timed(element: Element, parent: _Node, base_s: Fraction, times: _TimeExpressions) -> _Node:
     """Times count from `base_s`: the parent's start, or in a sequence the last child's end."""
-    with at(f"<{element.tag}> {element.get('id', '')}".strip()):
+    with located(f"<{element.tag}> {element.get('id', '')}".strip()):
         begin, end, duration = (
             times.seconds(element.attrib[name]) if element.get(name) else None
             for name in ("begin", "end", "dur")
@@ -184,15 +275,60 @@ def _agent_name(agent: Element) -> str:
     return names.get("alias") or next(iter(names.values()), "")
 
 
-def _take_stated_start(root: Element, times: TtmlTimes, draft: Draft) -> None:
+def _take_stated_start(root: Element, times: _TimeExpressions, sheet: ParsedSheet) -> None:
     origin = (root.findtext(".//daptOriginTimecode") or "").strip()
-    draft.start = (root.findtext(".//documentStartOfProgramme") or "").strip() or origin or None
+    sheet.start = (root.findtext(".//documentStartOfProgramme") or "").strip() or origin or None
     if origin and times.rate and not times.is_timecode:
         # The timecode that the file's zero stands for.
-        with at("daptOriginTimecode"):
+        with located("daptOriginTimecode"):
             origin_s = TimeReader(times.rate, [origin]).seconds(origin)
-        draft.is_timecode = True
-        draft.cues = [
+        sheet.is_timecode = True
+        sheet.cues = [
             replace(cue, start_s=cue.start_s + origin_s, end_s=cue.end_s + origin_s)
-            for cue in draft.cues
+            for cue in sheet.cues
         ]
+
+
+def _parse_xml(data: bytes, path: Path) -> Element:
+    """A user's XML, parsed within limits and with its namespaces dropped."""
+    from defusedxml import DefusedXmlException, ElementTree
+
+    # Editors change the encoding and leave the declaration, so it is not passed on.
+    text = _DECLARATION.sub("", _decode(data, path), count=1)
+    if text.count("<") > MAX_TAGS:
+        raise SheetError(f"over the limit of {MAX_TAGS:,} XML tags; split it")
+    # A default attribute is copied to every element, which swells a file as an entity does.
+    if "<!ATTLIST" in text:
+        raise SheetError("it declares XML attributes, which no subtitle program writes")
+    try:
+        root: Element = ElementTree.fromstring(text)
+    except DefusedXmlException as error:
+        raise SheetError("it declares XML entities, which no subtitle program writes") from error
+    except ParseError as error:
+        cause = str(error).partition(": line")[0]
+        raise SheetError(f"not well-formed XML ({cause})", f"line {error.position[0]}") from error
+    level = [root]
+    for _ in range(MAX_DEPTH):
+        # TTML has had several namespaces, and its names do not clash.
+        for element in level:
+            element.tag = _local(element.tag)
+            element.attrib = {_local(name): value.strip() for name, value in element.items()}
+        level = [child for element in level for child in element]
+    if level:
+        raise SheetError(f"its XML is nested over the limit of {MAX_DEPTH} deep")
+    return root
+
+
+def _decode(data: bytes, path: Path) -> str:
+    if (declared := _ENCODING.match(data)) and not is_unicode(data):
+        name = declared[1].decode()
+        try:
+            # Files that say Latin-1 have Windows' quotes and dashes in them.
+            return data.decode("cp1252" if name.lower() == "iso-8859-1" else name)
+        except (LookupError, ValueError) as error:
+            raise SheetError(f"not text in {name}, as it declares; save it as UTF-8") from error
+    return "".join(decode_lines(data, path))
+
+
+def _local(name: str) -> str:
+    return name.rpartition("}")[2]

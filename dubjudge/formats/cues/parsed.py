@@ -1,13 +1,19 @@
-"""From a cue's marked-up text to its words and its speaker."""
+"""What every reader of cue sheets shares: the cues as parsed, their words, and the errors."""
 
 import html
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from fractions import Fraction
 
-from dubjudge.formats.cues.draft import DraftCue
+from dubjudge.core.errors import InputError
+from dubjudge.core.files import printable
+from dubjudge.formats.timecode import FrameRate
+
+MAX_CUES = 20_000
 
 # Only tags that subtitles use: "<laughs>" and "a < b" are text.
 _TAG = re.compile(
@@ -28,6 +34,72 @@ _MAX_NAME_WORDS = 3
 _MIN_PREFIXED_SHARE = 0.6
 
 
+class SheetError(Exception):
+    """What is wrong with a sheet, and where ("line 3"). `naming_file` adds the file's name."""
+
+    def __init__(self, cause: str, where: str | None = None) -> None:
+        super().__init__(cause)
+        self.where = where
+
+
+@dataclass(frozen=True)
+class ParsedCue:
+    """Times count from the file's own zero. Texts have no markup, but still have line breaks."""
+
+    where: str
+    id: str | None
+    start_s: Fraction
+    end_s: Fraction
+    text: str = ""
+    source_text: str = ""
+    character: str = ""
+
+
+@dataclass
+class ParsedSheet:
+    """A file's cues with their times as written, before they are placed on a track."""
+
+    cues: list[ParsedCue] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    rate: FrameRate | None = None  # that the file states, or that its timecode was read at
+    start: str | None = None  # of the programme, as the file states it
+    is_timecode: bool = False  # as opposed to times on a stopwatch
+
+
+@contextmanager
+def naming_file(path: object) -> Iterator[None]:
+    """Turn a `SheetError` into an `InputError` that names the file."""
+    try:
+        yield
+    except SheetError as error:
+        where = f", {error.where}" if error.where else ""
+        raise InputError(f"{printable(path)}{where}: {printable(error)}.") from error
+
+
+@contextmanager
+def located(where: str | None) -> Iterator[None]:
+    """Say where in the file ("line 3") an error arose, unless it says so already."""
+    try:
+        yield
+    except SheetError as error:
+        error.where = error.where or where
+        raise
+    except InputError as error:
+        sentence = str(error).rstrip(".")
+        raise SheetError(sentence[0].lower() + sentence[1:], where) from error
+
+
+def check_count(cues: int) -> None:
+    if cues > MAX_CUES:
+        raise SheetError(f"over the limit of {MAX_CUES:,} cues; split it")
+
+
+def listed(names: Sequence[str]) -> str:
+    """The first few, for a note or a message."""
+    more = f" and {len(names) - 5} more" if len(names) > 5 else ""
+    return printable(", ".join(names[:5]) + more)
+
+
 def without_markup(text: str) -> str:
     text = _TAG.sub("", _BREAK.sub("\n", _READING_AID.sub("", text)))
     return _ENTITY.sub(lambda entity: html.unescape(entity[0]), text)
@@ -37,12 +109,12 @@ def one_line(text: str) -> str | None:
     return " ".join(unicodedata.normalize("NFC", _INVISIBLE.sub("", text)).split()) or None
 
 
-def sole(names: Sequence[str]) -> str:
+def sole_character(names: Sequence[str]) -> str:
     """A cue that two characters share belongs to neither."""
     return names[0] if len(set(names)) == 1 else ""
 
 
-def take_name_prefixes(cues: Sequence[DraftCue], notes: list[str]) -> list[DraftCue]:
+def take_name_prefixes(cues: Sequence[ParsedCue], notes: list[str]) -> list[ParsedCue]:
     """Move "NAME:" from the text to the character, where the sheet makes a habit of it."""
     if any(cue.character for cue in cues):
         return list(cues)
@@ -58,7 +130,7 @@ def take_name_prefixes(cues: Sequence[DraftCue], notes: list[str]) -> list[Draft
     def character(text: str) -> str:
         opening = _PREFIX.match(text)
         found = [name for name in _PREFIX.findall(text) if name in names]
-        return sole(found) if opening and opening[1] in names else ""
+        return sole_character(found) if opening and opening[1] in names else ""
 
     return [
         replace(
