@@ -7,7 +7,7 @@ from dubjudge.core.verdict import Anchor, Observations, Scores
 
 
 class PlacedWord(Record):
-    """In seconds into its excerpt."""
+    """A word and its times, in seconds into its excerpt."""
 
     text: str
     start_s: float
@@ -25,11 +25,17 @@ class Excerpt(Record):
     speech_level_dbfs: float | None = Field(default=None, description="Null if it has no speech.")
 
 
-class Hearing(Record):
-    """One line of one dub, or one finding that belongs to no line. Both clips start together."""
+class Playback(Record):
+    """The clips of one line of one dub, and what the judge said of them.
+
+    A finding that belongs to no line has one too. Both clips start at the same moment.
+    """
 
     reference: Excerpt | None
     dub: Excerpt | None
     anchor: Anchor | None = None
     observations: Observations | None = None
     scores: Scores | None = None
+
+
+Hearing = Playback  # ALIAS

@@ -5,9 +5,7 @@ from collections.abc import Sequence
 from rich.console import Console
 
 from dubjudge.core.findings import Finding
-from dubjudge.core.kinds import (
-    DIMENSIONS,
-)
+from dubjudge.core.kinds import DIMENSIONS
 from dubjudge.core.notebook import ORIGIN_WORDS
 from dubjudge.core.timeline import Track
 from dubjudge.core.verdict import (

@@ -18,12 +18,12 @@ from dubjudge.core.record import Record
 from dubjudge.core.verdict import Verdict, Winner
 from dubjudge.core.visible import is_hidden
 from dubjudge.formats.labelled import LABEL_NAMES, WINNERS, majority
-from dubjudge.store.run import Run, Vote
-from dubjudge.store.votes import MIRRORED, Choice, Pair, Sampling
+from dubjudge.store.reviews import MIRRORED, DubPair, ListenerVote, Sampling, VoteChoice
+from dubjudge.store.run import Run
 
 RANDOM_ONE_IN = 4
 MAX_NAME_CHARACTERS = 100
-_CHOICES: dict[str, Choice] = {choice: choice for choice in MIRRORED}
+_CHOICES: dict[str, VoteChoice] = {choice: choice for choice in MIRRORED}
 
 
 class BlindClip(Record):
@@ -65,7 +65,7 @@ class Tally(Record):
 
 
 class _Turn(NamedTuple):
-    pair: Pair
+    pair: DubPair
     sampled: Sampling
 
 
@@ -81,7 +81,7 @@ def next_pair(run: Run, listener: str) -> BlindPair | None:
         return None
     dubs = (pair.b, pair.a) if _is_swapped(pair, name) else (pair.a, pair.b)
     one, other = (run.line(dub, pair.line_id) for dub in dubs)
-    first, second = (run.hearing(dub, pair.line_id) for dub in dubs)
+    first, second = (run.playback(dub, pair.line_id) for dub in dubs)
     return BlindPair(
         token=_token(pair, name),
         line_id=pair.line_id,
@@ -96,7 +96,7 @@ def record_vote(run: Run, listener: str, token: str, winners: Mapping[str, str |
     """`winners` names the sides as she heard them. A later vote on a pair replaces her earlier."""
     name = _name(listener)
     pair, sampled = _turn_of(run, name, token)
-    chosen: dict[str, Choice] = {}
+    chosen: dict[str, VoteChoice] = {}
     for question, side in winners.items():
         if question not in LABEL_NAMES:
             raise InputError(f"'{printable(question)}' is not one of {', '.join(LABEL_NAMES)}.")
@@ -133,7 +133,7 @@ def tallies(run: Run, line_id: str) -> list[Tally]:
     ]
 
 
-def count_votes(votes: Sequence[Vote], verdict: Verdict) -> list[Tally]:
+def count_votes(votes: Sequence[ListenerVote], verdict: Verdict) -> list[Tally]:
     """Of one pair."""
     judged: dict[str, Winner] = {name: each.winner for name, each in verdict.dimensions.items()}
     judged["overall"] = verdict.overall.winner
@@ -162,13 +162,13 @@ def count_votes(votes: Sequence[Vote], verdict: Verdict) -> list[Tally]:
 
 
 def _queue(run: Run) -> list[_Turn]:
-    edition = run.edition
-    if (kept := _queues.get(run)) is None or kept[0] != edition:
-        kept = _queues[run] = (edition, _in_order(run.pairs()))
+    revision = run.revision
+    if (kept := _queues.get(run)) is None or kept[0] != revision:
+        kept = _queues[run] = (revision, _in_order(run.pairs()))
     return kept[1]
 
 
-def _in_order(pairs: Sequence[Pair]) -> list[_Turn]:
+def _in_order(pairs: Sequence[DubPair]) -> list[_Turn]:
     """One order for every listener, so that their votes fall on the same pairs.
 
     The random share is drawn first, from all the pairs. Drawn from those that the unsure ones
@@ -183,7 +183,7 @@ def _in_order(pairs: Sequence[Pair]) -> list[_Turn]:
     return [turn for turn in chain.from_iterable(rounds) if turn]
 
 
-def _is_one_clip(pair: Pair) -> bool:
+def _is_one_clip(pair: DubPair) -> bool:
     return pair.digests[1] == pair.digests[2]
 
 
@@ -194,11 +194,11 @@ def _turn_of(run: Run, listener: str, token: str) -> _Turn:
     raise InputError("That pair was not given to this listener, or its audio has changed since.")
 
 
-def _token(pair: Pair, listener: str) -> str:
+def _token(pair: DubPair, listener: str) -> str:
     return _hash("token", listener, *pair[:3], *pair.digests).hex()
 
 
-def _is_swapped(pair: Pair, listener: str) -> bool:
+def _is_swapped(pair: DubPair, listener: str) -> bool:
     return _hash("sides", listener, *pair[:3])[0] % 2 == 1
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from dubjudge.core.audit import AuditLine
-from dubjudge.core.excerpts import Hearing
+from dubjudge.core.excerpts import Playback
 from dubjudge.core.findings import Finding
 from dubjudge.core.kinds import kind_of
 from dubjudge.review.blind import tallies
@@ -17,17 +17,17 @@ def describe_row(run: Run, listing: Listing, key: str) -> Json | None:
         return None
     if found := listing.programme_finding(key):
         dub, finding = found
-        hearings = [run.hearing(dub, finding.id)]
-        sides, pairs = [_side(run, listing, dub, [finding], hearings[0])], []
+        playbacks = [run.playback(dub, finding.id)]
+        sides, pairs = [_side(run, listing, dub, [finding], playbacks[0])], []
     else:
         lines = {dub: line for dub, line in enumerate(listing.lines_of(row["id"])) if line}
-        hearings = [run.hearing(dub, row["id"]) for dub in lines]
+        playbacks = [run.playback(dub, row["id"]) for dub in lines]
         sides = [
-            _side(run, listing, dub, line.findings, hearing) | _of_line(listing, dub, line)
-            for (dub, line), hearing in zip(lines.items(), hearings, strict=True)
+            _side(run, listing, dub, line.findings, playback) | _of_line(listing, dub, line)
+            for (dub, line), playback in zip(lines.items(), playbacks, strict=True)
         ]
         pairs = _pairs(run, row["id"])
-    heard: Sequence[Hearing] = [hearing for hearing in hearings if hearing]
+    heard: Sequence[Playback] = [playback for playback in playbacks if playback]
     return {
         "row": row,
         "reference": describe_excerpt(run, next((h.reference for h in heard if h.reference), None)),
@@ -38,12 +38,12 @@ def describe_row(run: Run, listing: Listing, key: str) -> Json | None:
 
 
 def _side(
-    run: Run, listing: Listing, dub: int, findings: Iterable[Finding], hearing: Hearing | None
+    run: Run, listing: Listing, dub: int, findings: Iterable[Finding], playback: Playback | None
 ) -> Json:
-    judged = hearing.model_dump(include={"observations", "scores"}) if hearing else {}
+    judged = playback.model_dump(include={"observations", "scores"}) if playback else {}
     return judged | {
         "dub": dub,
-        "excerpt": describe_excerpt(run, hearing.dub if hearing else None),
+        "excerpt": describe_excerpt(run, playback.dub if playback else None),
         "findings": [_finding(listing, dub, finding) for finding in findings],
     }
 

@@ -15,7 +15,7 @@ from dubjudge.review.access import Access
 from dubjudge.review.assets import PAGES
 from dubjudge.review.replies import Fields, Reply, Routes, error_reply
 from dubjudge.review.wavesurfer import STYLE_HASH
-from dubjudge.store.edition import StaleError
+from dubjudge.store.revisions import StaleError
 
 _MAX_BODY_BYTES = 100_000
 _POLICY = (

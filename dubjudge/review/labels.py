@@ -8,7 +8,8 @@ from dubjudge.audio.clip import Clip
 from dubjudge.core.errors import InputError
 from dubjudge.core.files import printable
 from dubjudge.review.blind import Tally, count_votes
-from dubjudge.store.run import Run, Vote
+from dubjudge.store.reviews import ListenerVote
+from dubjudge.store.run import Run
 
 # A setting of a run that was made from a batch, whose rows each have their own: by line id.
 LINE_SETTINGS = "lines"
@@ -23,7 +24,7 @@ class Labels(NamedTuple):
 
 def gather_labels(run: Run, audio_folder: str) -> Labels:
     """A row per pair that has a vote. Its paths start with `audio_folder`."""
-    by_pair: dict[tuple[str, int, int], list[Vote]] = defaultdict(list)
+    by_pair: dict[tuple[str, int, int], list[ListenerVote]] = defaultdict(list)
     for vote in run.votes():
         by_pair[vote.line_id, vote.a, vote.b].append(vote)
     audits = run.audits()

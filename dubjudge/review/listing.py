@@ -6,18 +6,13 @@ from typing import Any
 
 from dubjudge.core.audit import Audit, AuditLine
 from dubjudge.core.findings import Finding
-from dubjudge.core.kinds import (
-    DIMENSIONS,
-    KINDS,
-    kind_of,
-)
+from dubjudge.core.kinds import DIMENSIONS, KINDS, kind_of
 from dubjudge.core.verdict import Status
 from dubjudge.exports.entries import has_timecode
 from dubjudge.formats.timecode import Clock
 from dubjudge.report.audit_facts import minutes, short_name
-from dubjudge.store.edition import Snapshot
-from dubjudge.store.reviewed import status_of
-from dubjudge.store.reviews import Place
+from dubjudge.store.reviews import Location, status_of
+from dubjudge.store.revisions import Snapshot
 
 Json = dict[str, Any]
 
@@ -45,10 +40,12 @@ class Listing:
             "kinds": {name: kind.dimension for name, kind in KINDS.items() if kind.dimension},
         }
 
-    def changed(self, places: Iterable[Place]) -> Json:
+    def changed(self, locations: Iterable[Location]) -> Json:
         keys = (
-            f"{place.dub}/{place.finding_id}" if place.line_id is None else f"line/{place.line_id}"
-            for place in places
+            f"{location.dub}/{location.finding_id}"
+            if location.line_id is None
+            else f"line/{location.line_id}"
+            for location in locations
         )
         return self._with_rows(dict.fromkeys(keys))
 
@@ -75,7 +72,7 @@ class Listing:
 
     def _with_rows(self, keys: Iterable[str]) -> Json:
         return {
-            "edition": self.snapshot.edition,
+            "edition": self.snapshot.revision,
             "cursor": self.snapshot.cursor,
             "statuses": [audit.status for audit in self.snapshot.audits],
             "rows": [row for key in keys if (row := self.row(key))],

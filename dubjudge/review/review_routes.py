@@ -12,7 +12,7 @@ from dubjudge.review.listing import Listing
 from dubjudge.review.replies import Fields, Reply, Routes, error_reply, flac_reply, json_reply
 from dubjudge.review.sound import describe_pitch
 from dubjudge.review.writes import NewDecision, NewFinding, Write
-from dubjudge.store.edition import Follower, StaleError, open_edition
+from dubjudge.store.revisions import RunFollower, StaleError, open_revision
 from dubjudge.store.run import Run
 
 _PITCH_TRACKS_KEPT = 2048
@@ -27,7 +27,7 @@ class Download(NamedTuple):
 
 
 class ReviewRoutes:
-    def __init__(self, run: Run, follower: Follower, downloads: Mapping[str, Download]) -> None:
+    def __init__(self, run: Run, follower: RunFollower, downloads: Mapping[str, Download]) -> None:
         self._run = run
         self._follower = follower
         self._downloads = downloads
@@ -62,11 +62,11 @@ class ReviewRoutes:
         listing, since = self._listing_for(query), query.get("since", "")
         cursor = int(since) if since.isdecimal() and len(since) < 18 else 0
         # Read after the snapshot, so that what falls between the two is sent twice, not never.
-        return json_reply(listing.changed(self._follower.places_since(cursor)))
+        return json_reply(listing.changed(self._follower.locations_since(cursor)))
 
     def _row(self, query: Fields) -> Reply:
         listing = self._listing_for(query)
-        with open_edition(self._run.folder, listing.snapshot.edition) as run:
+        with open_revision(self._run.folder, listing.snapshot.revision) as run:
             detail = describe_row(run, listing, query.get("key", ""))
         if detail is None:
             return error_reply(HTTPStatus.NOT_FOUND, "The run has no such line.")
@@ -82,7 +82,7 @@ class ReviewRoutes:
         write = kind.model_validate(fields)
         with self._writing:
             if not write.is_saved_in(self._follower.snapshot()):
-                with open_edition(self._run.folder, write.edition) as run:
+                with open_revision(self._run.folder, write.revision) as run:
                     write.save(run)
         return json_reply({})
 
@@ -92,7 +92,7 @@ class ReviewRoutes:
 
     def _listing_for(self, query: Fields) -> Listing:
         listing = self._listing()
-        if listing.snapshot.edition != query.get("edition"):
+        if listing.snapshot.revision != query.get("edition"):
             raise StaleError
         return listing
 

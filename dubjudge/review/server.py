@@ -19,7 +19,7 @@ from dubjudge.review.blind_routes import BlindRoutes
 from dubjudge.review.handler import Handler
 from dubjudge.review.replies import Fields, Reply, Routes
 from dubjudge.review.review_routes import Download, ReviewRoutes
-from dubjudge.store.edition import Follower
+from dubjudge.store.revisions import RunFollower
 from dubjudge.store.run import Run
 
 # The same each time, so that an open page finds a restarted server and saves what it holds.
@@ -57,7 +57,7 @@ def open_server(
 ) -> Iterator[Server]:
     """Listening, and ready for `serve_forever`. With no port: the usual one, or else any."""
     routes: Routes = {("GET", path): partial(_file, file) for path, file in page_files().items()}
-    with closing(Follower(run.folder)) as follower:
+    with closing(RunFollower(run.folder)) as follower:
         follower.snapshot()  # refuses a damaged run now, and spares the first page the wait
         routes |= ReviewRoutes(run, follower, downloads).table() | BlindRoutes(run).table()
         with _listen(host, port, routes) as server:

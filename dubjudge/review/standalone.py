@@ -118,15 +118,15 @@ def _section(dub: int, audit: Audit, name: str, with_minor: bool) -> _Section:
 
 
 def _is_open(card: _Card, with_minor: bool) -> bool:
-    """Whether something that flags no line is still worth hearing."""
+    """Whether something that flags no line is still worth playback."""
     placed = (entry for entry in card.standing if not entry.is_whole_track)
     return any(with_minor or entry.review or card.line is None for entry in placed)
 
 
 def _add_sound(run: Run, card: _Card, room: int) -> int:
     """Returns the bytes that it needs. Once a card has not fitted, no later one is encoded."""
-    hearing = run.hearing(card.dub, card.line.id if card.line else card.entries[0].finding.id)
-    sides = {"reference": hearing.reference, "dub": hearing.dub} if hearing else {}
+    playback = run.playback(card.dub, card.line.id if card.line else card.entries[0].finding.id)
+    sides = {"reference": playback.reference, "dub": playback.dub} if playback else {}
     excerpts = {side: excerpt for side, excerpt in sides.items() if excerpt and excerpt.duration_s}
     if not excerpts:
         return 0

@@ -8,7 +8,7 @@ from dubjudge.audio.stream import MAX_DURATION_S
 from dubjudge.core.audit import Decision
 from dubjudge.core.findings import Severity
 from dubjudge.core.record import Record
-from dubjudge.store.edition import Snapshot
+from dubjudge.store.revisions import Snapshot
 from dubjudge.store.run import Run
 
 # A line may be padded past the end of its track.
@@ -16,11 +16,11 @@ Time = Annotated[float, Field(ge=0, le=2 * MAX_DURATION_S, allow_inf_nan=False)]
 
 
 class Write(Record):
-    edition: str
+    revision: str = Field(alias="edition")  # as the page, and the writes it has kept, spell it
     dub: int
 
     def is_saved_in(self, snapshot: Snapshot) -> bool:
-        is_there = snapshot.edition == self.edition and 0 <= self.dub < len(snapshot.audits)
+        is_there = snapshot.revision == self.revision and 0 <= self.dub < len(snapshot.audits)
         return is_there and self._is_among(snapshot)
 
     def _is_among(self, snapshot: Snapshot) -> bool:
@@ -60,4 +60,4 @@ class NewFinding(Write):
         )
 
     def save(self, run: Run) -> None:
-        run.add_finding(**self.model_dump(exclude={"edition"}))
+        run.add_finding(**self.model_dump(exclude={"revision"}))

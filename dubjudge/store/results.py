@@ -7,17 +7,17 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from dubjudge.core.audit import Audit, AuditLine, Changes
-from dubjudge.core.excerpts import Excerpt, Hearing
+from dubjudge.core.excerpts import Excerpt, Playback
 from dubjudge.core.findings import Finding
 from dubjudge.core.verdict import Verdict
 from dubjudge.store.database import to_json
 
 
 class DubResult(NamedTuple):
-    """`hearings` is keyed by line id, or by finding id for a finding in `audit.findings`."""
+    """`playbacks` is keyed by line id, or by finding id for a finding in `audit.findings`."""
 
     audit: Audit
-    hearings: Mapping[str, Hearing]
+    playbacks: Mapping[str, Playback]
 
 
 class Comparison(NamedTuple):
@@ -44,7 +44,7 @@ def as_tables(results: Sequence[DubResult], comparisons: Iterable[Comparison]) -
     """The rows to publish. Results that contradict themselves raise `ValueError`."""
     tables: Tables = {"dubs": [], "lines": [], "hearings": [], "comparisons": []}
     line_ids = {dub: {line.id for line in r.audit.lines} for dub, r in enumerate(results)}
-    for dub, (audit, hearings) in enumerate(results):
+    for dub, (audit, playbacks) in enumerate(results):
         findings = every_finding(audit)
         if len(line_ids[dub]) < len(audit.lines) or len({f.id for f in findings}) < len(findings):
             raise ValueError(f"two lines or two findings of {audit.dub} share an id")
@@ -56,7 +56,7 @@ def as_tables(results: Sequence[DubResult], comparisons: Iterable[Comparison]) -
         ]
         tables["hearings"] += [
             (dub, name, digest_of(h.reference), digest_of(h.dub), to_json(h.model_dump()))
-            for name, h in sorted(hearings.items())
+            for name, h in sorted(playbacks.items())
         ]
     for line_id, a, b, verdict in sorted(comparisons, key=lambda comparison: comparison[:3]):
         if a >= b or any(line_id not in line_ids.get(dub, ()) for dub in (a, b)):
@@ -121,17 +121,17 @@ def read_audits(sql: sqlite3.Connection) -> list[Audit]:
     ]
 
 
-def read_hearing(sql: sqlite3.Connection, dub: int, name: str) -> Hearing | None:
+def read_playback(sql: sqlite3.Connection, dub: int, name: str) -> Playback | None:
     row = sql.execute("SELECT json FROM hearings WHERE dub = ? AND id = ?", (dub, name)).fetchone()
-    return Hearing.model_validate(json.loads(row[0])) if row else None
+    return Playback.model_validate(json.loads(row[0])) if row else None
 
 
 def read_results(sql: sqlite3.Connection) -> list[DubResult]:
-    def hearings(dub: int) -> dict[str, Hearing]:
+    def playbacks(dub: int) -> dict[str, Playback]:
         rows = sql.execute("SELECT id, json FROM hearings WHERE dub = ?", (dub,)).fetchall()
-        return {name: Hearing.model_validate(json.loads(text)) for name, text in rows}
+        return {name: Playback.model_validate(json.loads(text)) for name, text in rows}
 
-    return [DubResult(audit, hearings(dub)) for dub, audit in enumerate(read_audits(sql))]
+    return [DubResult(audit, playbacks(dub)) for dub, audit in enumerate(read_audits(sql))]
 
 
 def read_comparisons(sql: sqlite3.Connection, line_id: str | None) -> list[Comparison]:

@@ -2,36 +2,66 @@
 
 import json
 import os
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from contextlib import ExitStack
+import secrets
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from datetime import UTC, datetime
 from pathlib import Path
+from sqlite3 import Connection
 from typing import Any, Self
+
+from pydantic import ValidationError
 
 from dubjudge.audio.clip import Clip
 from dubjudge.core.audit import Audit, AuditLine, Decision
-from dubjudge.core.excerpts import Hearing
+from dubjudge.core.excerpts import Playback
 from dubjudge.core.files import printable
 from dubjudge.core.findings import Finding, Severity
-from dubjudge.store import reviewing
+from dubjudge.core.kinds import KINDS
+from dubjudge.formats.timecode import Clock
 from dubjudge.store.clips import PackedClip, pack, unpack
-from dubjudge.store.database import DAMAGED, Database, explained, refusal, to_json
-from dubjudge.store.folder import claim, open_finished
-from dubjudge.store.publishing import drop_unused, noting_strangers, read_delivery, replace_results
+from dubjudge.store.database import (
+    DAMAGED,
+    Database,
+    claim,
+    explained,
+    open_finished,
+    refusal,
+    to_json,
+)
+from dubjudge.store.redelivery import noting_unmatched_dubs, read_published, replace_results
 from dubjudge.store.results import (
     Comparison,
     DubResult,
     as_tables,
     read_audits,
     read_comparisons,
-    read_hearing,
+    read_head,
+    read_line,
+    read_line_with,
+    read_playback,
 )
-from dubjudge.store.reviewed import reviewed
-from dubjudge.store.reviews import read_reviews
-from dubjudge.store.votes import Choice, Pair, Sampling, Vote, read_answers, read_pairs, read_votes
+from dubjudge.store.reviews import (
+    DubPair,
+    ListenerVote,
+    Location,
+    ReviewType,
+    Sampling,
+    VoteChoice,
+    append_review,
+    clips_heard,
+    describe_subject,
+    read_answers,
+    read_pairs,
+    read_reviews,
+    read_votes,
+    reviewed,
+)
 
-__all__ = ["Comparison", "DubResult", "Run", "Vote"]
+__all__ = ["LINE_SETTINGS", "Comparison", "DubResult", "Run"]
 
-_SET_SETTING = "INSERT OR REPLACE INTO settings VALUES (?, ?)"
+# The setting in which a run made from a batch keeps each row's languages and group, by line id.
+LINE_SETTINGS = "lines"
 
 
 class Run:
@@ -63,9 +93,10 @@ class Run:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    # An audit's side
+    # What an audit saves and publishes
 
     def has_work(self, key: str) -> bool:
+        """Work is a line's saved result, which lets an audit resume without judging it again."""
         return self._value("SELECT 1 FROM work WHERE key = ?", key) is not None
 
     def work(self, key: str) -> str | None:
@@ -114,12 +145,15 @@ class Run:
         with explained(self.folder):
             if previous and not previous.folder.samefile(self.folder):
                 with previous._database.transaction() as sql:
-                    earlier = read_delivery(sql)
-        tables = as_tables(noting_strangers(results, earlier) if earlier else results, comparisons)
+                    earlier = read_published(sql)
+        tables = as_tables(
+            noting_unmatched_dubs(results, earlier) if earlier else results, comparisons
+        )
         with self._database.transaction(write=True) as sql:
             replace_results(sql, results, tables, earlier)
-            drop_unused(sql, keep_work)
-            sql.executemany(_SET_SETTING, ((name, to_json(v)) for name, v in settings.items()))
+            _drop_unused(sql, keep_work)
+            rows = ((name, to_json(value)) for name, value in settings.items())
+            sql.executemany("INSERT OR REPLACE INTO settings VALUES (?, ?)", rows)
 
     # Reading
 
@@ -129,9 +163,19 @@ class Run:
         return bool(self._value("SELECT is_current FROM state"))
 
     @property
-    def edition(self) -> str:
+    def revision(self) -> str:
         """Changes whenever other results are published, and never with a review."""
         return str(self._value("SELECT results FROM state"))
+
+    def clock(self) -> Clock:
+        """The tracks' timecode, as far as the audit knew it."""
+        return Clock.from_json(self.setting("clock") or {})
+
+    def dub_names(self) -> list[str]:
+        """Each dub's file or folder, as it was given. Far quicker than `audits`."""
+        with self._database.transaction() as sql:
+            rows = sql.execute("SELECT json FROM dubs ORDER BY dub").fetchall()
+            return [json.loads(head)["dub"] for (head,) in rows]
 
     def audits(self) -> list[Audit]:
         """One per dub, with reviewers' work applied."""
@@ -142,15 +186,17 @@ class Run:
     def line(self, dub: int, line_id: str) -> AuditLine:
         """One line, with reviewers' work applied."""
         with self._database.transaction() as sql:
-            head = reviewing.require_dub(self._database, sql, dub)
-            line = reviewing.require_line(self._database, sql, dub, line_id)
+            head = self._require_dub(sql, dub)
+            line = self._require_line(sql, dub, line_id)
             reviews = read_reviews(sql, "dub = ? AND line_id = ?", dub, line_id)
             return reviewed(head.model_copy(update={"lines": (line,)}), dub, reviews).lines[0]
 
-    def hearing(self, dub: int, id: str) -> Hearing | None:
-        """By the id of a line, or of a finding that belongs to no line."""
+    def playback(self, dub: int, id: str) -> Playback | None:
+        """The clips kept of a line, or of a finding that belongs to no line, by its id."""
         with self._database.transaction() as sql:
-            return read_hearing(sql, dub, id)
+            return read_playback(sql, dub, id)
+
+    hearing = playback  # ALIAS
 
     def comparisons(self, line_id: str | None = None) -> list[Comparison]:
         with self._database.transaction() as sql:
@@ -169,13 +215,13 @@ class Run:
     def clip_gain(self, digest: str) -> float:
         return self._packed(digest).gain
 
-    def votes(self, line_id: str | None = None) -> list[Vote]:
+    def votes(self, line_id: str | None = None) -> list[ListenerVote]:
         """Each listener's latest vote on each pair whose clips are unchanged, with `a < b`."""
         with self._database.transaction() as sql:
             return read_votes(sql, line_id)
 
-    def pairs(self) -> list[Pair]:
-        """What listeners can vote on, in no order. Far quicker than `comparisons`."""
+    def pairs(self) -> list[DubPair]:
+        """The pairs that listeners can vote on, in no order. Far quicker than `comparisons`."""
         with self._database.transaction() as sql:
             return read_pairs(sql)
 
@@ -187,7 +233,23 @@ class Run:
     # Reviewers' writes, each on disk before it returns
 
     def decide(self, dub: int, decision: Decision) -> None:
-        reviewing.decide(self._database, dub, decision)
+        """Record a decision on a finding that was measured, or that a reviewer added."""
+        name = decision.finding_id
+        with self._database.transaction(write=True) as sql:
+            head = self._require_dub(sql, dub)
+            line = read_line_with(sql, dub, name)
+            finding = next((f for f in (line or head).findings if f.id == name), None)
+            if finding:
+                subject = describe_subject([head], line, finding)
+                location = Location(dub, line.id if line else None, name)
+            else:
+                condition = "kind = 'finding' AND dub = ? AND finding_id = ?"
+                added = next(iter(read_reviews(sql, condition, dub, name)), None)
+                if not added or not added.location:
+                    raise refusal(self.folder, f'dub {dub} has no finding "{printable(name)}"')
+                finding, subject, location = added.finding(), added.subject, added.location
+            body = {"decision": decision.model_dump(), "severity": finding.severity}
+            append_review(sql, "decision", body, subject, location)
 
     def add_finding(
         self,
@@ -202,8 +264,38 @@ class Run:
         reviewer: str | None,
     ) -> Finding:
         """Times are in seconds into the dub's track. A comment on the finding names its author."""
-        fields = {"start_s": start_s, "end_s": end_s, "severity": severity, "message": message}
-        return reviewing.add_finding(self._database, dub, line_id, kind, reviewer, fields)
+        if kind not in KINDS:
+            raise refusal(self.folder, f'"{printable(kind)}" is not a kind of finding')
+        with self._refusing_invalid("finding"):
+            finding = Finding(
+                id=f"reviewer-{secrets.token_hex(6)}",  # a measured finding's id has colons
+                origin="reviewer",
+                dimension=KINDS[kind].dimension,
+                kind=kind,
+                start_s=start_s,
+                end_s=end_s,
+                severity=severity,
+                confidence=1.0,
+                message=message,
+                evidence={},
+                fix="",
+            )
+        # A finding has no field for its author, so a comment on it records who and when.
+        credit = Decision(
+            finding_id=finding.id,
+            action="comment",
+            comment="Added this finding.",
+            reviewer=reviewer,
+            at=datetime.now(UTC),
+        )
+        with self._database.transaction(write=True) as sql:
+            head = self._require_dub(sql, dub)
+            subject = describe_subject([head], self._require_line(sql, dub, line_id))
+            location = Location(dub, line_id, finding.id)
+            append_review(sql, "finding", finding.model_dump(), subject, location)
+            body = {"decision": credit.model_dump(), "severity": finding.severity}
+            append_review(sql, "decision", body, subject, location)
+        return finding
 
     def vote(
         self,
@@ -211,15 +303,59 @@ class Run:
         a: int,
         b: int,
         listener: str,
-        winners: Mapping[str, Choice],
+        winners: Mapping[str, VoteChoice],
         *,
         sampled: Sampling,
     ) -> None:
         """`winners` is keyed by dimension or `overall`. The dubs may be in either order."""
-        reviewing.vote(self._database, line_id, a, b, listener, winners, sampled)
+        if a == b:
+            raise refusal(self.folder, "a vote needs two different dubs")
+        with self._refusing_invalid("vote"):
+            vote = ListenerVote(
+                line_id=line_id,
+                a=a,
+                b=b,
+                listener=listener,
+                winners=winners,
+                sampled=sampled,
+                at=datetime.now(UTC),
+            )
+        self._log_on_pair("vote", vote.model_dump(), line_id, a, b)
 
     def skip(self, line_id: str, a: int, b: int, listener: str) -> None:
-        reviewing.skip(self._database, line_id, a, b, listener)
+        """Record that a listener passed over a pair without voting."""
+        self._log_on_pair("skip", {"listener": listener, "at": datetime.now(UTC)}, line_id, a, b)
+
+    def _log_on_pair(
+        self, kind: ReviewType, entry: Mapping[str, object], line_id: str, a: int, b: int
+    ) -> None:
+        with self._database.transaction(write=True) as sql:
+            heads = [self._require_dub(sql, dub) for dub in (a, b)]
+            lines = [self._require_line(sql, dub, line_id) for dub in (a, b)]
+            location = Location(a, line_id, other_dub=b)
+            body = {kind: entry, "clips": clips_heard(sql, location)}
+            append_review(sql, kind, body, describe_subject(heads, lines[0]), location)
+
+    def _require_dub(self, sql: Connection, dub: int) -> Audit:
+        """The dub's audit without its lines."""
+        if (head := read_head(sql, dub)) is None:
+            raise refusal(self.folder, f"the run has no dub {printable(dub)}")
+        return head
+
+    def _require_line(self, sql: Connection, dub: int, line_id: str) -> AuditLine:
+        if (line := read_line(sql, dub, line_id)) is None:
+            raise refusal(self.folder, f'dub {dub} has no line "{printable(line_id)}"')
+        return line
+
+    @contextmanager
+    def _refusing_invalid(self, what: str) -> Iterator[None]:
+        try:
+            yield
+        except ValidationError as error:
+            first = error.errors()[0]
+            message = first["msg"].removeprefix("Value error, ")
+            cause = printable(": ".join((*map(str, first["loc"][:1]), message)))
+            raise refusal(self.folder, f"the {what} was refused ({cause})") from error
 
     def _value(self, query: str, *values: object) -> Any:
         with self._database.transaction() as sql:
@@ -236,3 +372,15 @@ class Run:
     def _require_audit(self) -> None:
         if not self._is_audit:
             raise RuntimeError("only a run from Run.begin holds the lock that this needs")
+
+
+def _drop_unused(sql: Connection, keep_work: Collection[str]) -> None:
+    keys = {key for (key,) in sql.execute("SELECT key FROM work")}
+    stale = [(key,) for key in keys.difference(keep_work)]
+    sql.executemany("DELETE FROM work WHERE key = ?", stale)
+    sql.executemany("DELETE FROM work_clips WHERE key = ?", stale)
+    sql.execute(
+        """DELETE FROM clips WHERE digest IN (
+            SELECT digest FROM clips EXCEPT SELECT digest FROM work_clips
+            EXCEPT SELECT reference_clip FROM hearings EXCEPT SELECT dub_clip FROM hearings)"""
+    )

@@ -3,9 +3,7 @@
 import random
 
 from dubjudge.core.audit import Audit
-from dubjudge.core.kinds import (
-    kind_of,
-)
+from dubjudge.core.kinds import kind_of
 from tests import results
 
 STATUS_OF = {"minor": "pass", "major": "review", "critical": "fail"}

@@ -6,9 +6,7 @@ import openpyxl
 import pytest
 from openpyxl.utils.escape import unescape
 
-from dubjudge.core.kinds import (
-    KINDS,
-)
+from dubjudge.core.kinds import KINDS
 from dubjudge.exports.pickups import pickups_csv, pickups_text
 from dubjudge.exports.tables import findings_csv
 from dubjudge.exports.workbook import qc_workbook

@@ -6,11 +6,11 @@ import numpy as np
 import soundfile
 
 from dubjudge.audio.clip import Clip
-from dubjudge.core.excerpts import Hearing, PlacedWord
+from dubjudge.core.excerpts import PlacedWord, Playback
 from dubjudge.store.run import Comparison, DubResult, Run
 from tests import results
 from tests.review.browsing import ROOT
-from tests.store.builders import audit, finding, hearing, line
+from tests.store.builders import audit, finding, line, playback
 
 MARKUP = "<script>window.ran = 1</script><img src=x onerror='window.ran = 1'>"
 # Each dub's clip starts this long after its cue, and its track runs this much slower.
@@ -47,7 +47,7 @@ def publish(folder, audits):
     words = (PlacedWord(text=MARKUP, start_s=0.2, end_s=0.9),)
 
     def heard(clip, start_s):
-        plain = hearing(reference, clip, start_s, OFFSET_S)
+        plain = playback(reference, clip, start_s, OFFSET_S)
         dub = {"stretch": STRETCH, "words": words, "speech_level_dbfs": level_dbfs(clip)}
         source = plain.reference.model_copy(update={"speech_level_dbfs": level_dbfs(reference)})
         return plain.model_copy(
@@ -56,9 +56,9 @@ def publish(folder, audits):
 
     published = []
     for each, clip in zip(audits, [quiet, *[loud] * (len(audits) - 1)], strict=True):
-        hearings = {cue.id: heard(clip, cue.start_s) for cue in each.lines}
-        hearings |= {found.id: heard(clip, 50.0) for found in each.findings}
-        published.append(DubResult(each, hearings | {"4": Hearing(reference=None, dub=None)}))
+        playbacks = {cue.id: heard(clip, cue.start_s) for cue in each.lines}
+        playbacks |= {found.id: heard(clip, 50.0) for found in each.findings}
+        published.append(DubResult(each, playbacks | {"4": Playback(reference=None, dub=None)}))
     verdict = results.verdict()
     comparisons = [
         Comparison(cue.id, a, b, results.verdict_saying(MARKUP) if cue.id == "3" else verdict)

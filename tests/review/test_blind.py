@@ -4,8 +4,8 @@ import pytest
 
 from dubjudge.core.errors import InputError
 from dubjudge.review import blind
+from dubjudge.store.reviews import DubPair
 from dubjudge.store.run import Run
-from dubjudge.store.votes import Pair
 from tests.store import builders
 
 
@@ -15,7 +15,7 @@ def publish(folder, lines=8, dubs=("one.wav", "two.wav"), **options):
 
 
 def side_of(run, pair, dub):
-    return "A" if pair.a.digest == run.hearing(dub, pair.line_id).dub.digest else "B"
+    return "A" if pair.a.digest == run.playback(dub, pair.line_id).dub.digest else "B"
 
 
 def vote_through(run, listener, dub=1):
@@ -55,7 +55,7 @@ def test_a_pair_is_the_same_on_reopening_and_gives_nothing_away(run):
 
 def test_the_unsure_come_first_and_the_random_share_does_not_depend_on_the_judge():
     def pairs(p_a):
-        return [Pair(str(n), 0, 1, p_a(n), ("r", "a", "b")) for n in range(2000)]
+        return [DubPair(str(n), 0, 1, p_a(n), ("r", "a", "b")) for n in range(2000)]
 
     def drawn(queue):
         return [turn.pair.line_id for turn in queue if turn.sampled == "random"]

@@ -29,7 +29,7 @@ def test_votes_are_read_back_as_labels_with_their_audio(capsys):
         run.vote("2", 1, 0, "one", {"overall": "A"}, sampled="random")
         run.vote("3", 0, 1, "one", {"overall": "tie"}, sampled="random")
         run.vote("4", 0, 1, "one", {"overall": "B"}, sampled="unsure")
-        heard = run.clip(run.hearing(1, "1").dub.digest)
+        heard = run.clip(run.playback(1, "1").dub.digest)
     assert command(["export", "run", *VOTES]) == 0
     said = capsys.readouterr().err
     assert "in 1 of 2 pairs: 50% (95% interval 9% to 91%). Tied or split pairs left out: 1." in said

@@ -24,6 +24,6 @@ def test_a_scripted_listener_who_hears_only_timing_is_learnt(example_clips, tmp_
 
     # The batch left its word times in the cache, and the import found them.
     with open_reviewable(tmp_path / "test" / "verdicts.jsonl", None, print) as run:
-        words = run.hearing(0, "0:0-1").dub.words
+        words = run.playback(0, "0:0-1").dub.words
     assert "llaves" in [word.text for word in words]
     assert 0.3 < words[0].start_s < 0.9

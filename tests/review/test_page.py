@@ -221,7 +221,7 @@ def test_blind_votes_give_nothing_away_and_then_show_beside_the_verdict(tabs, se
     assert all("/api/blind/" in url for url in tabs.requests if "/api/" in url)
     received = " ".join(reply.url + reply.text() for reply in replies if "/next" in reply.url)
     with Run.open(run) as stored:
-        digest = stored.hearing(0, "1").dub.digest
+        digest = stored.playback(0, "1").dub.digest
     for secret in ("vendor", "winner", "p_a", "click", "status", digest):
         assert secret not in received
     assert page.evaluate("window.ran") is None

@@ -44,7 +44,7 @@ def waiver(served):
 def test_only_this_run_s_audio_is_served(served, run, tmp_path):
     def digest_in(folder):
         with Run.open(folder) as stored:
-            return stored.hearing(0, "1").dub.digest
+            return stored.playback(0, "1").dub.digest
 
     assert ask(served, f"/api/audio?clip={digest_in(run)}").body.startswith(b"fLaC")
     for name in (digest_in(builders.publish(tmp_path / "other")), run / "run.sqlite", ""):

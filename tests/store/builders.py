@@ -1,4 +1,4 @@
-"""Valid audits, hearings and runs to start a test from. Each builder takes the fields to change."""
+"""Valid audits, clips and runs to start a test from. Each builder takes the fields to change."""
 
 import zlib
 from datetime import UTC, datetime
@@ -8,11 +8,9 @@ import numpy as np
 
 from dubjudge.audio.clip import Clip
 from dubjudge.core.audit import Audit, AuditLine, Decision
-from dubjudge.core.excerpts import Excerpt, Hearing
+from dubjudge.core.excerpts import Excerpt, Playback
 from dubjudge.core.findings import SEVERITIES, Finding, finding_id
-from dubjudge.core.kinds import (
-    KINDS,
-)
+from dubjudge.core.kinds import KINDS
 from dubjudge.store.run import Comparison, DubResult, Run
 from tests import results
 
@@ -89,14 +87,14 @@ def clip(name="clip", duration_s=2.0, peak=0.3):
     return Clip(samples.astype(np.float32), RATE_HZ)
 
 
-def hearing(reference, dub, start_s=0.0, offset_s=0.0):
+def playback(reference, dub, start_s=0.0, offset_s=0.0):
     def excerpt(sound, at_s):
         return Excerpt(
             digest=sound.digest, start_s=at_s, duration_s=sound.duration_s, speech_level_dbfs=-13.5
         )
 
     judged = results.assessment()
-    return Hearing(
+    return Playback(
         reference=excerpt(reference, start_s),
         dub=excerpt(dub, start_s + offset_s),
         anchor=judged.anchor,
@@ -114,14 +112,14 @@ def publish(folder, *audits, previous=None, retaken=(), offset_s=0.0, **settings
     published, keys = [], []
     with Run.begin(folder) as run:
         for each in audits:
-            hearings = {}
+            playbacks = {}
             for cue in each.lines:
                 key = f"{each.dub!a} {cue.text} {cue.id in retaken}"
                 clips = clip(f"source {cue.text}"), clip(key)
                 run.save_work(key, "{}", clips)
                 keys.append(key)
-                hearings[cue.id] = hearing(*clips, cue.start_s, offset_s)
-            published.append(DubResult(each, hearings))
+                playbacks[cue.id] = playback(*clips, cue.start_s, offset_s)
+            published.append(DubResult(each, playbacks))
         comparisons = [
             Comparison(cue.id, a, b, results.verdict(id=cue.id))
             for cue in audits[0].lines

@@ -72,7 +72,7 @@ def test_an_audit_killed_at_any_moment_resumes(tmp_path, start):
         with Run.begin(folder) as run:
             for result in run.audits():
                 assert result.lines in (delivery(0).lines, delivery(1).lines)
-                assert all(run.clip(run.hearing(0, each.id).dub.digest) for each in result.lines)
+                assert all(run.clip(run.playback(0, each.id).dub.digest) for each in result.lines)
         with Run.open(publish(folder, delivery(0))) as run:
             assert run.audits()[0].lines == delivery(0).lines
         assert_whole(folder)

@@ -2,9 +2,9 @@
 
 import pytest
 
-from dubjudge.store.matching import match_dubs, match_lines
+from dubjudge.store.redelivery import match_dubs, match_lines
 from dubjudge.store.run import DubResult, Run
-from tests.store.builders import audit, clip, decision, finding, hearing, line, publish
+from tests.store.builders import audit, clip, decision, finding, line, playback, publish
 from tests.store.test_reviewing import HUM
 
 
@@ -159,7 +159,7 @@ def test_dubs_are_matched_by_name(old, new, pairs):
 
 def test_renamed_dubs_are_matched_by_their_audio():
     def dub(name, takes):
-        return DubResult(audit(dub=name), {t: hearing(clip(), clip(t)) for t in takes})
+        return DubResult(audit(dub=name), {t: playback(clip(), clip(t)) for t in takes})
 
     old, new = [dub("1.wav", "abc"), dub("2.wav", "def")], [dub("3", "dex"), dub("4", "aby")]
     assert match_dubs(old, new) == {0: 1, 1: 0}

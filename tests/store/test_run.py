@@ -8,10 +8,10 @@ import pytest
 
 from dubjudge.audio.clip import Clip
 from dubjudge.core.errors import DubjudgeError, InputError
-from dubjudge.store import database, folder, schema
+from dubjudge.store import database
 from dubjudge.store.run import Comparison, DubResult, Run
 from tests import results
-from tests.store.builders import audit, clip, decision, finding, hearing, line, publish
+from tests.store.builders import audit, clip, decision, finding, line, playback, publish
 
 
 def execute(run_folder, statement):
@@ -25,8 +25,8 @@ def test_what_is_published_is_read_back(tmp_path):
     with Run.open(publish(tmp_path / "new" / "run #1?%20é", *audits)) as run:
         assert run.audits() == audits
         assert run.line(1, "2") == lines[1]
-        assert run.hearing(0, "2").reference.digest == clip(f"source {lines[1].text}").digest
-        assert run.hearing(0, "9") is None
+        assert run.playback(0, "2").reference.digest == clip(f"source {lines[1].text}").digest
+        assert run.playback(0, "9") is None
         assert [c.line_id for c in run.comparisons()] == ["1", "2"]
         assert run.comparisons("2") == [Comparison("2", 0, 1, results.verdict(id="2"))]
         assert (run.setting("profile"), run.setting("other")) == ("dub", None)
@@ -57,8 +57,8 @@ def test_publishing_drops_only_what_nothing_refers_to(tmp_path):
         run.publish([DubResult(audit(), {})], [], keep_work=(), settings={"clock": {"rate": 25}})
         run.save_work("kept", "1", [kept, shared])
         run.save_work("dropped", "2", [heard, shared, dropped, dropped])
-        hearings = {"1": hearing(heard, heard).model_copy(update={"reference": None})}
-        run.publish([DubResult(audit(), hearings)], [], keep_work={"kept"}, settings={"a": 1})
+        playbacks = {"1": playback(heard, heard).model_copy(update={"reference": None})}
+        run.publish([DubResult(audit(), playbacks)], [], keep_work={"kept"}, settings={"a": 1})
         assert (run.work("kept"), run.work("dropped")) == ("1", None)
         assert run.has_work("kept") and not run.has_work("dropped")
         assert run.setting("clock") == {"rate": 25}
@@ -171,13 +171,15 @@ def test_a_damaged_row_is_called_damage(tmp_path, damage):
 
 def test_a_later_release_migrates_the_run(tmp_path, monkeypatch):
     publish(tmp_path)
-    monkeypatch.setattr(schema, "_MIGRATIONS", (*schema._MIGRATIONS, ("CREATE TABLE later (a)",)))
-    for module in (database, folder):
-        monkeypatch.setattr(module, "FORMAT_VERSION", schema.FORMAT_VERSION + 1)
+    monkeypatch.setattr(
+        database, "_MIGRATIONS", (*database._MIGRATIONS, ("CREATE TABLE later (a)",))
+    )
+    later_version = database.FORMAT_VERSION + 1
+    monkeypatch.setattr(database, "FORMAT_VERSION", later_version)
     with Run.open(tmp_path) as run:
         assert run.audits() == [audit()]
     assert execute(tmp_path, "SELECT * FROM later") == []
-    assert execute(tmp_path, "PRAGMA user_version") == [(schema.FORMAT_VERSION + 1,)]
+    assert execute(tmp_path, "PRAGMA user_version") == [(later_version,)]
 
 
 def test_a_seasons_folder_names_one_of_its_runs(tmp_path):

@@ -1,4 +1,7 @@
-"""Follow a run while others write to it, and write only to the results that a page was shown."""
+"""Follow a run while others write to it, and write only to the results that a page was shown.
+
+A revision names one publication of a run's results. Reviewers' work does not change it.
+"""
 
 import hashlib
 import os
@@ -14,8 +17,7 @@ from dubjudge.core.audit import Audit, AuditLine
 from dubjudge.core.errors import DubjudgeError
 from dubjudge.store.database import Database
 from dubjudge.store.results import read_audits
-from dubjudge.store.reviewed import reviewed
-from dubjudge.store.reviews import Place, read_reviews
+from dubjudge.store.reviews import Location, read_reviews, reviewed
 from dubjudge.store.run import Run
 
 
@@ -30,7 +32,7 @@ class StaleError(DubjudgeError):
 class Snapshot:
     """The results with reviewers' work applied, at one moment."""
 
-    edition: str  # changes when results are published, which can renumber findings
+    revision: str  # changes when results are published, which can renumber findings
     cursor: int  # grows with each thing that a reviewer writes
     audits: list[Audit]
 
@@ -39,12 +41,12 @@ class Snapshot:
         return [{line.id: line for line in audit.lines} for audit in self.audits]
 
 
-class Follower:
-    """Reads the results once per edition, since a long programme takes a while to read."""
+class RunFollower:
+    """Reads the results once per revision, since a long programme takes a while to read."""
 
     def __init__(self, folder: Path) -> None:
         self._database = Database(folder)
-        self._turn = threading.Lock()
+        self._lock = threading.Lock()
         self._measured: list[Audit] = []
         self._latest = Snapshot("", 0, [])
 
@@ -52,46 +54,49 @@ class Follower:
         self._database.close()
 
     def snapshot(self) -> Snapshot:
-        with self._turn, self._database.transaction() as sql:
-            edition = _edition(self._database.folder, sql)
+        with self._lock, self._database.transaction() as sql:
+            revision = _revision(self._database.folder, sql)
             (cursor,) = sql.execute("SELECT coalesce(max(rowid), 0) FROM reviews").fetchone()
-            if edition != self._latest.edition:
+            if revision != self._latest.revision:
                 self._measured = read_audits(sql)
             elif cursor == self._latest.cursor:
                 return self._latest
             reviews = read_reviews(sql, "kind IN ('decision', 'finding') AND dub IS NOT NULL")
             audits = [reviewed(audit, dub, reviews) for dub, audit in enumerate(self._measured)]
-            self._latest = Snapshot(edition, cursor, audits)
+            self._latest = Snapshot(revision, cursor, audits)
             return self._latest
 
-    def places_since(self, cursor: int) -> list[Place]:
+    def locations_since(self, cursor: int) -> list[Location]:
         with self._database.transaction() as sql:
             return [
-                review.place for review in read_reviews(sql, "rowid > ?", cursor) if review.place
+                review.location
+                for review in read_reviews(sql, "rowid > ?", cursor)
+                if review.location
             ]
 
 
-def open_edition(folder: Path, edition: str) -> Run:
-    """The run, which raises `StaleError` once that is not its edition."""
-    return Run(folder, lambda _, cleanup: cleanup.enter_context(closing(_Pinned(folder, edition))))
+def open_revision(folder: Path, revision: str) -> Run:
+    """The run, whose reads and writes raise `StaleError` if it has another revision by then."""
+    database = closing(_PinnedDatabase(folder, revision))
+    return Run(folder, lambda _, cleanup: cleanup.enter_context(database))
 
 
-class _Pinned(Database):
-    """The check shares the write's transaction, or a write could queue behind a publication."""
+class _PinnedDatabase(Database):
+    """Checks the revision inside each transaction, since a write may wait behind a publication."""
 
-    def __init__(self, folder: Path, edition: str) -> None:
+    def __init__(self, folder: Path, revision: str) -> None:
         super().__init__(folder)
-        self._edition = edition
+        self._revision = revision
 
     @contextmanager
     def transaction(self, *, write: bool = False) -> Iterator[sqlite3.Connection]:
         with super().transaction(write=write) as sql:
-            if _edition(self.folder, sql) != self._edition:
+            if _revision(self.folder, sql) != self._revision:
                 raise StaleError
             yield sql
 
 
-def _edition(folder: Path, sql: sqlite3.Connection) -> str:
+def _revision(folder: Path, sql: sqlite3.Connection) -> str:
     """`RUN-RESULTS`. The folder counts, since the next server on a port may serve a copy."""
     (results,) = sql.execute("SELECT results FROM state").fetchone()
     return f"{hashlib.blake2b(os.fsencode(folder.resolve()), digest_size=6).hexdigest()}-{results}"
