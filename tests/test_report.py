@@ -9,9 +9,8 @@ import dubjudge
 from dubjudge.core.spans import Span
 from dubjudge.core.timeline import Track
 from dubjudge.report.page import open_console
-from dubjudge.report.result import print_result
-from dubjudge.report.summary import Tally, print_summary
-from dubjudge.report.timeline import LABEL_WIDTH
+from dubjudge.report.result import LABEL_WIDTH, print_result
+from dubjudge.report.summary import BatchTally, print_summary
 from tests.results import assessment, candidate, finding, verdict, verdict_saying
 
 JAPANESE = "最後の電車が出る。荷物は忘れて、駅まで走って！" * 4
@@ -127,7 +126,7 @@ def test_show_without_clips_draws_findings_alone(capsys):
 
 def test_the_summary_counts_the_winner_and_lists_the_worst_first():
     silent = candidate("fail", [finding("silent", severity="critical", message="No speech.")])
-    tally = Tally()
+    tally = BatchTally()
     for number in range(7):
         tally.add(assessment(id=f"slow-{number}"))
     tally.add(verdict(a=silent, winner="B", id="saved"))

@@ -15,7 +15,7 @@ from dubjudge.core.spans import Seconds
 from dubjudge.exports.cells import one_line
 from dubjudge.exports.entries import Entry, open_entries
 from dubjudge.formats.timecode import Clock, FrameRate, frame_to_label, label_to_frame
-from dubjudge.report.audit_facts import kind_words, minutes
+from dubjudge.report.facts import kind_words, minutes
 
 _COLOURS: dict[Severity, str] = {"critical": "red", "major": "yellow", "minor": "blue"}
 

@@ -11,7 +11,7 @@ from dubjudge.exports.cells import Cell, Table, csv_bytes, one_line
 from dubjudge.exports.entries import Entry, open_entries, timecode
 from dubjudge.exports.tables import TIME_COLUMNS, time_cells
 from dubjudge.formats.timecode import Clock
-from dubjudge.report.audit_facts import NO_CHARACTER, counted, kind_words, minutes
+from dubjudge.report.facts import NO_CHARACTER, counted, kind_words, minutes
 
 Action = Literal["retake", "edit", "listen"]
 

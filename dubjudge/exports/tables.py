@@ -7,7 +7,7 @@ from dubjudge.core.spans import Seconds
 from dubjudge.exports.cells import Cell, Table, csv_bytes
 from dubjudge.exports.entries import Entry, all_entries, timecode
 from dubjudge.formats.timecode import Clock
-from dubjudge.report.audit_facts import kind_words, standing, waived_ids
+from dubjudge.report.facts import kind_words, standing, waived_ids
 
 TIME_COLUMNS = ("timecode_in", "timecode_out", "start_s", "end_s")
 FINDING_COLUMNS = (

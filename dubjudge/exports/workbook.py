@@ -20,8 +20,8 @@ from dubjudge.exports.entries import has_timecode, open_entries
 from dubjudge.exports.pickups import pickups_table
 from dubjudge.exports.tables import findings_table, lines_table
 from dubjudge.formats.timecode import Clock
-from dubjudge.report import audit_facts as facts
-from dubjudge.report.summary import STATUSES
+from dubjudge.report import facts
+from dubjudge.report.facts import STATUSES
 
 # Excel's limit, which it counts in UTF-16 units.
 MAX_CELL_UNITS = 32_767

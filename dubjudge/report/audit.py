@@ -1,20 +1,21 @@
 """The terminal summary of an audit: how each dub did, and what to listen to first."""
 
+import math
 import shlex
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import groupby
 
 from rich.cells import cell_len, set_cell_size
 from rich.console import Console
 
 from dubjudge.core.audit import Audit, AuditLine
-from dubjudge.core.findings import SEVERITIES, Finding
+from dubjudge.core.findings import Finding
 from dubjudge.core.kinds import kind_of
 from dubjudge.core.verdict import Status
-from dubjudge.report import audit_facts as facts
-from dubjudge.report.audit_strip import draw_strip
-from dubjudge.report.page import INDENT, STYLES, Page, Part
-from dubjudge.report.summary import STATUSES
+from dubjudge.report import facts
+from dubjudge.report.facts import STATUSES
+from dubjudge.report.page import INDENT, STYLES, Page, Part, status_counts
 
 # Scripts and the strip both gain from more room than prose does.
 MAX_WIDTH = 120
@@ -24,6 +25,18 @@ PROGRAMME_FINDINGS_SHOWN = 8
 CHARACTERS_SHOWN = 20
 MAX_NAME_CELLS = 24
 MIN_SCRIPT_CELLS = 16
+
+MIN_CELLS = 10
+MIN_TICK_CELLS = 9
+MAX_CELLS_PER_FILE = 3
+TIME_STEPS_S = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600)
+LINE_STEPS = (1, 2, 5, 10, 20, 50, 100, 200, 500, 1000, 2000, 5000)
+
+# The height or the shape says the status, so colour is not needed.
+_BLOCKS: dict[Status | None, str] = {None: " ", "pass": "▁", "review": "▄", "fail": "█"}
+_ASCII: dict[Status | None, str] = {None: " ", "pass": "_", "review": "?", "fail": "X"}
+
+_Stretch = tuple[float, float, Status]
 
 
 def print_audit(console: Console, audits: Sequence[Audit], run_folder: str | None = None) -> None:
@@ -35,33 +48,26 @@ def print_audit(console: Console, audits: Sequence[Audit], run_folder: str | Non
             page.blank()
         _add_heading(page, audit, f"Dub {number}: " if len(audits) > 1 else "")
         _add_programme(page, audit)
-        draw_strip(page, audit)
+        _draw_strip(page, audit)
         _add_worst_lines(page, audit)
         _add_characters(page, audit)
         _add_notes(page, audit)
     if len(audits) > 1:
         _add_comparison(page, audits)
-    if run_folder is None:
-        page.print()
-        return
-    page.blank()
-    page.line(("Next", "bold"))
+    if run_folder is not None:
+        page.blank()
+        page.line(("Next", "bold"))
+        for command in _next_commands(audits, run_folder):
+            page.command(command)
     page.print()
-    for command in _next_commands(audits, run_folder):
-        # Never wrapped, so that it can be copied.
-        console.print(page.text(" " * INDENT, command), soft_wrap=True)
 
 
 def _add_heading(page: Page, audit: Audit, prefix: str) -> None:
     page.rule((prefix + audit.dub, "bold"), "  ", (audit.status.upper(), STYLES[audit.status]))
-    counts = facts.count_statuses(audit.lines)
-    parts: list[Part] = [f"{len(audit.lines)}"]
-    if audit.duration_s is not None:
-        parts.append(f" in {facts.minutes(audit.duration_s)}")
-    for status in STATUSES:
-        parts += ["   ", (f"{counts[status]} {status}", STYLES[status] if counts[status] else "")]
+    length = "" if audit.duration_s is None else f" in {facts.minutes(audit.duration_s)}"
+    counts = status_counts(facts.count_statuses(audit.lines), "   ")
     page.entry(("Source", "dim"), audit.source, column=TEXT_COLUMN)
-    page.entry(("Lines", "dim"), *parts, column=TEXT_COLUMN)
+    page.entry(("Lines", "dim"), f"{len(audit.lines)}{length}   ", *counts, column=TEXT_COLUMN)
     if audit.changes is not None:
         changes = f"{facts.describe_changes(audit)} since the earlier delivery"
         page.entry(("Findings", "dim"), changes, column=TEXT_COLUMN)
@@ -126,9 +132,7 @@ def _add_worst_lines(page: Page, audit: Audit) -> None:
 
 
 def _badness(line: AuditLine, findings: Sequence[Finding]) -> tuple[float, ...]:
-    counts = Counter(finding.severity for finding in findings)
-    confidence = findings[0].confidence if findings else 0
-    return (STATUSES.index(line.status), *(counts[s] for s in reversed(SEVERITIES)), confidence)
+    return (*facts.badness(line.status, findings), findings[0].confidence if findings else 0)
 
 
 def _add_characters(page: Page, audit: Audit) -> None:
@@ -225,3 +229,67 @@ def _next_commands(audits: Sequence[Audit], run_folder: str) -> list[str]:
             which = " --dub 1" if len(audits) > 1 else ""
             commands.append(f"{export} --format audacity{which} --out labels.txt")
     return commands
+
+
+def _draw_strip(page: Page, audit: Audit) -> None:
+    """The whole episode on one line, each cell showing the worst status under it."""
+    cells = page.width - INDENT
+    if not audit.lines or cells < MIN_CELLS:
+        return
+    stretches: list[_Stretch]
+    if audit.duration_s is None:
+        stretches = [(n, n + 1, line.status) for n, line in enumerate(audit.lines)]
+        length = float(len(stretches))
+        cells = min(cells, len(stretches) * MAX_CELLS_PER_FILE)
+        marks = [n for n in _ticks(length + 1, cells, LINE_STEPS) if n]
+        ticks = {0: "1"} | {n - 1: str(n) for n in marks}
+        title = "Lines, in order"
+    else:
+        stretches = list(_stretches_in_time(audit))
+        length = max(audit.duration_s, 1, *(end_s for _, end_s, _ in stretches))
+        ticks = {time_s: facts.minutes(time_s) for time_s in _ticks(length, cells, TIME_STEPS_S)}
+        title = "Timeline"
+
+    has_blocks = page.can_show("".join(_BLOCKS.values()) + "┬─")
+    glyphs = _BLOCKS if has_blocks else _ASCII
+    legend: list[Part] = []
+    for status in STATUSES:
+        legend += ["   ", (glyphs[status], STYLES[status]), (f" {status}", "dim")]
+    page.blank()
+    page.line((title, "bold"), *legend)
+    runs = groupby(_worst_by_cell(stretches, length, cells))
+    strip = [(glyphs[key] * len(list(run)), STYLES[key] if key else "") for key, run in runs]
+    page.drawing(" " * INDENT, *strip)
+
+    axis, labels = ["─"] * cells, ""
+    for place, label in ticks.items():
+        cell = int(place * cells / length)
+        if not labels or len(labels) < cell <= cells - len(label):
+            axis[cell] = "┬" if has_blocks else "+"
+            labels = labels.ljust(cell) + label
+    for row in ("".join(axis), labels):
+        page.drawing(" " * INDENT, (row, "dim"))
+
+
+def _stretches_in_time(audit: Audit) -> Iterator[_Stretch]:
+    for line in audit.lines:
+        yield line.start_s, line.end_s, line.status
+    for finding in facts.standing(audit.findings, facts.waived_ids(audit)):
+        if not kind_of(finding.kind).is_whole_track and finding.severity != "minor":
+            status: Status = "fail" if finding.severity == "critical" else "review"
+            yield finding.start_s, finding.end_s, status
+
+
+def _worst_by_cell(stretches: Sequence[_Stretch], length: float, cells: int) -> list[Status | None]:
+    ranks = [-1] * cells
+    for start, end, status in stretches:
+        first = min(int(start * cells / length), cells - 1)
+        for cell in range(first, max(int(end * cells / length), first + 1)):
+            ranks[cell] = max(ranks[cell], STATUSES.index(status))
+    return [None if rank < 0 else STATUSES[rank] for rank in ranks]
+
+
+def _ticks(length: float, cells: int, steps: Sequence[int]) -> range:
+    least = length / cells * MIN_TICK_CELLS
+    step = next((step for step in steps if step >= least), math.ceil(least))
+    return range(0, math.ceil(length), step)

@@ -3,12 +3,15 @@
 import errno
 import os
 import unicodedata
+from collections import Counter
 from typing import IO
 
 from rich.console import Console
 from rich.text import Text
 
+from dubjudge.core.verdict import Status
 from dubjudge.core.visible import visible
+from dubjudge.report.facts import STATUSES
 
 MAX_WIDTH = 80
 INDENT = 2
@@ -49,8 +52,17 @@ def open_console(file: IO[str] | None = None) -> Console:
     return PipeConsole(file=file, markup=False, emoji=False, highlight=False, force_jupyter=False)
 
 
+def status_counts(counts: Counter[Status], separator: str = ", ") -> list[Part]:
+    """Such as `3 pass, 1 review, 0 fail`, with colour on the counts that are not zero."""
+    parts: list[Part] = []
+    for status in STATUSES:
+        style = STYLES[status] if counts[status] else ""
+        parts += [separator, (f"{counts[status]} {status}", style)]
+    return parts[1:]
+
+
 class Page:
-    """Collects a report. All text passes through `text`, so none of it is markup or control."""
+    """Collects a report. All text goes through `text`, which escapes control characters."""
 
     def __init__(self, console: Console) -> None:
         self._console = console
@@ -99,6 +111,14 @@ class Page:
         line = self.text(*parts)
         line.truncate(self.width, overflow="crop")
         self._lines.append(line)
+
+    def command(self, command: str) -> None:
+        """A command line, never wrapped, so that it can be copied."""
+        self._lines.append(self.text(" " * INDENT, command))
+
+    def signature(self, signature: str) -> None:
+        """A result's signature, with spaces that let it wrap between its parts."""
+        self.line((signature.replace("|", " | ").replace(",", ", "), "dim"))
 
     def print(self) -> None:
         for line in self._lines:

@@ -8,8 +8,9 @@ from rich.console import Console
 from dubjudge.core.notebook import ORIGIN_WORDS
 from dubjudge.core.ratings import OVERALL, Marks, Preference, Rating, RatingResult
 from dubjudge.core.verdict import RowError
+from dubjudge.report.facts import counted, describe_span, kind_words
 from dubjudge.report.page import INDENT, STYLES, Page, Part
-from dubjudge.report.result import describe_span, print_row_error
+from dubjudge.report.result import print_row_error
 
 BAR_CELLS = 20
 MIN_COLUMN = len("Description") + 2 * INDENT
@@ -34,7 +35,7 @@ def print_rating(console: Console, result: RatingResult, scale: Scale = None) ->
         odds = "" if chance is None else f" ({chance:.2f})"
         page.rule(("Winner  ", "bold"), (result.winner, STYLES[result.winner]), odds)
         page.line(result.rationale, indent=INDENT)
-    page.line((result.signature.replace("|", " | ").replace(",", ", "), "dim"))
+    page.signature(result.signature)
     page.print()
 
 
@@ -67,7 +68,7 @@ class RatingTally:
 
 def print_rating_summary(console: Console, tally: RatingTally, out_name: str, scale: Scale) -> None:
     page, column = Page(console), _column([*tally.scored])
-    page.line((f"Wrote {tally.rows} row{'' if tally.rows == 1 else 's'} to ", "bold"), out_name)
+    page.line((f"Wrote {counted(tally.rows, 'row')} to ", "bold"), out_name)
     for name, count in tally.scored.items():
         score = _score(page, tally.sums[name] / count, scale)
         page.entry(_label(name), *score, (f"  mean of {count}", "dim"), column=column)
@@ -96,7 +97,7 @@ def _add_marks(page: Page, marks: Marks, scale: Scale) -> None:
     if marks.description:
         page.entry(("Description", "dim"), marks.description, column=column)
     for finding in marks.findings:
-        kind = (finding.kind.replace("_", " "), "bold")
+        kind = (kind_words(finding), "bold")
         where = f"  {describe_span(finding)}  "
         origin = (ORIGIN_WORDS[finding.origin], "dim")
         page.entry((finding.severity, STYLES[finding.severity]), kind, where, origin, column=column)

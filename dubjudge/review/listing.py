@@ -10,7 +10,7 @@ from dubjudge.core.kinds import DIMENSIONS, KINDS, kind_of
 from dubjudge.core.verdict import Status
 from dubjudge.exports.entries import has_timecode
 from dubjudge.formats.timecode import Clock
-from dubjudge.report.audit_facts import minutes, short_name
+from dubjudge.report.facts import minutes, short_name
 from dubjudge.store.reviews import Location, status_of
 from dubjudge.store.revisions import Snapshot
 

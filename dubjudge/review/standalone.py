@@ -14,7 +14,7 @@ from dubjudge.core.findings import SEVERITIES
 from dubjudge.core.visible import visible
 from dubjudge.exports.entries import Entry, all_entries, timecode
 from dubjudge.formats.timecode import Clock
-from dubjudge.report import audit_facts as facts
+from dubjudge.report import facts
 from dubjudge.review.standalone_sound import HEIGHT, WIDTH, mp3_url, outline
 from dubjudge.store.run import Run
 
