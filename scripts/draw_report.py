@@ -12,7 +12,7 @@ from rich.terminal_theme import TerminalTheme
 from rich.text import Text
 
 from dubjudge import AcousticJudge
-from dubjudge.cli.demo import example_jobs
+from dubjudge.api.examples import example_jobs
 from dubjudge.report.page import MAX_WIDTH
 from dubjudge.report.result import print_result
 

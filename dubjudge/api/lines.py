@@ -1,16 +1,28 @@
-"""Judge one line, and show the result."""
+"""Judge one line, and print a result's report."""
 
 import os
+from collections.abc import Sequence
+from typing import NamedTuple, cast
 
 from dubjudge.api.job import TargetText, load_clips, prepare_job
 from dubjudge.api.judges import resolve_judge
 from dubjudge.audio.decode import AudioSource
+from dubjudge.core.audit import Audit
 from dubjudge.core.errors import InputError
+from dubjudge.core.timeline import Track
 from dubjudge.core.verdict import Assessment, RowError, Verdict
-from dubjudge.judges.base import Judge
+from dubjudge.judges.base import Job, Judge
 from dubjudge.judges.profiles import load_profile
+from dubjudge.report.audit import print_audit
 from dubjudge.report.page import open_console
 from dubjudge.report.result import print_result, print_row_error
+
+
+class JudgedLine(NamedTuple):
+    """A result, and if asked for, the speech in the reference and each dub for its timeline."""
+
+    result: Verdict | Assessment
+    tracks: list[Track]
 
 
 def compare(
@@ -43,17 +55,17 @@ def compare(
     Raises:
         DubjudgeError: An argument cannot be used, or a model could not be fetched or run.
     """
-    chosen = resolve_judge(judge)
-    job = prepare_job(
+    judged = judge_line(
         (reference, a, b),
+        resolve_judge(judge),
         source_language=source_language,
         target_language=target_language,
         source_text=source_text,
         target_text=target_text,
-        profile=load_profile(profile),
+        profile=profile,
         synced=synced,
     )
-    return chosen.compare(job.line, *job.dubs)
+    return cast(Verdict, judged.result)
 
 
 def check(
@@ -72,35 +84,39 @@ def check(
 
     The arguments and errors are those of `compare`.
     """
-    chosen = resolve_judge(judge)
-    job = prepare_job(
+    judged = judge_line(
         (reference, dub),
+        resolve_judge(judge),
         source_language=source_language,
         target_language=target_language,
         source_text=source_text,
         target_text=target_text,
-        profile=load_profile(profile),
+        profile=profile,
         synced=synced,
     )
-    return chosen.check(job.line, *job.dubs)
+    return cast(Assessment, judged.result)
 
 
 def show(
-    result: Verdict | Assessment | RowError, *clips: AudioSource, judge: str | Judge = "acoustic"
+    result: Verdict | Assessment | RowError | Audit | Sequence[Audit],
+    *clips: AudioSource,
+    judge: str | Judge = "acoustic",
 ) -> None:
     """Print a result's report on standard output.
 
     Args:
-        result: What `compare` or `check` returned, or `batch` yielded.
-        clips: The reference and then each dub, to draw their speech and pauses on the timeline.
-            Without them, the timeline holds the findings alone.
+        result: What `compare` or `check` returned, or `batch` yielded. Or the list that `audit`
+            or `open_run` returned, or one `Audit` of it.
+        clips: For one line, the reference and then each dub, to draw their speech and pauses on
+            the timeline. Without them, the timeline holds the findings alone.
         judge: The judge that finds the speech in `clips`.
     """
     if isinstance(result, RowError):
         print_row_error(open_console(), result)
         return
     if not isinstance(result, Verdict | Assessment):
-        raise InputError(f"show takes a Verdict or an Assessment, not {type(result).__name__}.")
+        _show_audits(list(result) if isinstance(result, list | tuple) else [result], clips)
+        return
     expected = 3 if isinstance(result, Verdict) else 2
     if len(clips) not in (0, expected):
         raise InputError(
@@ -108,3 +124,48 @@ def show(
         )
     tracks = [resolve_judge(judge).track(clip) for clip in load_clips(clips)] if clips else []
     print_result(open_console(), result, tracks)
+
+
+def judge_line(
+    sources: Sequence[AudioSource],
+    judge: Judge,
+    *,
+    source_language: str | None,
+    target_language: str | None,
+    source_text: str | None,
+    target_text: TargetText,
+    profile: str | os.PathLike[str],
+    synced: bool,
+    with_tracks: bool = False,
+) -> JudgedLine:
+    """Check one dub of a reference, or compare two. The arguments are those of `compare`."""
+    job = prepare_job(
+        sources,
+        source_language=source_language,
+        target_language=target_language,
+        source_text=source_text,
+        target_text=target_text,
+        profile=load_profile(profile),
+        synced=synced,
+    )
+    return judge_job(job, judge, with_tracks=with_tracks)
+
+
+def judge_job(job: Job, judge: Judge, *, with_tracks: bool) -> JudgedLine:
+    result = job.run(judge)
+    return JudgedLine(result, [judge.track(clip) for clip in job.clips] if with_tracks else [])
+
+
+def _show_audits(audits: list[object], clips: Sequence[AudioSource]) -> None:
+    checked = []
+    for audit in audits:
+        if not isinstance(audit, Audit):
+            raise InputError(
+                f"show takes a Verdict, an Assessment or Audits, not {type(audit).__name__}."
+            )
+        checked.append(audit)
+    if not checked:
+        raise InputError("show got an empty list, and so has no audit to print.")
+    if clips:
+        raise InputError("show takes clips only with a Verdict or an Assessment.")
+    print_audit(open_console(), checked)

@@ -1,9 +1,9 @@
-"""What `compare`, `check` and `demo` do with a line once it is read."""
+"""What `compare`, `check` and `demo` share."""
 
 from dubjudge.api.job import TargetText
-from dubjudge.cli.output import print_json, stdout_kept_clean
+from dubjudge.api.lines import JudgedLine
+from dubjudge.cli.output import print_json
 from dubjudge.core.verdict import Status
-from dubjudge.judges.base import Job, Judge
 from dubjudge.report.page import open_console
 from dubjudge.report.result import print_result
 from dubjudge.report.summary import dub_to_use
@@ -14,13 +14,10 @@ def target_text_from(flags: list[str] | None) -> TargetText:
     return flags[0] if flags and len(flags) == 1 else flags or None
 
 
-def judge_and_print(job: Job, judge: Judge, *, as_json: bool = False) -> Status:
-    """Returns the line's status, for the gate."""
-    with stdout_kept_clean():
-        result = job.run(judge)
-        tracks = [] if as_json else [judge.track(clip) for clip in job.clips]
+def print_line(judged: JudgedLine, *, as_json: bool = False) -> Status:
+    """Print the report or the JSON, and return the line's status for the gate."""
     if as_json:
-        print_json(result.model_dump_json(indent=2))
+        print_json(judged.result.model_dump_json(indent=2))
     else:
-        print_result(open_console(), result, tracks)
-    return dub_to_use(result)[1].status
+        print_result(open_console(), judged.result, judged.tracks)
+    return dub_to_use(judged.result)[1].status

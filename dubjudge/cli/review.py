@@ -5,27 +5,15 @@ import sys
 import threading
 import webbrowser
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
+from dubjudge.api.runs import review_server
 from dubjudge.cli.exits import Exit
-from dubjudge.cli.export_formats import FORMATS, Request
 from dubjudge.cli.output import warn
 from dubjudge.core.visible import visible
-from dubjudge.formats.timecode import Clock
-from dubjudge.store.run import Run
-
-# The exports that need no option, and so can be a link on the page.
-_DOWNLOADS = {
-    "xlsx": ("QC report, as a workbook", "qc-report.xlsx"),
-    "html": ("Report for a studio, with audio", "report.html"),
-    "pickups": ("Pickup list", "pickups.txt"),
-    "csv": ("Every finding, as CSV", "findings.csv"),
-    "jsonl": ("Everything, as JSON Lines", "audit.jsonl"),
-}
 
 
 def review(
@@ -52,17 +40,8 @@ def review(
     ] = False,
 ) -> Exit:
     """Listen to a run's findings in a browser, and decide on them."""
-    from dubjudge.review.batch_run import open_reviewable
-    from dubjudge.review.review_routes import Download
-    from dubjudge.review.server import open_server
-
-    downloads = {
-        name: Download(title, file_name, partial(_export, name))
-        for name, (title, file_name) in _DOWNLOADS.items()
-    }
     with (
-        open_reviewable(path, manifest, warn) as run,
-        open_server(run, host, port, downloads) as server,
+        review_server(path, manifest, host, port, warn) as server,
         suppress(KeyboardInterrupt),  # the usual way to finish
     ):
         print(visible(f"Reviewing {path} at {server.url(for_others=True)}"), flush=True)
@@ -74,11 +53,6 @@ def review(
             threading.Thread(target=webbrowser.open, args=(server.url(),), daemon=True).start()
         server.serve_forever()
     return Exit.DONE
-
-
-def _export(name: str, run: Run) -> bytes:
-    clock = Clock.from_json(run.setting("clock") or {})
-    return FORMATS[name].write(Request(run, run.audits(), clock, with_minor=False, out=None))
 
 
 def _has_screen() -> bool:

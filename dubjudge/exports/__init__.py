@@ -1,1 +1,1 @@
-"""Audits as files for other people and programs. Each exporter returns the bytes of its file."""
+"""A run's results as files for other people and programs. `registry` lists the formats."""

@@ -1,5 +1,6 @@
-"""Each finding, joined to its line and to what reviewers and the last delivery say of it."""
+"""What every export and page says of a finding: its line, its reviews, its time and its text."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -7,13 +8,19 @@ from dubjudge.core.audit import Audit, AuditLine
 from dubjudge.core.findings import Finding
 from dubjudge.core.kinds import kind_of
 from dubjudge.core.spans import Seconds
+from dubjudge.core.visible import visible
 from dubjudge.formats.timecode import Clock
+from dubjudge.report.facts import minutes
 
 _DECISIONS = {"confirm": "confirmed", "waive": "waived"}
+# Soft hyphens and direction marks are common in scripts, and as escapes they would be litter.
+_TYPESETTING = re.compile("[\u00ad\u061c\u200e\u200f\u202a-\u202c]")
 
 
 @dataclass(frozen=True)
-class Entry:
+class FindingEntry:
+    """A finding with its line, its reviews, and how it changed since the earlier delivery."""
+
     finding: Finding
     line: AuditLine | None
     decision: str = ""  # confirmed, waived or nothing
@@ -30,7 +37,7 @@ class Entry:
         return kind_of(self.finding.kind).is_whole_track
 
 
-def all_entries(audit: Audit) -> list[Entry]:
+def all_entries(audit: Audit) -> list[FindingEntry]:
     """The programme's findings, then each line's, then those that were fixed."""
     decisions = {found: _DECISIONS[ruling] for found, ruling in audit.rulings().items()}
     comments: dict[str, list[str]] = {}
@@ -39,9 +46,9 @@ def all_entries(audit: Audit) -> list[Entry]:
             words = f"{made.reviewer}: {made.comment}" if made.reviewer else made.comment
             comments.setdefault(made.finding_id, []).append(words)
 
-    def entry(finding: Finding, line: AuditLine | None, change: str) -> Entry:
+    def entry(finding: Finding, line: AuditLine | None, change: str) -> FindingEntry:
         said = tuple(comments.get(finding.id, ()))
-        return Entry(finding, line, decisions.get(finding.id, ""), said, change)
+        return FindingEntry(finding, line, decisions.get(finding.id, ""), said, change)
 
     changes: dict[str, str] = {}
     if audit.changes:
@@ -52,16 +59,18 @@ def all_entries(audit: Audit) -> list[Entry]:
     lines = {line.id: line for line in audit.lines}
     current = {entry.finding.id for entry in entries}
     for finding in audit.changes.fixed if audit.changes else ():
-        line = lines.get(finding.id.rsplit(":", 2)[0])
+        line = lines.get(line_id_of(finding))
         # Its id may have passed to another finding, and the decisions with it.
         is_reused = finding.id in current
         entries.append(
-            Entry(finding, line, change="fixed") if is_reused else entry(finding, line, "fixed")
+            FindingEntry(finding, line, change="fixed")
+            if is_reused
+            else entry(finding, line, "fixed")
         )
     return entries
 
 
-def open_entries(audit: Audit, *, with_minor: bool) -> list[Entry]:
+def open_entries(audit: Audit, *, with_minor: bool) -> list[FindingEntry]:
     """What somebody has to act on. A finding that a reviewer added counts as confirmed."""
     return [
         entry
@@ -81,6 +90,21 @@ def has_timecode(audit: Audit, clock: Clock) -> bool:
 def timecode(audit: Audit, clock: Clock, time_s: Seconds) -> str:
     """Empty unless the clock is known."""
     return clock.label(time_s) if has_timecode(audit, clock) else ""
+
+
+def time_label(audit: Audit, clock: Clock, time_s: Seconds) -> str:
+    """A time as both pages show it: timecode if the clock is known, or else minutes."""
+    return timecode(audit, clock, time_s) or minutes(time_s, 1)
+
+
+def line_id_of(finding: Finding) -> str:
+    """From the finding's id, which is all that ties a fixed finding to its line."""
+    return finding.id.rsplit(":", 2)[0]
+
+
+def one_line(text: str) -> str:
+    """Users' text, made safe for one line of a text file."""
+    return visible(" ".join(_TYPESETTING.sub("", text).split()))
 
 
 def _findings(audit: Audit) -> Iterator[tuple[Finding, AuditLine | None]]:

@@ -12,8 +12,7 @@ from dubjudge.core.errors import InputError
 from dubjudge.core.files import printable
 from dubjudge.core.findings import Severity
 from dubjudge.core.spans import Seconds
-from dubjudge.exports.cells import one_line
-from dubjudge.exports.entries import Entry, open_entries
+from dubjudge.exports.entries import FindingEntry, one_line, open_entries
 from dubjudge.formats.timecode import Clock, FrameRate, frame_to_label, label_to_frame
 from dubjudge.report.facts import kind_words, minutes
 
@@ -96,7 +95,7 @@ def avid(listed: MarkerList) -> bytes:
     )
 
 
-def _marker(entry: Entry) -> Marker:
+def _marker(entry: FindingEntry) -> Marker:
     finding, line = entry.finding, entry.line
     # Our own word leads each field, so that none starts with a formula, a quote or a digit.
     text = f"{kind_words(finding).capitalize()} ({finding.severity})"

@@ -7,9 +7,8 @@ from typing import Literal, NamedTuple
 from dubjudge.core.audit import Audit, AuditLine
 from dubjudge.core.kinds import kind_of
 from dubjudge.core.spans import Span
-from dubjudge.exports.cells import Cell, Table, csv_bytes, one_line
-from dubjudge.exports.entries import Entry, open_entries, timecode
-from dubjudge.exports.tables import TIME_COLUMNS, time_cells
+from dubjudge.exports.entries import FindingEntry, one_line, open_entries, timecode
+from dubjudge.exports.tables import TIME_COLUMNS, Cell, ExportTable, time_cells
 from dubjudge.formats.timecode import Clock
 from dubjudge.report.facts import NO_CHARACTER, counted, kind_words, minutes
 
@@ -27,13 +26,13 @@ _HEADINGS: dict[Action, str] = {
 _LABEL_WIDTH = len("Direction") + 2
 
 
-class _Task(NamedTuple):
+class _Pickup(NamedTuple):
     """A line to retake, with all its reasons, or one fault to mend or to listen to."""
 
     action: Action
     line: AuditLine | None
     span: Span
-    entries: Sequence[Entry]
+    entries: Sequence[FindingEntry]
 
     @property
     def character(self) -> str:
@@ -54,35 +53,33 @@ class _Task(NamedTuple):
         return [f"{kind_words(e.finding).capitalize()}: {e.review}" for e in reviewed]
 
 
-def pickups_table(audits: Sequence[Audit], clock: Clock, *, with_minor: bool = False) -> Table:
+def pickups_table(
+    audits: Sequence[Audit], clock: Clock, *, with_minor: bool = False
+) -> ExportTable:
     rows: list[list[Cell]] = [
         [
-            task.action,
-            task.character,
-            task.line.id if task.line else None,
+            pickup.action,
+            pickup.character,
+            pickup.line.id if pickup.line else None,
             audit.dub,
-            *time_cells(audit, clock, *task.span),
-            *((task.line.text, task.line.source_text) if task.line else (None, None)),
-            "\n".join(task.faults),
-            task.direction,
-            "\n".join(task.reviews),
+            *time_cells(audit, clock, *pickup.span),
+            *((pickup.line.text, pickup.line.source_text) if pickup.line else (None, None)),
+            "\n".join(pickup.faults),
+            pickup.direction,
+            "\n".join(pickup.reviews),
         ]
         for audit in audits
-        for task in _tasks(audit, with_minor)
+        for pickup in _pickups(audit, with_minor)
     ]
-    return Table(PICKUP_COLUMNS, rows)
-
-
-def pickups_csv(audits: Sequence[Audit], clock: Clock, *, with_minor: bool = False) -> bytes:
-    return csv_bytes(pickups_table(audits, clock, with_minor=with_minor))
+    return ExportTable(PICKUP_COLUMNS, rows)
 
 
 def pickups_text(audits: Sequence[Audit], clock: Clock, *, with_minor: bool = False) -> bytes:
-    pages = ("\n".join(_page(audit, clock, _tasks(audit, with_minor))) for audit in audits)
+    pages = ("\n".join(_page(audit, clock, _pickups(audit, with_minor))) for audit in audits)
     return ("\n\n\n".join(pages) + "\n").encode()
 
 
-def _action(entry: Entry) -> Action:
+def _action(entry: FindingEntry) -> Action:
     finding, kind = entry.finding, kind_of(entry.finding.kind)
     if finding.dimension is None and kind.goes_to != "editor":
         return "listen"
@@ -90,68 +87,70 @@ def _action(entry: Entry) -> Action:
     return "edit" if is_edited or entry.line is None else "retake"
 
 
-def _tasks(audit: Audit, with_minor: bool) -> list[_Task]:
+def _pickups(audit: Audit, with_minor: bool) -> list[_Pickup]:
     """Retakes by character, then the rest. Each group keeps the order of the programme."""
     entries = open_entries(audit, with_minor=with_minor)
     to_retake = (entry for entry in entries if _action(entry) == "retake")
     retakes = [
         # The actor records against the picture, so a retake has the cue's time.
-        _Task("retake", line, Span(line.start_s, line.end_s), list(reasons))
+        _Pickup("retake", line, Span(line.start_s, line.end_s), list(reasons))
         for line, reasons in groupby(to_retake, key=lambda entry: entry.line)
         if line
     ]
-    retakes.sort(key=lambda task: (not task.character, task.character.casefold(), task.character))
+    retakes.sort(
+        key=lambda pickup: (not pickup.character, pickup.character.casefold(), pickup.character)
+    )
     if audit.duration_s is not None:
         entries.sort(key=lambda entry: (not entry.is_whole_track, entry.finding.start_s))
     return retakes + [
-        _Task(action, entry.line, Span(entry.finding.start_s, entry.finding.end_s), [entry])
+        _Pickup(action, entry.line, Span(entry.finding.start_s, entry.finding.end_s), [entry])
         for action in _HEADINGS
         for entry in entries
         if action != "retake" and _action(entry) == action
     ]
 
 
-def _page(audit: Audit, clock: Clock, tasks: Sequence[_Task]) -> Iterator[str]:
-    retaken = {task.line.id for task in tasks if task.action == "retake" and task.line}
-    edits = sum(task.action == "edit" for task in tasks)
+def _page(audit: Audit, clock: Clock, pickups: Sequence[_Pickup]) -> Iterator[str]:
+    retaken = {pickup.line.id for pickup in pickups if pickup.action == "retake" and pickup.line}
+    edits = sum(pickup.action == "edit" for pickup in pickups)
     yield f"Pickups for {one_line(audit.dub)}"
     yield f"{counted(len(retaken), 'line')} to retake, {counted(edits, 'fault')} for the editor."
 
-    def section(task: _Task) -> tuple[Action, str]:
-        return task.action, task.character if task.action == "retake" else ""
+    def section(pickup: _Pickup) -> tuple[Action, str]:
+        return pickup.action, pickup.character if pickup.action == "retake" else ""
 
-    for (action, character), group in groupby(tasks, key=section):
+    for (action, character), group in groupby(pickups, key=section):
         listed = list(group)
         name = f": {one_line(character or NO_CHARACTER)}" if action == "retake" else ""
         heading = f"{_HEADINGS[action]}{name} ({len(listed)})"
         yield from ("", "", heading, "=" * min(len(heading), 80))
-        for task in listed:
+        for pickup in listed:
             yield ""
-            yield from _paragraph(task, _when(audit, clock, task), retaken)
+            yield from _paragraph(pickup, _when(audit, clock, pickup), retaken)
 
 
-def _paragraph(task: _Task, when: str, retaken: set[str]) -> Iterator[str]:
-    line, is_retake = task.line, task.action == "retake"
-    head = [line.id if line else "Programme", "" if is_retake else task.character, when]
+def _paragraph(pickup: _Pickup, when: str, retaken: set[str]) -> Iterator[str]:
+    line, is_retake = pickup.line, pickup.action == "retake"
+    head = [line.id if line else "Programme", "" if is_retake else pickup.character, when]
     if line and not is_retake and line.id in retaken:
         head.append("(also to be retaken)")
     yield "  ".join(one_line(part) for part in head if part)
     fields = [
         ("Script", line.text if line else None),
         ("Source", line.source_text if line and is_retake else None),
-        *(("Fault", fault) for fault in task.faults),
-        ("Direction" if is_retake else "Fix", task.direction),
-        *(("Review", review) for review in task.reviews),
+        *(("Fault", fault) for fault in pickup.faults),
+        ("Direction" if is_retake else "Fix", pickup.direction),
+        *(("Review", review) for review in pickup.reviews),
     ]
     yield from (f"  {name:{_LABEL_WIDTH}}{one_line(text)}" for name, text in fields if text)
 
 
-def _when(audit: Audit, clock: Clock, task: _Task) -> str:
-    if task.entries[0].is_whole_track:
+def _when(audit: Audit, clock: Clock, pickup: _Pickup) -> str:
+    if pickup.entries[0].is_whole_track:
         return ""
-    times = " - ".join(minutes(time_s, 2) for time_s in task.span)
+    times = " - ".join(minutes(time_s, 2) for time_s in pickup.span)
     if audit.duration_s is None:
-        is_placed = task.line and task.action != "retake" and any(task.span)
+        is_placed = pickup.line and pickup.action != "retake" and any(pickup.span)
         return f"{times} into its file" if is_placed else ""
-    first, last = (timecode(audit, clock, time_s) for time_s in task.span)
+    first, last = (timecode(audit, clock, time_s) for time_s in pickup.span)
     return f"{first} - {last} ({times})" if first else times

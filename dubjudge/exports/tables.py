@@ -1,13 +1,23 @@
-"""A row per finding, and a row per line."""
+"""The tables of findings and of lines, and CSV in which users' text stays text."""
 
+import csv
+import io
+import re
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from dubjudge.core.audit import Audit, AuditLine
 from dubjudge.core.spans import Seconds
-from dubjudge.exports.cells import Cell, Table, csv_bytes
-from dubjudge.exports.entries import Entry, all_entries, timecode
+from dubjudge.exports.entries import FindingEntry, all_entries, timecode
 from dubjudge.formats.timecode import Clock
 from dubjudge.report.facts import kind_words, standing, waived_ids
+
+Cell = str | float | None
+
+# What XML cannot hold, and the controls that a terminal would obey.
+_UNWRITABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
+# Spreadsheets skip white space before a formula, and Japanese ones take the full-width signs.
+_FORMULA = re.compile(r"[\t\n]|\s*[=+\-@＝＋－＠]")
 
 TIME_COLUMNS = ("timecode_in", "timecode_out", "start_s", "end_s")
 FINDING_COLUMNS = (
@@ -21,29 +31,48 @@ LINE_COLUMNS = (
 )
 
 
-def findings_csv(
-    audits: Sequence[Audit], clock: Clock, *, language: str = "", channel: str = ""
-) -> bytes:
-    return csv_bytes(findings_table(audits, clock, language=language, channel=channel))
+class ExportTable(NamedTuple):
+    columns: Sequence[str]
+    rows: Sequence[Sequence[Cell]]
+
+
+def cell_text(text: str) -> str:
+    """Text that a spreadsheet can hold. Tabs and line breaks stay; other controls are escaped."""
+    text = re.sub(r"\r\n?", "\n", text)
+    return _UNWRITABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def looks_like_formula(text: str) -> bool:
+    return _FORMULA.match(text) is not None
+
+
+def csv_bytes(table: ExportTable) -> bytes:
+    stream = io.StringIO()
+    # Quotes keep a cell whole in the readers that also split at semicolons.
+    writer = csv.writer(stream, quoting=csv.QUOTE_NONNUMERIC)
+    csv.writer(stream).writerow(table.columns)
+    writer.writerows(map(_csv_cell, row) for row in table.rows)
+    # Without the byte-order mark, Excel reads the file in the system's legacy encoding.
+    return stream.getvalue().encode("utf-8-sig")
 
 
 def findings_table(
     audits: Sequence[Audit], clock: Clock, *, language: str = "", channel: str = ""
-) -> Table:
+) -> ExportTable:
     rows = [
         _finding_row(audit, entry, clock, language, channel)
         for audit in audits
         for entry in all_entries(audit)
     ]
-    return Table(FINDING_COLUMNS, rows)
+    return ExportTable(FINDING_COLUMNS, rows)
 
 
-def lines_table(audits: Sequence[Audit], clock: Clock) -> Table:
+def lines_table(audits: Sequence[Audit], clock: Clock) -> ExportTable:
     rows = []
     for audit in audits:
         waived = waived_ids(audit)
         rows += [_line_row(audit, line, clock, waived) for line in audit.lines]
-    return Table(LINE_COLUMNS, rows)
+    return ExportTable(LINE_COLUMNS, rows)
 
 
 def time_cells(audit: Audit, clock: Clock, start_s: Seconds, end_s: Seconds) -> list[Cell]:
@@ -51,8 +80,15 @@ def time_cells(audit: Audit, clock: Clock, start_s: Seconds, end_s: Seconds) -> 
     return [*labels, round(start_s, 3), round(end_s, 3)]
 
 
+def _csv_cell(cell: Cell) -> Cell:
+    if not isinstance(cell, str):
+        return cell
+    text = cell_text(cell)
+    return f"'{text}" if looks_like_formula(text) else text
+
+
 def _finding_row(
-    audit: Audit, entry: Entry, clock: Clock, language: str, channel: str
+    audit: Audit, entry: FindingEntry, clock: Clock, language: str, channel: str
 ) -> list[Cell]:
     finding, line = entry.finding, entry.line
     return [

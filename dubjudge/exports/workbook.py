@@ -15,10 +15,16 @@ from rich.cells import cell_len
 from dubjudge.core.audit import Audit
 from dubjudge.core.findings import SEVERITIES
 from dubjudge.core.kinds import kind_of
-from dubjudge.exports.cells import Cell, Table, cell_text, looks_like_formula
 from dubjudge.exports.entries import has_timecode, open_entries
 from dubjudge.exports.pickups import pickups_table
-from dubjudge.exports.tables import findings_table, lines_table
+from dubjudge.exports.tables import (
+    Cell,
+    ExportTable,
+    cell_text,
+    findings_table,
+    lines_table,
+    looks_like_formula,
+)
 from dubjudge.formats.timecode import Clock
 from dubjudge.report import facts
 from dubjudge.report.facts import STATUSES
@@ -110,7 +116,7 @@ def _excel_text(text: str) -> str:
     return units[: 2 * (MAX_CELL_UNITS - 1)].decode("utf-16-le", "ignore") + "…"
 
 
-def _fill(sheet: Any, table: Table) -> None:
+def _fill(sheet: Any, table: ExportTable) -> None:
     for index, name in enumerate(table.columns):
         title = re.sub(r" s$", " (s)", name.replace("_", " ")).capitalize()
         _put(sheet, 1, index + 1, title, "head")

@@ -1,1 +1,1 @@
-"""Listening to a run: the review page, blind labelling, and what they export."""
+"""Listening to a run in a browser: the local server, the review page and blind labelling."""

@@ -1,4 +1,4 @@
-"""Blind labelling: which pair a listener hears next, her votes, and how they add up."""
+"""Blind labelling: which pair a listener hears next, her votes, and the page's requests."""
 
 import hashlib
 import json
@@ -6,7 +6,8 @@ import unicodedata
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import chain, zip_longest
-from typing import NamedTuple
+from typing import Any, NamedTuple
+from urllib.parse import urlencode
 from weakref import WeakKeyDictionary
 
 from pydantic import Field
@@ -15,15 +16,19 @@ from dubjudge.core.errors import InputError
 from dubjudge.core.excerpts import Excerpt
 from dubjudge.core.files import printable
 from dubjudge.core.record import Record
-from dubjudge.core.verdict import Verdict, Winner
+from dubjudge.core.verdict import QUESTIONS
 from dubjudge.core.visible import is_hidden
-from dubjudge.formats.labelled import LABEL_NAMES, WINNERS, majority
-from dubjudge.store.reviews import MIRRORED, DubPair, ListenerVote, Sampling, VoteChoice
+from dubjudge.exports.votes import VoteCount, count_votes
+from dubjudge.formats.labelled import LABEL_NAMES, WINNERS
+from dubjudge.review.responses import Fields, Response, Routes, flac_response, json_response
+from dubjudge.store.reviews import MIRRORED, DubPair, Sampling, VoteChoice
 from dubjudge.store.run import Run
 
 RANDOM_ONE_IN = 4
 MAX_NAME_CHARACTERS = 100
 _CHOICES: dict[str, VoteChoice] = {choice: choice for choice in MIRRORED}
+
+_SIDES = ("reference", "a", "b")
 
 
 class BlindClip(Record):
@@ -46,30 +51,74 @@ class BlindPair(Record):
     b: BlindClip
 
 
-class Progress(Record):
+class ListenerProgress(Record):
     voted: int
     skipped: int
     total: int
 
 
-class Tally(Record):
-    """The votes on one question about one pair. A is the dub at position `a`."""
-
-    a: int
-    b: int
-    dimension: str = Field(description="A dimension, or `overall`.")
-    votes: dict[str, int] = Field(description="For each of A, tie and B.")
-    winner: str | None = Field(description="What more than half chose, if anything.")
-    summary: str = Field(description="Such as `B, 3-0`: the votes for it, and all the others.")
-    judge: Winner
-
-
-class _Turn(NamedTuple):
+class _QueuedPair(NamedTuple):
     pair: DubPair
     sampled: Sampling
 
 
-_queues: WeakKeyDictionary[Run, tuple[str, list[_Turn]]] = WeakKeyDictionary()
+_queues: WeakKeyDictionary[Run, tuple[str, list[_QueuedPair]]] = WeakKeyDictionary()
+
+
+class _BlindAnswer(Record):
+    listener: str
+    pair: str
+    winners: dict[str, str] | None  # None skips the pair
+
+
+class BlindRoutes:
+    """The blind page's requests. No response holds a verdict, a finding or a file's name."""
+
+    def __init__(self, run: Run) -> None:
+        self._run = run
+
+    def table(self) -> Routes:
+        return {
+            ("GET", "/api/blind/next"): self._next,
+            ("GET", "/api/blind/audio"): self._audio,
+            ("POST", "/api/blind/answer"): self._answer,
+        }
+
+    def _next(self, query: Fields) -> Response:
+        listener = query.get("listener", "")
+        pair = next_pair(self._run, listener)
+        return json_response(
+            {
+                "progress": progress(self._run, listener).model_dump(),
+                "questions": QUESTIONS,
+                "pair": pair and self._describe(pair, listener),
+            }
+        )
+
+    def _describe(self, pair: BlindPair, listener: str) -> dict[str, Any]:
+        described: dict[str, Any] = {"token": pair.token, "character": pair.character}
+        for side in _SIDES:
+            clip: BlindClip = getattr(pair, side)
+            address = urlencode({"listener": listener, "pair": pair.token, "side": side})
+            described[side] = clip.model_dump(exclude={"digest"}) | {
+                "gain": self._run.clip_gain(clip.digest),
+                "audio": f"/api/blind/audio?{address}",
+            }
+        return described
+
+    def _audio(self, query: Fields) -> Response:
+        pair = next_pair(self._run, query.get("listener", ""))
+        if pair is None or pair.token != query.get("pair") or query.get("side") not in _SIDES:
+            raise InputError("That is not this listener's pair any more; reload the page.")
+        return flac_response(self._run.clip_flac(getattr(pair, query["side"]).digest))
+
+    def _answer(self, fields: Fields) -> Response:
+        answer = _BlindAnswer.model_validate(fields)
+        if answer.winners is None:
+            skip_pair(self._run, answer.listener, answer.pair)
+        else:
+            record_vote(self._run, answer.listener, answer.pair, answer.winners)
+        return json_response({})
 
 
 def next_pair(run: Run, listener: str) -> BlindPair | None:
@@ -95,7 +144,7 @@ def next_pair(run: Run, listener: str) -> BlindPair | None:
 def record_vote(run: Run, listener: str, token: str, winners: Mapping[str, str | None]) -> None:
     """`winners` names the sides as she heard them. A later vote on a pair replaces her earlier."""
     name = _name(listener)
-    pair, sampled = _turn_of(run, name, token)
+    pair, sampled = _queued_pair_of(run, name, token)
     chosen: dict[str, VoteChoice] = {}
     for question, side in winners.items():
         if question not in LABEL_NAMES:
@@ -113,17 +162,17 @@ def record_vote(run: Run, listener: str, token: str, winners: Mapping[str, str |
 def skip_pair(run: Run, listener: str, token: str) -> None:
     """She is not given it again, unless its audio changes."""
     name = _name(listener)
-    pair, _ = _turn_of(run, name, token)
+    pair, _ = _queued_pair_of(run, name, token)
     run.skip(pair.line_id, pair.a, pair.b, name)
 
 
-def progress(run: Run, listener: str) -> Progress:
+def progress(run: Run, listener: str) -> ListenerProgress:
     answered, queue = run.answers(_name(listener)), _queue(run)
     counts = Counter(answered.get(pair[:3]) for pair, _ in queue)
-    return Progress(voted=counts[True], skipped=counts[False], total=len(queue))
+    return ListenerProgress(voted=counts[True], skipped=counts[False], total=len(queue))
 
 
-def tallies(run: Run, line_id: str) -> list[Tally]:
+def tallies(run: Run, line_id: str) -> list[VoteCount]:
     """One for each pair of the line's dubs and each question that somebody answered."""
     votes = run.votes(line_id)
     return [
@@ -133,64 +182,36 @@ def tallies(run: Run, line_id: str) -> list[Tally]:
     ]
 
 
-def count_votes(votes: Sequence[ListenerVote], verdict: Verdict) -> list[Tally]:
-    """Of one pair."""
-    judged: dict[str, Winner] = {name: each.winner for name, each in verdict.dimensions.items()}
-    judged["overall"] = verdict.overall.winner
-    counted = []
-    for question in LABEL_NAMES:
-        sides = [side for vote in votes for name, side in vote.winners.items() if name == question]
-        if not sides:
-            continue
-        counts = {side: sum(each == side for each in sides) for side in WINNERS}
-        if winner := majority(counts):
-            summary = f"{winner}, {counts[winner]}-{len(sides) - counts[winner]}"
-        else:
-            summary = "split: " + ", ".join(f"{side} {n}" for side, n in counts.items() if n)
-        counted.append(
-            Tally(
-                a=votes[0].a,
-                b=votes[0].b,
-                dimension=question,
-                votes=counts,
-                winner=winner,
-                summary=summary,
-                judge=judged[question],
-            )
-        )
-    return counted
-
-
-def _queue(run: Run) -> list[_Turn]:
+def _queue(run: Run) -> list[_QueuedPair]:
     revision = run.revision
     if (kept := _queues.get(run)) is None or kept[0] != revision:
         kept = _queues[run] = (revision, _in_order(run.pairs()))
     return kept[1]
 
 
-def _in_order(pairs: Sequence[DubPair]) -> list[_Turn]:
+def _in_order(pairs: Sequence[DubPair]) -> list[_QueuedPair]:
     """One order for every listener, so that their votes fall on the same pairs.
 
     The random share is drawn first, from all the pairs. Drawn from those that the unsure ones
     leave, it would hold too many easy pairs and flatter the judge.
     """
     shuffled = sorted(pairs, key=lambda pair: _hash("draw", *pair[:3]))
-    drawn = [_Turn(pair, "random") for pair in shuffled[: -(-len(pairs) // RANDOM_ONE_IN)]]
+    drawn = [_QueuedPair(pair, "random") for pair in shuffled[: -(-len(pairs) // RANDOM_ONE_IN)]]
     # The judge has no preference between two copies of one clip, but nobody can teach it one.
     rest = sorted(shuffled[len(drawn) :], key=lambda p: (_is_one_clip(p), abs(p.p_a - 0.5)))
-    unsure, step = [_Turn(pair, "unsure") for pair in rest], RANDOM_ONE_IN - 1
+    unsure, step = [_QueuedPair(pair, "unsure") for pair in rest], RANDOM_ONE_IN - 1
     rounds = zip_longest(*(unsure[start::step] for start in range(step)), drawn)
-    return [turn for turn in chain.from_iterable(rounds) if turn]
+    return [queued for queued in chain.from_iterable(rounds) if queued]
 
 
 def _is_one_clip(pair: DubPair) -> bool:
     return pair.digests[1] == pair.digests[2]
 
 
-def _turn_of(run: Run, listener: str, token: str) -> _Turn:
-    for turn in _queue(run):
-        if _token(turn.pair, listener) == token:
-            return turn
+def _queued_pair_of(run: Run, listener: str, token: str) -> _QueuedPair:
+    for queued in _queue(run):
+        if _token(queued.pair, listener) == token:
+            return queued
     raise InputError("That pair was not given to this listener, or its audio has changed since.")
 
 

@@ -1,24 +1,30 @@
-"""What the page needs for its list and overview: a row per line, and per programme finding."""
+"""The review page's data as JSON: its list of rows, and the detail of one row."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any
 
 from dubjudge.core.audit import Audit, AuditLine
+from dubjudge.core.excerpts import Excerpt, Playback
 from dubjudge.core.findings import Finding
 from dubjudge.core.kinds import DIMENSIONS, KINDS, kind_of
 from dubjudge.core.verdict import Status
-from dubjudge.exports.entries import has_timecode
+from dubjudge.exports.entries import line_id_of, time_label
 from dubjudge.formats.timecode import Clock
-from dubjudge.report.facts import minutes, short_name
+from dubjudge.report.facts import short_name
+from dubjudge.review.blind import tallies
 from dubjudge.store.reviews import Location, status_of
 from dubjudge.store.revisions import Snapshot
+from dubjudge.store.run import Run
 
 Json = dict[str, Any]
 
 
 class Listing:
-    """A row's key is `line/ID`, or `DUB/ID` for a finding that belongs to no line."""
+    """The page's list: a row per line, and one per finding that belongs to no line.
+
+    A row's key is `line/ID` for the first sort, and `DUB/ID` for the second.
+    """
 
     def __init__(self, snapshot: Snapshot, clock: Clock) -> None:
         self.snapshot = snapshot
@@ -65,10 +71,8 @@ class Listing:
         found = self.programme_finding(key)
         return found and self._programme_row(key, *found)
 
-    def time_label(self, audit: Audit) -> Callable[[float], str]:
-        if has_timecode(audit, self._clock):
-            return self._clock.label
-        return lambda time_s: minutes(time_s, 1)
+    def time_label(self, audit: Audit, time_s: float) -> str:
+        return time_label(audit, self._clock, time_s)
 
     def _with_rows(self, keys: Iterable[str]) -> Json:
         return {
@@ -87,7 +91,7 @@ class Listing:
             "key": key,
             "id": first.id,
             "start_s": first.start_s,
-            "time": "" if audit.duration_s is None else self.time_label(audit)(first.start_s),
+            "time": "" if audit.duration_s is None else self.time_label(audit, first.start_s),
             "character": first.character,
             "texts": list(
                 dict.fromkeys(text for _, line in present if (text := line.text or line.transcript))
@@ -106,7 +110,7 @@ class Listing:
             "key": key,
             "id": None,
             "start_s": finding.start_s if is_placed else -1,
-            "time": self.time_label(audit)(finding.start_s) if is_placed else "",
+            "time": self.time_label(audit, finding.start_s) if is_placed else "",
             "character": None,
             "texts": [finding.message],
             "source_text": None,
@@ -143,3 +147,82 @@ class Listing:
                 "new": len(changes.new),
             },
         }
+
+
+def describe_row(run: Run, listing: Listing, key: str) -> Json | None:
+    """All that the page shows of the selected row, or None if there is no such row."""
+    if (row := listing.row(key)) is None:
+        return None
+    if found := listing.programme_finding(key):
+        dub, finding = found
+        playbacks = [run.playback(dub, finding.id)]
+        sides, pairs = [_side(run, listing, dub, [finding], playbacks[0])], []
+    else:
+        lines = {dub: line for dub, line in enumerate(listing.lines_of(row["id"])) if line}
+        playbacks = [run.playback(dub, row["id"]) for dub in lines]
+        sides = [
+            _side(run, listing, dub, line.findings, playback) | _of_line(listing, dub, line)
+            for (dub, line), playback in zip(lines.items(), playbacks, strict=True)
+        ]
+        pairs = _pairs(run, row["id"])
+    heard: Sequence[Playback] = [playback for playback in playbacks if playback]
+    return {
+        "row": row,
+        "reference": _excerpt(run, next((h.reference for h in heard if h.reference), None)),
+        "anchor": next((h.anchor.model_dump() for h in heard if h.anchor), None),
+        "sides": sides,
+        "pairs": pairs,
+    }
+
+
+def _side(
+    run: Run, listing: Listing, dub: int, findings: Iterable[Finding], playback: Playback | None
+) -> Json:
+    judged = playback.model_dump(include={"observations", "scores"}) if playback else {}
+    return judged | {
+        "dub": dub,
+        "excerpt": _excerpt(run, playback.dub if playback else None),
+        "findings": [_finding(listing, dub, finding) for finding in findings],
+    }
+
+
+def _of_line(listing: Listing, dub: int, line: AuditLine) -> Json:
+    audit = listing.snapshot.audits[dub]
+    fixed = audit.changes.fixed if audit.changes else ()
+    return line.model_dump(include={"text", "transcript", "notes", "start_s", "end_s"}) | {
+        "is_preferred": line.preferred == audit.dub,
+        "fixed": [f.model_dump() for f in fixed if line_id_of(f) == line.id],
+    }
+
+
+def _finding(listing: Listing, dub: int, finding: Finding) -> Json:
+    audit = listing.snapshot.audits[dub]
+    is_placed = not kind_of(finding.kind).is_whole_track
+    return finding.model_dump() | {
+        "dub": dub,
+        "time": listing.time_label(audit, finding.start_s) if is_placed else "",
+        "ruling": listing.ruling(dub, finding),
+        "is_new": finding.id in listing.new_ids[dub],
+        "decisions": [d.model_dump() for d in audit.decisions if d.finding_id == finding.id],
+    }
+
+
+def _pairs(run: Run, line_id: str) -> list[Json]:
+    """Each verdict, with what listeners made of the same pair."""
+    votes = tallies(run, line_id)
+    return [
+        verdict.model_dump(include={"dimensions", "overall"})
+        | {"a": a, "b": b}
+        | {"votes": {t.dimension: t.summary for t in votes if (t.a, t.b) == (a, b)}}
+        for _, a, b, verdict in run.comparisons(line_id)
+    ]
+
+
+def _excerpt(run: Run, excerpt: Excerpt | None) -> Json | None:
+    if excerpt is None:
+        return None
+    return excerpt.model_dump(exclude={"digest"}) | {
+        "gain": run.clip_gain(excerpt.digest),
+        "audio": f"/api/audio?clip={excerpt.digest}",
+        "pitch": f"/api/pitch?clip={excerpt.digest}",
+    }

@@ -1,29 +1,133 @@
-"""The review server: one run, on one address."""
+"""The review server: it serves one run's pages and routes on one address."""
 
 import ipaddress
+import json
 import os
 import socket
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from functools import partial
+from http import HTTPStatus
+from http.server import BaseHTTPRequestHandler
 from pathlib import Path
 from socketserver import ThreadingTCPServer
 from typing import Any
+from urllib.parse import parse_qsl
 
-from dubjudge.core.errors import InputError
+from pydantic import ValidationError
+
+from dubjudge.core.errors import DubjudgeError, InputError
 from dubjudge.core.files import printable
+from dubjudge.core.visible import describe_error
+from dubjudge.models.store import cache_folder
+from dubjudge.review import wavesurfer
 from dubjudge.review.access import Access
-from dubjudge.review.assets import MEDIA_TYPES, page_files
-from dubjudge.review.blind_routes import BlindRoutes
-from dubjudge.review.handler import Handler
-from dubjudge.review.replies import Fields, Reply, Routes
-from dubjudge.review.review_routes import Download, ReviewRoutes
-from dubjudge.store.revisions import RunFollower
+from dubjudge.review.blind import BlindRoutes
+from dubjudge.review.responses import Fields, Response, Routes, error_response
+from dubjudge.review.routes import ReviewRoutes
+from dubjudge.store.revisions import RunFollower, StaleError
 from dubjudge.store.run import Run
+
+_STATIC = Path(__file__).parent / "static"
+_PAGES = {"/": _STATIC / "review.html", "/blind": _STATIC / "blind.html"}
+# Not `mimetypes`, which on Windows can give a script a type that browsers refuse.
+_MEDIA_TYPES = {
+    ".html": "text/html; charset=utf-8",
+    ".css": "text/css; charset=utf-8",
+    ".js": "text/javascript; charset=utf-8",
+    ".svg": "image/svg+xml",
+}
+
+_MAX_BODY_BYTES = 100_000
+_POLICY = (
+    f"default-src 'none'; script-src 'self'; style-src 'self' '{wavesurfer.STYLE_HASH}'; "
+    "img-src 'self'; connect-src 'self'; base-uri 'none'; form-action 'none'; "
+    "frame-ancestors 'none'"
+)
+_HEADERS = (
+    ("Content-Security-Policy", _POLICY),
+    ("Cross-Origin-Resource-Policy", "same-origin"),
+    ("X-Content-Type-Options", "nosniff"),
+    ("Referrer-Policy", "same-origin"),
+    ("Cache-Control", "no-store"),  # unreleased audio must not linger in a browser's cache
+)
 
 # The same each time, so that an open page finds a restarted server and saves what it holds.
 USUAL_PORT = 8740
+
+
+class _Handler(BaseHTTPRequestHandler):
+    """One connection: checks each request, routes it, and sends the response."""
+
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+    timeout = 60
+
+    def __init__(self, *arguments: Any, access: Access, routes: Routes) -> None:
+        self._access = access
+        self._routes = routes
+        super().__init__(*arguments)
+
+    def do_GET(self) -> None:
+        try:
+            response = self._respond()
+        except StaleError as error:
+            response = error_response(HTTPStatus.CONFLICT, str(error))
+        except InputError as error:
+            response = error_response(HTTPStatus.BAD_REQUEST, str(error))
+        except ValidationError as error:
+            first = error.errors()[0]
+            cause = f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
+            response = error_response(HTTPStatus.BAD_REQUEST, printable(cause))
+        except Exception as error:  # a full disk, say: the page shows it, and tries again
+            response = error_response(HTTPStatus.INTERNAL_SERVER_ERROR, describe_error(error))
+        self._send(response)
+
+    def do_POST(self) -> None:
+        self.do_GET()
+
+    def log_message(self, format: str, *args: Any) -> None:
+        """Addresses hold the token and the script's line ids, so none is logged."""
+
+    def _respond(self) -> Response:
+        path, _, query_text = self.path.partition("?")
+        query, is_write = dict(parse_qsl(query_text)), self.command == "POST"
+        access, is_page = self._access, path in _PAGES
+        if cause := access.refusal(self.headers, is_write=is_write, is_page=is_page):
+            return error_response(HTTPStatus.FORBIDDEN, cause)
+        if is_page and access.token and access.is_token(query.get("token", "")):
+            # Move the token out of the address bar.
+            onward = (("Set-Cookie", access.cookie), ("Location", path))
+            return Response(b"", "text/plain", HTTPStatus.SEE_OTHER, onward)
+        if not access.has_cookie(self.headers):
+            cause = "Open the address that `dubjudge review` printed, with its token."
+            return error_response(HTTPStatus.UNAUTHORIZED, cause)
+        if (route := self._routes.get((self.command, path))) is None:
+            return error_response(HTTPStatus.NOT_FOUND, "There is nothing at this address.")
+        return route(self._body() if is_write else query)
+
+    def _body(self) -> Fields:
+        try:
+            length = int(self.headers.get("Content-Length", ""))
+            if not 0 <= length <= _MAX_BODY_BYTES:
+                raise InputError(f"A request may hold up to {_MAX_BODY_BYTES} bytes.")
+            fields = json.loads(self.rfile.read(length))
+            # Half of an emoji is valid JSON, and once saved would stop every export as UTF-8.
+            return json.loads(json.dumps(fields, ensure_ascii=False).encode(errors="replace"))
+        except (ValueError, RecursionError) as error:
+            raise InputError("The request is not JSON.") from error
+
+    def _send(self, response: Response) -> None:
+        self.send_response(response.status)
+        self.send_header("Content-Type", response.media_type)
+        self.send_header("Content-Length", str(len(response.body)))
+        for name, value in (*_HEADERS, *response.headers):
+            self.send_header(name, value)
+        if response.status != HTTPStatus.OK:  # an unread body would pass for the next request
+            self.send_header("Connection", "close")
+        self.end_headers()
+        self.wfile.write(response.body)
 
 
 class Server(ThreadingTCPServer):
@@ -34,10 +138,10 @@ class Server(ThreadingTCPServer):
     def __init__(self, host: str, port: int, routes: Routes) -> None:
         found = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
         self.address_family, *_, address = min(found, key=lambda each: each[0])  # IPv4 first
-        super().__init__(address, Handler)  # type: ignore[arg-type]
+        super().__init__(address, _Handler)  # type: ignore[arg-type]
         self._address, port = self.socket.getsockname()[:2]
         self.access = Access.for_server(host, self._address, port)
-        self.RequestHandlerClass = partial(Handler, access=self.access, routes=routes)
+        self.RequestHandlerClass = partial(_Handler, access=self.access, routes=routes)
 
     def url(self, *, for_others: bool = False) -> str:
         name = self.access.host
@@ -51,17 +155,43 @@ class Server(ThreadingTCPServer):
             super().handle_error(request, client_address)
 
 
+def page_files() -> dict[str, Path]:
+    """The page's files by address. No other is served, so no address leads out of their folders."""
+    folders = {"static": _STATIC, "vendor": _library_folder()}
+    return _PAGES | {
+        f"/{prefix}/{file.name}": file
+        for prefix, folder in folders.items()
+        for file in folder.iterdir()
+        if file.suffix in _MEDIA_TYPES and file not in _PAGES.values()
+    }
+
+
 @contextmanager
 def open_server(
-    run: Run, host: str, port: int | None, downloads: Mapping[str, Download]
+    run: Run, host: str, port: int | None, warn: Callable[[str], None]
 ) -> Iterator[Server]:
     """Listening, and ready for `serve_forever`. With no port: the usual one, or else any."""
     routes: Routes = {("GET", path): partial(_file, file) for path, file in page_files().items()}
     with closing(RunFollower(run.folder)) as follower:
         follower.snapshot()  # refuses a damaged run now, and spares the first page the wait
-        routes |= ReviewRoutes(run, follower, downloads).table() | BlindRoutes(run).table()
+        routes |= ReviewRoutes(run, follower, warn).table() | BlindRoutes(run).table()
         with _listen(host, port, routes) as server:
             yield server
+
+
+def _library_folder() -> Path:
+    if wavesurfer.is_in(wavesurfer.SHIPPED):
+        return wavesurfer.SHIPPED
+    folder = cache_folder() / wavesurfer.FOLDER_NAME
+    try:
+        wavesurfer.fetch(folder)
+    except OSError as error:
+        raise DubjudgeError(
+            f"The page needs wavesurfer.js {wavesurfer.VERSION}, which could not be fetched "
+            f"({printable(error)}); go online or set NPM_CONFIG_REGISTRY to a mirror, "
+            "and run this again."
+        ) from error
+    return folder
 
 
 def _listen(host: str, port: int | None, routes: Routes) -> Server:
@@ -78,5 +208,5 @@ def _listen(host: str, port: int | None, routes: Routes) -> Server:
         ) from error
 
 
-def _file(file: Path, _: Fields) -> Reply:
-    return Reply(file.read_bytes(), MEDIA_TYPES[file.suffix])
+def _file(file: Path, _: Fields) -> Response:
+    return Response(file.read_bytes(), _MEDIA_TYPES[file.suffix])

@@ -191,6 +191,10 @@ class Run:
             reviews = read_reviews(sql, "dub = ? AND line_id = ?", dub, line_id)
             return reviewed(head.model_copy(update={"lines": (line,)}), dub, reviews).lines[0]
 
+    def has_finding(self, dub: int, finding_id: str) -> bool:
+        with self._database.transaction() as sql:
+            return self._locate_finding(sql, dub, finding_id) is not None
+
     def playback(self, dub: int, id: str) -> Playback | None:
         """The clips kept of a line, or of a finding that belongs to no line, by its id."""
         with self._database.transaction() as sql:
@@ -236,18 +240,9 @@ class Run:
         """Record a decision on a finding that was measured, or that a reviewer added."""
         name = decision.finding_id
         with self._database.transaction(write=True) as sql:
-            head = self._require_dub(sql, dub)
-            line = read_line_with(sql, dub, name)
-            finding = next((f for f in (line or head).findings if f.id == name), None)
-            if finding:
-                subject = describe_subject([head], line, finding)
-                location = Location(dub, line.id if line else None, name)
-            else:
-                condition = "kind = 'finding' AND dub = ? AND finding_id = ?"
-                added = next(iter(read_reviews(sql, condition, dub, name)), None)
-                if not added or not added.location:
-                    raise refusal(self.folder, f'dub {dub} has no finding "{printable(name)}"')
-                finding, subject, location = added.finding(), added.subject, added.location
+            if (found := self._locate_finding(sql, dub, name)) is None:
+                raise refusal(self.folder, f'dub {dub} has no finding "{printable(name)}"')
+            finding, subject, location = found
             body = {"decision": decision.model_dump(), "severity": finding.severity}
             append_review(sql, "decision", body, subject, location)
 
@@ -335,6 +330,20 @@ class Run:
             location = Location(a, line_id, other_dub=b)
             body = {kind: entry, "clips": clips_heard(sql, location)}
             append_review(sql, kind, body, describe_subject(heads, lines[0]), location)
+
+    def _locate_finding(
+        self, sql: Connection, dub: int, name: str
+    ) -> tuple[Finding, dict[str, Any], Location] | None:
+        """A finding, with the subject and the location that a review of it gets."""
+        head = self._require_dub(sql, dub)
+        line = read_line_with(sql, dub, name)
+        if finding := next((f for f in (line or head).findings if f.id == name), None):
+            location = Location(dub, line.id if line else None, name)
+            return finding, describe_subject([head], line, finding), location
+        added = read_reviews(sql, "kind = 'finding' AND dub = ? AND finding_id = ?", dub, name)
+        if added and added[0].location:
+            return added[0].finding(), added[0].subject, added[0].location
+        return None
 
     def _require_dub(self, sql: Connection, dub: int) -> Audit:
         """The dub's audit without its lines."""

@@ -5,9 +5,9 @@ from pathlib import Path
 import openpyxl
 import pytest
 
-from dubjudge.cli.export import FORMATS
 from dubjudge.cli.main import run
 from dubjudge.core.audit import Audit
+from dubjudge.exports.registry import FORMATS
 from dubjudge.store.run import Run
 from tests.exports.test_markers import CLOCK, EXAMPLES
 from tests.store import builders

@@ -7,8 +7,8 @@ import pytest
 from openpyxl.utils.escape import unescape
 
 from dubjudge.core.kinds import KINDS
-from dubjudge.exports.pickups import pickups_csv, pickups_text
-from dubjudge.exports.tables import findings_csv
+from dubjudge.exports.pickups import pickups_table, pickups_text
+from dubjudge.exports.tables import csv_bytes, findings_table
 from dubjudge.exports.workbook import qc_workbook
 from dubjudge.formats.timecode import Clock
 from tests.exports.audits import audit, audit_saying, decision, episode, finding, line
@@ -27,6 +27,14 @@ REVIEWED = audit(
     ],
     changes={"fixed": [finding("2:b", "hum")], "remaining": ["1:flat:1"], "new": ["1:click:1"]},
 )
+
+
+def findings_csv(audits, clock):
+    return csv_bytes(findings_table(audits, clock))
+
+
+def pickups_csv(audits, clock):
+    return csv_bytes(pickups_table(audits, clock))
 
 
 def read_csv(data):

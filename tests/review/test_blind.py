@@ -73,11 +73,11 @@ def test_a_skip_is_one_listeners_and_lasts_until_the_audio_changes(run):
     blind.skip_pair(run, "one", pair.token)
     assert blind.next_pair(run, "two").line_id == pair.line_id
     assert len(vote_through(run, "one")) == 7
-    assert blind.progress(run, "one") == blind.Progress(voted=7, skipped=1, total=8)
+    assert blind.progress(run, "one") == blind.ListenerProgress(voted=7, skipped=1, total=8)
     assert blind.tallies(run, pair.line_id) == []
 
     publish(run.folder, retaken={pair.line_id})
-    assert blind.progress(run, "one") == blind.Progress(voted=7, skipped=0, total=8)
+    assert blind.progress(run, "one") == blind.ListenerProgress(voted=7, skipped=0, total=8)
     assert blind.next_pair(run, "one").line_id == pair.line_id
     with pytest.raises(InputError, match="audio has changed"):
         blind.record_vote(run, "one", pair.token, {"overall": "A"})
@@ -91,7 +91,7 @@ def test_a_later_vote_replaces_hers_and_a_split_has_no_winner(run):
     blind.record_vote(run, "two", theirs.token, {"speaker": side_of(run, theirs, 0)})
     (tally,) = blind.tallies(run, mine.line_id)
     assert (tally.winner, tally.summary, tally.judge) == (None, "split: A 1, tie 1", "unknown")
-    assert blind.progress(run, "one") == blind.Progress(voted=1, skipped=0, total=8)
+    assert blind.progress(run, "one") == blind.ListenerProgress(voted=1, skipped=0, total=8)
 
 
 @pytest.mark.parametrize(

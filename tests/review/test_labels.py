@@ -6,8 +6,8 @@ import pytest
 
 from dubjudge.audio.decode import load_clip
 from dubjudge.cli.main import run as command
+from dubjudge.exports.votes import wav_bytes
 from dubjudge.formats.labelled import read_labelled
-from dubjudge.review.labels import wav_bytes
 from dubjudge.store.run import Run
 from tests.review.test_batch_run import ROWS, judged, opened, write_audio, write_batch
 from tests.review.test_blind import publish

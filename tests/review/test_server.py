@@ -8,7 +8,8 @@ import pytest
 
 from dubjudge.cli.main import run as run_command
 from dubjudge.core.errors import DubjudgeError
-from dubjudge.review import assets, wavesurfer
+from dubjudge.review import wavesurfer
+from dubjudge.review.server import page_files
 from dubjudge.store.run import Run
 from tests.review.browsing import serve
 from tests.review.episodes import decisions, episode, publish
@@ -112,5 +113,5 @@ def test_a_library_with_another_hash_is_refused_with_what_to_do(tmp_path, monkey
     monkeypatch.setenv("NPM_CONFIG_REGISTRY", tmp_path.as_uri())
     monkeypatch.setenv("DUBJUDGE_CACHE", str(tmp_path / "cache"))
     with pytest.raises(DubjudgeError, match=r"expected hash.*NPM_CONFIG_REGISTRY"):
-        assets.page_files()
+        page_files()
     assert not (tmp_path / "cache").exists()

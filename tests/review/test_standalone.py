@@ -8,8 +8,8 @@ import soundfile
 
 from dubjudge.audio.clip import Clip
 from dubjudge.cli.main import run as command
-from dubjudge.review import standalone
-from dubjudge.review.standalone_sound import mp3_url
+from dubjudge.exports import standalone
+from dubjudge.exports.standalone import mp3_url
 from dubjudge.store.run import Run
 from tests.store import builders
 from tests.store.builders import finding, line

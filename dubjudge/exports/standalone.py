@@ -2,25 +2,36 @@
 
 import base64
 import hashlib
+import io
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
+import numpy as np
+
+from dubjudge.audio.clip import Clip
+from dubjudge.audio.resample import resample
 from dubjudge.core.audit import Audit, AuditLine
 from dubjudge.core.excerpts import Excerpt
 from dubjudge.core.findings import SEVERITIES
 from dubjudge.core.visible import visible
-from dubjudge.exports.entries import Entry, all_entries, timecode
+from dubjudge.exports.entries import FindingEntry, all_entries, time_label
 from dubjudge.formats.timecode import Clock
 from dubjudge.report import facts
-from dubjudge.review.standalone_sound import HEIGHT, WIDTH, mp3_url, outline
 from dubjudge.store.run import Run
 
 # With the text, and encoded once more by mail, this still passes a common limit of 25 MB.
 MAX_AUDIO_MB = 15
 _FILES = Path(__file__).parent / "standalone_files"
+
+# A waveform's size, in its SVG's own units.
+_WAVE_WIDTH, _WAVE_HEIGHT = 400, 40
+
+_MP3_RATES_HZ = (8000, 11025, 12000, 16000, 22050, 24000, 32000, 44100, 48000)
+# From 0 (best) to 1. Coarser coding adds faults of its own to those that are being shown.
+_COMPRESSION = 0.3
 
 
 class _Sound(NamedTuple):
@@ -35,7 +46,7 @@ class _Card:
 
     dub: int
     line: AuditLine | None
-    entries: list[Entry]
+    entries: list[FindingEntry]
     sounds: list[_Sound] = field(default_factory=list)
     excerpt: Excerpt | None = None  # the dub's, once it is among the sounds
     axis_s: float = 0.0
@@ -43,15 +54,15 @@ class _Card:
 
     @property
     def urgency(self) -> tuple[int, int]:
-        """The least is the worst."""
+        """A sort key that puts the worst card first."""
         levels = [SEVERITIES.index(e.finding.severity) for e in self.standing]
         return -max(levels, default=0), -sum(levels)
 
     @property
-    def standing(self) -> list[Entry]:
+    def standing(self) -> list[FindingEntry]:
         return [entry for entry in self.entries if entry.decision != "waived"]
 
-    def span_s(self, entry: Entry) -> tuple[float, float] | None:
+    def span_s(self, entry: FindingEntry) -> tuple[float, float] | None:
         """Where a finding lies in the dub's clip, if that is in the page."""
         if (clip := self.excerpt) is None or entry.is_whole_track:
             return None
@@ -79,10 +90,10 @@ def standalone_page(
     warn: Callable[[str], None],
 ) -> bytes:
     """`audits` are some or all of the run's. The worst lines get their audio first."""
-    everyone = run.audits()
-    names = _short_names([audit.dub for audit in everyone])
-    positions = [[each.dub for each in everyone].index(audit.dub) for audit in audits]
-    if len(audits) == len(everyone):  # two of them may have one name
+    paths = run.dub_names()
+    names = _short_names(paths)
+    positions = [paths.index(audit.dub) for audit in audits]
+    if len(audits) == len(paths):  # two of them may have one name
         positions = list(range(len(audits)))
     sections = [
         _section(dub, audit, names[dub], with_minor)
@@ -102,8 +113,32 @@ def standalone_page(
     return _render(sections, clock, left_out).encode()
 
 
+def mp3_url(clip: Clip) -> str:
+    """The clip as MP3 in a data URL, at its own level unless that passes full scale.
+
+    The file's header lets players drop the encoder's lead-in, so that times stay true.
+    """
+    import soundfile
+
+    rate_hz = next((rate for rate in _MP3_RATES_HZ if rate >= clip.rate_hz), _MP3_RATES_HZ[-1])
+    samples = resample(clip.samples, clip.rate_hz, rate_hz)
+    samples = samples / max(1.0, np.abs(samples).max(initial=0))
+    # A player refuses a file of less than a few frames.
+    samples = np.pad(samples, (0, max(0, rate_hz // 4 - len(samples))))
+    file = io.BytesIO()
+    soundfile.write(
+        file,
+        samples,
+        rate_hz,
+        format="MP3",
+        compression_level=_COMPRESSION,
+        bitrate_mode="VARIABLE",
+    )
+    return f"data:audio/mpeg;base64,{base64.b64encode(file.getvalue()).decode()}"
+
+
 def _section(dub: int, audit: Audit, name: str, with_minor: bool) -> _Section:
-    by_line: dict[str | None, list[Entry]] = defaultdict(list)
+    by_line: dict[str | None, list[FindingEntry]] = defaultdict(list)
     for entry in all_entries(audit):
         if entry.change != "fixed":
             by_line[entry.line.id if entry.line else None].append(entry)
@@ -124,7 +159,7 @@ def _is_open(card: _Card, with_minor: bool) -> bool:
 
 
 def _add_sound(run: Run, card: _Card, room: int) -> int:
-    """Returns the bytes that it needs. Once a card has not fitted, no later one is encoded."""
+    """Give a card its audio if that fits in `room` bytes, and return the audio's size."""
     playback = run.playback(card.dub, card.line.id if card.line else card.entries[0].finding.id)
     sides = {"reference": playback.reference, "dub": playback.dub} if playback else {}
     excerpts = {side: excerpt for side, excerpt in sides.items() if excerpt and excerpt.duration_s}
@@ -132,7 +167,7 @@ def _add_sound(run: Run, card: _Card, room: int) -> int:
         return 0
     card.axis_s = max(excerpt.duration_s for excerpt in excerpts.values())
     clips = {side: run.clip(e.digest) for side, e in excerpts.items()} if room > 0 else {}
-    sounds = [_Sound(side, mp3_url(c), outline(c, card.axis_s)) for side, c in clips.items()]
+    sounds = [_Sound(side, mp3_url(c), _outline(c, card.axis_s)) for side, c in clips.items()]
     size = sum(len(sound.url) + len(sound.outline) for sound in sounds)
     card.is_over_limit = size >= room
     if not card.is_over_limit:
@@ -153,9 +188,6 @@ def _short_names(paths: Sequence[str]) -> list[str]:
 def _render(sections: Sequence[_Section], clock: Clock, left_out: int) -> str:
     from jinja2 import Environment, StrictUndefined
     from markupsafe import Markup
-
-    def when(audit: Audit, time_s: float) -> str:
-        return timecode(audit, clock, time_s) or facts.minutes(time_s, 1)
 
     def shown(value: object) -> object:
         if isinstance(value, str) and not isinstance(value, Markup) and not value.isprintable():
@@ -181,9 +213,9 @@ def _render(sections: Sequence[_Section], clock: Clock, left_out: int) -> str:
         left_out=left_out,
         limit_mb=MAX_AUDIO_MB,
         facts=facts,
-        when=when,
-        width=WIDTH,
-        height=HEIGHT,
+        when=lambda audit, time_s: time_label(audit, clock, time_s),
+        width=_WAVE_WIDTH,
+        height=_WAVE_HEIGHT,
         style=Markup(style),
         script=Markup(script),
         style_hash=_csp_hash(style),
@@ -193,3 +225,19 @@ def _render(sections: Sequence[_Section], clock: Clock, left_out: int) -> str:
 
 def _csp_hash(text: str) -> str:
     return f"sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}"
+
+
+def _outline(clip: Clip, axis_s: float) -> str:
+    """An SVG path of the peaks, as tall as the picture, on an axis of `axis_s` seconds."""
+    size = np.abs(clip.samples)
+    if not size.any():
+        return ""
+    columns = min(len(size), max(1, round(_WAVE_WIDTH * clip.duration_s / axis_s)))
+    peaks = np.maximum.reduceat(size, np.arange(columns) * len(size) // columns)
+    # The root lifts soft sounds, such as noise in a pause, into view.
+    heights = np.rint((peaks / peaks.max()) ** 0.7 * (_WAVE_HEIGHT / 2 - 1)).astype(int)
+    edge = [f"{x} {_WAVE_HEIGHT // 2 - height}" for x, height in enumerate(heights)]
+    edge += [
+        f"{x} {_WAVE_HEIGHT // 2 + height}" for x, height in reversed(list(enumerate(heights)))
+    ]
+    return f"M{' '.join(edge)}Z"

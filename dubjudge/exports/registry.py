@@ -1,0 +1,148 @@
+"""Every export format. A new one is a function from a request to bytes, and a row of `FORMATS`."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from dubjudge.core.audit import Audit
+from dubjudge.core.errors import InputError
+from dubjudge.core.files import printable
+from dubjudge.core.results_file import json_bytes, replace_file
+from dubjudge.exports import markers, pickups, tables
+from dubjudge.formats.timecode import Clock
+from dubjudge.store.run import Run
+
+
+@dataclass(frozen=True)
+class ExportRequest:
+    """All that a format's writer may draw on."""
+
+    run: Run  # open
+    audits: Sequence[Audit]  # every dub's, or the one that was chosen
+    clock: Clock
+    warn: Callable[[str], None]
+    with_minor: bool = False
+    out: Path | None = None  # None if the bytes go to a stream
+    saved: list[Path] = field(default_factory=list)
+
+    def save(self, path: Path, data: bytes) -> None:
+        """Write a file that goes beside `out`. The caller writes `out` itself."""
+        replace_file(path, data)
+        self.saved.append(path)
+
+    def setting_text(self, name: str) -> str:
+        value = self.run.setting(name)
+        return "" if value is None else str(value)
+
+
+class ExportFormat(NamedTuple):
+    write: Callable[[ExportRequest], bytes]
+    suffixes: tuple[str, ...] = ()  # those that mean this format when none is named
+    aliases: tuple[str, ...] = ()
+    binary_header: bytes = b""  # how its files start, if they are not text
+    needs_every_dub: str = ""  # why one dub cannot be chosen, if it cannot
+
+
+def _jsonl(request: ExportRequest) -> bytes:
+    return b"".join(json_bytes(audit.model_dump_json()) for audit in request.audits)
+
+
+def _csv(request: ExportRequest) -> bytes:
+    language, channel = map(request.setting_text, ("target_language", "channel"))
+    return tables.csv_bytes(
+        tables.findings_table(request.audits, request.clock, language=language, channel=channel)
+    )
+
+
+def _xlsx(request: ExportRequest) -> bytes:
+    from dubjudge.exports.workbook import qc_workbook
+
+    language, channel = map(request.setting_text, ("target_language", "channel"))
+    return qc_workbook(
+        request.audits,
+        request.clock,
+        with_minor=request.with_minor,
+        language=language,
+        channel=channel,
+    )
+
+
+def _html(request: ExportRequest) -> bytes:
+    from dubjudge.exports.standalone import standalone_page
+
+    return standalone_page(
+        request.run, request.audits, request.clock, with_minor=request.with_minor, warn=request.warn
+    )
+
+
+def _pickups(request: ExportRequest) -> bytes:
+    audits, clock, with_minor = request.audits, request.clock, request.with_minor
+    if request.out and request.out.suffix.lower() == ".csv":
+        return tables.csv_bytes(pickups.pickups_table(audits, clock, with_minor=with_minor))
+    return pickups.pickups_text(audits, clock, with_minor=with_minor)
+
+
+def _markers(write: Callable[[markers.MarkerList], bytes], request: ExportRequest) -> bytes:
+    listed, *others = (
+        markers.marker_list(audit, request.clock, with_minor=request.with_minor)
+        for audit in request.audits
+    )
+    if others:
+        dubs = list_dubs(audit.dub for audit in request.audits)
+        raise InputError(f"A marker file holds one dub; give --dub: {dubs}.")
+    data = write(listed)
+    if not listed.markers:
+        request.warn("There is no finding to mark.")
+    return data
+
+
+def _votes(request: ExportRequest) -> bytes:
+    from dubjudge.exports.votes import write_votes
+
+    if request.out is None:
+        raise InputError("The votes format puts audio beside its file; give --out FILE.")
+    return write_votes(request.run, request.out, request.save, request.warn)
+
+
+FORMATS = {
+    "jsonl": ExportFormat(_jsonl, (".jsonl", ".ndjson", ".json"), ("json", "ndjson")),
+    "csv": ExportFormat(_csv, (".csv",)),
+    "xlsx": ExportFormat(_xlsx, (".xlsx",), ("excel",), binary_header=b"PK"),
+    "html": ExportFormat(_html, (".html", ".htm")),
+    "pickups": ExportFormat(_pickups, aliases=("pickup", "retakes")),
+    "audacity": ExportFormat(partial(_markers, markers.audacity)),
+    "reaper": ExportFormat(partial(_markers, markers.reaper)),
+    "resolve": ExportFormat(partial(_markers, markers.resolve), (".edl",), ("davinci", "edl")),
+    "avid": ExportFormat(partial(_markers, markers.avid)),
+    "audition": ExportFormat(partial(_markers, markers.audition)),
+    "votes": ExportFormat(
+        _votes, aliases=("labels",), needs_every_dub="Votes are on pairs of dubs"
+    ),
+}
+
+
+def format_name(given: str | None, suffix: str) -> str:
+    """The key in `FORMATS` for a name or an alias, or without one, for the file's suffix."""
+    implied = next((name for name in FORMATS if suffix in FORMATS[name].suffixes), None)
+    choices = ", ".join(FORMATS)
+    if given is None:
+        if implied is None:
+            raise InputError(f"Give --format: one of {choices}.")
+        return implied
+    word = given.strip().lower()
+    name = next((name for name in FORMATS if word in (name, *FORMATS[name].aliases)), None)
+    if name is None:
+        raise InputError(f"Unknown format '{printable(given)}'; choose one of {choices}.")
+    if implied and implied != name and FORMATS[implied].binary_header:
+        raise InputError(
+            f"The {name} format would not open as {suffix}; "
+            f"give --format {implied}, or another --out."
+        )
+    return name
+
+
+def list_dubs(names: Iterable[str]) -> str:
+    """Such as `1 (a.wav) or 2 (b.wav)`, for a message that asks for one of them."""
+    return " or ".join(f"{number} ({printable(name)})" for number, name in enumerate(names, 1))
