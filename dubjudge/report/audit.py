@@ -26,7 +26,7 @@ CHARACTERS_SHOWN = 20
 MAX_NAME_CELLS = 24
 MIN_SCRIPT_CELLS = 16
 
-MIN_CELLS = 10
+MIN_STRIP_CELLS = 10
 MIN_TICK_CELLS = 9
 MAX_CELLS_PER_FILE = 3
 TIME_STEPS_S = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600)
@@ -234,7 +234,7 @@ def _next_commands(audits: Sequence[Audit], run_folder: str) -> list[str]:
 def _draw_strip(page: Page, audit: Audit) -> None:
     """The whole episode on one line, each cell showing the worst status under it."""
     cells = page.width - INDENT
-    if not audit.lines or cells < MIN_CELLS:
+    if not audit.lines or cells < MIN_STRIP_CELLS:
         return
     stretches: list[_Stretch]
     if audit.duration_s is None:

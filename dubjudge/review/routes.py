@@ -30,6 +30,7 @@ from dubjudge.store.run import Run
 # A line may be padded past the end of its track.
 _TrackSeconds = Annotated[float, Field(ge=0, le=2 * MAX_DURATION_S, allow_inf_nan=False)]
 
+_PITCH_RATE_HZ = 16_000
 _PITCH_TRACKS_KEPT = 2048
 # The exports that need no option, and so can be a link on the page: its text, and the file's name.
 _DOWNLOADS = {
@@ -40,13 +41,11 @@ _DOWNLOADS = {
     "jsonl": ("Everything, as JSON Lines", "audit.jsonl"),
 }
 
-_PITCH_RATE_HZ = 16_000
-
 
 class _Write(Record):
     """Something to save. The page resends until it hears back, so a repeat must save nothing."""
 
-    revision: str = Field(alias="edition")  # as the page, and the writes it has kept, spell it
+    revision: str = Field(alias="edition")  # browsers keep unsent writes under this key
     dub: int
 
     def is_saved_in(self, snapshot: Snapshot) -> bool:

@@ -97,6 +97,6 @@ class _PinnedDatabase(Database):
 
 
 def _revision(folder: Path, sql: sqlite3.Connection) -> str:
-    """`RUN-RESULTS`. The folder counts, since the next server on a port may serve a copy."""
+    """Hashes of the folder and the results, since the next server on a port may serve a copy."""
     (results,) = sql.execute("SELECT results FROM state").fetchone()
     return f"{hashlib.blake2b(os.fsencode(folder.resolve()), digest_size=6).hexdigest()}-{results}"

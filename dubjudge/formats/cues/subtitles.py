@@ -57,9 +57,9 @@ def read_subrip(lines: Sequence[str], rate: FrameRate | None) -> ParsedSheet:
         # Automatic captions use a line of one space as text, so only SRT counts it as blank.
         body = [line.rstrip("\n") for line in lines[index + 1 : following]]
         body = body if is_webvtt else [line.strip() for line in body]
-        next_id = _take_number(body, cue_id, is_first=index < 0)
+        next_id = _take_cue_number(body, cue_id, is_first=index < 0)
         if is_webvtt and next_id is None and following < len(lines):
-            next_id = _take_name(body)
+            next_id = _take_cue_name(body)
         blocks = _blocks(body, is_webvtt)
         if index >= 0:
             where, text = f"line {index + 1}", "\n".join(blocks)
@@ -78,7 +78,7 @@ def read_subrip(lines: Sequence[str], rate: FrameRate | None) -> ParsedSheet:
     if broken:
         sheet.notes.append(f"Text after a blank line was kept in the cue at {listed(broken)}.")
     if is_webvtt:
-        _unroll(sheet, has_word_times=any(_WORD_TIME.search(line) for line in lines))
+        _drop_rolling_repeats(sheet, has_word_times=any(_WORD_TIME.search(line) for line in lines))
     return sheet
 
 
@@ -124,7 +124,7 @@ def _is_webvtt(lines: Sequence[str]) -> bool:
     return next(line for line in lines if line.strip()).lstrip().upper().startswith("WEBVTT")
 
 
-def _take_number(body: list[str], last_id: str | None, is_first: bool) -> str | None:
+def _take_cue_number(body: list[str], last_id: str | None, is_first: bool) -> str | None:
     """Remove the next cue's number from the end of this cue's lines. "1984" may be dialogue."""
     filled = [index for index, line in enumerate(body) if line.strip()]
     if not filled or not re.fullmatch(r"\d{1,9}", number := body[filled[-1]].strip()):
@@ -139,7 +139,7 @@ def _take_number(body: list[str], last_id: str | None, is_first: bool) -> str | 
     return number
 
 
-def _take_name(body: list[str]) -> str | None:
+def _take_cue_name(body: list[str]) -> str | None:
     """Remove the next cue's WebVTT identifier from the end of this cue's lines."""
     if len(body) > 1 and body[-1].strip() and not body[-2] and not _NOT_A_CUE.match(body[-1]):
         return body.pop().strip()
@@ -152,7 +152,7 @@ def _blocks(body: Sequence[str], is_webvtt: bool) -> list[str]:
     return [block.strip() for block in kept if block.strip()]
 
 
-def _unroll(sheet: ParsedSheet, has_word_times: bool) -> None:
+def _drop_rolling_repeats(sheet: ParsedSheet, has_word_times: bool) -> None:
     """Rolling captions show each line again above the next one."""
     rows = [[row for row in map(one_line, cue.text.split("\n")) if row] for cue in sheet.cues]
     repeats = [

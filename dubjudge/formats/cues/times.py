@@ -166,7 +166,9 @@ def _find_origin(sheet: ParsedSheet, clock: Clock, duration_s: float) -> tuple[F
             continue  # a recorder with no timecode writes zero
         if fitting >= _NEARLY_ALL * from_zero if trusted else _NEARLY_ALL * fitting > from_zero:
             if origin_s:
-                sheet.notes.append(f"Its times were counted from a start at {_shown(each)}.")
+                sheet.notes.append(
+                    f"Its times were counted from a start at {_describe_start(each)}."
+                )
             return origin_s, each
     if not may_be_zero:
         first_s = min(cue.start_s for cue in sheet.cues)
@@ -174,11 +176,11 @@ def _find_origin(sheet: ParsedSheet, clock: Clock, duration_s: float) -> tuple[F
         raise SheetError(
             f"its cues lie between {_hms(first_s)} and "
             f"{_hms(max(cue.end_s for cue in sheet.cues))}, and the track lasts {_hms(duration_s)}"
-            + (f" from {_shown(clock)}" if known else "")
+            + (f" from {_describe_start(clock)}" if known else "")
             + "; give the timecode of the track's first sample as --start, such as 10:00:00:00 or 0"
         )
     if clock.start_s or (is_given and clock.start_s is None):
-        sheet.notes.append(f"Its times were counted from zero, not from {_shown(clock)}.")
+        sheet.notes.append(f"Its times were counted from zero, not from {_describe_start(clock)}.")
     if sheet.is_timecode and not is_given:
         return Fraction(0), Clock(clock.rate, Fraction(0))
     return Fraction(0), clock if clock.start_s is not None else clocks[-1]
@@ -227,7 +229,7 @@ def _since_origin(origin_s: Fraction, time_s: Fraction, sheet: ParsedSheet) -> F
     return since(origin_s, time_s, rate.frames_per_day / rate.fps if rate else DAY_S)
 
 
-def _shown(clock: Clock) -> str:
+def _describe_start(clock: Clock) -> str:
     return clock.given_start or (clock.label(0) if clock.rate else _hms(clock.start_s or 0))
 
 

@@ -45,12 +45,12 @@ class _TimeExpressions:
 
     def __init__(self, parameters: Mapping[str, str], known_rate: FrameRate | None) -> None:
         self.is_timecode = parameters.get("timeBase") == "smpte"
-        self._subframes = _positive(parameters, "subFrameRate") or Fraction(1)
-        self._ticks_per_s = _positive(parameters, "tickRate")
+        self._subframes = _positive_parameter(parameters, "subFrameRate") or Fraction(1)
+        self._ticks_per_s = _positive_parameter(parameters, "tickRate")
         self._fps = known_rate.fps if known_rate else None
         self.rate = known_rate
-        if fps := _positive(parameters, "frameRate"):
-            self._fps = fps * (_positive(parameters, "frameRateMultiplier") or 1)
+        if fps := _positive_parameter(parameters, "frameRate"):
+            self._fps = fps * (_positive_parameter(parameters, "frameRateMultiplier") or 1)
             self.rate = _usual_rate(self._fps)
             self._ticks_per_s = self._ticks_per_s or self._fps * self._subframes
         if self.is_timecode and parameters.get("dropMode", "nonDrop") != "nonDrop":
@@ -115,7 +115,7 @@ def read_ttml(data: bytes, path: Path, rate: FrameRate | None, languages: Langua
         raise SheetError(f"XML, but not TTML: it opens with <{root.tag}>, not <tt>")
     check_count(sum(1 for _ in root.iter("div" if "scriptType" in root.attrib else "p")))
     times = _TimeExpressions(root.attrib, rate)
-    tree = _timed(root, _Node(root), Fraction(0), times)
+    tree = _timed_tree(root, _Node(root), Fraction(0), times)
     sheet = ParsedSheet(rate=times.rate, is_timecode=times.is_timecode)
     is_dapt = "scriptType" in root.attrib or any("langSrc" in each.attrib for each in root.iter())
     events = (_script_events if is_dapt else _subtitles)(tree, languages, sheet.notes)
@@ -154,7 +154,7 @@ def _usual_rate(fps: Fraction) -> FrameRate | None:
         return None
 
 
-def _positive(parameters: Mapping[str, str], name: str) -> Fraction | None:
+def _positive_parameter(parameters: Mapping[str, str], name: str) -> Fraction | None:
     """A number, or a ratio written as "1000 1001"."""
     if name not in parameters:
         return None
@@ -164,7 +164,9 @@ def _positive(parameters: Mapping[str, str], name: str) -> Fraction | None:
     return Fraction(match[1]) / int(match[2] or 1)
 
 
-def _timed(element: Element, parent: _Node, base_s: Fraction, times: _TimeExpressions) -> _Node:
+def _timed_tree(
+    element: Element, parent: _Node, base_s: Fraction, times: _TimeExpressions
+) -> _Node:
     """Times count from `base_s`: the parent's start, or in a sequence the last child's end."""
     with located(f"<{element.tag}> {element.get('id', '')}".strip()):
         begin, end, duration = (
@@ -184,7 +186,7 @@ def _timed(element: Element, parent: _Node, base_s: Fraction, times: _TimeExpres
     next_s = begin_s
     for child in element:
         if child.tag in _CONTENT:
-            node.children.append(timed := _timed(child, node, next_s, times))
+            node.children.append(timed := _timed_tree(child, node, next_s, times))
             if element.get("timeContainer") == "seq" and timed.end_s is not None:
                 next_s = timed.end_s
     ended = [child for child in node.children if child.end_s is not None]
@@ -294,7 +296,7 @@ def _parse_xml(data: bytes, path: Path) -> Element:
     from defusedxml import DefusedXmlException, ElementTree
 
     # Editors change the encoding and leave the declaration, so it is not passed on.
-    text = _DECLARATION.sub("", _decode(data, path), count=1)
+    text = _DECLARATION.sub("", _decode_xml(data, path), count=1)
     if text.count("<") > MAX_TAGS:
         raise SheetError(f"over the limit of {MAX_TAGS:,} XML tags; split it")
     # A default attribute is copied to every element, which swells a file as an entity does.
@@ -311,15 +313,15 @@ def _parse_xml(data: bytes, path: Path) -> Element:
     for _ in range(MAX_DEPTH):
         # TTML has had several namespaces, and its names do not clash.
         for element in level:
-            element.tag = _local(element.tag)
-            element.attrib = {_local(name): value.strip() for name, value in element.items()}
+            element.tag = _local_name(element.tag)
+            element.attrib = {_local_name(name): value.strip() for name, value in element.items()}
         level = [child for element in level for child in element]
     if level:
         raise SheetError(f"its XML is nested over the limit of {MAX_DEPTH} deep")
     return root
 
 
-def _decode(data: bytes, path: Path) -> str:
+def _decode_xml(data: bytes, path: Path) -> str:
     if (declared := _ENCODING.match(data)) and not is_unicode(data):
         name = declared[1].decode()
         try:
@@ -330,5 +332,5 @@ def _decode(data: bytes, path: Path) -> str:
     return "".join(decode_lines(data, path))
 
 
-def _local(name: str) -> str:
+def _local_name(name: str) -> str:
     return name.rpartition("}")[2]
