@@ -1,6 +1,7 @@
 """From a path, bytes or samples to a mono clip at its own rate."""
 
 import io
+import numbers
 import os
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext
@@ -8,11 +9,19 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
-from dubjudge.audio.arrays import array_track
 from dubjudge.audio.clip import Clip
-from dubjudge.audio.downmix import channel_weights, mix
-from dubjudge.audio.tracks import NO_SAMPLES, Block, Track, UnusableAudioError, open_track
+from dubjudge.audio.decoders import (
+    BLOCK_FRAMES,
+    NO_SAMPLES,
+    Block,
+    DecodedAudio,
+    UnusableAudioError,
+    open_audio,
+    to_float,
+)
+from dubjudge.audio.downmix import channel_weights, mix_block
 from dubjudge.core.errors import InputError
 from dubjudge.core.files import open_input, printable
 
@@ -36,38 +45,18 @@ def load_clip(source: AudioSource, name: str | None = None) -> Clip:
     try:
         if isinstance(source, str | os.PathLike):
             with open_input(Path(source)) as file:
-                return _read_mono(lambda: open_track(file), label)
+                return _read_mono(lambda: open_audio(file), label)
         if isinstance(source, bytes | bytearray | memoryview):
             if not source:
                 raise UnusableAudioError("the data is empty")
-            return _read_mono(lambda: open_track(io.BytesIO(source)), label)
+            return _read_mono(lambda: open_audio(io.BytesIO(source)), label)
         if isinstance(source, tuple | list) and len(source) == 2:
-            return _read_mono(lambda: nullcontext(array_track(*source)), label)
+            return _read_mono(lambda: nullcontext(_from_array(*source)), label)
         raise UnusableAudioError(
             f"expected a path, bytes or (samples, rate), not {type(source).__name__}"
         )
     except UnusableAudioError as error:
         raise InputError(f"{label}: {error}.") from error
-
-
-def _read_mono(reopen: Callable[[], AbstractContextManager[Track]], label: str) -> Clip:
-    """Read several channels twice, to choose the mix and to make it, and never hold them all."""
-    with reopen() as track:
-        _check_header(track)
-        if track.channels == 1:
-            return _mixed(track, np.ones(1, np.float32), label)
-        weights = channel_weights(_checked_blocks(track), track.rate_hz, track.channels)
-    with reopen() as track:
-        return _mixed(track, weights, label)
-
-
-def _mixed(track: Track, weights: Block, label: str) -> Clip:
-    mono = bytearray()  # grows in place, where joining blocks would need twice the memory
-    for block in _checked_blocks(track):
-        mono += mix(block, weights).tobytes()
-    if not mono:
-        raise UnusableAudioError(NO_SAMPLES)
-    return Clip(np.frombuffer(mono, np.float32), track.rate_hz, label)
 
 
 def check_format(rate_hz: int, channels: int) -> None:
@@ -87,18 +76,85 @@ def check_samples(block: Block) -> None:
         raise UnusableAudioError(f"its samples reach {peak:.6g}; floats must be scaled to ±1")
 
 
-def _check_header(track: Track) -> None:
-    check_format(track.rate_hz, track.channels)
-    if track.stated_s is not None and track.stated_s > MAX_DURATION_S + _PADDING_S:
-        minutes, seconds = divmod(int(np.ceil(track.stated_s)), 60)
+def _read_mono(reopen: Callable[[], AbstractContextManager[DecodedAudio]], label: str) -> Clip:
+    """Read several channels twice, to choose the mix and to make it, and never hold them all."""
+    with reopen() as audio:
+        _check_header(audio)
+        if audio.channels == 1:
+            return _mixed(audio, np.ones(1, np.float32), label)
+        weights = channel_weights(_checked_blocks(audio), audio.rate_hz, audio.channels)
+    with reopen() as audio:
+        return _mixed(audio, weights, label)
+
+
+def _mixed(audio: DecodedAudio, weights: Block, label: str) -> Clip:
+    mono = bytearray()  # grows in place, where joining blocks would need twice the memory
+    for block in _checked_blocks(audio):
+        mono += mix_block(block, weights).tobytes()
+    if not mono:
+        raise UnusableAudioError(NO_SAMPLES)
+    return Clip(np.frombuffer(mono, np.float32), audio.rate_hz, label)
+
+
+def _check_header(audio: DecodedAudio) -> None:
+    check_format(audio.rate_hz, audio.channels)
+    if audio.stated_s is not None and audio.stated_s > MAX_DURATION_S + _PADDING_S:
+        minutes, seconds = divmod(int(np.ceil(audio.stated_s)), 60)
         raise UnusableAudioError(f"it lasts {minutes} min {seconds} s, {_TOO_LONG}")
 
 
-def _checked_blocks(track: Track) -> Iterator[Block]:
+def _checked_blocks(audio: DecodedAudio) -> Iterator[Block]:
     frames = 0
-    for block in track.blocks:
+    for block in audio.blocks:
         frames += len(block)
-        if frames > (MAX_DURATION_S + _PADDING_S) * track.rate_hz:
+        if frames > (MAX_DURATION_S + _PADDING_S) * audio.rate_hz:
             raise UnusableAudioError(f"it is {_TOO_LONG}")
         check_samples(block)
         yield block
+
+
+def _from_array(samples: object, rate: object) -> DecodedAudio:
+    if isinstance(samples, numbers.Real) and not isinstance(rate, numbers.Real):
+        raise UnusableAudioError("give (samples, rate), in that order")
+    rate_hz = _whole_rate_hz(rate)
+    frames = _frames(samples)
+    blocks = (
+        to_float(frames[start : start + BLOCK_FRAMES])
+        for start in range(0, len(frames), BLOCK_FRAMES)
+    )
+    return DecodedAudio(rate_hz, frames.shape[1], len(frames) / rate_hz, blocks)
+
+
+def _whole_rate_hz(rate: Any) -> int:
+    if getattr(rate, "shape", None) == ():
+        rate = rate.item()
+    if isinstance(rate, int | float) and rate > 0 and rate % 1 == 0:
+        return int(rate)
+    shown = rate if isinstance(rate, int | float) else type(rate).__name__
+    raise UnusableAudioError(f"the sample rate must be a positive whole number of Hz, not {shown}")
+
+
+def _frames(samples: Any) -> NDArray[Any]:
+    """The samples as (frames, channels), taking the longer axis for time."""
+    if hasattr(samples, "detach"):  # a torch tensor, recognised without importing torch
+        samples = samples.detach().cpu()
+        samples = samples.float() if samples.is_floating_point() else samples
+    try:
+        array = np.asarray(samples)
+    except (TypeError, ValueError) as error:
+        raise UnusableAudioError("the samples must be numbers, in rows of equal length") from error
+    if array.dtype.kind not in "fiu" or array.ndim == 0:
+        raise UnusableAudioError("the samples must be an array of real numbers")
+    if array.size == 0:
+        raise UnusableAudioError(NO_SAMPLES)
+    if array.squeeze().ndim > 2:
+        raise UnusableAudioError(f"the samples must have one or two axes, not shape {array.shape}")
+    if array.dtype.kind != "f" and array.dtype.itemsize == 8:
+        # What a list of Python integers becomes. No audio is 64-bit, so the type gives no scale.
+        if array.min() < -(2**15) or array.max() >= 2**15:
+            raise UnusableAudioError(
+                "plain integers must be 16-bit values; pass int32, or floats scaled to ±1"
+            )
+        array = array.astype(np.int16)
+    array = np.atleast_2d(array.squeeze())
+    return array.T if array.shape[0] < array.shape[1] else array

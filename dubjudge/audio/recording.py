@@ -9,12 +9,11 @@ from pathlib import Path
 
 import numpy as np
 
-from dubjudge.audio.channel_choice import Channels
 from dubjudge.audio.clip import Clip, Samples
+from dubjudge.audio.decoders import Block
+from dubjudge.audio.downmix import ChannelLayout, ChannelSurvey, Mix, single_channel
 from dubjudge.audio.metering import Meter, Metering, hop_frames
 from dubjudge.audio.stream import AudioStream
-from dubjudge.audio.survey import Mix, Survey, single
-from dubjudge.audio.tracks import Block
 from dubjudge.core.files import printable
 from dubjudge.core.spans import Seconds, Span, to_samples
 
@@ -45,7 +44,7 @@ class Recording:
         self.start_s = stream.tags.start_s
         self._stream = stream
         self._block_frames = _HOPS_PER_BLOCK * hop_frames(self.rate_hz)
-        self._layout = Channels(stream.tags, self.name, f"--{role}-channel")
+        self._layout = ChannelLayout(stream.tags, self.name, f"--{role}-channel")
         # The loudspeaker of each channel, such as "L", or "" where the file does not say.
         self.speakers = self._layout.speakers
         self._is_open_choice = channel is None and self.channels > 2
@@ -122,9 +121,9 @@ class Recording:
         return self._stream.frames
 
     @cached_property
-    def _measured(self) -> tuple[Metering, Survey]:
+    def _measured(self) -> tuple[Metering, ChannelSurvey]:
         meter = Meter(self.rate_hz, self.speakers, self._layout.pair)
-        survey = Survey(self.rate_hz, self.channels, self._candidates)
+        survey = ChannelSurvey(self.rate_hz, self.channels, self._candidates)
         for block in self._stream.blocks(self._block_frames):
             rows = np.ascontiguousarray(block.T)
             meter.add(rows)
@@ -139,6 +138,6 @@ class Recording:
         if self._is_open_choice:
             return self._layout.of_many(self._measured[1])
         if len(self._candidates) == 1:
-            return single(self._candidates[0], self.channels), None
+            return single_channel(self._candidates[0], self.channels), None
         mix = self._measured[1].mix(keep_all=self._is_chosen)
         return mix, None if self._is_chosen else self._layout.stereo_note(mix)

@@ -1,26 +1,26 @@
 """One audio stream of any length, with all its channels, on the picture's clock."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
 import numpy as np
 
-from dubjudge.audio import tracks
+from dubjudge.audio import decoders
 from dubjudge.audio.decode import check_format, check_samples
-from dubjudge.audio.stream_choice import choose_stream, describe_stream
-from dubjudge.audio.tags import Tags, container_tags, wav_tags
-from dubjudge.audio.tracks import BLOCK_FRAMES, Block, UnusableAudioError
+from dubjudge.audio.decoders import BLOCK_FRAMES, Block, UnusableAudioError
+from dubjudge.audio.headers import Tags, container_tags, pictures, wav_tags
 from dubjudge.core.errors import InputError
 from dubjudge.core.files import open_input, printable
+from dubjudge.core.languages import resolve_language
 from dubjudge.core.spans import Seconds, to_samples
 
 if TYPE_CHECKING:
+    import av
     from av import AudioFrame
     from av.container import InputContainer
-    from soundfile import SoundFile
 
 MAX_DURATION_S = 12 * 3600
 _TOO_LONG = "it is over the limit of 12 hours for a programme"
@@ -30,6 +30,7 @@ _MIN_START_OFFSET_S = 0.005
 _JITTER_S = 0.03
 # A clock that steps back further than this was restarted, as in two files joined end to end.
 _RESTART_S = 1.0
+_MAX_LISTED_STREAMS = 16
 
 
 class AudioStream:
@@ -43,21 +44,21 @@ class AudioStream:
         self.gap_frames = 0
         self._identity: tuple[int, int] | None = None
         with self._opened() as file:
-            self._framing = tracks.whole_framing(file)
+            self._framing = decoders.whole_framing(file)
             self.seekable = self._framing.plain_pcm
             if self.seekable:
-                self._index = choose_stream([None], wanted, flag)
-                with tracks.open_sound(file) as sound:
+                self._index = _choose_stream([None], wanted, flag)
+                with decoders.open_sound(file) as sound:
                     self.rate_hz: int = sound.samplerate
                     self.channels: int = sound.channels
                     self.frames = sound.frames
                 tags = Tags(("",) * self.channels, ("",) * self.channels)
             else:
-                with tracks.open_container(file, self._framing) as container:
+                with decoders.open_container(file, self._framing) as container:
                     tags = self._read_header(container, wanted, flag)
             check_format(self.rate_hz, self.channels)
             if self.frames == 0:
-                raise UnusableAudioError(tracks.NO_SAMPLES)
+                raise UnusableAudioError(decoders.NO_SAMPLES)
             self._check_length(self.frames or 0)
             self.tags = wav_tags(file, self.rate_hz, self.channels) or tags
 
@@ -70,16 +71,16 @@ class AudioStream:
                 count += len(block)
                 yield block
             if not count:
-                raise UnusableAudioError(tracks.NO_SAMPLES)
+                raise UnusableAudioError(decoders.NO_SAMPLES)
         self.frames = count
 
     def slices(self, ranges: Iterable[tuple[int, int]]) -> Iterator[Block]:
         """The frames that a seekable stream has in each range."""
         for start, end in ranges:
             # Opened each time, so that an error in making the ranges is not blamed on the file.
-            with self._opened() as file, tracks.open_sound(file) as sound:
+            with self._opened() as file, decoders.open_sound(file) as sound:
                 sound.seek(min(start, sound.frames))
-                block = _read(sound, end - start)
+                block = decoders.read_pcm(sound, end - start)
                 check_samples(block)
             yield block
 
@@ -101,16 +102,16 @@ class AudioStream:
             raise UnusableAudioError(_TOO_LONG)
 
     def _read_header(self, container: "InputContainer", wanted: str | None, flag: str) -> Tags:
-        streams = tracks.sound_streams(container)
-        self._index = choose_stream(streams, wanted, flag)
+        streams = decoders.sound_streams(container)
+        self._index = _choose_stream(streams, wanted, flag)
         if len(streams) > 1:
-            self.notes.append(f"Audio stream {describe_stream(streams, self._index)} was read.")
-        stream = tracks.decodable(streams[self._index])
+            self.notes.append(f"Audio stream {_describe_stream(streams, self._index)} was read.")
+        stream = decoders.decodable(streams[self._index])
         # The first frame knows better than the header: HE-AAC doubles its rate and channels.
-        first = next(tracks.decode_frames(container, stream), None)
+        first = next(decoders.decode_frames(container, stream), None)
         promised = self._framing.least_frames
         if first is None:
-            raise UnusableAudioError(tracks.TRUNCATED if promised else tracks.NO_SAMPLES)
+            raise UnusableAudioError(decoders.TRUNCATED if promised else decoders.NO_SAMPLES)
         self.rate_hz, self.channels = first.sample_rate, first.layout.nb_channels
         self._check_length(promised)
         if container.format.name == "flac" and promised:
@@ -120,9 +121,9 @@ class AudioStream:
 
     def _start_offset_s(self, container: "InputContainer", first: "AudioFrame") -> Seconds:
         """Without a picture or another stream, a late first timestamp is the encoder's delay."""
-        zero_s, against = tracks.earliest_start_s(tracks.pictures(container)), "the picture"
+        zero_s, against = decoders.earliest_start_s(pictures(container)), "the picture"
         if zero_s is None and len(container.streams.audio) > 1:
-            zero_s, against = tracks.earliest_start_s(container.streams.audio), "the first stream"
+            zero_s, against = decoders.earliest_start_s(container.streams.audio), "the first stream"
         if zero_s is None or first.time is None or abs(first.time - zero_s) < _MIN_START_OFFSET_S:
             return 0.0
         offset_s = first.time - zero_s
@@ -133,15 +134,14 @@ class AudioStream:
         return offset_s
 
     def _plain(self, file: BinaryIO, size: int) -> Iterator[Block]:
-        with tracks.open_sound(file) as sound:
-            while len(block := _read(sound, size)):
-                yield block
+        with decoders.open_sound(file) as sound:
+            yield from decoders.pcm_blocks(sound, size)
 
     def _decoded(self, file: BinaryIO, size: int) -> Iterator[Block]:
-        with tracks.open_container(file, self._framing) as container:
+        with decoders.open_container(file, self._framing) as container:
             stream = container.streams.audio[self._index]
             _skip_other_streams(container, stream.index)
-            frames = tracks.decode_frames(container, stream)
+            frames = decoders.decode_frames(container, stream)
             yield from _regrouped(self._placed(frames), size, self.channels)
 
     def _placed(self, frames: Iterator["AudioFrame"]) -> Iterator[Block | int]:
@@ -167,7 +167,7 @@ class AudioStream:
                 position, gaps = position + step, gaps + max(step, 0)
                 self._check_length(position)
                 if (run := fifo.read()) is not None:
-                    yield tracks.to_block(run)
+                    yield decoders.to_block(run)
                 yield step
             frame.pts = None  # the queue would insist on unbroken timestamps
             try:
@@ -179,9 +179,9 @@ class AudioStream:
             position += frame.samples
             decoded += frame.samples
         if decoded < self._framing.least_frames:
-            raise UnusableAudioError(tracks.TRUNCATED)
+            raise UnusableAudioError(decoders.TRUNCATED)
         if (run := fifo.read()) is not None:
-            yield tracks.to_block(run)
+            yield decoders.to_block(run)
         self.gap_frames = gaps
 
 
@@ -193,10 +193,6 @@ def _skip_other_streams(container: "InputContainer", index: int) -> None:
         for stream in container.streams:
             if stream.index != index:
                 stream.discard = av.stream.Discard.all
-
-
-def _read(sound: "SoundFile", count: int) -> Block:
-    return sound.read(count, dtype="float32", always_2d=True)
 
 
 def _regrouped(pieces: Iterable[Block | int], size: int, channels: int) -> Iterator[Block]:
@@ -217,3 +213,55 @@ def _regrouped(pieces: Iterable[Block | int], size: int, channels: int) -> Itera
                 block, filled = np.empty_like(block), 0
     if filled:
         yield block[:filled]
+
+
+def _choose_stream(
+    streams: Sequence["av.AudioStream | None"], wanted: str | None, flag: str
+) -> int:
+    """Its index among the audio streams. None stands for a plain file's one, which has no tags."""
+    if wanted is None:
+        if len(streams) == 1:
+            return 0
+        problem = f"it has {len(streams)} audio streams"
+    else:
+        matches = _matches(streams, wanted.strip().casefold())
+        if len(matches) == 1:
+            return matches[0]
+        count = f"{len(matches)} audio streams match" if matches else "no audio stream matches"
+        problem = f"{count} '{printable(wanted)}'"
+    listed = [_describe_stream(streams, index) for index in range(len(streams))]
+    if len(listed) > _MAX_LISTED_STREAMS:
+        listed[_MAX_LISTED_STREAMS:] = ["…"]
+    raise UnusableAudioError(f"{problem}; choose with {flag}: {', '.join(listed)}")
+
+
+def _describe_stream(streams: Sequence["av.AudioStream | None"], index: int) -> str:
+    stream = streams[index]
+    details = list(_labels(stream))
+    if stream is not None and stream.codec_context is not None:
+        details.append(stream.layout.name)
+    shown = ", ".join(printable(detail[:60]) for detail in details if detail)
+    return f"{index + 1} ({shown})" if shown else str(index + 1)
+
+
+def _labels(stream: "av.AudioStream | None") -> tuple[str, str]:
+    """The language tag and the title."""
+    tags = {} if stream is None else {k.lower(): v for k, v in stream.metadata.items()}
+    language = tags.get("language", "")
+    return "" if language == "und" else language, tags.get("title") or tags.get("name", "")
+
+
+def _matches(streams: Sequence["av.AudioStream | None"], key: str) -> list[int]:
+    if key.isdecimal():
+        return [index for index in range(len(streams)) if key.lstrip("0") == str(index + 1)]
+    labels = [_labels(stream) for stream in streams]
+    exact = [i for i, pair in enumerate(labels) if key and key in map(str.casefold, pair)]
+    if exact or not (language := _language(key)):
+        return exact
+    return [i for i, (tag, _) in enumerate(labels) if _language(tag) == language]
+
+
+def _language(text: str) -> str | None:
+    with suppress(InputError):
+        return resolve_language(text)
+    return None

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from dubjudge.audio.clip import Samples
-from dubjudge.audio.spectra import HOP, spectra
+from dubjudge.audio.frames import HOP, spectra
 from dubjudge.models.conversion import read_torch_weights
 from dubjudge.models.graph import Graph, Value
 from dubjudge.models.packaged import PackagedModel

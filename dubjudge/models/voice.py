@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dubjudge.audio.clip import Samples
-from dubjudge.audio.spectra import mel_power
+from dubjudge.audio.frames import mel_power
 from dubjudge.models.conversion import read_torch_weights, run_quietly
 from dubjudge.models.graph import Graph, Weights
 from dubjudge.models.sessions import open_session

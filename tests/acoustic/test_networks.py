@@ -10,8 +10,8 @@ import torch
 
 import dubjudge
 from dubjudge.audio.decode import load_clip
+from dubjudge.audio.frames import mel_power
 from dubjudge.audio.resample import resample
-from dubjudge.audio.spectra import mel_power
 from dubjudge.models import quality, voice
 from dubjudge.models.sessions import open_session
 from dubjudge.models.whisper import timing

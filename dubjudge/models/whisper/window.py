@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dubjudge.audio.clip import Samples
-from dubjudge.audio.spectra import mel_power
+from dubjudge.audio.frames import mel_power
 
 SAMPLES_PER_FRAME = 320
 # The padding is kept whole for this many frames. After that, one frame stands for several.

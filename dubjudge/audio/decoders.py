@@ -1,4 +1,4 @@
-"""One sound track of a file, read block by block: plain PCM by libsndfile, the rest by FFmpeg."""
+"""Decode a file block by block: plain PCM with libsndfile, and the rest with FFmpeg."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, BinaryIO, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from dubjudge.audio.containers import Framing, read_framing
+from dubjudge.audio.headers import Framing, pictures, read_framing
 from dubjudge.core.spans import Seconds
 
 if TYPE_CHECKING:
     from io import BufferedIOBase
 
-    from av import AudioFrame, AudioStream, VideoStream
+    from av import AudioFrame, AudioStream
     from av.container import InputContainer
     from av.stream import Stream
     from soundfile import SoundFile
@@ -39,14 +39,16 @@ class UnusableAudioError(Exception):
 
 
 @dataclass(frozen=True)
-class Track:
+class DecodedAudio:
+    """Sound with all its channels. `blocks` decodes it as it is read, and can be read once."""
+
     rate_hz: int
     channels: int
-    stated_s: Seconds | None
+    stated_s: Seconds | None  # the length according to the header
     blocks: Iterator[Block]
 
 
-def open_track(file: BinaryIO) -> AbstractContextManager[Track]:
+def open_audio(file: BinaryIO) -> AbstractContextManager[DecodedAudio]:
     """The file's main sound track, from its start."""
     framing = whole_framing(file)
     return _open_pcm(file) if framing.plain_pcm else _open_encoded(file, framing)
@@ -83,15 +85,13 @@ def open_sound(file: BinaryIO) -> Iterator["SoundFile"]:
         raise UnusableAudioError(_NOT_AUDIO) from error
 
 
-@contextmanager
-def _open_pcm(file: BinaryIO) -> Iterator[Track]:
-    def blocks(sound: "SoundFile") -> Iterator[Block]:
-        while len(block := sound.read(BLOCK_FRAMES, dtype="float32", always_2d=True)):
-            yield block
+def read_pcm(sound: "SoundFile", count: int) -> Block:
+    return sound.read(count, dtype="float32", always_2d=True)
 
-    with open_sound(file) as sound:
-        duration_s = sound.frames / sound.samplerate
-        yield Track(sound.samplerate, sound.channels, duration_s, blocks(sound))
+
+def pcm_blocks(sound: "SoundFile", size: int) -> Iterator[Block]:
+    while len(block := read_pcm(sound, size)):
+        yield block
 
 
 def open_container(file: BinaryIO, framing: Framing) -> "InputContainer":
@@ -108,29 +108,6 @@ def open_container(file: BinaryIO, framing: Framing) -> "InputContainer":
         raise UnusableAudioError(TRUNCATED if framing.least_frames else _NOT_AUDIO) from error
 
 
-@contextmanager
-def _open_encoded(file: BinaryIO, framing: Framing) -> Iterator[Track]:
-    with open_container(file, framing) as container:
-        stream = _main_stream(container)
-        frames = decode_frames(container, stream)
-        # The first frame knows better than the header: HE-AAC doubles its rate and channels.
-        first = next(frames, None)
-        if first is None:
-            raise UnusableAudioError(TRUNCATED if framing.least_frames else NO_SAMPLES)
-        stated_s = None if framing.guessed_length else _stated_s(container, stream)
-        if framing.least_frames:
-            stated_s = framing.least_frames / first.sample_rate
-        blocks = chain(_lead_in(container, first), _blocks(first, frames, framing.least_frames))
-        yield Track(first.sample_rate, first.layout.nb_channels, stated_s, blocks)
-
-
-def _main_stream(container: "InputContainer") -> "AudioStream":
-    from av.stream import Disposition
-
-    streams = sound_streams(container)
-    return decodable(next((s for s in streams if s.disposition & Disposition.default), streams[0]))
-
-
 def sound_streams(container: "InputContainer") -> tuple["AudioStream", ...]:
     if not container.streams.audio:
         raise UnusableAudioError("the file has no sound track")
@@ -141,14 +118,6 @@ def decodable(stream: "AudioStream") -> "AudioStream":
     if stream.codec_context is None:
         raise UnusableAudioError("its sound track is in a codec that cannot be decoded")
     return stream
-
-
-def _stated_s(container: "InputContainer", stream: "AudioStream") -> Seconds | None:
-    if stream.duration and stream.time_base:
-        return float(stream.duration * stream.time_base)
-    if container.duration:
-        return (container.duration - (container.start_time or 0)) / 1e6
-    return None
 
 
 def decode_frames(container: "InputContainer", stream: "AudioStream") -> Iterator["AudioFrame"]:
@@ -180,13 +149,6 @@ def decode_frames(container: "InputContainer", stream: "AudioStream") -> Iterato
         raise damaged() from error
 
 
-def pictures(container: "InputContainer") -> list["VideoStream"]:
-    """The video streams, without cover art."""
-    from av.stream import Disposition
-
-    return [v for v in container.streams.video if not v.disposition & Disposition.attached_pic]
-
-
 def earliest_start_s(streams: Iterable["Stream"]) -> Seconds | None:
     return min(
         (
@@ -196,6 +158,51 @@ def earliest_start_s(streams: Iterable["Stream"]) -> Seconds | None:
         ),
         default=None,
     )
+
+
+def to_block(frame: "AudioFrame") -> Block:
+    samples = to_float(frame.to_ndarray())
+    return samples.T if frame.format.is_planar else samples.reshape(frame.samples, -1)
+
+
+@contextmanager
+def _open_pcm(file: BinaryIO) -> Iterator[DecodedAudio]:
+    with open_sound(file) as sound:
+        duration_s = sound.frames / sound.samplerate
+        yield DecodedAudio(
+            sound.samplerate, sound.channels, duration_s, pcm_blocks(sound, BLOCK_FRAMES)
+        )
+
+
+@contextmanager
+def _open_encoded(file: BinaryIO, framing: Framing) -> Iterator[DecodedAudio]:
+    with open_container(file, framing) as container:
+        stream = _main_stream(container)
+        frames = decode_frames(container, stream)
+        # The first frame knows better than the header: HE-AAC doubles its rate and channels.
+        first = next(frames, None)
+        if first is None:
+            raise UnusableAudioError(TRUNCATED if framing.least_frames else NO_SAMPLES)
+        stated_s = None if framing.guessed_length else _stated_s(container, stream)
+        if framing.least_frames:
+            stated_s = framing.least_frames / first.sample_rate
+        blocks = chain(_lead_in(container, first), _blocks(first, frames, framing.least_frames))
+        yield DecodedAudio(first.sample_rate, first.layout.nb_channels, stated_s, blocks)
+
+
+def _main_stream(container: "InputContainer") -> "AudioStream":
+    from av.stream import Disposition
+
+    streams = sound_streams(container)
+    return decodable(next((s for s in streams if s.disposition & Disposition.default), streams[0]))
+
+
+def _stated_s(container: "InputContainer", stream: "AudioStream") -> Seconds | None:
+    if stream.duration and stream.time_base:
+        return float(stream.duration * stream.time_base)
+    if container.duration:
+        return (container.duration - (container.start_time or 0)) / 1e6
+    return None
 
 
 def _lead_in(container: "InputContainer", first: "AudioFrame") -> Iterator[Block]:
@@ -221,11 +228,6 @@ def _blocks(
         yield to_block(frame)
     if count < least_frames:
         raise UnusableAudioError(TRUNCATED)
-
-
-def to_block(frame: "AudioFrame") -> Block:
-    samples = to_float(frame.to_ndarray())
-    return samples.T if frame.format.is_planar else samples.reshape(frame.samples, -1)
 
 
 class _Unnamed:
