@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dubjudge.audio.clip import Samples
-from dubjudge.models.packaged import PackagedModel
 from dubjudge.models.sessions import import_runtime
+from dubjudge.models.store import PackagedModel
 
 MODEL = PackagedModel("pitch", "swift-f0", "MIT", 1, "swift_f0/model.onnx")
 HOP_S = 0.016

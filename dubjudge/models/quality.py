@@ -11,9 +11,8 @@ from dubjudge.audio.clip import Samples
 from dubjudge.audio.frames import HOP, spectra
 from dubjudge.models.conversion import read_torch_weights
 from dubjudge.models.graph import Graph, Value
-from dubjudge.models.packaged import PackagedModel
 from dubjudge.models.sessions import open_session
-from dubjudge.models.store import FetchedModel
+from dubjudge.models.store import FetchedModel, PackagedModel
 
 WINDOW = 122_880  # samples; the model takes exactly this many
 FRAME = 320  # samples per frame of its convolutions

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dubjudge.audio.clip import Samples
-from dubjudge.models.packaged import PackagedModel
 from dubjudge.models.sessions import open_session
+from dubjudge.models.store import PackagedModel
 
 if TYPE_CHECKING:
     from onnxruntime import InferenceSession

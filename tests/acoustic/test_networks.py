@@ -13,13 +13,11 @@ from dubjudge.audio.decode import load_clip
 from dubjudge.audio.frames import mel_power
 from dubjudge.audio.resample import resample
 from dubjudge.models import quality, voice
+from dubjudge.models.recogniser import BASE, TURBO, open_network
 from dubjudge.models.sessions import open_session
-from dubjudge.models.whisper import timing
-from dubjudge.models.whisper.decoder import Decoder
-from dubjudge.models.whisper.excerpt import Excerpt
+from dubjudge.models.whisper.network import pad_to_window
 from dubjudge.models.whisper.on_torch import TorchNetwork
-from dubjudge.models.whisper.sizes import BASE, TURBO, open_network
-from dubjudge.models.whisper.window import pad_to_window
+from dubjudge.models.whisper.segment import Segment, TextDecoder, _cheapest_entries
 
 
 @pytest.fixture(scope="module")
@@ -61,14 +59,14 @@ def test_the_float_network_computes_what_transformers_does(checkpoint, in_floats
     expected = logits.log_softmax(-1)[range(len(text)), text].numpy()
 
     window = pad_to_window(speech, 30 * 16_000, 80, is_exact=True)
-    fits, _ = Decoder(in_floats, in_floats.encode(window), window).fit("es", text)
+    fits, _ = TextDecoder(in_floats, in_floats.encode(window), window).fit("es", text)
     assert fits == pytest.approx(expected, abs=0.01)
 
 
 def test_int8_hears_what_floats_hear(in_floats, in_int8, speech, script):
-    exact, rounded = Excerpt(speech, in_floats), Excerpt(speech, in_int8)
+    exact, rounded = Segment(speech, in_floats), Segment(speech, in_int8)
     assert rounded.languages()["es"] == pytest.approx(exact.languages()["es"], abs=0.03)
-    for states in (Excerpt.states, Excerpt.early_states):
+    for states in (Segment.states, Segment.early_states):
         assert np.corrcoef(states(exact).mean(0), states(rounded).mean(0))[0, 1] > 0.99
     wanted, given = (each.align(script, "es") for each in (exact, rounded))
     for field, tolerance in (("start_s", 0.04), ("log_probability", 0.2)):
@@ -82,7 +80,7 @@ def test_thinned_padding_fits_a_script_as_whole_padding_does(in_floats, speech, 
     assert len(thinned.places) < 0.75 * len(whole.places)
     text = in_floats.vocabulary.tokenizer.encode(f" {script}", add_special_tokens=False).ids
     wanted, given = (
-        Decoder(in_floats, in_floats.encode(window), window).fit("es", text)[0]
+        TextDecoder(in_floats, in_floats.encode(window), window).fit("es", text)[0]
         for window in (whole, thinned)
     )
     assert np.abs(np.subtract(wanted, given)).mean() < 0.1
@@ -90,7 +88,7 @@ def test_thinned_padding_fits_a_script_as_whole_padding_does(in_floats, speech, 
 
 @pytest.mark.parametrize("guess", ["{}", "Antes, {} Y luego otra cosa.", "Nada que ver con eso."])
 def test_a_guess_changes_nothing_that_is_heard(in_int8, speech, script, guess):
-    plain, guessing = Excerpt(speech, in_int8), Excerpt(speech, in_int8)
+    plain, guessing = Segment(speech, in_int8), Segment(speech, in_int8)
     heard = plain.transcribe("es")
     assert "llaves" in heard
     assert guessing.transcribe("es", guess.format(script)) == heard
@@ -98,9 +96,9 @@ def test_a_guess_changes_nothing_that_is_heard(in_int8, speech, script, guess):
 
 
 def test_a_right_guess_takes_one_step(in_int8, speech, monkeypatch):
-    heard, steps, decode = Excerpt(speech, in_int8).transcribe("es"), [], in_int8.decode
+    heard, steps, decode = Segment(speech, in_int8).transcribe("es"), [], in_int8.decode
     monkeypatch.setattr(in_int8, "decode", lambda *given: steps.append(1) or decode(*given))
-    Excerpt(speech, in_int8).transcribe("es", heard)
+    Segment(speech, in_int8).transcribe("es", heard)
     assert len(steps) == 1
 
 
@@ -116,7 +114,7 @@ def test_time_warping_finds_the_cheapest_path(seed):
         return total
 
     ways = ((0, *later) for later in itertools.combinations_with_replacement(range(7), 3))
-    assert tuple(timing._cheapest_entries(cost)) == min(ways, key=cheapest_with)
+    assert tuple(_cheapest_entries(cost)) == min(ways, key=cheapest_with)
 
 
 @pytest.mark.parametrize("bands", [40, 80, 128])
@@ -179,6 +177,6 @@ def test_each_size_gets_the_window_that_it_needs(in_int8, speech):
     like_turbo = copy.copy(in_int8)
     like_turbo.min_window_s = TURBO.min_window_s
 
-    frames = [np.exp(Excerpt(speech, n).window.log_counts).sum() for n in (in_int8, like_turbo)]
+    frames = [np.exp(Segment(speech, n).window.log_counts).sum() for n in (in_int8, like_turbo)]
 
     assert frames == pytest.approx([500, 1500])

@@ -1,6 +1,7 @@
-"""What is asked of Whisper's network, whatever runs it."""
+"""What Whisper's network takes and gives, whichever runtime runs it."""
 
 import json
+import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
@@ -8,13 +9,50 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from dubjudge.audio.clip import Samples
+from dubjudge.audio.frames import mel_power
 from dubjudge.core.errors import ModelError
-from dubjudge.models.whisper.window import Window
 
 Floats = NDArray[np.float32]
 
+HEAD_SIZE = 64
+# Delivery is plainest after this many layers; later ones keep little but the words.
+EARLY_LAYERS = 4
+SAMPLES_PER_FRAME = 320
+# The padding is kept whole for this many frames. After that, one frame stands for several.
+WHOLE_PADDING_FRAMES = 15
+FRAMES_PER_STAND_IN = 10
+# The last frame's convolutions see the edge. The one this far back sees only silence.
+EDGE_FRAMES = 3
 
-class Step(NamedTuple):
+
+class Window(NamedTuple):
+    """Whisper needs its padding, but neighbouring frames of it are nearly alike. So the encoder
+    runs on a few, and attention counts each as often as the frames that it stands for."""
+
+    features: NDArray[np.float32]  # a column per 10 ms
+    sources: NDArray[np.int64]  # for each frame that is kept: which frame of the features it is,
+    places: NDArray[np.int64]  # where it lies in the window,
+    log_counts: NDArray[np.float32]  # and how many it stands for
+
+
+def pad_to_window(samples_16k: Samples, length: int, mel_bands: int, *, is_exact: bool) -> Window:
+    """A window of `length` samples. An exact one keeps every frame."""
+    frames = length // SAMPLES_PER_FRAME
+    whole = math.ceil(len(samples_16k) / SAMPLES_PER_FRAME) + WHOLE_PADDING_FRAMES
+    if is_exact or frames - whole <= FRAMES_PER_STAND_IN:
+        features = _log_mel(samples_16k, length, mel_bands)
+        every = np.arange(math.ceil(features.shape[1] / 2), dtype=np.int64)
+        return Window(features, every, every, np.zeros(len(every), dtype=np.float32))
+    features = _log_mel(samples_16k, (whole + EDGE_FRAMES) * SAMPLES_PER_FRAME, mel_bands)
+    starts = np.r_[:whole, whole : frames - 1 : FRAMES_PER_STAND_IN, frames - 1].astype(np.int64)
+    counts = np.diff(starts, append=frames)
+    sources = np.minimum(starts, whole)
+    sources[-1] = whole + EDGE_FRAMES - 1
+    return Window(features, sources, starts + counts // 2, np.log(counts, dtype=np.float32))
+
+
+class DecoderStep(NamedTuple):
     logits: Floats  # a row per token given, for the token after it
     timing_scores: Floats  # head, token, frame: attention before its softmax
     past: Any
@@ -44,7 +82,7 @@ class Vocabulary:
         return token
 
 
-class Network(Protocol):
+class WhisperNetwork(Protocol):
     vocabulary: Vocabulary
     mel_bands: int
     min_window_s: int
@@ -58,5 +96,15 @@ class Network(Protocol):
     def project(self, states: Floats, window: Window) -> Any:
         """The sound as the decoder attends to it."""
 
-    def decode(self, sound: Any, past: Any, first_place: int, tokens: Sequence[int]) -> Step:
+    def decode(self, sound: Any, past: Any, first_place: int, tokens: Sequence[int]) -> DecoderStep:
         """Score tokens that follow the first `first_place` of `past`, which is None at first."""
+
+
+def _log_mel(samples_16k: Samples, length: int, mel_bands: int) -> NDArray[np.float32]:
+    padded = np.pad(samples_16k[:length], (0, max(0, length - len(samples_16k))))
+    log_mel = np.log10(np.maximum(mel_power(padded, mel_bands)[:-1], 1e-10))
+    features = (np.maximum(log_mel, log_mel.max() - 8) + 4) / 4
+    return np.ascontiguousarray(features.T, dtype=np.float32)
+
+
+Network = WhisperNetwork  # ALIAS

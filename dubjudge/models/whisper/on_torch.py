@@ -9,9 +9,14 @@ import torch
 from safetensors.torch import load_file
 from torch.nn import functional
 
-from dubjudge.models.whisper.graphs import EARLY_LAYERS, HEAD_SIZE
-from dubjudge.models.whisper.network import Floats, Step, Vocabulary
-from dubjudge.models.whisper.window import Window
+from dubjudge.models.whisper.network import (
+    EARLY_LAYERS,
+    HEAD_SIZE,
+    DecoderStep,
+    Floats,
+    Vocabulary,
+    Window,
+)
 
 
 class TorchNetwork:
@@ -44,7 +49,7 @@ class TorchNetwork:
         ]
         return layers, log_counts
 
-    def decode(self, sound: Any, past: Any, first_place: int, tokens: Sequence[int]) -> Step:
+    def decode(self, sound: Any, past: Any, first_place: int, tokens: Sequence[int]) -> DecoderStep:
         embeddings = self._weights["decoder.embed_tokens.weight"]
         seen = torch.arange(first_place + len(tokens), device=self._device)
         places = seen[first_place:]
@@ -66,7 +71,7 @@ class TorchNetwork:
             x = x + self._mix(scores + log_counts, sound_values, f"{layer}.encoder_attn")
             x = x + self._feed_forward(x, layer)
         logits = self._norm(x, "decoder.layer_norm") @ embeddings.T
-        return Step(logits.cpu().numpy(), torch.stack(timing_scores).cpu().numpy(), present)
+        return DecoderStep(logits.cpu().numpy(), torch.stack(timing_scores).cpu().numpy(), present)
 
     def _encode(self, window: Window, layers: int) -> Floats:
         x, sources, places, log_counts = map(self._tensor, window)

@@ -1,0 +1,139 @@
+"""The speech recogniser: which size of Whisper each quality uses, and on which device."""
+
+import ctypes
+import shutil
+import sys
+from dataclasses import dataclass
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Literal
+
+from dubjudge.core.errors import InputError
+from dubjudge.models.conversion import Checkpoint, download
+from dubjudge.models.store import FetchedModel
+from dubjudge.models.whisper.network import WhisperNetwork
+from dubjudge.models.whisper.on_cpu import SETTINGS_FILES, CpuNetwork, write_graphs
+
+Device = Literal["cpu", "cuda"]
+DEVICES = ("auto", "cpu", "cuda")
+
+
+@dataclass(frozen=True)
+class WhisperSize:
+    name: str
+    revision: str
+    licence: str
+    size_mb: int
+    role: str
+    # Under this, errors climb quickly. The full window is no more accurate.
+    min_window_s: int = 10
+
+    def model(self, device: Device) -> FetchedModel:
+        build, form = (self._convert, "onnx-int8") if device == "cpu" else (self._keep, "float")
+        folder_name = f"whisper-{self.name}-{self.revision[:7]}-{form}"
+        return FetchedModel(
+            self.role, self._repository, self.licence, self.size_mb, folder_name, build
+        )
+
+    @property
+    def _repository(self) -> str:
+        return f"openai/whisper-{self.name}"
+
+    def _convert(self, scratch: Path, folder: Path) -> None:
+        write_graphs(self._download(scratch), folder)
+
+    def _keep(self, scratch: Path, folder: Path) -> None:
+        shutil.move(self._download(scratch).folder, folder)
+
+    def _download(self, scratch: Path) -> Checkpoint:
+        return download(self._repository, self.revision, scratch / "checkpoint", *SETTINGS_FILES)
+
+
+_WORDS_ROLE = "transcript and language"
+BASE = WhisperSize(
+    "base", "e37978b90ca9030d5170a5c07aadb050351a65bb", "Apache-2.0", 290, _WORDS_ROLE
+)
+SMALL = WhisperSize(
+    "small",
+    "973afd24965f72e36ca33b3055d56a652f456b4d",
+    "Apache-2.0",
+    970,
+    "transcript, language, emotion and accent",
+)
+# In any window but the full one, it stops early or loops.
+TURBO = WhisperSize(
+    "large-v3-turbo", "41f01f3fe87f28c78e2fbf8b568835947dd65ed9", "MIT", 1620, _WORDS_ROLE, 30
+)
+SIZE_OF_QUALITY = {"fast": BASE, "standard": SMALL, "best": TURBO}
+
+
+@dataclass(frozen=True)
+class RecogniserSettings:
+    """The user's `quality` and `device`, and the networks that follow from them.
+
+    The quality chooses the network that transcribes the words. The emotion and accent heads were
+    fitted on `SMALL`, so every quality uses that for them.
+    """
+
+    quality: str = "standard"
+    device: str = "cpu"
+
+    def __post_init__(self) -> None:
+        for name, choices in (("quality", tuple(SIZE_OF_QUALITY)), ("device", DEVICES)):
+            if (given := getattr(self, name)) not in choices:
+                raise InputError(f"Unknown {name} {given!r}. Use one of {', '.join(choices)}.")
+
+    @property
+    def hears_accent(self) -> bool:
+        """The accent head needs all of `SMALL`'s encoder, which is what `fast` saves."""
+        return self.quality != "fast"
+
+    @property
+    def words_network(self) -> WhisperNetwork:
+        return open_network(SIZE_OF_QUALITY[self.quality], self.chosen_device)
+
+    @property
+    def heads_network(self) -> WhisperNetwork:
+        return open_network(SMALL, self.chosen_device)
+
+    @cached_property
+    def models(self) -> tuple[FetchedModel, ...]:
+        sizes = dict.fromkeys((SIZE_OF_QUALITY[self.quality], SMALL))
+        return tuple(size.model(self.chosen_device) for size in sizes)
+
+    @property
+    def words_version(self) -> str:
+        return self.models[0].version
+
+    @property
+    def heads_version(self) -> str:
+        return self.models[-1].version
+
+    @cached_property
+    def chosen_device(self) -> Device:
+        if self.device != "cpu" and _has_cuda():
+            return "cuda"
+        if self.device == "cuda":
+            raise InputError("The device is cuda, but PyTorch finds no CUDA GPU here. Use cpu.")
+        return "cpu"
+
+    place = property(lambda self: self.chosen_device)  # ALIAS
+
+
+@cache
+def open_network(size: WhisperSize, device: Device) -> WhisperNetwork:
+    if device == "cpu":
+        return CpuNetwork(size.model(device), size.min_window_s)
+    from dubjudge.models.whisper.on_torch import TorchNetwork
+
+    return size.model(device).load(lambda folder: TorchNetwork(folder, device, size.min_window_s))
+
+
+def _has_cuda() -> bool:
+    try:  # importing torch takes seconds, and without a driver there is no need to ask it
+        ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+    except OSError:
+        return False
+    import torch
+
+    return bool(torch.cuda.is_available())
