@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dubjudge.models.conversion import download
+from dubjudge.models.checkpoints import download_from_hub
 from dubjudge.models.graph import Graph
 from dubjudge.models.sessions import open_session
 from dubjudge.models.store import FetchedModel
@@ -21,7 +21,7 @@ START, END, UNKNOWN = 0, 2, 3
 
 
 def _convert(scratch: Path, folder: Path) -> None:
-    weights = download(NAME, REVISION, scratch / "checkpoint", PIECES_FILE)
+    weights = download_from_hub(NAME, REVISION, scratch / "checkpoint", PIECES_FILE)
     graph, epsilon = Graph(weights), weights.config["layer_norm_eps"]
     tokens = graph.input("tokens", np.int64, "tokens")
     x = graph.int8_lookup(tokens, weights["embeddings.word_embeddings.weight"])

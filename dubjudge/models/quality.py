@@ -9,11 +9,15 @@ import numpy as np
 
 from dubjudge.audio.clip import Samples
 from dubjudge.audio.frames import HOP, spectra
-from dubjudge.models.conversion import read_torch_weights
+from dubjudge.models.checkpoints import PinnedPackage, read_torch_weights
 from dubjudge.models.graph import Graph, Value
 from dubjudge.models.sessions import open_session
-from dubjudge.models.store import FetchedModel, PackagedModel
+from dubjudge.models.store import FetchedModel
 
+PACKAGE = PinnedPackage(
+    "distillmos", "0.9.1", "f82e5326ed963ddc28a3e079ded4dbb1bd072ad54be5bdc4380290a9bce3536a"
+)
+WEIGHTS_FILE = "distill_mos_v7.pt"
 WINDOW = 122_880  # samples; the model takes exactly this many
 FRAME = 320  # samples per frame of its convolutions
 REACH_FRAMES = 8  # more than a frame can see around it
@@ -22,19 +26,17 @@ COMPRESSION = 0.3
 CONVOLUTION_STRIDES = ((1, 1), (2, 1), (2, 1), (2, 1), (2, 1), (2, 2))
 LAYERS, HEADS = 7, 8
 
-_WEIGHTS = PackagedModel("quality", "distillmos", "MIT", 17, "distillmos/weights/distill_mos_v7.pt")
 
-
-def _convert(_scratch: Path, folder: Path) -> None:
-    graph = Graph(read_torch_weights(_WEIGHTS.path(), "model"))
+def _convert(scratch: Path, folder: Path) -> None:
+    checkpoint = PACKAGE.extract(WEIGHTS_FILE, scratch) / WEIGHTS_FILE
+    graph = Graph(read_torch_weights(checkpoint, "model"))
     frames = _convolve(graph, graph.input("spectra", np.float32, 1, 2, FRAME // 2 + 1, "hops"))
     order = graph.input("order", np.int64, WINDOW // FRAME)
     graph.output(_rate(graph, graph.op("Gather", frames, order)))
     graph.save(folder / "network.onnx")
 
 
-# It is converted from its package, so nothing is downloaded.
-MODEL = FetchedModel("quality", "Distill-MOS", "MIT", 0, "distillmos-v7-onnx", _convert)
+MODEL = FetchedModel("quality", "Distill-MOS", "MIT", 16, "distillmos-v7-onnx", _convert)
 
 
 def predict_mos(samples_16k: Samples) -> float:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Literal
 
 from dubjudge.core.errors import InputError
-from dubjudge.models.conversion import Checkpoint, download
+from dubjudge.models.checkpoints import Checkpoint, download_from_hub
 from dubjudge.models.store import FetchedModel
 from dubjudge.models.whisper.network import WhisperNetwork
 from dubjudge.models.whisper.on_cpu import SETTINGS_FILES, CpuNetwork, write_graphs
@@ -46,7 +46,9 @@ class WhisperSize:
         shutil.move(self._download(scratch).folder, folder)
 
     def _download(self, scratch: Path) -> Checkpoint:
-        return download(self._repository, self.revision, scratch / "checkpoint", *SETTINGS_FILES)
+        return download_from_hub(
+            self._repository, self.revision, scratch / "checkpoint", *SETTINGS_FILES
+        )
 
 
 _WORDS_ROLE = "transcript and language"

@@ -76,8 +76,7 @@ class FetchedModel:
         with FileLock(self.folder.parent / f"{self.folder_name}.lock"):
             if self.is_ready():
                 return
-            if self.size_mb:
-                print(f"Fetching {self.name} ({self.size_mb} MB), once.", file=sys.stderr)
+            print(f"Fetching {self.name} ({self.size_mb} MB), once.", file=sys.stderr)
             # The folder appears whole or not at all, so an interrupted fetch leaves no half model.
             with tempfile.TemporaryDirectory(dir=self.folder.parent) as scratch:
                 built = Path(scratch) / "built"

@@ -1,21 +1,24 @@
 """Silero's voice activity detector."""
 
 from functools import cache
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dubjudge.audio.clip import Samples
+from dubjudge.models.checkpoints import PinnedPackage
 from dubjudge.models.sessions import open_session
-from dubjudge.models.store import PackagedModel
+from dubjudge.models.store import FetchedModel
 
 if TYPE_CHECKING:
     from onnxruntime import InferenceSession
 
-MODEL = PackagedModel(
-    "speech activity", "silero-vad", "MIT", 2, "silero_vad/data/silero_vad_16k_sequence.onnx"
+PACKAGE = PinnedPackage(
+    "silero-vad", "6.3", "4ac390372ab796e13051684f3f61bb87e2ee49ed947626285f4d55a19e6a3b90"
 )
+GRAPH_FILE = "silero_vad_16k_sequence.onnx"
 RATE_HZ = 16_000
 CHUNK = 512
 CONTEXT = 64
@@ -23,10 +26,11 @@ CHUNKS_PER_CALL = 256
 HOP_S = CHUNK / RATE_HZ
 
 
-@cache
-def _session() -> "InferenceSession":
-    # Importing the package would set torch to one thread for the whole process.
-    return open_session(MODEL.path(), is_small=True)
+def _keep_graph(scratch: Path, folder: Path) -> None:
+    PACKAGE.extract(GRAPH_FILE, scratch).rename(folder)
+
+
+MODEL = FetchedModel("speech activity", "silero-vad", "MIT", 7, "silero-vad-6.3", _keep_graph)
 
 
 def speech_probability(samples: Samples) -> NDArray[np.float32]:
@@ -42,3 +46,8 @@ def speech_probability(samples: Samples) -> NDArray[np.float32]:
         probability, hidden, cell = _session().run(None, {"input": part, "h": hidden, "c": cell})
         found.append(probability)
     return np.concatenate(found)
+
+
+@cache
+def _session() -> "InferenceSession":
+    return MODEL.load(lambda folder: open_session(folder / GRAPH_FILE, is_small=True))

@@ -1,10 +1,6 @@
 """Resemblyzer's speaker encoder: three LSTM layers over mel frames."""
 
-import hashlib
-import io
 import math
-import sys
-import zipfile
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -14,13 +10,15 @@ from numpy.typing import NDArray
 
 from dubjudge.audio.clip import Samples
 from dubjudge.audio.frames import mel_power
-from dubjudge.models.conversion import read_torch_weights, run_quietly
+from dubjudge.models.checkpoints import PinnedPackage, read_torch_weights
 from dubjudge.models.graph import Graph, Weights
 from dubjudge.models.sessions import open_session
 from dubjudge.models.store import FetchedModel
 
-RELEASE = "Resemblyzer==0.1.4"
-WEIGHTS_SHA256 = "39373b86598fa3da9fcddee6142382efe09777e8d37dc9c0561f41f0070f134e"
+PACKAGE = PinnedPackage(
+    "Resemblyzer", "0.1.4", "8f12eb2f1a9982d32e8db7856de754709b59c93a77bcf0ff536584b619a9dd1f"
+)
+WEIGHTS_FILE = "pretrained.pt"
 BANDS = 40
 WIDTH = 256
 LAYERS = 3
@@ -30,15 +28,9 @@ LEVEL_DBFS = -27.0
 PARTS_PER_BATCH = 32
 
 
-def _fetch_weights(scratch: Path, folder: Path) -> None:
-    """Installing the package would need a C compiler, for code that we do not use."""
-    download = [sys.executable, "-m", "pip", "download", "--no-deps", "--only-binary", ":all:"]
-    run_quietly([*download, "--retries", "1", "--dest", scratch, RELEASE])
-    with zipfile.ZipFile(next(scratch.glob("*.whl"))) as wheel:
-        weights = wheel.read("resemblyzer/pretrained.pt")
-    if hashlib.sha256(weights).hexdigest() != WEIGHTS_SHA256:
-        raise ValueError("its weights are not the published ones")
-    _network(read_torch_weights(io.BytesIO(weights), "model_state")).save(folder / "network.onnx")
+def _convert(scratch: Path, folder: Path) -> None:
+    checkpoint = PACKAGE.extract(WEIGHTS_FILE, scratch) / WEIGHTS_FILE
+    _network(read_torch_weights(checkpoint, "model_state")).save(folder / "network.onnx")
 
 
 def _network(weights: Weights) -> Graph:
@@ -57,9 +49,7 @@ def _network(weights: Weights) -> Graph:
     return graph
 
 
-MODEL = FetchedModel(
-    "voice", "Resemblyzer", "Apache-2.0", 16, "resemblyzer-0.1.4-onnx", _fetch_weights
-)
+MODEL = FetchedModel("voice", "Resemblyzer", "Apache-2.0", 16, "resemblyzer-0.1.4-onnx", _convert)
 
 
 def embed_voice(speech_16k: Samples) -> NDArray[np.float32]:

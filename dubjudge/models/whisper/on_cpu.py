@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from dubjudge.models.conversion import Checkpoint
+from dubjudge.models.checkpoints import Checkpoint
 from dubjudge.models.graph import Graph, Value
 from dubjudge.models.sessions import open_session
 from dubjudge.models.store import FetchedModel
