@@ -16,10 +16,10 @@ from rich.cells import cell_len
 from dubjudge import AcousticJudge, Assessment, Verdict
 from dubjudge.cli.gate import gate
 from dubjudge.cli.main import run
-from dubjudge.cli.output import json_bytes
 from dubjudge.core.errors import ModelError
+from dubjudge.core.files import json_bytes
 from dubjudge.models import catalogue
-from dubjudge.models.hearing import Hearing
+from dubjudge.models.recogniser import RecogniserSettings
 from dubjudge.report.summary import dub_to_use
 from tests.conftest import ROOT
 from tests.results import candidate, verdict
@@ -246,7 +246,7 @@ def test_doctor_says_what_is_missing(cli, tmp_path, monkeypatch):
     monkeypatch.setenv("DUBJUDGE_CACHE", str(tmp_path))
     facts = json.loads(cli("doctor", "--json")[1])
     assert (facts["cache_folder"], facts["ready"]) == (str(tmp_path), False)
-    needed = catalogue.models_for(Hearing())
+    needed = catalogue.models_for(RecogniserSettings())
     assert [model["licence"] for model in facts["models"]] == [m.licence for m in needed]
     assert "doctor --fetch" in " ".join(cli("doctor")[1].split())
     assert "--fetch --quality best" in " ".join(cli("doctor", "--quality", "best")[1].split())
@@ -262,7 +262,7 @@ def test_doctor_does_not_ask_for_an_extra(cli, monkeypatch):
 def test_doctor_fetches_every_model_or_says_why_not(cli, monkeypatch):
     assert json.loads(cli("doctor", "--fetch", "--json")[1])["ready"]
 
-    lost = dataclasses.replace(catalogue.models_for(Hearing())[0], name="lost-model")
+    lost = dataclasses.replace(catalogue.models_for(RecogniserSettings())[0], name="lost-model")
     monkeypatch.setattr(catalogue, "models_for", lambda _: (lost,))
     assert_one_line(cli("doctor", "--fetch"), "lost-model")
 

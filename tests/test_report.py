@@ -6,8 +6,8 @@ import pytest
 from rich.cells import cell_len
 
 import dubjudge
+from dubjudge.core.excerpts import SpeechTimeline
 from dubjudge.core.spans import Span
-from dubjudge.core.timeline import Track
 from dubjudge.report.page import open_console
 from dubjudge.report.result import LABEL_WIDTH, print_result
 from dubjudge.report.summary import BatchTally, print_summary
@@ -16,9 +16,9 @@ from tests.results import assessment, candidate, finding, verdict, verdict_sayin
 JAPANESE = "最後の電車が出る。荷物は忘れて、駅まで走って！" * 4
 # 7.3 s over the 73 cells of an 80-column page: a cell is 0.1 s.
 TRACKS = [
-    Track(7.3, (Span(0.5, 2.0), Span(3.0, 7.0))),
-    Track(3.0, (Span(0.2, 2.6),)),
-    Track(4.0, ()),
+    SpeechTimeline(7.3, (Span(0.5, 2.0), Span(3.0, 7.0))),
+    SpeechTimeline(3.0, (Span(0.2, 2.6),)),
+    SpeechTimeline(4.0, ()),
 ]
 
 

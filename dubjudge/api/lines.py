@@ -9,7 +9,7 @@ from dubjudge.api.judges import resolve_judge
 from dubjudge.audio.decode import AudioSource
 from dubjudge.core.audit import Audit
 from dubjudge.core.errors import InputError
-from dubjudge.core.timeline import Track
+from dubjudge.core.excerpts import SpeechTimeline
 from dubjudge.core.verdict import Assessment, RowError, Verdict
 from dubjudge.judges.base import Job, Judge
 from dubjudge.judges.profiles import load_profile
@@ -22,7 +22,7 @@ class JudgedLine(NamedTuple):
     """A result, and if asked for, the speech in the reference and each dub for its timeline."""
 
     result: Verdict | Assessment
-    tracks: list[Track]
+    tracks: list[SpeechTimeline]
 
 
 def compare(

@@ -10,10 +10,8 @@ from pathlib import Path, PurePath
 from typing import TYPE_CHECKING, Literal, NamedTuple, get_args
 
 from dubjudge.core.audit import Audit, Decision
-from dubjudge.core.errors import InputError
-from dubjudge.core.files import printable
-from dubjudge.core.results_file import check_destination, names_stdout, replace_file
-from dubjudge.core.visible import visible
+from dubjudge.core.errors import InputError, visible
+from dubjudge.core.files import check_destination, names_stdout, printable, replace_file
 from dubjudge.exports.registry import FORMATS, ExportRequest, format_name, list_dubs
 from dubjudge.formats.timecode import settle_clock
 from dubjudge.review.batch_run import open_reviewable

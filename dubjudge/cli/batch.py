@@ -14,17 +14,17 @@ from dubjudge.cli import options
 from dubjudge.cli.exits import Exit
 from dubjudge.cli.gate import gate
 from dubjudge.cli.judge_options import takes_judge
-from dubjudge.cli.output import json_bytes, stdout_kept_clean, warn
+from dubjudge.cli.output import stdout_kept_clean, warn
 from dubjudge.cli.progress import BatchProgress
-from dubjudge.cli.results_file import ResultsFile
 from dubjudge.cli.worker_options import RayAddress, Workers
+from dubjudge.core.files import ResultsFile, json_bytes
 from dubjudge.core.verdict import RowError
 from dubjudge.formats.manifest import ManifestRow, read_manifest
 from dubjudge.judges.acoustic.judge import AcousticJudge
 from dubjudge.judges.base import Judge
 from dubjudge.judges.profiles import load_profile
 from dubjudge.report.page import open_console
-from dubjudge.report.summary import Tally, print_summary
+from dubjudge.report.summary import BatchTally, print_summary
 from dubjudge.runner.local import workers_worth_starting
 from dubjudge.runner.placement import choose_placement
 
@@ -58,7 +58,7 @@ def batch(
     placement = choose_placement(judge, workers, ray)
     inputs = chain([manifest, Path(profile)], _audio_files(rows))
 
-    tally = Tally()
+    tally = BatchTally()
     with (
         ResultsFile(out, inputs) as file,
         stdout_kept_clean(),

@@ -23,10 +23,10 @@ from dubjudge.cli.judge_options import (
     refuse_options,
     takes_judge,
 )
-from dubjudge.cli.output import json_bytes, print_json, stdout_kept_clean, warn
+from dubjudge.cli.output import print_json, stdout_kept_clean, warn
 from dubjudge.cli.progress import BatchProgress
-from dubjudge.cli.results_file import ResultsFile
 from dubjudge.core.errors import InputError
+from dubjudge.core.files import ResultsFile, json_bytes
 from dubjudge.core.verdict import RowError
 from dubjudge.evaluation.benchmark import benchmark
 from dubjudge.evaluation.fault_counts import clean_sides

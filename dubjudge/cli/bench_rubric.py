@@ -11,11 +11,10 @@ from typing import Annotated
 from dubjudge.api.rating_rows import rate_rows
 from dubjudge.cli.exits import Exit
 from dubjudge.cli.options import text_option
-from dubjudge.cli.output import json_bytes, print_json, stdout_kept_clean
+from dubjudge.cli.output import print_json, stdout_kept_clean
 from dubjudge.cli.progress import BatchProgress
-from dubjudge.cli.results_file import ResultsFile
 from dubjudge.core.errors import InputError
-from dubjudge.core.files import printable
+from dubjudge.core.files import ResultsFile, json_bytes, printable
 from dubjudge.core.verdict import RowError
 from dubjudge.evaluation.rubrics.benchmark import benchmark_rubric, score_names
 from dubjudge.evaluation.rubrics.outcome import Outcome, rate_blind, read_ratings

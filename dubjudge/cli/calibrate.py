@@ -13,11 +13,9 @@ from dubjudge.cli.exits import Exit
 from dubjudge.cli.judge_options import NoCache
 from dubjudge.cli.output import print_json, stdout_kept_clean, warn
 from dubjudge.cli.progress import BatchProgress
-from dubjudge.cli.results_file import check_destination, replace_file
-from dubjudge.core.errors import InputError, ModelError
-from dubjudge.core.files import printable
+from dubjudge.core.errors import InputError, ModelError, describe_error
+from dubjudge.core.files import check_destination, printable, replace_file
 from dubjudge.core.verdict import RowError
-from dubjudge.core.visible import describe_error
 from dubjudge.formats.labelled import LabelledRow, read_labelled
 from dubjudge.judges.profiles import Profile, load_profile
 from dubjudge.report.page import Page, open_console

@@ -27,10 +27,10 @@ def doctor(
 ) -> Exit:
     """Show versions, models, licences and what is ready."""
     from dubjudge.models.catalogue import models_for
-    from dubjudge.models.hearing import Hearing
+    from dubjudge.models.recogniser import RecogniserSettings
     from dubjudge.models.store import cache_folder
 
-    needed = models_for(Hearing(quality, device))
+    needed = models_for(RecogniserSettings(quality, device))
     if fetch:
         with stdout_kept_clean():
             for model in needed:

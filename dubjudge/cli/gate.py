@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from dubjudge.cli.exits import Exit
 from dubjudge.core.verdict import Status
-from dubjudge.report.summary import STATUSES
+from dubjudge.report.facts import STATUSES
 
 
 def gate(statuses: Iterable[Status], fail_on: Status | None) -> Exit:

@@ -9,7 +9,7 @@ from typing import NoReturn
 
 from dubjudge.cli.exits import Exit
 from dubjudge.cli.output import warn
-from dubjudge.core.visible import describe_error
+from dubjudge.core.errors import describe_error
 
 
 def main() -> NoReturn:

@@ -1,17 +1,11 @@
 """What the commands write on their streams."""
 
-import json
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 
-from dubjudge.core.visible import is_hidden, visible
-
-
-def json_bytes(json_text: str) -> bytes:
-    """A JSON text as a UTF-8 line, with the controls that JSON allows in strings escaped too."""
-    escaped = (json.dumps(c)[1:-1] if c > "~" and is_hidden(c) else c for c in json_text)
-    return "".join(escaped).encode() + b"\n"
+from dubjudge.core.errors import visible
+from dubjudge.core.files import json_bytes
 
 
 def print_json(json_text: str) -> None:

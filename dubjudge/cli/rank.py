@@ -19,13 +19,12 @@ from dubjudge.cli.judge_options import (
     refuse_options,
     takes_judge,
 )
-from dubjudge.cli.output import json_bytes, print_json, stdout_kept_clean, warn
+from dubjudge.cli.output import print_json, stdout_kept_clean, warn
 from dubjudge.cli.progress import BatchProgress
-from dubjudge.cli.results_file import check_destination, names_stdout, replace_file
 from dubjudge.core.errors import InputError
-from dubjudge.core.files import printable
+from dubjudge.core.files import check_destination, json_bytes, names_stdout, printable, replace_file
 from dubjudge.evaluation.tables import counted
-from dubjudge.exports.cells import csv_bytes
+from dubjudge.exports.tables import csv_bytes
 from dubjudge.formats.rated_systems import RatedLine, read_rated_systems
 from dubjudge.formats.systems import SystemsRow, read_systems
 from dubjudge.judges.base import ConcurrentJudge, Judge

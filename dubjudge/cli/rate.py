@@ -14,11 +14,10 @@ from dubjudge.api.rating_rows import rate_rows
 from dubjudge.cli import options
 from dubjudge.cli.exits import Exit
 from dubjudge.cli.judge_options import takes_judge
-from dubjudge.cli.output import json_bytes, print_json, stdout_kept_clean, warn
+from dubjudge.cli.output import print_json, stdout_kept_clean, warn
 from dubjudge.cli.progress import BatchProgress
-from dubjudge.cli.results_file import ResultsFile
 from dubjudge.core.errors import InputError
-from dubjudge.core.files import open_input, printable
+from dubjudge.core.files import ResultsFile, json_bytes, open_input, printable
 from dubjudge.core.ratings import RatingResult
 from dubjudge.core.verdict import RowError
 from dubjudge.formats.rating_rows import RatingRow, clip_sides, read_rating_rows

@@ -13,7 +13,7 @@ from typer import Argument, Option
 from dubjudge.api.runs import review_server
 from dubjudge.cli.exits import Exit
 from dubjudge.cli.output import warn
-from dubjudge.core.visible import visible
+from dubjudge.core.errors import visible
 
 
 def review(

@@ -14,7 +14,7 @@ from dubjudge.core.audit import Audit
 from dubjudge.core.verdict import RowError
 from dubjudge.formats.season import Season
 from dubjudge.report.page import open_console
-from dubjudge.report.season import EpisodeSummary, print_season
+from dubjudge.report.summary import EpisodeSummary, print_season
 
 
 def report_season(

@@ -12,8 +12,7 @@ from typer import Argument, Option
 
 from dubjudge.cli.exits import Exit
 from dubjudge.cli.output import warn
-from dubjudge.core.errors import InputError
-from dubjudge.core.visible import visible
+from dubjudge.core.errors import InputError, visible
 
 HOST = "127.0.0.1"
 

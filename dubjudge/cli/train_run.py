@@ -13,9 +13,8 @@ from dubjudge.api.rows import prepare_row
 from dubjudge.cli.exits import Exit
 from dubjudge.cli.output import stdout_kept_clean
 from dubjudge.cli.train_bench import bench_before_and_after
-from dubjudge.core.errors import InputError, ModelError
+from dubjudge.core.errors import InputError, ModelError, visible
 from dubjudge.core.files import open_input
-from dubjudge.core.visible import visible
 from dubjudge.judges.rubrics.loading import load_rubric
 from dubjudge.models.omni.adapters import adapter_digest
 from dubjudge.models.omni.trained import read_trained

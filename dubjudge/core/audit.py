@@ -1,12 +1,25 @@
 """What an audit returns: one `Audit` per dub, with an `AuditLine` per cue."""
 
+from dataclasses import dataclass
 from typing import Literal
 
 from pydantic import AwareDatetime, Field
 
 from dubjudge.core.findings import Finding
 from dubjudge.core.record import Record
+from dubjudge.core.spans import Span
 from dubjudge.core.verdict import Status
+
+
+@dataclass(frozen=True)
+class Cue:
+    """Its id is unique in its sheet. Texts are plain, and None where the sheet has none."""
+
+    id: str
+    span: Span  # in seconds from the start of the source track
+    text: str | None = None
+    source_text: str | None = None
+    character: str | None = None
 
 
 class AuditLine(Record):

@@ -1,9 +1,20 @@
-"""What a run keeps of a line so that a person can listen to it."""
+"""Where a clip holds speech and words, and what a run keeps of a line for listening to it."""
+
+from dataclasses import dataclass
 
 from pydantic import Field
 
 from dubjudge.core.record import Record
+from dubjudge.core.spans import Seconds, Span
 from dubjudge.core.verdict import Anchor, Observations, Scores
+
+
+@dataclass(frozen=True)
+class SpeechTimeline:
+    """One clip's length and speech, in seconds into its file."""
+
+    duration_s: Seconds
+    speech: tuple[Span, ...]
 
 
 class PlacedWord(Record):
@@ -36,6 +47,3 @@ class Playback(Record):
     anchor: Anchor | None = None
     observations: Observations | None = None
     scores: Scores | None = None
-
-
-Hearing = Playback  # ALIAS

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from html import escape
 from typing import Any
 
-from dubjudge.core.visible import visible
+from dubjudge.core.errors import visible
 
 Json = Mapping[str, Any]
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from html import escape
 
-from dubjudge.core.visible import visible
+from dubjudge.core.errors import visible
 from dubjudge.evaluation.figures import Benchmark, Estimate
 from dubjudge.evaluation.resampling import CONFIDENCE
 

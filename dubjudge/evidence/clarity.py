@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dubjudge.audio.frames import level_db, mask_of
-from dubjudge.audio.spectra import mel_power
+from dubjudge.audio.frames import level_db, mask_of, mel_power
 from dubjudge.core.spans import Decibels
 from dubjudge.evidence.artifacts._spectrum import BIN_HZ, power_spectrogram
 from dubjudge.evidence.sound import MODEL_RATE_HZ, Sound

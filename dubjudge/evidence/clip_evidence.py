@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 import numpy as np
 
 from dubjudge.audio.clip import Clip
+from dubjudge.core.excerpts import SpeechTimeline
 from dubjudge.core.spans import Decibels, Seconds, Span, gaps_between, merge_spans
-from dubjudge.core.timeline import Track
 from dubjudge.evidence.artifacts.defect import Defect
 from dubjudge.evidence.cache import EvidenceCache
 from dubjudge.evidence.clarity import Clarity, measure_clarity
@@ -21,7 +21,7 @@ from dubjudge.evidence.sound import Sound, cut_16k, prepare_sound
 from dubjudge.evidence.vocalization import find_vocalizations
 from dubjudge.evidence.voiceprint import take_voiceprint
 from dubjudge.models import meaning, quality
-from dubjudge.models.hearing import Hearing
+from dubjudge.models.recogniser import RecogniserSettings
 
 Value = TypeVar("Value")
 
@@ -53,9 +53,11 @@ class Activity:
 class ClipEvidence:
     """Apart from `activity`, every step needs the clip to hold speech."""
 
-    def __init__(self, clip: Clip, cache: EvidenceCache, hearing: Hearing | None = None) -> None:
+    def __init__(
+        self, clip: Clip, cache: EvidenceCache, hearing: RecogniserSettings | None = None
+    ) -> None:
         self.clip = clip
-        self.hearing = hearing or Hearing()
+        self.hearing = hearing or RecogniserSettings()
         # It speeds up a transcript, and changes no result.
         self.likely_script = ""
         self._cache = cache
@@ -73,9 +75,9 @@ class ClipEvidence:
         return bool(self.activity.speech)
 
     @property
-    def track(self) -> Track:
+    def track(self) -> SpeechTimeline:
         speech = (span.shifted(self.activity.offset_s) for span in self.activity.speech)
-        return Track(self.clip.duration_s, tuple(speech))
+        return SpeechTimeline(self.clip.duration_s, tuple(speech))
 
     @property
     def languages(self) -> dict[str, float]:

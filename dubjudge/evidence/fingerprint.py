@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dubjudge.audio.spectra import mel_power
+from dubjudge.audio.frames import mel_power
 from dubjudge.core.spans import Span
 from dubjudge.evidence.sound import Sound, cut_16k
 

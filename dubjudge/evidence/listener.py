@@ -14,8 +14,8 @@ from dubjudge.evidence.sound import Sound, cut_16k
 from dubjudge.evidence.text.matching import match_words
 from dubjudge.evidence.text.words import split_words
 from dubjudge.evidence.windows import speech_windows
-from dubjudge.models.whisper.excerpt import STATE_HOP_S, Excerpt, Piece
-from dubjudge.models.whisper.network import Network
+from dubjudge.models.whisper.network import WhisperNetwork
+from dubjudge.models.whisper.segment import STATE_HOP_S, Piece, Segment
 
 UNSPACED_LANGUAGES = ("ja", "zh")
 
@@ -23,27 +23,27 @@ UNSPACED_LANGUAGES = ("ja", "zh")
 class Listener:
     """Holds a sound's encoder passes, so that each question about it reuses them."""
 
-    def __init__(self, sound: Sound, network: Network) -> None:
+    def __init__(self, sound: Sound, network: WhisperNetwork) -> None:
         self._sound = sound
         self._windows = speech_windows(sound)
-        self._excerpts = [Excerpt(cut_16k(sound, window), network) for window in self._windows]
+        self._segments = [Segment(cut_16k(sound, window), network) for window in self._windows]
 
     def languages(self) -> dict[str, float]:
         """The probability of each language, likeliest first."""
         total_s = sum(window.duration_s for window in self._windows)
         mean: dict[str, float] = defaultdict(float)
-        for window, excerpt in zip(self._windows, self._excerpts, strict=True):
-            for language, probability in excerpt.languages().items():
+        for window, segment in zip(self._windows, self._segments, strict=True):
+            for language, probability in segment.languages().items():
                 mean[language] += probability * window.duration_s / total_s
         return dict(sorted(mean.items(), key=lambda item: -item[1]))
 
     def mean_state(self) -> NDArray[np.float32]:
         """The encoder's output, averaged over the speech."""
-        return self._in_speech(lambda excerpt: excerpt.states()).mean(axis=0)
+        return self._in_speech(lambda segment: segment.states()).mean(axis=0)
 
     def early_statistics(self) -> NDArray[np.float32]:
         """The mean, then the spread, of the early layers' output over the speech."""
-        states = self._in_speech(lambda excerpt: excerpt.early_states())
+        states = self._in_speech(lambda segment: segment.early_states())
         return np.concatenate([states.mean(axis=0), states.std(axis=0)])
 
     def transcribe(self, language: str, likely_script: str = "") -> Reading:
@@ -51,7 +51,7 @@ class Listener:
         guess = _as_prose(likely_script) if len(self._windows) == 1 else ""
         # Each is aligned at once, while its decoder is still at hand.
         return self._lay_over(
-            (each.transcribe(language, guess) for each in self._excerpts), language
+            (each.transcribe(language, guess) for each in self._segments), language
         )
 
     def fit_script(self, script: str, language: str, heard: Callable[[], Reading]) -> Reading:
@@ -64,19 +64,19 @@ class Listener:
         return self._lay_over(texts, language)
 
     def _in_speech(
-        self, states_of: Callable[[Excerpt], NDArray[np.float32]]
+        self, states_of: Callable[[Segment], NDArray[np.float32]]
     ) -> NDArray[np.float32]:
         rows = []
-        for window, excerpt in zip(self._windows, self._excerpts, strict=True):
-            states = states_of(excerpt)
+        for window, segment in zip(self._windows, self._segments, strict=True):
+            states = states_of(segment)
             speech = [span.shifted(-window.start_s) for span in self._sound.speech]
             rows.append(states[mask_of(speech, len(states), STATE_HOP_S)])
         return np.concatenate(rows)
 
     def _lay_over(self, texts: Iterable[str], language: str) -> Reading:
         pieces: list[Piece] = []
-        for window, excerpt, text in zip(self._windows, self._excerpts, texts, strict=True):
-            for index, piece in enumerate(excerpt.align(text, language)):
+        for window, segment, text in zip(self._windows, self._segments, texts, strict=True):
+            for index, piece in enumerate(segment.align(text, language)):
                 joins = index == 0 and bool(pieces) and language not in UNSPACED_LANGUAGES
                 start_s, end_s = Span(piece.start_s, piece.end_s).shifted(window.start_s)
                 pieces.append(

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from dubjudge.audio.frames import level_db, mask_of
-from dubjudge.audio.spectra import mel_power
+from dubjudge.audio.frames import level_db, mask_of, mel_power
 from dubjudge.core.spans import Decibels, Hertz, Seconds
 from dubjudge.evidence.sound import MODEL_RATE_HZ, Sound
 from dubjudge.models import pitch

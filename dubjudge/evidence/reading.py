@@ -7,7 +7,7 @@ from itertools import accumulate
 
 from dubjudge.core.spans import Span, gaps_between
 from dubjudge.evidence.text.words import Word, split_words
-from dubjudge.models.whisper.excerpt import Piece
+from dubjudge.models.whisper.segment import Piece
 
 # Whisper hands a pause to the word after it, so a word's end says better where it belongs.
 WORD_END_S = 0.25

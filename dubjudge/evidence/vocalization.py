@@ -11,7 +11,7 @@ from dubjudge.evidence.artifacts.defect import GROSS, Defect
 from dubjudge.evidence.listener import Listener
 from dubjudge.evidence.reading import Reading, TimedWord
 from dubjudge.evidence.sound import MODEL_RATE_HZ, Sound
-from dubjudge.models.whisper.network import Network
+from dubjudge.models.whisper.network import WhisperNetwork
 
 # How Whisper writes a laugh when it does: "haha", "jajaja", "he he".
 LAUGHTER = re.compile(r"(?:[hj]?[aeio]?(?:[hj][aeio]){2,}h?|ha|hah|heh)")
@@ -24,7 +24,7 @@ MAX_LOSS_NATS = 2.0
 MAX_SUSPECTS = 3
 
 
-def find_vocalizations(sound: Sound, transcript: Reading, network: Network) -> list[Defect]:
+def find_vocalizations(sound: Sound, transcript: Reading, network: WhisperNetwork) -> list[Defect]:
     """Word times are too rough to prove that a sound holds no word, so each suspect is muted
     and the transcript scored again."""
     words = [timed for timed in transcript.timed if not LAUGHTER.fullmatch(timed.word.spoken)]
@@ -58,7 +58,7 @@ def _holds(burst: Span, word: TimedWord) -> bool:
     return burst.start_s <= word.span.middle_s <= burst.end_s
 
 
-def _loss_nats(sound: Sound, transcript: Reading, span: Span, network: Network) -> float:
+def _loss_nats(sound: Sound, transcript: Reading, span: Span, network: WhisperNetwork) -> float:
     muted = sound.samples_16k.copy()
     muted[to_samples(span.start_s, MODEL_RATE_HZ) : to_samples(span.end_s, MODEL_RATE_HZ)] = 0
     listener = Listener(replace(sound, samples_16k=muted), network)

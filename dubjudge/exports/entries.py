@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from dubjudge.core.audit import Audit, AuditLine
+from dubjudge.core.errors import visible
 from dubjudge.core.findings import Finding
 from dubjudge.core.kinds import kind_of
 from dubjudge.core.spans import Seconds
-from dubjudge.core.visible import visible
 from dubjudge.formats.timecode import Clock
 from dubjudge.report.facts import minutes
 

@@ -8,8 +8,7 @@ from typing import NamedTuple
 
 from dubjudge.core.audit import Audit
 from dubjudge.core.errors import InputError
-from dubjudge.core.files import printable
-from dubjudge.core.results_file import json_bytes, replace_file
+from dubjudge.core.files import json_bytes, printable, replace_file
 from dubjudge.exports import markers, pickups, tables
 from dubjudge.formats.timecode import Clock
 from dubjudge.store.run import Run

@@ -14,9 +14,9 @@ import numpy as np
 from dubjudge.audio.clip import Clip
 from dubjudge.audio.resample import resample
 from dubjudge.core.audit import Audit, AuditLine
+from dubjudge.core.errors import visible
 from dubjudge.core.excerpts import Excerpt
 from dubjudge.core.findings import SEVERITIES
-from dubjudge.core.visible import visible
 from dubjudge.exports.entries import FindingEntry, all_entries, time_label
 from dubjudge.formats.timecode import Clock
 from dubjudge.report import facts

@@ -12,9 +12,8 @@ from pydantic import Field
 
 from dubjudge.audio.clip import Clip
 from dubjudge.core.errors import InputError
-from dubjudge.core.files import printable
+from dubjudge.core.files import json_bytes, printable
 from dubjudge.core.record import Record
-from dubjudge.core.results_file import json_bytes
 from dubjudge.core.verdict import Verdict, Winner
 from dubjudge.formats.labelled import LABEL_NAMES, WINNERS, majority
 from dubjudge.store.reviews import ListenerVote

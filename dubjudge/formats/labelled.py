@@ -18,8 +18,7 @@ from dubjudge.core.kinds import (
 )
 from dubjudge.core.verdict import RowError
 from dubjudge.formats.manifest import NEEDED_COLUMNS, ManifestRow, parse_rows
-from dubjudge.formats.records import RawRecord, read_records
-from dubjudge.formats.row_values import BadRowError, text_in
+from dubjudge.formats.records import BadRowError, RawRecord, read_records, text_in
 from dubjudge.formats.table import column_key
 
 WINNERS = ("A", "tie", "B")

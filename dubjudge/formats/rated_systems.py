@@ -10,8 +10,15 @@ from dubjudge.core.files import printable
 from dubjudge.core.verdict import RowError
 from dubjudge.formats import systems
 from dubjudge.formats.rating_rows import Inputs, RatingRow
-from dubjudge.formats.records import RawRecord, read_records
-from dubjudge.formats.row_values import BadRowError, path_in, row_ids, scalar_text, text_in
+from dubjudge.formats.records import (
+    BadRowError,
+    RawRecord,
+    path_in,
+    read_records,
+    row_ids,
+    scalar_text,
+    text_in,
+)
 from dubjudge.formats.table import column_key
 from dubjudge.formats.turns import Turn, parse_turns
 

@@ -12,8 +12,14 @@ from dubjudge.audio.decode import AudioSource
 from dubjudge.core.errors import InputError
 from dubjudge.core.record import Record
 from dubjudge.core.verdict import RowError
-from dubjudge.formats.records import RawRecord, read_records
-from dubjudge.formats.row_values import BadRowError, parse_each, path_in, text_in
+from dubjudge.formats.records import (
+    BadRowError,
+    RawRecord,
+    parse_each,
+    path_in,
+    read_records,
+    text_in,
+)
 from dubjudge.formats.table import column_key
 from dubjudge.formats.turns import Turn, parse_turns
 

@@ -12,8 +12,7 @@ from dubjudge.core.files import printable
 from dubjudge.core.languages import resolve_language
 from dubjudge.core.verdict import RowError
 from dubjudge.formats.records import RawRecord, read_records
-from dubjudge.formats.table import column_key
-from dubjudge.formats.workbook import FORMULA_ERRORS, cell_text
+from dubjudge.formats.table import FORMULA_ERRORS, cell_text, column_key
 
 _NEEDED = ("id", "source", "dub")
 _FILES = ("source", "dub", "cues", "source_cues", "glossary")

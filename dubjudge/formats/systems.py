@@ -14,8 +14,7 @@ from dubjudge.core.errors import InputError
 from dubjudge.core.files import printable
 from dubjudge.core.verdict import RowError
 from dubjudge.formats.manifest import ManifestRow, parse_rows
-from dubjudge.formats.records import RawRecord, read_records
-from dubjudge.formats.row_values import scalar_text
+from dubjudge.formats.records import RawRecord, read_records, scalar_text
 from dubjudge.formats.table import column_key
 
 MAX_SYSTEMS = 32

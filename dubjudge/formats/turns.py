@@ -9,7 +9,7 @@ from typing import Any
 
 from dubjudge.audio.decode import AudioSource
 from dubjudge.core.errors import InputError
-from dubjudge.formats.row_values import path_in
+from dubjudge.formats.records import path_in
 
 ROLES = ("system", "user", "assistant")
 

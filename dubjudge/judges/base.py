@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Protocol, runtime_checkable
 
 from dubjudge.audio.clip import Clip
-from dubjudge.core.timeline import Track
+from dubjudge.core.excerpts import SpeechTimeline
 from dubjudge.core.verdict import Assessment, Verdict
 from dubjudge.judges.profiles import Profile
 
@@ -38,7 +38,7 @@ class Judge(Protocol):
 
     def check(self, line: Line, dub: Take) -> Assessment: ...
 
-    def track(self, clip: Clip) -> Track:
+    def track(self, clip: Clip) -> SpeechTimeline:
         """Where the clip holds speech, for the report's timeline."""
         ...
 

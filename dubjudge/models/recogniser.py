@@ -119,8 +119,6 @@ class RecogniserSettings:
             raise InputError("The device is cuda, but PyTorch finds no CUDA GPU here. Use cpu.")
         return "cpu"
 
-    place = property(lambda self: self.chosen_device)  # ALIAS
-
 
 @cache
 def open_network(size: WhisperSize, device: Device) -> WhisperNetwork:

@@ -8,7 +8,7 @@ import numpy as np
 
 from dubjudge.audio.clip import Clip, Samples
 from dubjudge.audio.recording import Recording
-from dubjudge.core.cue import Cue
+from dubjudge.core.audit import Cue
 from dubjudge.core.spans import Decibels, Seconds, Span, extent_of, to_samples
 from dubjudge.evidence.survey import Survey
 from dubjudge.programme.alignment import Alignment

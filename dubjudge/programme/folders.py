@@ -12,12 +12,11 @@ from pathlib import Path, PurePosixPath
 import regex
 
 from dubjudge.audio.decode import load_clip
-from dubjudge.core.cue import Cue
-from dubjudge.core.errors import InputError
+from dubjudge.core.audit import Cue
+from dubjudge.core.errors import InputError, visible
 from dubjudge.core.files import printable
 from dubjudge.core.languages import resolve_language
 from dubjudge.core.spans import Span
-from dubjudge.core.visible import visible
 from dubjudge.programme.material import Cut, CutLine, DubMaterial, Material, Unusable
 
 SUFFIXES = frozenset(

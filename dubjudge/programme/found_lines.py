@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from dubjudge.core.cue import Cue
+from dubjudge.core.audit import Cue
 from dubjudge.core.spans import Span, extent_of, gaps_between, merge_spans, total_s
 from dubjudge.programme.segmentation import speech_within
 

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from dubjudge.core.cue import Cue
+from dubjudge.core.audit import Cue
 from dubjudge.core.excerpts import Excerpt
 from dubjudge.core.findings import Finding
 from dubjudge.core.kinds import kind_of

@@ -6,9 +6,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import combinations
 
-from dubjudge.core.errors import ModelError
+from dubjudge.core.errors import ModelError, describe_error
 from dubjudge.core.verdict import Assessment, RowError, Verdict
-from dubjudge.core.visible import describe_error
 from dubjudge.judges.acoustic.measurer import Facts
 from dubjudge.judges.base import Job, Line, Take
 from dubjudge.programme.judged import Draft, Judged, Measured

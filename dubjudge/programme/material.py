@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from dubjudge.audio.clip import Clip
-from dubjudge.core.cue import Cue
+from dubjudge.core.audit import Cue
 from dubjudge.core.findings import Finding
 from dubjudge.core.spans import Decibels, Seconds, Span
 

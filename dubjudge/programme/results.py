@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from dubjudge.core.audit import Audit, AuditLine
-from dubjudge.core.excerpts import Hearing
+from dubjudge.core.excerpts import Playback
 from dubjudge.core.findings import Finding
 from dubjudge.core.verdict import Status
 from dubjudge.formats.glossary import Term
@@ -49,7 +49,7 @@ def result_of(
     for finding in findings:
         draft = behind.get((finding.kind, span_of(finding), finding.message))
         if draft := draft or _line_at(finding, drafts):
-            hearings[finding.id] = Hearing(
+            hearings[finding.id] = Playback(
                 reference=draft.reference.excerpt(), dub=draft.dub.excerpt()
             )
 
@@ -110,9 +110,9 @@ def _line(draft: Draft, profile: Profile, preferred: str | None) -> AuditLine:
     )
 
 
-def _hearing(draft: Draft) -> Hearing:
+def _hearing(draft: Draft) -> Playback:
     assessment = draft.assessment
-    return Hearing(
+    return Playback(
         reference=draft.reference.excerpt(),
         dub=draft.dub.excerpt(),
         anchor=assessment.anchor if assessment else None,

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from dubjudge.core.cue import Cue
+from dubjudge.core.audit import Cue
 from dubjudge.core.spans import Seconds, Span, extent_of, merge_spans, total_s
 
 # Cues that share more than both of these are two people speaking at once.

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import astuple, replace
 
 from dubjudge.audio.recording import Recording
-from dubjudge.core.cue import Cue
+from dubjudge.core.audit import Cue
 from dubjudge.core.errors import InputError
 from dubjudge.core.spans import Span, extent_of, total_s
 from dubjudge.evidence.survey import Survey

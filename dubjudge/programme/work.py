@@ -8,8 +8,8 @@ from operator import methodcaller
 from typing import Any, NamedTuple, Protocol
 
 from dubjudge.audio.clip import Clip
+from dubjudge.core.excerpts import SpeechTimeline
 from dubjudge.core.record import Record
-from dubjudge.core.timeline import Track
 from dubjudge.core.verdict import Assessment, RowError, Verdict
 from dubjudge.judges.acoustic.measurer import Facts
 from dubjudge.judges.base import Job, Judge, Take
@@ -29,7 +29,7 @@ class Measurer(Protocol):
 
     def languages(self, clip: Clip) -> dict[str, float]: ...
 
-    def track(self, clip: Clip) -> Track: ...
+    def track(self, clip: Clip) -> SpeechTimeline: ...
 
 
 class Judges(NamedTuple):
@@ -87,7 +87,7 @@ class CrewMeasurer:
     def languages(self, clip: Clip) -> dict[str, float]:
         return self._ask(methodcaller("languages", clip))
 
-    def track(self, clip: Clip) -> Track:
+    def track(self, clip: Clip) -> SpeechTimeline:
         return self._ask(methodcaller("track", clip))
 
     def _ask(self, question: methodcaller) -> Any:

@@ -3,13 +3,14 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
+from dubjudge.core.errors import visible
 from dubjudge.core.kinds import (
     DIMENSIONS,
 )
 from dubjudge.core.record import Record
 from dubjudge.core.verdict import Verdict, Winner
-from dubjudge.core.visible import visible
-from dubjudge.exports.cells import Cell, Table
+from dubjudge.exports.tables import Cell
+from dubjudge.exports.tables import ExportTable as Table
 from dubjudge.ranking.figures import OVERALL, Match, Problem, Ranking, Submission, TakeStatus
 from dubjudge.ranking.leaderboard import rank_systems
 from dubjudge.ranking.reward import choose

@@ -4,15 +4,14 @@ from collections.abc import Sequence
 from pathlib import PurePath
 
 from dubjudge.core.audit import Audit, AuditLine
-from dubjudge.core.errors import InputError
-from dubjudge.core.excerpts import Hearing
+from dubjudge.core.errors import InputError, visible
+from dubjudge.core.excerpts import Playback
 from dubjudge.core.files import printable
-from dubjudge.core.visible import visible
 from dubjudge.judges.profiles import Profile
 from dubjudge.ranking.contest import Contest, Entrant, Heat
 from dubjudge.ranking.figures import TakeStatus
 from dubjudge.ranking.reward import reward_of
-from dubjudge.report.audit_facts import standing, waived_ids
+from dubjudge.report.facts import standing, waived_ids
 from dubjudge.store.run import Run
 
 
@@ -31,7 +30,7 @@ def read_contest(run: Run, profile: Profile) -> Contest:
         for heat in heats.values():
             heat.entrants[system] = Entrant(system=system, audio=None, status="missing")
         for line in audit.lines:
-            hearing = run.hearing(dub, line.id)
+            hearing = run.playback(dub, line.id)
             if hearing is None or hearing.scores is None:
                 heats[line.id].entrants[system] = _not_judged(system, line, hearing)
                 continue
@@ -46,7 +45,7 @@ def read_contest(run: Run, profile: Profile) -> Contest:
     return Contest(systems, list(heats.values()), signatures={each.signature for each in audits})
 
 
-def _not_judged(system: str, line: AuditLine, hearing: Hearing | None) -> Entrant:
+def _not_judged(system: str, line: AuditLine, hearing: Playback | None) -> Entrant:
     # Where the source has no clip either, the fault is not the dub's.
     is_dubs_fault = hearing is not None and hearing.reference is not None and hearing.dub is None
     if is_dubs_fault and any(finding.kind == "silent" for finding in line.findings):

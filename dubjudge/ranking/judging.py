@@ -6,10 +6,9 @@ from dataclasses import dataclass
 from itertools import combinations
 
 from dubjudge.audio.decode import load_clip
-from dubjudge.core.errors import InputError
+from dubjudge.core.errors import InputError, describe_error, visible
 from dubjudge.core.languages import resolve_language
 from dubjudge.core.verdict import Assessment, RowError, Verdict
-from dubjudge.core.visible import describe_error, visible
 from dubjudge.formats.manifest import ManifestRow
 from dubjudge.formats.systems import SystemsManifest, SystemsRow
 from dubjudge.judges.base import Job, Judge, Line, Take

@@ -8,11 +8,11 @@ from rich.cells import cell_len, chop_cells, set_cell_size
 from rich.console import Console
 from rich.text import Text
 
-from dubjudge.core.visible import visible
+from dubjudge.core.errors import visible
 from dubjudge.evaluation.figures import Estimate
 from dubjudge.evaluation.resampling import CONFIDENCE
 from dubjudge.evaluation.tables import counted
-from dubjudge.exports.cells import cell_text
+from dubjudge.exports.tables import cell_text
 from dubjudge.ranking.figures import Board, Ranking
 from dubjudge.ranking.terminal import board_finding, rank_text
 

@@ -7,10 +7,9 @@ from itertools import combinations
 from statistics import fmean
 
 from dubjudge.audio.decode import load_clip
-from dubjudge.core.errors import InputError
+from dubjudge.core.errors import InputError, describe_error, visible
 from dubjudge.core.ratings import OVERALL, Marks, Preference, Rating, RatingResult
 from dubjudge.core.verdict import RowError, Winner
-from dubjudge.core.visible import describe_error, visible
 from dubjudge.evaluation.rubrics.outcome import Rate
 from dubjudge.formats.rated_systems import RatedLine, RatedSystems
 from dubjudge.formats.rating_rows import RatingRow

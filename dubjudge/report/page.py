@@ -9,8 +9,8 @@ from typing import IO
 from rich.console import Console
 from rich.text import Text
 
+from dubjudge.core.errors import visible
 from dubjudge.core.verdict import Status
-from dubjudge.core.visible import visible
 from dubjudge.report.facts import STATUSES
 
 MAX_WIDTH = 80

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 from rich.console import Console
 
+from dubjudge.core.excerpts import SpeechTimeline
 from dubjudge.core.findings import Finding
 from dubjudge.core.kinds import DIMENSIONS
 from dubjudge.core.notebook import ORIGIN_WORDS
 from dubjudge.core.spans import Seconds, Span
-from dubjudge.core.timeline import Track
 from dubjudge.core.verdict import (
     Assessment,
     Candidate,
@@ -40,7 +40,7 @@ class _TimelineRow(NamedTuple):
     """One clip. Without a track, only its findings are drawn."""
 
     label: str
-    track: Track | None
+    track: SpeechTimeline | None
     findings: Sequence[Finding] = ()
 
 
@@ -69,7 +69,7 @@ class _TimeAxis(NamedTuple):
 
 
 def print_result(
-    console: Console, result: Verdict | Assessment, tracks: Sequence[Track] = ()
+    console: Console, result: Verdict | Assessment, tracks: Sequence[SpeechTimeline] = ()
 ) -> None:
     """Print the report. `tracks` holds the reference's and then each dub's, or is empty."""
     page = Page(console)
@@ -96,7 +96,7 @@ def print_result(
     for label, dub in dubs.items():
         _add_dub(page, label, dub, with_origins=with_origins)
 
-    no_tracks: Sequence[Track | None] = [None] * (len(dubs) + 1)
+    no_tracks: Sequence[SpeechTimeline | None] = [None] * (len(dubs) + 1)
     reference_track, *dub_tracks = tracks or no_tracks
     rows = [
         _TimelineRow(label, track, dub.findings)
@@ -211,7 +211,9 @@ def _draw_row(page: Page, row: _TimelineRow, scale: _TimeAxis, glyphs: _Glyphs) 
         page.line((f"and {left_out} more, listed above", "dim"), indent=LABEL_WIDTH)
 
 
-def _speech_lane(track: Track, scale: _TimeAxis, glyphs: _Glyphs, style: str) -> list[_Cell]:
+def _speech_lane(
+    track: SpeechTimeline, scale: _TimeAxis, glyphs: _Glyphs, style: str
+) -> list[_Cell]:
     layers = [(Span(0, track.duration_s), (glyphs.silence, "dim"))]
     if track.speech:
         spoken = Span(track.speech[0].start_s, track.speech[-1].end_s)

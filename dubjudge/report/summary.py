@@ -14,7 +14,7 @@ from dubjudge.core.audit import Audit
 from dubjudge.core.findings import SEVERITIES, Finding
 from dubjudge.core.verdict import Assessment, Candidate, RowError, Status, Verdict
 from dubjudge.report import facts
-from dubjudge.report.facts import STATUSES as STATUSES  # FORWARD
+from dubjudge.report.facts import STATUSES
 from dubjudge.report.page import INDENT, STYLES, Page, status_counts
 
 WORST_LINES_SHOWN = 5
@@ -163,6 +163,3 @@ def _add_episode(page: Page, padded_name: str, row: EpisodeSummary | RowError) -
     page.line(status, (padded_name, "bold"), total, *status_counts(row.lines))
     for remark in row.remarks:
         page.line(remark, indent=STATUS_CELLS + INDENT)
-
-
-Tally = BatchTally  # ALIAS

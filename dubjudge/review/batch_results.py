@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from dubjudge.core.audit import Audit, AuditLine
-from dubjudge.core.excerpts import Hearing
+from dubjudge.core.excerpts import Playback
 from dubjudge.core.spans import Span
 from dubjudge.core.verdict import Assessment, Observations, RowError, Verdict
 from dubjudge.formats.manifest import ManifestRow
@@ -13,8 +13,7 @@ from dubjudge.programme.finding import new_finding, settled
 from dubjudge.programme.results import STATUS_ORDER
 from dubjudge.review.batch_audio import StoredAudio, roles_of
 from dubjudge.review.batch_rows import JudgedRow
-from dubjudge.review.labels import LINE_SETTINGS
-from dubjudge.store.run import Comparison, DubResult
+from dubjudge.store.run import LINE_SETTINGS, Comparison, DubResult
 
 _DUBS = ("A", "B")
 
@@ -48,7 +47,7 @@ def as_results(
     return results, comparisons, settings
 
 
-def _line(dub: int, judged: JudgedRow, audio: StoredAudio) -> tuple[AuditLine, Hearing]:
+def _line(dub: int, judged: JudgedRow, audio: StoredAudio) -> tuple[AuditLine, Playback]:
     row, result = judged
     name, reference, take = str(row.id), None, None
     fields: dict[str, Any] = {"character": None}
@@ -68,7 +67,7 @@ def _line(dub: int, judged: JudgedRow, audio: StoredAudio) -> tuple[AuditLine, H
         span = Span(0.0, take.duration_s if take else 0.0)
         finding = new_finding("unassessed", span, "major", 1.0, f"Not judged: {result.error}", {})
         line = AuditLine(**fields, status="review", findings=settled([finding], name))
-        return line, Hearing(reference=reference, dub=take)
+        return line, Playback(reference=reference, dub=take)
 
     if isinstance(result, Assessment):
         candidate, observations, preferred = result, result.observations, None
@@ -84,7 +83,7 @@ def _line(dub: int, judged: JudgedRow, audio: StoredAudio) -> tuple[AuditLine, H
         transcript=candidate.transcript,
         preferred=preferred,
     )
-    return line, Hearing(
+    return line, Playback(
         reference=reference,
         dub=take,
         anchor=result.anchor,

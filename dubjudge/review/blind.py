@@ -12,12 +12,11 @@ from weakref import WeakKeyDictionary
 
 from pydantic import Field
 
-from dubjudge.core.errors import InputError
+from dubjudge.core.errors import InputError, is_hidden
 from dubjudge.core.excerpts import Excerpt
 from dubjudge.core.files import printable
 from dubjudge.core.record import Record
 from dubjudge.core.verdict import QUESTIONS
-from dubjudge.core.visible import is_hidden
 from dubjudge.exports.votes import VoteCount, count_votes
 from dubjudge.formats.labelled import LABEL_NAMES, WINNERS
 from dubjudge.review.responses import Fields, Response, Routes, flac_response, json_response

@@ -17,9 +17,8 @@ from urllib.parse import parse_qsl
 
 from pydantic import ValidationError
 
-from dubjudge.core.errors import DubjudgeError, InputError
+from dubjudge.core.errors import DubjudgeError, InputError, describe_error
 from dubjudge.core.files import printable
-from dubjudge.core.visible import describe_error
 from dubjudge.models.store import cache_folder
 from dubjudge.review import wavesurfer
 from dubjudge.review.access import Access

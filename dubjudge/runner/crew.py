@@ -12,9 +12,8 @@ from dataclasses import dataclass, field
 from threading import Condition, Thread
 from typing import Generic, Self, TypeVar
 
-from dubjudge.core.errors import DubjudgeError, ModelError
+from dubjudge.core.errors import DubjudgeError, ModelError, describe_error
 from dubjudge.core.verdict import RowError
-from dubjudge.core.visible import describe_error
 from dubjudge.runner.errands import ErrandError, Worker, WorkerDiedError, read_reply
 
 Kit = TypeVar("Kit")

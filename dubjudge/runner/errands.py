@@ -6,8 +6,7 @@ A worker is first sent its kit, such as a judge, which it keeps. An errand is a 
 import pickle
 from typing import Any, Protocol
 
-from dubjudge.core.errors import DubjudgeError, ModelError
-from dubjudge.core.visible import describe_error
+from dubjudge.core.errors import DubjudgeError, ModelError, describe_error
 
 # Each numerical library reads one of these when it is first imported.
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")

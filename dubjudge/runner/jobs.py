@@ -11,9 +11,8 @@ from dataclasses import dataclass, field
 from threading import Thread
 from typing import Generic, Protocol, TypeVar
 
-from dubjudge.core.errors import ModelError
+from dubjudge.core.errors import ModelError, describe_error
 from dubjudge.core.verdict import Assessment, RowError, Verdict
-from dubjudge.core.visible import describe_error
 from dubjudge.judges.base import ConcurrentJudge, Job, Judge
 
 RowResult = Verdict | Assessment | RowError

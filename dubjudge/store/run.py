@@ -200,8 +200,6 @@ class Run:
         with self._database.transaction() as sql:
             return read_playback(sql, dub, id)
 
-    hearing = playback  # ALIAS
-
     def comparisons(self, line_id: str | None = None) -> list[Comparison]:
         with self._database.transaction() as sql:
             return read_comparisons(sql, line_id)

@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from dubjudge.core.visible import visible
+from dubjudge.core.errors import visible
 from dubjudge.evaluation.figures import Benchmark, Estimate
 from dubjudge.evaluation.rubrics.figures import RubricBenchmark
 from dubjudge.models.omni.trained import Trained

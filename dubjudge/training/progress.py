@@ -6,7 +6,7 @@ import time
 from collections.abc import Mapping
 from datetime import timedelta
 
-from dubjudge.core.visible import visible
+from dubjudge.core.errors import visible
 
 INTERVAL_S = 10.0
 

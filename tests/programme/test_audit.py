@@ -296,7 +296,7 @@ def test_a_line_that_trips_the_judge_is_kept_for_listening_and_tried_again(tmp_p
 
     assert flagged(result) == {id_: {"unassessed"} for id_ in "1467"}
     with Run.open(tmp_path / "run") as stored:
-        assert stored.clip(stored.hearing(0, "1").dub.digest).duration_s > 3
+        assert stored.clip(stored.playback(0, "1").dub.digest).duration_s > 3
     assert audit(tmp_path, CLEAN).status == "pass"
 
 

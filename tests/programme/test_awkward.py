@@ -12,7 +12,7 @@ import soundfile
 import dubjudge
 from dubjudge import AcousticJudge, Audit, DubjudgeError
 from dubjudge.audio.recording import open_recording
-from dubjudge.core.cue import Cue
+from dubjudge.core.audit import Cue
 from dubjudge.core.errors import ModelError
 from dubjudge.core.spans import Span
 from dubjudge.judges.profiles import ProgrammeLimits

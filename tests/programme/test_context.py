@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from dubjudge.core.cue import Cue
+from dubjudge.core.audit import Cue
 from dubjudge.core.errors import InputError
 from dubjudge.core.spans import Span
 from dubjudge.formats.glossary import Term

@@ -3,7 +3,7 @@ from itertools import pairwise
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dubjudge.core.cue import Cue
+from dubjudge.core.audit import Cue
 from dubjudge.core.spans import Span, merge_spans, total_s
 from dubjudge.programme.found_lines import find_lines
 from dubjudge.programme.segmentation import share_speech

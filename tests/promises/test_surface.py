@@ -9,7 +9,7 @@ from pydantic import BaseModel
 import dubjudge
 from dubjudge.api.judges import BUILDERS
 from dubjudge.cli.app import build_program
-from dubjudge.cli.export_formats import FORMATS
+from dubjudge.exports.registry import FORMATS
 from dubjudge.judges.rubrics.loading import builtin_names
 
 PINNED = Path(__file__).with_name("surface.txt")

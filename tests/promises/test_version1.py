@@ -12,8 +12,8 @@ from pydantic import TypeAdapter
 
 import dubjudge
 from dubjudge import Assessment, Audit, Preference, Rating, RowError, Verdict
-from dubjudge.cli.export_formats import FORMATS
 from dubjudge.cli.main import run
+from dubjudge.exports.registry import FORMATS
 from dubjudge.judges.acoustic.calibration import load_calibration
 from dubjudge.store.run import Run
 from dubjudge.training.rows import read_rows, write_rows
@@ -71,7 +71,7 @@ def test_a_run_keeps_its_results_decisions_votes_and_sound(stored):
         [vote], [pair, *_] = opened.votes(), opened.pairs()
         reference = opened.clip(pair.digests[0])
         assert opened.answers("listener 2") == {("1", 0, 1): False}
-        assert opened.hearing(0, "1") is not None and len(opened.comparisons()) == 2
+        assert opened.playback(0, "1") is not None and len(opened.comparisons()) == 2
 
     assert_holds(audits, lines_of(stored / "audits.jsonl"))
     assert [each["action"] for each in audits[0]["decisions"]] == ["waive", "confirm"]

@@ -65,10 +65,10 @@ def test_every_row_becomes_a_line_with_its_result_unchanged():
         assert (a.lines[0].text, b.lines[0].text, a.lines[1].character) == ("sí", "no", "Ana")
         for line in (*a.lines[2:], b.lines[1]):
             assert (line.status, line.findings[0].kind) == ("review", "unassessed")
-        assert run.hearing(1, "lost").dub is None
+        assert run.playback(1, "lost").dub is None
         assert "gone.wav" in b.lines[1].notes[0]
 
-        loud, quiet = (run.hearing(dub, "pair").dub for dub in (0, 1))
+        loud, quiet = (run.playback(dub, "pair").dub for dub in (0, 1))
         assert loud.speech_level_dbfs - quiet.speech_level_dbfs == pytest.approx(20, abs=0.2)
         assert (run.clip(loud.digest).samples == soundfile.read("a.wav")[0]).all()
 
@@ -78,14 +78,14 @@ def test_a_second_opening_needs_neither_manifest_nor_audio():
     for name in ("lines.jsonl", "a.wav"):
         Path(name).unlink()
     with opened(announce=pytest.fail) as run:
-        assert run.clip(run.hearing(0, "pair").dub.digest).duration_s == 2
+        assert run.clip(run.playback(0, "pair").dub.digest).duration_s == 2
 
 
 def test_a_file_that_turns_up_is_imported():
     opened().close()
     write_audio("gone.wav")
     with opened() as run:
-        assert run.hearing(1, "lost").dub
+        assert run.playback(1, "lost").dub
 
 
 def test_a_rerun_keeps_decisions_and_drops_votes_on_retaken_audio():

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from dubjudge.core.cue import Cue
+from dubjudge.core.audit import Cue
 from dubjudge.core.errors import InputError
 from dubjudge.core.files import printable
 from dubjudge.core.spans import Span

@@ -10,7 +10,7 @@ from dubjudge.formats.published.labels import (
     majority_says_yes,
     mean_score,
 )
-from dubjudge.formats.row_values import BadRowError
+from dubjudge.formats.records import BadRowError
 
 _SCALE = (1, 5)
 _GATE = "content_pass"

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from dubjudge.core.spans import Span
 from dubjudge.formats.labelled import unpacked
 from dubjudge.formats.rating_rows import RatingRow
-from dubjudge.formats.row_values import BadRowError, flag_in, path_in, text_in
+from dubjudge.formats.records import BadRowError, flag_in, path_in, text_in
 from dubjudge.formats.table import column_key
 
 _NO_ANSWER = ("n/a", "na", "none", "null", "nan")

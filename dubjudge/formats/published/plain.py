@@ -16,7 +16,7 @@ from dubjudge.formats.published.labels import (
     majority_says_yes,
     mean_score,
 )
-from dubjudge.formats.row_values import BadRowError
+from dubjudge.formats.records import BadRowError
 
 _COLUMNS = (("audio",), ("a",), ("turns",))
 

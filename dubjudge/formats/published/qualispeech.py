@@ -6,7 +6,7 @@ from statistics import fmean
 
 from dubjudge.core.spans import Span, merge_spans
 from dubjudge.formats.published.labels import Cells, Defect, Format, Labels, answers, score_of
-from dubjudge.formats.row_values import BadRowError
+from dubjudge.formats.records import BadRowError
 
 _SCALE = (1, 5)
 _SCORES = {

@@ -15,8 +15,7 @@ from dubjudge.formats.published.qualispeech import QUALISPEECH
 from dubjudge.formats.published.sdiareward import SDIAREWARD
 from dubjudge.formats.published.speechjudge import SPEECHJUDGE
 from dubjudge.formats.rating_rows import Inputs, RatingRow, parse_rating_row
-from dubjudge.formats.records import RawRecord
-from dubjudge.formats.row_values import BadRowError, row_ids
+from dubjudge.formats.records import BadRowError, RawRecord, row_ids
 from dubjudge.formats.table import column_key
 
 _FORMATS = (SPEECHJUDGE, QUALISPEECH, SDIAREWARD, DRAME, plain_format())

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from dubjudge.audio.clip import Clip
-from dubjudge.core.timeline import Track
+from dubjudge.core.excerpts import SpeechTimeline
 from dubjudge.core.verdict import Assessment, Verdict
 from dubjudge.evidence.cache import code_digest
 from dubjudge.judges.acoustic.appraisal import Appraisal, appraise
@@ -14,7 +14,7 @@ from dubjudge.judges.acoustic.measurer import Measurer
 from dubjudge.judges.acoustic.part import Part
 from dubjudge.judges.acoustic.results import assessment_of, verdict_of
 from dubjudge.judges.base import Line, Take
-from dubjudge.models.hearing import Hearing
+from dubjudge.models.recogniser import RecogniserSettings
 
 JUDGING_PACKAGES = ("core", "judges")
 
@@ -38,7 +38,7 @@ class AcousticJudge:
         quality: str = "standard",
         device: str = "auto",
     ) -> None:
-        settings = Hearing(quality, device)
+        settings = RecogniserSettings(quality, device)
         self._calibration = load_calibration(calibration)
         self._measurer = Measurer(settings, uses_cache=cache)
 
@@ -64,7 +64,7 @@ class AcousticJudge:
 
         return self._remembered(Assessment, assess, line, dub)
 
-    def track(self, clip: Clip) -> Track:
+    def track(self, clip: Clip) -> SpeechTimeline:
         return self._measurer.track(clip)
 
     @property

@@ -10,17 +10,16 @@ from typing import Any
 
 from dubjudge.audio.clip import Clip
 from dubjudge.core.choice import MAX_TAKES
-from dubjudge.core.excerpts import PlacedWord
+from dubjudge.core.excerpts import PlacedWord, SpeechTimeline
 from dubjudge.core.record import Record
 from dubjudge.core.spans import Decibels, Hertz, Span
-from dubjudge.core.timeline import Track
 from dubjudge.evidence.cache import EvidenceCache
 from dubjudge.evidence.clip_evidence import ClipEvidence
 from dubjudge.evidence.reading import Reading
 from dubjudge.judges.acoustic.part import Part
 from dubjudge.judges.base import Line, Take
 from dubjudge.models.catalogue import models_for
-from dubjudge.models.hearing import Hearing
+from dubjudge.models.recogniser import RecogniserSettings
 
 # The clips that are kept, until a line is seen to have more takes than that.
 CLIPS_PER_LINE = 5
@@ -51,8 +50,8 @@ class Measurer:
     Any thread may use it. They take turns, since the models already use every core.
     """
 
-    def __init__(self, settings: Hearing | None = None, uses_cache: bool = True) -> None:
-        self.settings = settings or Hearing()
+    def __init__(self, settings: RecogniserSettings | None = None, uses_cache: bool = True) -> None:
+        self.settings = settings or RecogniserSettings()
         self.uses_cache = uses_cache
         self.cache = EvidenceCache(enabled=uses_cache)
         self.lock = RLock()
@@ -73,7 +72,7 @@ class Measurer:
     @property
     def suits_workers(self) -> bool:
         """Whether several processes should be started unasked. Not on a GPU, nor for `best`."""
-        return self.settings.place == "cpu" and self.settings.quality != "best"
+        return self.settings.chosen_device == "cpu" and self.settings.quality != "best"
 
     @contextmanager
     def measuring(self, clip: Clip) -> Iterator[ClipEvidence]:
@@ -81,7 +80,7 @@ class Measurer:
         with self.lock:
             yield self._evidence(clip)
 
-    def track(self, clip: Clip) -> Track:
+    def track(self, clip: Clip) -> SpeechTimeline:
         with self.measuring(clip) as evidence:
             return evidence.track
 

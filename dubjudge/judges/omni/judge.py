@@ -11,7 +11,7 @@ from typing import Self
 
 from dubjudge.audio.clip import Clip
 from dubjudge.core.errors import InputError
-from dubjudge.core.timeline import Track
+from dubjudge.core.excerpts import SpeechTimeline
 from dubjudge.core.verdict import Assessment, Candidate, Verdict
 from dubjudge.judges.acoustic.judge import AcousticJudge
 from dubjudge.judges.acoustic.measurer import Measurer
@@ -103,7 +103,7 @@ class OmniJudge:
     def check(self, line: Line, dub: Take) -> Assessment:
         return self._prepare_check(line, dub)()
 
-    def track(self, clip: Clip) -> Track:
+    def track(self, clip: Clip) -> SpeechTimeline:
         return self._acoustic.track(clip)
 
     def close(self) -> None:

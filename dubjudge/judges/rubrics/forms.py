@@ -8,10 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import Field, create_model
 
-from dubjudge.core.kinds import (
-    ARTIFACT_KINDS,
-    Dimension,
-)
+from dubjudge.core.kinds import ARTIFACT_KINDS
 from dubjudge.core.ratings import OVERALL
 from dubjudge.core.record import Record
 from dubjudge.judges.omni.grammar import MAX_SPANS, FaultSpan

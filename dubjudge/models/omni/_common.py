@@ -2,7 +2,7 @@
 
 import re
 
-from dubjudge.core.visible import visible
+from dubjudge.core.errors import visible
 from dubjudge.models.omni.engine import (
     MAX_CLIP_S,
     MAX_CLIPS,

@@ -105,6 +105,3 @@ def _log_mel(samples_16k: Samples, length: int, mel_bands: int) -> NDArray[np.fl
     log_mel = np.log10(np.maximum(mel_power(padded, mel_bands)[:-1], 1e-10))
     features = (np.maximum(log_mel, log_mel.max() - 8) + 4) / 4
     return np.ascontiguousarray(features.T, dtype=np.float32)
-
-
-Network = WhisperNetwork  # ALIAS

@@ -117,7 +117,7 @@ class Segment:
             done, first = end, index + 1
         return tuple(pieces)
 
-    def _write(self, decoder: TextDecoder, language: str, guess: str) -> str:
+    def _write(self, decoder: "TextDecoder", language: str, guess: str) -> str:
         limit = min(MAX_TOKENS, 20 + round(self.duration_s * MAX_TOKENS_PER_S))
         guessed = self._tokenise(guess, language).ids if guess else []
         tokens = decoder.write(language, limit, guessed)

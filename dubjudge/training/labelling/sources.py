@@ -11,8 +11,7 @@ from dubjudge.core.files import printable
 from dubjudge.core.verdict import RowError
 from dubjudge.formats.labelled import NO_FAULT, LabelledRow, is_labelled, read_labelled
 from dubjudge.formats.manifest import ManifestRow, read_manifest
-from dubjudge.formats.table import column_key
-from dubjudge.formats.workbook import cell_text
+from dubjudge.formats.table import cell_text, column_key
 from dubjudge.judges.base import Job
 from dubjudge.judges.omni.judge import check_length
 from dubjudge.training.labelling.tally import Tally
