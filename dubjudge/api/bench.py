@@ -20,10 +20,8 @@ from dubjudge.api.judges import BUILDERS, resolve_judge
 from dubjudge.api.rating_rows import rate_rows
 from dubjudge.api.rows import audio_paths, judge_rows
 from dubjudge.audio.decode import load_clip
-from dubjudge.cli.output import json_bytes
-from dubjudge.cli.results_file import ResultsFile
 from dubjudge.core.errors import InputError
-from dubjudge.core.files import printable
+from dubjudge.core.files import ResultsFile, json_bytes, printable
 from dubjudge.core.record import Record
 from dubjudge.core.verdict import RowError
 from dubjudge.evaluation.benchmark import benchmark, benchmark_rubric

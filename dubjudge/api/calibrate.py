@@ -9,12 +9,10 @@ from dubjudge.api.calls import FilePath, Monitor, checked_path, checked_seed, na
 from dubjudge.api.rows import audio_paths, prepare_row
 from dubjudge.calibration import refit
 from dubjudge.calibration.validation import AssessedPair, RefitResult
-from dubjudge.cli.results_file import check_destination, replace_file
-from dubjudge.core.errors import InputError, ModelError
-from dubjudge.core.files import printable
+from dubjudge.core.errors import InputError, ModelError, describe_error
+from dubjudge.core.files import check_destination, printable, replace_file
 from dubjudge.core.record import Record
 from dubjudge.core.verdict import RowError
-from dubjudge.core.visible import describe_error
 from dubjudge.formats.labelled import LabelledRow, read_labelled
 from dubjudge.judges.acoustic.judge import AcousticJudge
 from dubjudge.judges.profiles import Profile, load_profile

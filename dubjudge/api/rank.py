@@ -16,11 +16,9 @@ from dubjudge.api.calls import (
 )
 from dubjudge.api.judges import resolve_judge
 from dubjudge.api.rating_rows import rate_rows
-from dubjudge.cli.output import json_bytes
-from dubjudge.cli.results_file import check_destination, names_stdout, replace_file
 from dubjudge.core.errors import InputError
-from dubjudge.core.files import printable
-from dubjudge.exports.cells import csv_bytes
+from dubjudge.core.files import check_destination, json_bytes, names_stdout, printable, replace_file
+from dubjudge.exports.tables import csv_bytes
 from dubjudge.formats.systems import RatedLine, SystemsRow, read_rated_systems, read_systems
 from dubjudge.judges.base import ConcurrentJudge, Judge
 from dubjudge.judges.profiles import BUILTIN_NAMES, load_profile

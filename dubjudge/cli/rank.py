@@ -18,8 +18,8 @@ from dubjudge.cli.judge_options import (
 )
 from dubjudge.cli.monitor import terminal_monitor
 from dubjudge.cli.output import print_json
-from dubjudge.cli.results_file import names_stdout
 from dubjudge.core.errors import InputError
+from dubjudge.core.files import names_stdout
 from dubjudge.ranking.terminal import describe_choices, print_ranking
 from dubjudge.report.page import open_console
 

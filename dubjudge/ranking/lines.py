@@ -14,16 +14,15 @@ from typing import NamedTuple, TypeVar
 from dubjudge.audio.clip import Clip
 from dubjudge.audio.decode import load_clip
 from dubjudge.core.audit import Audit, AuditLine
-from dubjudge.core.errors import InputError
-from dubjudge.core.excerpts import Hearing
+from dubjudge.core.errors import InputError, describe_error, visible
+from dubjudge.core.excerpts import Playback
 from dubjudge.core.files import printable
 from dubjudge.core.kinds import DIMENSIONS
 from dubjudge.core.languages import resolve_language
 from dubjudge.core.ratings import Marks, Preference, Rating
 from dubjudge.core.verdict import RowError, Verdict, Winner
-from dubjudge.core.visible import describe_error, visible
 from dubjudge.evaluation.results import Rate
-from dubjudge.exports.cells import Cell, Table
+from dubjudge.exports.tables import Cell, ExportTable
 from dubjudge.formats.manifest import ManifestRow
 from dubjudge.formats.rating_rows import RatingRow
 from dubjudge.formats.systems import RatedLine, SystemsManifest, SystemsRow
@@ -42,7 +41,7 @@ from dubjudge.ranking.figures import (
 )
 from dubjudge.ranking.leaderboard import rank_systems
 from dubjudge.ranking.reward import choose, reward_of
-from dubjudge.report.audit_facts import standing, waived_ids
+from dubjudge.report.facts import standing, waived_ids
 from dubjudge.runner.jobs import run_jobs
 from dubjudge.store.run import Run
 
@@ -266,7 +265,7 @@ def read_run(run: Run, profile: Profile) -> RankedLines:
     for dub, (system, audit) in enumerate(zip(systems, audits, strict=True)):
         waived = waived_ids(audit)
         for line in audit.lines:
-            hearing = run.hearing(dub, line.id)
+            hearing = run.playback(dub, line.id)
             if hearing is None or hearing.scores is None:
                 lines[line.id].takes[system] = _not_judged(system, line, hearing)
                 continue
@@ -281,7 +280,7 @@ def read_run(run: Run, profile: Profile) -> RankedLines:
     return ranked
 
 
-def choices_table(choices: Sequence[LineChoice], systems: Sequence[str]) -> Table:
+def choices_table(choices: Sequence[LineChoice], systems: Sequence[str]) -> ExportTable:
     """A row per line. Each header starts with our own word, so no name makes it a formula."""
     own = ["id", "best", "audio", "status", "reward", "tied_with"]
     columns = [f"{key}.{visible(system)}" for system in systems for key in ("reward", "status")]
@@ -290,7 +289,7 @@ def choices_table(choices: Sequence[LineChoice], systems: Sequence[str]) -> Tabl
         + [cell for take in choice.takes for cell in (take.reward, take.status)]
         for choice in choices
     ]
-    return Table([*own, *columns], rows)
+    return ExportTable([*own, *columns], rows)
 
 
 class _LineJob(NamedTuple):
@@ -352,7 +351,7 @@ def _status(marks: Sequence[Marks]) -> TakeStatus:
     return "review" if is_unsure or "major" in severities else "pass"
 
 
-def _not_judged(system: str, line: AuditLine, hearing: Hearing | None) -> RankedTake:
+def _not_judged(system: str, line: AuditLine, hearing: Playback | None) -> RankedTake:
     # Where the source has no clip either, the fault is not the dub's.
     is_dubs_fault = hearing is not None and hearing.reference is not None and hearing.dub is None
     if is_dubs_fault and any(finding.kind == "silent" for finding in line.findings):

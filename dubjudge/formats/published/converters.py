@@ -21,7 +21,7 @@ from dubjudge.formats.published.labels import (
     mean_score,
     score_of,
 )
-from dubjudge.formats.row_values import BadRowError
+from dubjudge.formats.records import BadRowError
 
 # SpeechJudge's "A+2" and "Tie (both very good)" say more than who won.
 _AFTER_THE_WINNER = re.compile(r"\s*(\+\d|\(.*\))$")

@@ -14,8 +14,7 @@ from dubjudge.core.verdict import RowError
 from dubjudge.formats.published.converters import FORMATS, plain_format
 from dubjudge.formats.published.labels import Cells, LabelledRating, Labels, SetFormat
 from dubjudge.formats.rating_rows import Inputs, RatingRow, parse_rating_row
-from dubjudge.formats.records import RawRecord, json_record, read_records
-from dubjudge.formats.row_values import BadRowError, row_ids
+from dubjudge.formats.records import BadRowError, RawRecord, json_record, read_records, row_ids
 from dubjudge.formats.table import MissingColumns, column_key, require_few_rows
 from dubjudge.formats.text import decode_lines, read_bytes
 
