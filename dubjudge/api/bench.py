@@ -2,27 +2,20 @@
 
 import os
 import tempfile
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
-from dubjudge.api.calls import (
-    FilePath,
-    Monitor,
-    checked_path,
-    checked_seed,
-    naming_arguments,
-    optional_path,
-)
+from dubjudge.api.calls import FilePath, check_seed, checked_path, current_caller, optional_path
 from dubjudge.api.judges import BUILDERS, resolve_judge
 from dubjudge.api.rating_rows import rate_rows
 from dubjudge.api.rows import audio_paths, judge_rows
 from dubjudge.audio.decode import load_clip
 from dubjudge.core.errors import InputError
 from dubjudge.core.files import ResultsFile, json_bytes, printable
-from dubjudge.core.record import Record
 from dubjudge.core.verdict import RowError
 from dubjudge.evaluation.benchmark import benchmark, benchmark_rubric
 from dubjudge.evaluation.dub_measures import clean_sides
@@ -37,29 +30,8 @@ from dubjudge.formats.published.reading import LabelledSet, open_labelled_set
 from dubjudge.judges.base import ConcurrentJudge, Judge
 from dubjudge.judges.profiles import Profile, load_profile
 from dubjudge.judges.rubrics.loading import load_rubric
-from dubjudge.judges.rubrics.rubric import Rubric
 
-OpenJudge = Callable[[], AbstractContextManager[Judge]]
-
-
-@dataclass(frozen=True)
-class BenchRequest:
-    """The arguments of `bench`, once their types are checked."""
-
-    manifest: Path
-    rubric: FilePath | None
-    judge: Judge
-    profile: FilePath
-    verdicts: Path | None
-    # A file of verdicts, or a second judge, which is opened only when the first has finished.
-    against: str | OpenJudge | None
-    by_language: bool
-    out: Path | None
-    plot: Path | None
-    seed: int
-    monitor: Monitor = field(default_factory=Monitor)
-    # Called once the set is known to be for a rubric, to refuse what only dubs can use.
-    on_rubric: Callable[[], None] = lambda: None
+_Row = TypeVar("_Row", JudgedRow, RatedRow)
 
 
 def bench(
@@ -95,130 +67,102 @@ def bench(
         seed: Seeds every random draw.
 
     Raises:
-        InputError: An argument or the set cannot be used, or `out` or `plot` is one of the inputs.
+        InputError: An argument or the set cannot be used, or `out` is one of the inputs.
         ModelError: A model could not be fetched or run.
     """
+    caller, manifest = current_caller(), checked_path(manifest, "manifest")
+    out, plot = optional_path(out, "out"), optional_path(plot, "plot")
+    verdicts, judge = optional_path(verdicts, "verdicts"), resolve_judge(judge)
+    check_seed(seed)
     if not isinstance(by_language, bool):
         raise InputError(f"by_language must be True or False, not {by_language!r}.")
-    request = BenchRequest(
-        manifest=checked_path(manifest, "manifest"),
-        rubric=rubric,
-        judge=resolve_judge(judge),
-        profile=profile,
-        verdicts=optional_path(verdicts, "verdicts"),
-        against=_second_judge(against),
-        by_language=by_language,
-        out=optional_path(out, "out"),
-        plot=optional_path(plot, "plot"),
-        seed=checked_seed(seed),
-    )
-    with naming_arguments():
-        result = run_bench(request)
-    write_plot(request, result)
+    if verdicts:
+        _refuse_judging(judge, out)
+    second = None if against is None else _judge_or_file(against)
+    if plot and plot.suffix.lower() != ".svg":
+        raise InputError(f"{caller.option('plot')} {plot} must end in .svg.")
+    if plot and (plot.is_dir() or not plot.parent.is_dir() or plot == out):
+        raise InputError(f"Cannot write {plot}: name a file of its own, in a folder that exists.")
+    rules, why_not_dubs = load_profile(profile), None
+
+    # With no rubric named, the set is taken for one of dubs unless it cannot be read as such.
+    try:
+        rows = read_labelled(manifest) if rubric is None else None
+    except InputError as error:
+        rows, why_not_dubs = None, error
+    if rows is None:
+        with _open_rubric_set(manifest, rubric, why_not_dubs) as (source, rubric):
+            for_dubs = {"against": second, "plot": plot, "profile": profile != "dub"}
+            if given := [caller.option(name) for name, value in for_dubs.items() if value]:
+                raise InputError(f"{given[0]} is for sets of dubs, and not for a rubric; drop it.")
+            caller.refuse_judge_options("calibration", because="A rubric has its own scores")
+            return _bench_rubric(source, rubric, judge, verdicts, out, by_language, seed)
+
+    inputs = [manifest, Path(profile)]
+    judged, others = _judge_dubs(rows, judge, rules, verdicts, second, out, inputs)
+    result = benchmark(manifest, rows, judged, against=others, by_language=by_language, seed=seed)
+    if plot:
+        plot.write_text(draw_plot(result), encoding="utf-8")
     return result
 
 
-def run_bench(request: BenchRequest) -> Benchmark | RubricBenchmark:
-    """With no rubric named, the set is taken for one of dubs unless it cannot be read as such."""
-    _check(request)
-    profile, why_not_dubs = load_profile(request.profile), None
-    if request.rubric is None:
-        try:
-            rows = read_labelled(request.manifest)
-        except InputError as error:
-            why_not_dubs = error
-        else:
-            return _bench_dubs(request, rows, profile)
-    with _open_rubric_set(request.manifest, request.rubric, why_not_dubs) as (source, rubric):
-        return _bench_rubric(request, source, rubric)
+def _refuse_judging(judge: Judge, out: Path | None) -> None:
+    """Stored verdicts leave no use for the arguments that concern new ones."""
+    caller = current_caller()
+    option, verdicts = caller.option, caller.option("verdicts")
+    if out:
+        raise InputError(
+            f"{option('out')} keeps new verdicts, and with {verdicts} there are none; drop one."
+        )
+    if isinstance(judge, ConcurrentJudge):
+        raise InputError(
+            f"With {verdicts} no {option('judge')} is run; "
+            f"name a second judge with {option('against')}."
+        )
+    caller.refuse_judge_options("calibration", "quality", because=f"{verdicts} judges nothing")
 
 
-def write_plot(request: BenchRequest, result: Benchmark | RubricBenchmark) -> None:
-    """Apart from `run_bench`, so that a failure here need not cost the figures."""
-    if request.plot and isinstance(result, Benchmark):
-        request.plot.write_text(draw_plot(result), encoding="utf-8")
+def _judge_or_file(against: FilePath | Judge) -> Judge | Path:
+    if isinstance(against, Judge) or (isinstance(against, str) and against in BUILDERS):
+        return resolve_judge(against)
+    path, option = checked_path(against, "against"), current_caller().option("against")
+    if not os.path.lexists(against):
+        raise InputError(f"{option} {against} is neither a file nor {' or '.join(BUILDERS)}.")
+    return path
 
 
-def _second_judge(against: FilePath | Judge | None) -> str | OpenJudge | None:
-    if against is None:
-        return None
-    if isinstance(against, os.PathLike) or (isinstance(against, str) and against not in BUILDERS):
-        return os.fspath(against)
-    if not isinstance(against, str | Judge):
-        raise InputError(f"against must be a judge or a path, not {type(against).__name__}.")
-    return partial(nullcontext, resolve_judge(against))
-
-
-def _check(request: BenchRequest) -> None:
-    against, plot = request.against, request.plot
-    if request.verdicts and request.out:
-        raise InputError("--out keeps new verdicts, and with --verdicts there are none; drop one.")
-    if request.verdicts and isinstance(request.judge, ConcurrentJudge):
-        raise InputError("With --verdicts no --judge is run; name a second judge with --against.")
-    if isinstance(against, str) and not os.path.lexists(against):
-        raise InputError(f"--against {against} is neither a file nor {' or '.join(BUILDERS)}.")
-    if plot and plot.suffix.lower() != ".svg":
-        raise InputError(f"--plot {plot} must end in .svg.")
-    if plot and (
-        plot.is_dir() or not plot.parent.is_dir() or plot == request.out or _is_input(plot, request)
-    ):
-        raise InputError(f"Cannot write {plot}: name a file of its own, in a folder that exists.")
-
-
-def _is_input(path: Path, request: BenchRequest) -> bool:
-    inputs = (request.manifest, request.verdicts, request.against, request.profile)
-    files = (each for each in inputs if isinstance(each, str | os.PathLike))
-    return os.path.realpath(path) in map(os.path.realpath, files)
-
-
-def _bench_dubs(
-    request: BenchRequest, rows: Sequence[LabelledRow | RowError], profile: Profile
-) -> Benchmark:
-    judge, against, monitor = request.judge, request.against, request.monitor
+def _judge_dubs(
+    rows: Sequence[LabelledRow | RowError],
+    judge: Judge,
+    profile: Profile,
+    verdicts: Path | None,
+    against: Judge | Path | None,
+    out: Path | None,
+    inputs: list[Path],
+) -> tuple[list[JudgedRow], list[JudgedRow] | None]:
+    """The labelled rows with the judge's results, and with those of `against`."""
     labelled = [row for row in rows if isinstance(row, LabelledRow) and is_labelled(row)]
     if not labelled:
         raise InputError(next(row.error for row in rows if isinstance(row, RowError)))
-    lines = [each.row for each in labelled]
-    # Files are read first, so that a bad one is refused before the long part.
-    others = read_results(Path(against), lines) if isinstance(against, str) else None
-    stored = read_results(request.verdicts, lines) if request.verdicts else None
-
-    inputs = [
-        request.manifest,
-        Path(request.profile),
-        *(p for line in lines for p in audio_paths(line)),
-    ]
-    inputs += [Path(against)] if isinstance(against, str) else []
-    with _results_writer(request.out, inputs) as keep, monitor.running_models():
-        if stored is None:
-            judged = []
-            with monitor.count(len(labelled), "row") as advance:
-                for row in _judge_both_ways(labelled, judge, profile):
-                    keep(row.result)
-                    judged.append(_with_speech_time(row, judge))
-                    advance()
-        else:
-            judged = [_with_speech_time(row, judge) for row in map(JudgedRow, labelled, stored)]
-        if callable(against):
-            others = []
-            with against() as second, monitor.count(len(lines), "row") as advance:
-                for result in judge_rows(lines, second, profile):
-                    others.append(result)
-                    advance()
+    lines, others = [each.row for each in labelled], None
+    if isinstance(against, Path):  # first, so that a bad file is refused before the long part
+        others = list(map(JudgedRow, labelled, read_results(against, lines)))
+        inputs = [*inputs, against]
+    if verdicts:
+        stored = map(JudgedRow, labelled, read_results(verdicts, lines))
+        judged = [_with_speech_time(row, judge) for row in stored]
+    else:
+        inputs = [*inputs, *(path for line in lines for path in audio_paths(line))]
+        judged = _collect(_judge_both_ways(labelled, judge, profile), len(lines), out, inputs)
+    if isinstance(against, Judge):
+        others = _collect(map(JudgedRow, labelled, judge_rows(lines, against, profile)), len(lines))
 
     answered = (row for row in judged if not isinstance(row.result, RowError))
     if count := sum(len(clean_sides(row.labelled)) - len(row.speech_s) for row in answered):
-        monitor.warn(
+        current_caller().say(
             f"False alarms per minute leave out the clean dubs that could not be read: {count}."
         )
-    return benchmark(
-        request.manifest,
-        rows,
-        judged,
-        against=None if others is None else list(map(JudgedRow, labelled, others)),
-        by_language=request.by_language,
-        seed=request.seed,
-    )
+    return judged, others
 
 
 def _judge_both_ways(
@@ -228,7 +172,8 @@ def _judge_both_ways(
     orders = (row for each in labelled for row in (each.row, _swapped(each.row)) if row)
     results = judge_rows(orders, judge, profile)
     for each in labelled:
-        yield JudgedRow(each, next(results), next(results) if each.row.b else None)
+        row = JudgedRow(each, next(results), next(results) if each.row.b else None)
+        yield _with_speech_time(row, judge)
 
 
 def _swapped(row: ManifestRow) -> ManifestRow | None:
@@ -269,66 +214,52 @@ def _open_rubric_set(
         if chosen is None:
             raise InputError(
                 f"{printable(manifest)}: found no `reference`. Add it to bench dubs, or name what "
-                "the labels measure with --rubric, such as quality or naturalness."
+                f"the labels measure with {current_caller().option('rubric')}, "
+                "such as quality or naturalness."
             )
         yield source, chosen
 
 
 def _bench_rubric(
-    request: BenchRequest, source: LabelledSet, rubric_name: FilePath
+    source: LabelledSet,
+    rubric_name: FilePath,
+    judge: Judge,
+    ratings: Path | None,
+    out: Path | None,
+    by_language: bool,
+    seed: int,
 ) -> RubricBenchmark:
-    for_dubs = {
-        "--against": request.against,
-        "--plot": request.plot,
-        "--profile": request.profile != "dub",
-    }
-    if given := [flag for flag, value in for_dubs.items() if value]:
-        raise InputError(f"{given[0]} is for sets of dubs, and not for a rubric; drop it.")
-    request.on_rubric()
-    rubric, monitor = load_rubric(rubric_name), request.monitor
+    rubric = load_rubric(rubric_name)
     rows = source.rows(rubric.inputs, score_names(rubric), list(rubric.gates))
     labelled = [row for row in rows if isinstance(row, LabelledRating) and row.labels]
     if not labelled:
-        raise InputError(_why_unusable(source, rubric, rows))
-
-    if request.verdicts:
-        results = read_ratings(request.verdicts, [each.row for each in labelled], rubric.name)
+        no_label = (
+            f"{printable(source.path)}: no row has a label for {rubric.name}; add `winner` to a "
+            f"pair, or to a clip `mos`, or `scores` for any of {', '.join(score_names(rubric))}."
+        )
+        raise InputError(next((row.error for row in rows if isinstance(row, RowError)), no_label))
+    clips, labels = zip(*labelled, strict=True)
+    if ratings:
+        rated = list(map(RatedRow, labels, read_ratings(ratings, clips, rubric.name)))
     else:
-        inputs = [
-            source.path,
-            Path(rubric_name),
-            *(p for each in labelled for p in each.row.audio_paths),
-        ]
-        rate, results = partial(rate_rows, rubric=rubric, judge=request.judge), []
-        with _results_writer(request.out, inputs) as keep, monitor.running_models():
-            # Before the count starts, since a judge that cannot answer the rubric refuses here.
-            ratings = rate_blind(labelled, rate, request.seed)
-            with monitor.count(len(labelled), "row") as advance:
-                for result in ratings:
-                    keep(result)
-                    results.append(result)
-                    advance()
-    rated = [RatedRow(each.labels, result) for each, result in zip(labelled, results, strict=True)]
-    return benchmark_rubric(
-        source, rubric, rows, rated, by_language=request.by_language, seed=request.seed
-    )
+        results = rate_blind(labelled, partial(rate_rows, rubric=rubric, judge=judge), seed)
+        inputs = [source.path, Path(rubric_name), *(p for row in clips for p in row.audio_paths)]
+        rated = _collect(map(RatedRow, labels, results), len(labels), out, inputs)
+    return benchmark_rubric(source, rubric, rows, rated, by_language=by_language, seed=seed)
 
 
-def _why_unusable(
-    source: LabelledSet, rubric: Rubric, rows: Sequence[LabelledRating | RowError]
-) -> str:
-    return next(
-        (row.error for row in rows if isinstance(row, RowError)),
-        f"{printable(source.path)}: no row has a label for {rubric.name}; add `winner` to a pair, "
-        f"or to a clip `mos`, or `scores` for any of {', '.join(score_names(rubric))}.",
-    )
-
-
-@contextmanager
-def _results_writer(out: Path | None, inputs: Iterable[Path]) -> Iterator[Callable[[Record], None]]:
-    """Gives a function that writes a result to `out` at once, if there is an `out`."""
-    if out is None:
-        yield lambda _: None
-        return
-    with ResultsFile(out, inputs) as file:
-        yield lambda result: file.write(json_bytes(result.model_dump_json()))
+def _collect(
+    rows: Iterable[_Row], total: int, out: Path | None = None, inputs: Iterable[Path] = ()
+) -> list[_Row]:
+    """Wait for the rows, writing each one's result to `out` as it comes."""
+    done = []
+    with (
+        ResultsFile(out, inputs) if out else nullcontext() as file,
+        current_caller().working(total) as advance,
+    ):
+        for row in rows:
+            if file:
+                file.write(json_bytes(row.result.model_dump_json()))
+            done.append(row)
+            advance()
+    return done

@@ -1,44 +1,42 @@
-"""What `bench`, `rank` and `calibrate` share: reporting as they go, and checking arguments."""
+"""What the public functions share: checking arguments, and addressing whoever called them."""
 
 import logging
 import os
-import re
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
-from dataclasses import dataclass
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 
-from dubjudge.core.errors import InputError
+from dubjudge.core.errors import InputError, visible
 
 FilePath = str | os.PathLike[str]
-Advance = Callable[[], None]
-
-_LOG = logging.getLogger("dubjudge")
-_FLAG = re.compile(r"(?<!\S)--(against|judge|out|plot|profile|rubric|verdicts)(?=[,.]?(?:\s|$))")
 
 
-@dataclass(frozen=True)
-class Monitor:
-    """How a long call reports to its caller. By default it only logs."""
+class Caller:
+    """Whoever made a long call. This one is a Python program, and `cli` has a subclass."""
 
-    inform: Callable[[str], None] = _LOG.info
-    warn: Callable[[str], None] = _LOG.warning
-    # Given a total and its unit, it gives back what to call after each one.
-    count: Callable[[int, str], AbstractContextManager[Advance]] = lambda *_: nullcontext(
-        lambda: None
-    )
-    # Held while models run, since their libraries may print.
-    running_models: Callable[[], AbstractContextManager[object]] = nullcontext
+    def option(self, name: str) -> str:
+        """An argument's name, as a message should spell it."""
+        return f"`{name}`"
+
+    def say(self, message: str, level: int = logging.WARNING) -> None:
+        logging.getLogger("dubjudge").log(level, visible(message))
+
+    @contextmanager
+    def working(self, total: int, unit: str = "row") -> Iterator[Callable[[], None]]:
+        """Held while models run. It gives what to call after each of the `total`."""
+        yield lambda: None
+
+    def refuse_judge_options(self, *names: str, because: str) -> None:
+        """Only a command has these. In Python they belong to a judge, which has other uses."""
 
 
-@contextmanager
-def naming_arguments() -> Iterator[None]:
-    """For a caller in Python: errors name an argument where the command's name a flag."""
-    try:
-        yield
-    except InputError as error:
-        error.args = (_FLAG.sub(r"`\1`", str(error)),)
-        raise
+# A command sets this, so that it calls the very function that a program does.
+CALLER: ContextVar[Caller | None] = ContextVar("caller", default=None)
+
+
+def current_caller() -> Caller:
+    return CALLER.get() or Caller()
 
 
 def checked_path(value: object, name: str) -> Path:
@@ -51,7 +49,6 @@ def optional_path(value: object, name: str) -> Path | None:
     return None if value is None else checked_path(value, name)
 
 
-def checked_seed(seed: object) -> int:
+def check_seed(seed: object) -> None:
     if type(seed) is not int or seed < 0:
         raise InputError(f"seed must be a whole number from 0 up, not {seed!r}.")
-    return seed

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from dubjudge.api.calls import Monitor
+from dubjudge.api.calls import current_caller
 from dubjudge.api.rows import prepare_row
 from dubjudge.core.errors import InputError
 from dubjudge.core.files import printable
@@ -27,13 +27,7 @@ class FaultSet(NamedTuple):
 
 
 def make_fault_set(
-    manifest: Path,
-    out: Path,
-    *,
-    per_kind: int,
-    kinds: Sequence[str] | None,
-    seed: int,
-    monitor: Monitor,
+    manifest: Path, out: Path, *, per_kind: int, kinds: Sequence[str] | None, seed: int
 ) -> FaultSet:
     """Write the audio and its `manifest.jsonl` into `out`, a new or empty folder."""
     for kind in kinds or ():
@@ -47,10 +41,10 @@ def make_fault_set(
     try:
         if out.exists() and (not out.is_dir() or any(out.iterdir())):
             raise InputError(f"--out {printable(out)} exists and is not an empty folder.")
-        lines = [line for row in rows if (line := _usable(row, monitor))]
+        lines = [line for row in rows if (line := _usable(row))]
         if not lines:
             raise InputError(f"{printable(manifest)}: none of its rows can be used.")
-        with monitor.running_models(), monitor.count(sum(asked.values()), "row") as advance:
+        with current_caller().working(sum(asked.values())) as advance:
             for row in make_faults(lines, out, asked, seed):
                 made[row["fault"]] += 1
                 advance()
@@ -67,13 +61,13 @@ def make_fault_set(
     return FaultSet(asked, made, no_recipe, unusable_rows=len(rows) - len(lines))
 
 
-def _usable(row: ManifestRow | RowError, monitor: Monitor) -> ManifestRow | None:
+def _usable(row: ManifestRow | RowError) -> ManifestRow | None:
     if isinstance(row, RowError):
-        monitor.warn(f"A row was left out: {row.error}")
+        current_caller().say(f"A row was left out: {row.error}")
         return None
     try:
         prepare_row(row, load_profile("dub"))
     except InputError as error:
-        monitor.warn(f"Row {row.id} was left out: {error}")
+        current_caller().say(f"Row {row.id} was left out: {error}")
         return None
     return row

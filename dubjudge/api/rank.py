@@ -1,19 +1,13 @@
 """Rank several systems' takes of the same lines."""
 
+import logging
 import os
 import sys
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from dubjudge.api.calls import (
-    FilePath,
-    Monitor,
-    checked_path,
-    checked_seed,
-    naming_arguments,
-    optional_path,
-)
+from dubjudge.api.calls import FilePath, check_seed, checked_path, current_caller, optional_path
 from dubjudge.api.judges import resolve_judge
 from dubjudge.api.rating_rows import rate_rows
 from dubjudge.core.errors import InputError
@@ -28,7 +22,7 @@ from dubjudge.ranking.lines import RankedLines, choices_table, judge_systems, ra
 from dubjudge.ranking.plot import draw_ranking
 from dubjudge.store.run import Run
 
-RANKED_AS_JUDGED = "A run is ranked as it was judged"
+_AS_JUDGED = "A run is ranked as it was judged"
 
 
 def rank(
@@ -54,6 +48,7 @@ def rank(
         profile: "dub", "voice-clone", "voice-over", or the path of a TOML file. By default "dub",
             or the one that the run was audited under. Not with a rubric.
         out: A file that gets each line's best take: JSON Lines, or a table if it ends in .csv.
+            The result has them too, in `choices`.
         plot: An SVG file that gets the leaderboards.
         seed: Seeds the resampling.
 
@@ -62,75 +57,47 @@ def rank(
             `plot` is one of the inputs.
         ModelError: A model could not be fetched or run.
     """
-    with naming_arguments():
-        ranking, _ = run_rank(
-            checked_path(source, "source"),
-            rubric=rubric,
-            judge=resolve_judge(judge),
-            profile=profile,
-            out=optional_path(out, "out"),
-            plot=optional_path(plot, "plot"),
-            seed=checked_seed(seed),
-            monitor=Monitor(),
+    caller, source, judge = current_caller(), checked_path(source, "source"), resolve_judge(judge)
+    out, plot = optional_path(out, "out"), optional_path(plot, "plot")
+    check_seed(seed)
+    if out and out.suffix.lower() in (".xlsx", ".xls", ".tsv"):
+        raise InputError(
+            f"{caller.option('out')} {printable(out)} must be JSON Lines, or end in .csv."
         )
+    if plot and plot.suffix.lower() != ".svg":
+        raise InputError(f"{caller.option('plot')} {printable(plot)} must end in .svg.")
+    if plot and (plot.is_dir() or (out and os.path.realpath(out) == os.path.realpath(plot))):
+        raise InputError(f"Cannot write {printable(plot)}: name a file of its own.")
+    is_piped = out is not None and names_stdout(out)
+    outputs = [path for path in (None if is_piped else out, plot) if path]
+
+    if rubric is not None:
+        ranked = _rate_manifest(source, outputs, judge, profile, rubric)
+    elif source.is_dir():
+        ranked = _read_run(source, outputs, judge, profile)
+    else:
+        ranked = _judge_manifest(source, outputs, judge, profile or "dub")
+    ranking = ranked.ranking(printable(source), seed)
+    if out and is_piped:
+        sys.stdout.buffer.write(_choices_bytes(out, ranking.choices, ranked.systems))
+    elif out:
+        replace_file(out, _choices_bytes(out, ranking.choices, ranked.systems))
+    if plot:
+        replace_file(plot, draw_ranking(ranking).encode())
     return ranking
 
 
-def run_rank(
-    source: Path,
-    *,
-    rubric: FilePath | None,
-    judge: Judge,
-    profile: FilePath | None,
-    out: Path | None,
-    plot: Path | None,
-    seed: int,
-    monitor: Monitor,
-) -> tuple[Ranking, list[LineChoice]]:
-    """The ranking, and each line's best take. Bad outputs are refused before anything is judged."""
-    _check_names(out, plot)
-    is_piped = out is not None and names_stdout(out)
-    outputs = [path for path in (None if is_piped else out, plot) if path]
-    if rubric is not None:
-        if profile is not None:
-            raise InputError("--profile is for dubs, and a rubric has its own scores; drop one.")
-        ranked = _rate_manifest(source, outputs, judge, rubric, monitor)
-    elif source.is_dir():
-        ranked = _read_run(source, outputs, judge, profile, monitor)
-    else:
-        ranked = _judge_manifest(source, outputs, judge, profile or "dub", monitor)
-
-    ranking = ranked.ranking(printable(source), seed)
-    choices = [line.choice() for line in ranked.lines]
-    if out and is_piped:
-        sys.stdout.buffer.write(_choices_bytes(out, choices, ranked.systems))
-    elif out:
-        replace_file(out, _choices_bytes(out, choices, ranked.systems))
-    if plot:
-        replace_file(plot, draw_ranking(ranking).encode())
-    return ranking, choices
-
-
-def _check_names(out: Path | None, plot: Path | None) -> None:
-    if out and out.suffix.lower() in (".xlsx", ".xls", ".tsv"):
-        raise InputError(f"--out {printable(out)} must be JSON Lines, or end in .csv.")
-    if plot and plot.suffix.lower() != ".svg":
-        raise InputError(f"--plot {printable(plot)} must end in .svg.")
-    if plot and (plot.is_dir() or (out and os.path.realpath(out) == os.path.realpath(plot))):
-        raise InputError(f"Cannot write {printable(plot)}: name a file of its own.")
-
-
 def _judge_manifest(
-    path: Path, outputs: list[Path], judge: Judge, profile: FilePath, monitor: Monitor
+    path: Path, outputs: list[Path], judge: Judge, profile: FilePath
 ) -> RankedLines:
-    rules, manifest = load_profile(profile), read_systems(path)
+    caller, rules, manifest = current_caller(), load_profile(profile), read_systems(path)
     rows = [row for row in manifest.rows if isinstance(row, SystemsRow)]
     references = [row.line.reference for row in rows]
     takes = [take.path for row in rows for take in row.takes.values()]
     for output in outputs:
         check_destination(output, [path, Path(profile), *references, *takes])
-    monitor.inform(f"Systems: {', '.join(manifest.systems)}.")
-    with monitor.running_models(), monitor.count(len(manifest.rows), "line") as advance:
+    caller.say(f"Systems: {', '.join(manifest.systems)}.", logging.INFO)
+    with caller.working(len(manifest.rows), "line") as advance:
         ranked = judge_systems(manifest, judge, rules, advance)
     if not ranked.lines:
         raise InputError(f"No line could be judged. The first: {ranked.problems()[0].error}")
@@ -138,20 +105,26 @@ def _judge_manifest(
 
 
 def _rate_manifest(
-    path: Path, outputs: list[Path], judge: Judge, rubric_name: FilePath, monitor: Monitor
+    path: Path, outputs: list[Path], judge: Judge, profile: FilePath | None, rubric_name: FilePath
 ) -> RankedLines:
+    caller = current_caller()
+    caller.refuse_judge_options("calibration", because="A rubric has its own scores")
+    if profile is not None:
+        raise InputError(
+            f"{caller.option('profile')} is for dubs, and a rubric has its own scores; drop one."
+        )
     if path.is_dir():
-        raise InputError(f"{RANKED_AS_JUDGED}, so --rubric needs a manifest.")
+        raise InputError(f"{_AS_JUDGED}, so {caller.option('rubric')} needs a manifest.")
     rubric = load_rubric(rubric_name)
     manifest = read_rated_systems(path, rubric.inputs)
     rows = [row for row in manifest.rows if isinstance(row, RatedLine)]
     audio = [clip for row in rows for take in row.takes.values() for clip in take.audio_paths]
     for output in outputs:
         check_destination(output, [path, Path(rubric_name), *audio])
-    monitor.inform(f"Systems: {', '.join(manifest.systems)}.")
+    caller.say(f"Systems: {', '.join(manifest.systems)}.", logging.INFO)
     rate = partial(rate_rows, rubric=rubric, judge=judge)
     in_pairs = rubric.together and isinstance(judge, ConcurrentJudge)
-    with monitor.running_models(), monitor.count(len(manifest.rows), "line") as advance:
+    with caller.working(len(manifest.rows), "line") as advance:
         ranked = rate_systems(manifest, rubric, rate, in_pairs, advance)
     if not ranked.signatures:
         first = next((each.error for each in ranked.problems()), "it has no takes.")
@@ -160,16 +133,18 @@ def _rate_manifest(
 
 
 def _read_run(
-    folder: Path, outputs: list[Path], judge: Judge, profile: FilePath | None, monitor: Monitor
+    folder: Path, outputs: list[Path], judge: Judge, profile: FilePath | None
 ) -> RankedLines:
+    caller = current_caller()
+    caller.refuse_judge_options("calibration", "quality", because=_AS_JUDGED)
     if isinstance(judge, ConcurrentJudge):
-        raise InputError(f"{RANKED_AS_JUDGED}; give --judge to `dubjudge audit`.")
+        raise InputError(f"{_AS_JUDGED}; give {caller.option('judge')} to `dubjudge audit`.")
     with Run.open(folder) as run:
         inputs = [Path(path) for path in run.setting("inputs") or ()]
         for output in outputs:
             check_destination(output, [*folder.iterdir(), *inputs])
         if not run.is_current:
-            monitor.warn(
+            caller.say(
                 "A later audit of this run has not finished, so these are the earlier results."
             )
         audited = str(run.setting("profile") or "dub")
@@ -188,7 +163,8 @@ def _profile_file(name: str, inputs: Sequence[Path]) -> str:
     """Its weights are needed for the rewards, and a run keeps only its path."""
     if found := [path for path in inputs if path.name == name and path.is_file()]:
         return str(found[-1])
-    raise InputError(f"The run's profile, {printable(name)}, has moved; give it with --profile.")
+    option = current_caller().option("profile")
+    raise InputError(f"The run's profile, {printable(name)}, has moved; give it with {option}.")
 
 
 def _choices_bytes(out: Path, choices: Sequence[LineChoice], systems: Sequence[str]) -> bytes:

@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 from pathlib import Path, PurePath
 from typing import TYPE_CHECKING, Literal, NamedTuple, get_args
 
+from dubjudge.api.calls import FilePath, checked_path, optional_path
 from dubjudge.core.audit import Audit, Decision
 from dubjudge.core.errors import InputError, visible
 from dubjudge.core.files import check_destination, names_stdout, printable, replace_file
@@ -20,7 +21,6 @@ from dubjudge.store.run import Run
 if TYPE_CHECKING:
     from dubjudge.review.server import Server
 
-FilePath = str | os.PathLike[str]
 DecisionAction = Literal["confirm", "waive", "reopen", "comment"]
 
 FORMAT_NAMES = tuple(FORMATS)
@@ -49,8 +49,8 @@ def open_run(run: FilePath, *, manifest: FilePath | None = None) -> list[Audit]:
         DubjudgeError: The run is missing, unfinished or damaged.
     """
     with _naming_arguments():
-        path = _path(run, "run")
-        with open_reviewable(path, _optional_path(manifest, "manifest"), _log) as opened:
+        path = checked_path(run, "run")
+        with open_reviewable(path, optional_path(manifest, "manifest"), _log) as opened:
             _warn_if_outdated(opened, path, _log)
             return opened.audits()
 
@@ -99,10 +99,10 @@ def decide(
     )
     if action == "comment" and not decision.comment:
         raise InputError("The action 'comment' needs a comment.")
-    path = _path(run, "run")
+    path = checked_path(run, "run")
     with (
         _naming_arguments(),
-        open_reviewable(path, _optional_path(manifest, "manifest"), _log) as opened,
+        open_reviewable(path, optional_path(manifest, "manifest"), _log) as opened,
     ):
         names = opened.dub_names()
         if dub is None and len(names) > 1:
@@ -153,18 +153,18 @@ def export(
     """
     if not isinstance(format, str):
         raise InputError(f"format must be text, not {type(format).__name__}.")
-    if _is_stream(destination := _path(out, "out")):
+    if _is_stream(destination := checked_path(out, "out")):
         raise InputError(f"out must be a file, and {printable(out)} is standard output.")
     with _naming_arguments():
         return write_export(
-            _path(run, "run"),
+            checked_path(run, "run"),
             format,
             destination,
             dub=dub,
             fps=None if fps is None else str(fps),
             start=None if start is None else str(start),
             with_minor=with_minor,
-            manifest=_optional_path(manifest, "manifest"),
+            manifest=optional_path(manifest, "manifest"),
             warn=_log,
         ).paths
 
@@ -256,16 +256,6 @@ def _inputs(run: Run, audits: Sequence[Audit]) -> Iterator[Path]:
 def _warn_if_outdated(run: Run, path: Path, warn: Callable[[str], None]) -> None:
     if not run.is_current:
         warn(f"{path}: a later audit has not finished, so these are the earlier results.")
-
-
-def _path(value: object, name: str) -> Path:
-    if not isinstance(value, str | os.PathLike):
-        raise InputError(f"{name} must be a path, not {type(value).__name__}.")
-    return Path(value)
-
-
-def _optional_path(value: object, name: str) -> Path | None:
-    return None if value is None else _path(value, name)
 
 
 def _log(message: str) -> None:

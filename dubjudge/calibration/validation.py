@@ -67,6 +67,16 @@ class RefitResult(Record):
     after: FitFigures | None = Field(description="What the file holds, on held-out folds.")
 
 
+class CalibrationReport(Record):
+    """What `calibrate` changed, and what that gained on lines that the fit never saw."""
+
+    calibration: str = Field(description="The new calibration's digest, as signatures name it.")
+    fitted_on: str = Field(description="The rows, label sources, profile and seed, in words.")
+    rows: int = Field(description="How many labelled pairs were used.")
+    rows_in_error: int = Field(description="How many rows could not be read or analysed.")
+    outcomes: dict[str, RefitResult] = Field(description='By dimension, and for "overall".')
+
+
 def assign_folds(groups: Sequence[str], count: int, seed: int) -> NDArray[np.int_]:
     """Each row's fold. Rows of one source line share theirs."""
     names = sorted(set(groups))

@@ -1,29 +1,19 @@
 """`dubjudge bench`."""
 
-import sys
-from functools import partial
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from dubjudge.api.bench import BenchRequest, run_bench, write_plot
+from dubjudge.api import bench as api
 from dubjudge.api.judges import BUILDERS
 from dubjudge.cli import options
+from dubjudge.cli.caller import CommandLine, report_console
 from dubjudge.cli.exits import Exit
-from dubjudge.cli.judge_options import (
-    JudgeOptions,
-    open_judge,
-    refuse_calibration_of_rubric,
-    refuse_options,
-    takes_judge,
-)
-from dubjudge.cli.monitor import terminal_monitor
+from dubjudge.cli.judge_options import JudgeOptions, open_judge, takes_judge
 from dubjudge.cli.output import print_json
-from dubjudge.core.errors import InputError
-from dubjudge.core.files import names_stdout
 from dubjudge.evaluation.terminal import print_benchmark
-from dubjudge.report.page import open_console
 
 if TYPE_CHECKING:
     from dubjudge.judges.base import Judge
@@ -69,31 +59,27 @@ def bench(
     as_json: options.AsJson = False,
 ) -> Exit:
     """Measure how well a judge agrees with a labelled set."""
-    is_piped = out is not None and names_stdout(out)
-    if verdicts:
-        refuse_options(judge_options, "calibration", "quality", because="--verdicts judges nothing")
-    elif is_piped and as_json:
-        raise InputError("--json prints to standard output, so --out must be a file.")
+    console = report_console(out, as_json)
     # A second judge has its own defaults, but for where it runs and what it may store.
     shared = {name: judge_options[name] for name in ("device", "no_cache") if name in judge_options}
-    request = BenchRequest(
-        manifest=manifest,
-        rubric=rubric,
-        judge=judge,
-        profile=profile,
-        verdicts=verdicts,
-        against=partial(open_judge, judge=against, **shared) if against in BUILDERS else against,
-        by_language=by_language,
-        out=out,
-        plot=plot,
-        seed=seed,
-        monitor=terminal_monitor(),
-        on_rubric=partial(refuse_calibration_of_rubric, judge_options),
-    )
-    result = run_bench(request)
+    with (
+        open_judge(against, **shared) if against in BUILDERS else nullcontext(against) as second,
+        CommandLine(judge_options),
+    ):
+        result = api.bench(
+            manifest,
+            rubric=rubric,
+            judge=judge,
+            profile=profile,
+            verdicts=verdicts,
+            against=second,
+            by_language=by_language,
+            out=out,
+            plot=plot,
+            seed=seed,
+        )
     if as_json:
         print_json(result.model_dump_json())
     else:
-        print_benchmark(open_console(sys.stderr if is_piped else None), result)
-    write_plot(request, result)
+        print_benchmark(console, result)
     return Exit.ROWS_IN_ERROR if result.has_errors else Exit.DONE

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from dubjudge.cli import options
+from dubjudge.cli.caller import CommandLine
 from dubjudge.cli.exits import Exit
-from dubjudge.cli.judge_options import NoCache
-from dubjudge.cli.monitor import terminal_monitor
+from dubjudge.cli.judge_options import NoCache, open_judge
 from dubjudge.cli.output import print_json
 from dubjudge.report.page import Page, open_console
 
 if TYPE_CHECKING:
-    from dubjudge.api.calibrate import CalibrationReport
+    from dubjudge.calibration.validation import CalibrationReport
 
 _FIGURES = {"log_loss": "log-loss", "accuracy": "accuracy", "macro_f1": "macro-F1"}
 
@@ -37,18 +37,10 @@ def calibrate(
     no_cache: NoCache = False,
 ) -> Exit:
     """Fit the acoustic judge's weights to your own labels."""
-    from dubjudge.api.calibrate import run_calibrate  # it imports the judge, which --help need not
+    from dubjudge.api import calibrate as api  # it imports the judge, which --help need not
 
-    report = run_calibrate(
-        labels,
-        out,
-        profile=profile,
-        seed=seed,
-        quality=quality,
-        device=device,
-        cache=not no_cache,
-        monitor=terminal_monitor(),
-    )
+    with open_judge(quality=quality, device=device, no_cache=no_cache) as judge, CommandLine():
+        report = api.calibrate(labels, out=out, judge=judge, profile=profile, seed=seed)
     if as_json:
         print_json(json.dumps(report.model_dump(), ensure_ascii=False))
     else:

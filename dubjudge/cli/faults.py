@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Annotated, Self
 
 from typer import Argument, Option
 
+from dubjudge.cli.caller import CommandLine
 from dubjudge.cli.exits import Exit
-from dubjudge.cli.monitor import terminal_monitor
 from dubjudge.cli.output import warn
 from dubjudge.cli.progress import BatchProgress
 from dubjudge.report.page import Page, open_console
@@ -42,14 +42,8 @@ def faults(
     from dubjudge.api.faults import make_fault_set  # it imports the models, which --help need not
 
     named = None if kinds is None else [kind.strip() for kind in kinds.split(",")]
-    written = make_fault_set(
-        manifest,
-        out,
-        per_kind=per_kind,
-        kinds=named,
-        seed=seed,
-        monitor=terminal_monitor(_FaultProgress),
-    )
+    with CommandLine(progress=_FaultProgress):
+        written = make_fault_set(manifest, out, per_kind=per_kind, kinds=named, seed=seed)
     _print_summary(out, written)
     return Exit.ROWS_IN_ERROR if written.unusable_rows else Exit.DONE
 

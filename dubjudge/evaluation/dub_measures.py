@@ -5,18 +5,14 @@ source lines gives its interval.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from dubjudge.core.findings import Finding
-from dubjudge.core.kinds import (
-    DIMENSION_OF_KIND,
-    DIMENSIONS,
-    KINDS,
-)
+from dubjudge.core.kinds import DIMENSION_OF_KIND, DIMENSIONS, KINDS
 from dubjudge.core.spans import Span
-from dubjudge.core.verdict import Verdict
+from dubjudge.core.verdict import Verdict, Winner
 from dubjudge.evaluation import figures
 from dubjudge.evaluation.figures import Estimate
 from dubjudge.evaluation.metrics import (
@@ -36,25 +32,16 @@ from dubjudge.evaluation.metrics import (
     share,
     span_iou,
 )
-from dubjudge.evaluation.results import JudgedRow
+from dubjudge.evaluation.results import JudgedRow, mirrored
 from dubjudge.formats.labelled import LABEL_NAMES, NO_FAULT, WINNERS, LabelledRow, majority
 from dubjudge.runner.jobs import RowResult
 
-_TIE = WINNERS.index("tie")
-
-
-# A figure in every resample, and the number of items under it.
-_Statistic = Callable[[Totals], tuple[Numbers, Numbers]]
-
-
 ANSWERS = (*WINNERS, "unknown")
+_TIE = WINNERS.index("tie")
+_LOSER = {"A": "b", "B": "a"}
 _BINS = 10
 _MIN_CONFIDENCES = (0.0, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
-_MIRRORED = {"A": "B", "B": "A"}
-
-
 _MATTERS_OF_DEGREE = {name for name, kind in KINDS.items() if kind.is_matter_of_degree}
-_LOSER = {"A": "b", "B": "a"}
 
 
 def measure(
@@ -64,20 +51,21 @@ def measure(
     counts = _counts(rows)
     grouped = GroupedCounts(counts)
     totals = grouped.bootstrap(seed)
+    headlines = _headlines(totals)
     used = totals.names_after("fault")
     kinds = [kind for kind in DIMENSION_OF_KIND if kind in used]
     kinds += sorted(used - set(kinds))
     return figures.Measures(
         rows=len(rows),
         source_lines=len(grouped.matrix),
-        forced_choice_accuracy=estimate(*_forced_choice(totals)),
+        forced_choice_accuracy=estimate(*headlines["forced_choice_accuracy"]),
         overall=_agreement(totals, ["overall"]),
         all_dimensions=_agreement(totals, DIMENSIONS),
         dimensions={name: _agreement(totals, [name]) for name in DIMENSIONS},
         overall_confidence=_confidence(totals, "overall"),
         dimension_confidence=_confidence(totals, "dimensions"),
         swap=_swap(totals),
-        all_faults=_faults(totals, kinds, estimate(*_caught(totals))),
+        all_faults=_faults(totals, kinds, estimate(*headlines["caught"])),
         faults={kind: _faults(totals, [kind]) for kind in kinds},
         clean=_clean(totals),
         paired=None if against is None else _paired(counts, _counts(against), seed),
@@ -133,7 +121,7 @@ def _count_winners(row: JudgedRow) -> Counts:
     return counts
 
 
-def _winner(result: RowResult, name: str) -> str:
+def _winner(result: RowResult, name: str) -> Winner:
     if not isinstance(result, Verdict):
         return "unknown"
     return result.overall.winner if name == "overall" else getattr(result.dimensions, name).winner
@@ -178,9 +166,8 @@ def _count_swap(counts: Counts, result: RowResult, swapped: RowResult) -> None:
     if not (isinstance(result, Verdict) and isinstance(swapped, Verdict)):
         return
     for name in LABEL_NAMES:
-        first = _winner(result, name)
         scope = "overall" if name == "overall" else "dimensions"
-        counts["mirrored", scope] += _MIRRORED.get(first, first) == _winner(swapped, name)
+        counts["mirrored", scope] += mirrored(_winner(result, name)) == _winner(swapped, name)
     counts["swap", "judged"] += 1
     counts["swap", "shift"] += abs(result.overall.p_a + swapped.overall.p_a - 1)
 
@@ -352,7 +339,7 @@ def _faults(
 def _clean(totals: Totals) -> figures.CleanFigures:
     minutes, timed = totals["clean", "speech_s"] / 60, totals["clean", "timed"]
     return figures.CleanFigures(
-        passed=estimate(*_clean_pass(totals)),
+        passed=share(totals["clean", "pass"], totals["clean", "dubs"]),
         failed=share(totals["clean", "fail"], totals["clean", "dubs"]),
         speech_s=round(totals["clean", "speech_s"][0], 1),
         false_alarms_per_minute=estimate(ratio(totals["clean", "alarms"], minutes), timed),
@@ -362,28 +349,19 @@ def _clean(totals: Totals) -> figures.CleanFigures:
     )
 
 
-def _rate(part: tuple[object, ...], whole: tuple[object, ...]) -> _Statistic:
-    return lambda totals: (ratio(totals[part], totals[whole]), totals[whole])
-
-
-def _over_dimensions(metric: Callable[[Numbers], Numbers]) -> _Statistic:
-    def statistic(totals: Totals) -> tuple[Numbers, Numbers]:
-        confusion = _confusion(totals, DIMENSIONS)
-        return metric(confusion), confusion.sum(axis=(1, 2))
-
-    return statistic
-
-
-_forced_choice = _rate(("kept right", "overall", 0.0), ("kept", "overall", 0.0))
-_caught = _rate(("faulty", "caught"), ("faulty", "dubs"))
-_clean_pass = _rate(("clean", "pass"), ("clean", "dubs"))
-_PAIRED: dict[str, _Statistic] = {
-    "forced_choice_accuracy": _forced_choice,
-    "dimension_accuracy": _over_dimensions(accuracy),
-    "dimension_macro_f1": _over_dimensions(macro_f1),
-    "caught": _caught,
-    "clean_pass": _clean_pass,
-}
+def _headlines(totals: Totals) -> dict[str, tuple[Numbers, Numbers]]:
+    """The figures that two judges are compared on: each in every resample, with its count."""
+    confusion = _confusion(totals, DIMENSIONS)
+    labels = confusion.sum(axis=(1, 2))
+    chosen, right = totals["kept", "overall", 0.0], totals["kept right", "overall", 0.0]
+    faulty, clean = totals["faulty", "dubs"], totals["clean", "dubs"]
+    return {
+        "forced_choice_accuracy": (ratio(right, chosen), chosen),
+        "dimension_accuracy": (accuracy(confusion), labels),
+        "dimension_macro_f1": (macro_f1(confusion), labels),
+        "caught": (ratio(totals["faulty", "caught"], faulty), faulty),
+        "clean_pass": (ratio(totals["clean", "pass"], clean), clean),
+    }
 
 
 def _paired(
@@ -391,16 +369,14 @@ def _paired(
 ) -> dict[str, figures.Difference]:
     keys = dict.fromkeys(key for _, counts in (*ours, *theirs) for key in counts)
     judges = GroupedCounts(ours, keys), GroupedCounts(theirs, keys)
-    resampled = [judge.bootstrap(seed) for judge in judges]
-    exchanged = exchange_lines(*judges, seed)
-    differences = {}
-    for name, statistic in _PAIRED.items():
-        (first, count), (second, _) = map(statistic, resampled)
-        (first_by_chance, _), (second_by_chance, _) = map(statistic, exchanged)
-        differences[name] = figures.Difference(
-            judge=estimate(first, count),
-            against=estimate(second, count),
-            difference=estimate(first - second, count),
-            p_value=p_value(first_by_chance - second_by_chance),
+    first, second = (_headlines(judge.bootstrap(seed)) for judge in judges)
+    first_by_chance, second_by_chance = map(_headlines, exchange_lines(*judges, seed))
+    return {
+        name: figures.Difference(
+            judge=estimate(values, count),
+            against=estimate(second[name][0], count),
+            difference=estimate(values - second[name][0], count),
+            p_value=p_value(first_by_chance[name][0] - second_by_chance[name][0]),
         )
-    return differences
+        for name, (values, count) in first.items()
+    }

@@ -14,6 +14,9 @@ class Estimate(Record):
     n: int
 
 
+NO_DATA = Estimate(value=None, interval=None, n=0)
+
+
 class ListenerAgreement(Record):
     """Each listener against the majority of the others, and all of them by Krippendorff's alpha."""
 

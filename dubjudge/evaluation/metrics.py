@@ -15,18 +15,13 @@ from dubjudge.core.spans import Seconds, Span, merge_spans, total_s
 from dubjudge.evaluation.figures import Estimate
 
 Numbers = NDArray[np.float64]
-
-# A click lasts a millisecond, so two marks on the same click would hardly overlap.
-MIN_SPAN_S: Seconds = 0.1
-
-
-# Any two points lie on a line.
-_MIN_POINTS = 3
-
-
 Key = tuple[object, ...]
 Counts = defaultdict[Key, float]
 
+# A click lasts a millisecond, so two marks on the same click would hardly overlap.
+MIN_SPAN_S: Seconds = 0.1
+# Any two points lie on a line.
+_MIN_POINTS = 3
 RESAMPLES = 2000
 CONFIDENCE = 0.95
 # Bounds the memory of the weights, however many source lines there are.
@@ -72,18 +67,16 @@ def krippendorff_alpha(coincidence: Numbers) -> Numbers:
     return 1 - ratio((total - 1) * disagreeing, total**2 - (by_class**2).sum(axis=-1))
 
 
-def span_iou(first: Span, second: Span, min_span_s: Seconds = MIN_SPAN_S) -> float:
-    """Intersection over union, once each span is _widened about its middle to `min_span_s`."""
-    first, second = _widened(first, min_span_s), _widened(second, min_span_s)
+def span_iou(first: Span, second: Span) -> float:
+    """Intersection over union, once each span is widened about its middle to `MIN_SPAN_S`."""
+    first, second = _widened(first), _widened(second)
     overlap_s = first.overlap_s(second)
     return overlap_s / (first.duration_s + second.duration_s - overlap_s) if overlap_s else 0.0
 
 
 def union_iou(labelled: Sequence[Span], found: Sequence[Span]) -> float:
     """The time that both cover, over the time that either does."""
-    first, second = (
-        merge_spans(_widened(span, MIN_SPAN_S) for span in spans) for spans in (labelled, found)
-    )
+    first, second = (merge_spans(map(_widened, spans)) for spans in (labelled, found))
     shared_s = sum(a.overlap_s(b) for a in first for b in second)
     return shared_s / (total_s(first) + total_s(second) - shared_s) if shared_s else 0.0
 
@@ -199,9 +192,9 @@ def p_value(differences: Numbers) -> float | None:
     return round(float(np.mean(sizes >= sizes[0] - _ROUNDING_ERROR)), 4)
 
 
-def _widened(span: Span, min_span_s: Seconds) -> Span:
-    margin_s = max(0.0, min_span_s - span.duration_s) / 2
-    return Span(span.start_s - margin_s, span.end_s + margin_s)
+def _widened(span: Span) -> Span:
+    margin_s = max(0.0, MIN_SPAN_S - span.duration_s) / 2
+    return span.padded(margin_s, margin_s)
 
 
 def _group_weights(groups: int, seed: int) -> Iterator[Numbers]:

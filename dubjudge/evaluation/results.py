@@ -12,7 +12,7 @@ from dubjudge.core.errors import InputError
 from dubjudge.core.files import open_input, printable
 from dubjudge.core.ratings import Preference, Rating, RatingResult
 from dubjudge.core.spans import Seconds
-from dubjudge.core.verdict import Assessment, Candidate, RowError, Verdict
+from dubjudge.core.verdict import Assessment, Candidate, RowError, Verdict, Winner
 from dubjudge.formats.labelled import LabelledRow
 from dubjudge.formats.manifest import ManifestRow
 from dubjudge.formats.published.labels import LabelledRating, Labels
@@ -63,6 +63,11 @@ class RatedRow(NamedTuple):
     @property
     def rating(self) -> Rating | None:
         return self.result if isinstance(self.result, Rating) else None
+
+
+def mirrored(winner: Winner) -> Winner:
+    """The same answer, had A and B changed places."""
+    return "B" if winner == "A" else "A" if winner == "B" else winner
 
 
 def rate_blind(rows: Sequence[LabelledRating], rate: Rate, seed: int) -> Iterator[RatingResult]:
@@ -163,7 +168,7 @@ def _turned_back(result: Preference) -> Preference:
         update={
             "a": result.b,
             "b": result.a,
-            "winner": {"A": "B", "B": "A"}.get(result.winner, result.winner),
+            "winner": mirrored(result.winner),
             "p_a": round(1 - result.p_a, 12),
             "rationale": f"Heard with the sides swapped, and worded so: {result.rationale}",
         }

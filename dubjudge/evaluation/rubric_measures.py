@@ -7,14 +7,7 @@ import numpy as np
 
 from dubjudge.core.ratings import OVERALL, Preference
 from dubjudge.core.spans import Span
-from dubjudge.evaluation.figures import (
-    Correlation,
-    Detection,
-    Estimate,
-    GateAgreement,
-    Preferences,
-    RubricMeasures,
-)
+from dubjudge.evaluation import figures
 from dubjudge.evaluation.metrics import (
     Counts,
     GroupedCounts,
@@ -32,7 +25,7 @@ from dubjudge.formats.published.labels import LabelledDefect
 from dubjudge.judges.rubrics.rubric import Rubric
 
 
-def measure(rows: Sequence[RatedRow], rubric: Rubric, seed: int) -> RubricMeasures:
+def measure(rows: Sequence[RatedRow], rubric: Rubric, seed: int) -> figures.RubricMeasures:
     defect_names = {name for row in rows for name in row.labels.defects}
     grouped = GroupedCounts((each.group, _count(each, defect_names)) for each in rows)
     totals = grouped.bootstrap(seed)
@@ -40,7 +33,7 @@ def measure(rows: Sequence[RatedRow], rubric: Rubric, seed: int) -> RubricMeasur
         name for name, each in rubric.dimensions.items() if each.averaged or name == OVERALL
     ]
     dimensions, mean = _correlations(rows, score_names(rubric), averaged, seed)
-    return RubricMeasures(
+    return figures.RubricMeasures(
         rows=len(rows),
         groups=len(grouped.matrix),
         preferences=_preferences(totals),
@@ -97,13 +90,13 @@ def _count(row: RatedRow, defect_names: Collection[str]) -> Counts:
     return counts
 
 
-def _preferences(totals: Totals) -> Preferences | None:
+def _preferences(totals: Totals) -> figures.Preferences | None:
     decided = totals["winners", "asked"]
     if not decided[0] and not totals["ties", "asked"][0]:
         return None
     subsets = sorted(totals.names_after("subset"))
     shares = [ratio(totals["subset", s, "hit"], totals["subset", s, "asked"]) for s in subsets]
-    return Preferences(
+    return figures.Preferences(
         accuracy=_hit_rate(totals, "winners"),
         macro_accuracy=estimate(np.mean(shares or [decided * np.nan], axis=0), decided),
         forced_choice_accuracy=_hit_rate(totals, "forced"),
@@ -114,9 +107,9 @@ def _preferences(totals: Totals) -> Preferences | None:
     )
 
 
-def _gates(totals: Totals) -> dict[str, GateAgreement]:
+def _gates(totals: Totals) -> dict[str, figures.GateAgreement]:
     return {
-        name: GateAgreement(
+        name: figures.GateAgreement(
             accuracy=_hit_rate(totals, "gate", name),
             rejections_caught=_hit_rate(totals, "rejections", name),
         )
@@ -124,13 +117,13 @@ def _gates(totals: Totals) -> dict[str, GateAgreement]:
     }
 
 
-def _defects(totals: Totals) -> dict[str, Detection]:
-    def f1(name: str) -> Estimate:
+def _defects(totals: Totals) -> dict[str, figures.Detection]:
+    def f1(name: str) -> figures.Estimate:
         either = totals["recall", name, "asked"] + totals["precision", name, "asked"]
         return estimate(ratio(2 * totals["recall", name, "hit"], either), totals["defect", name])
 
     return {
-        name: Detection(
+        name: figures.Detection(
             f1=f1(name),
             precision=_hit_rate(totals, "precision", name),
             recall=_hit_rate(totals, "recall", name),
@@ -140,16 +133,16 @@ def _defects(totals: Totals) -> dict[str, Detection]:
     }
 
 
-def _hit_rate(totals: Totals, *key: str) -> Estimate:
+def _hit_rate(totals: Totals, *key: str) -> figures.Estimate:
     return share(totals[(*key, "hit")], totals[(*key, "asked")])
 
 
 def _correlations(
     rows: Sequence[RatedRow], names: Sequence[str], averaged: Collection[str], seed: int
-) -> tuple[dict[str, Correlation], Correlation | None]:
+) -> tuple[dict[str, figures.Correlation], figures.Correlation | None]:
     """Each of `names` that has labels, and the mean over those of them that are `averaged`."""
-    groups = {group: place for place, group in enumerate(sorted({o.group for o in rows}))}
-    figures: dict[str, Correlation] = {}
+    groups = {group: place for place, group in enumerate(sorted({row.group for row in rows}))}
+    found: dict[str, figures.Correlation] = {}
     draws: dict[str, Numbers] = {}
     for name in names:
         labelled = [each for each in rows if name in each.labels.scores]
@@ -160,16 +153,16 @@ def _correlations(
         ]
         if labelled:  # every dimension gets the same resamples, so their mean has an interval too
             draws[name] = bootstrap_correlations(np.array(points).reshape(-1, 3), len(groups), seed)
-            figures[name] = _correlation(draws[name], len(points), len(labelled) - len(points))
-    counted = [name for name in figures if name in averaged]
+            found[name] = _correlation(draws[name], len(points), len(labelled) - len(points))
+    counted = [name for name in found if name in averaged]
     if len(counted) < 2:
-        return figures, None
+        return found, None
     # One dimension with no figure leaves the mean without one, or failing would raise it.
     mean = np.mean([draws[name] for name in counted], axis=0)
-    rows = max(figures[name].pearson.n for name in counted)
-    return figures, _correlation(mean, rows, max(figures[name].unscored for name in counted))
+    count = max(found[name].pearson.n for name in counted)
+    return found, _correlation(mean, count, max(found[name].unscored for name in counted))
 
 
-def _correlation(draws: Numbers, rows: int, unscored: int) -> Correlation:
+def _correlation(draws: Numbers, rows: int, unscored: int) -> figures.Correlation:
     linear, by_rank = (estimate(each, np.array([rows])) for each in draws)
-    return Correlation(pearson=linear, spearman=by_rank, unscored=unscored)
+    return figures.Correlation(pearson=linear, spearman=by_rank, unscored=unscored)

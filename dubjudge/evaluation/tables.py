@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from dubjudge.evaluation.figures import Estimate
+from dubjudge.report.facts import counted as counted  # FORWARD
 from dubjudge.report.page import INDENT, Page
 
 Cell = Estimate | str | int
@@ -44,10 +45,6 @@ def table(page: Page, header: Sequence[str], rows: Sequence[Sequence[Cell]]) -> 
 
 def number_text(value: float | None, places: int = 2) -> str:
     return "no data" if value is None else f"{value:.{places}f}"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'' if count == 1 else 's'}"
 
 
 def signature_text(signature: str) -> str:

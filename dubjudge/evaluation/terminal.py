@@ -18,7 +18,6 @@ from dubjudge.evaluation.figures import (
 from dubjudge.evaluation.metrics import CONFIDENCE, MIN_SPAN_S
 from dubjudge.evaluation.tables import (
     Cell,
-    counted,
     figure_list,
     heading,
     number_text,
@@ -26,12 +25,11 @@ from dubjudge.evaluation.tables import (
     table,
 )
 from dubjudge.formats.labelled import WINNERS
+from dubjudge.report.facts import counted
 from dubjudge.report.page import INDENT, Page
 
 ERRORS_SHOWN = 5
 TEXT_COLUMN = 11
-
-
 # With fewer, the percentile interval is plainly too narrow.
 _FEW_GROUPS = 10
 

@@ -6,34 +6,20 @@ from itertools import combinations
 
 import numpy as np
 
-from dubjudge.evaluation.figures import Estimate
+from dubjudge.core.ratings import OVERALL
+from dubjudge.evaluation.figures import NO_DATA, Estimate
 from dubjudge.evaluation.metrics import RESAMPLES, Numbers
-from dubjudge.evaluation.tables import counted
-from dubjudge.ranking.figures import (
-    OVERALL,
-    Board,
-    Gap,
-    Match,
-    Problem,
-    Ranking,
-    Rates,
-    Standing,
-    Submission,
-)
+from dubjudge.ranking.figures import Board, Gap, Match, Ranking, Rates, Standing, Submission
 from dubjudge.ranking.strengths import Fit, fit_with_intervals, rate_interval
+from dubjudge.report.facts import counted
 
 _SHARE_OF_A = {"A": 1.0, "tie": 0.5, "B": 0.0}
-_NO_DATA = Estimate(value=None, interval=None, n=0)
 
 
 def rank_systems(
     matches: Iterable[Match],
     submissions: Sequence[Submission] = (),
-    *,
     dimensions: Sequence[str] = (),
-    input_name: str = "",
-    problems: Sequence[Problem] = (),
-    signatures: Iterable[str] = (),
     seed: int = 0,
 ) -> Ranking:
     """`dimensions` get a board each, in that order, even with no match. Any others follow."""
@@ -51,14 +37,11 @@ def rank_systems(
         for system in (systems if submissions else ())
     }
     return Ranking(
-        input=input_name,
         answer=_answer(boards, rates),
         systems=tuple(systems),
         source_lines=len(lines),
         boards=boards,
         rates=rates,
-        problems=tuple(problems),
-        signatures=tuple(sorted(set(signatures))),
         resamples=RESAMPLES,
         seed=seed,
     )
@@ -66,7 +49,7 @@ def rank_systems(
 
 def leaderboard(matches: Sequence[Match], systems: Sequence[str], seed: int) -> Board:
     """One dimension's. A system that no chain of matches joins to the rest has no rank."""
-    known = [match for match in matches if match.outcome != "unknown"]
+    known = [match for match in matches if match.winner != "unknown"]
     ranked = _largest_group(known)
     used = [match for match in known if match.a in ranked]
     places: list[Standing] = []
@@ -78,18 +61,7 @@ def leaderboard(matches: Sequence[Match], systems: Sequence[str], seed: int) -> 
         places = _places(fit, ranked, order, gaps)
     best = next((place.system for place in places if place.lowest_rank == 1), None)
     worst = next((place.system for place in places if place.rank == len(ranked)), None)
-    places += [
-        Standing(
-            system=system,
-            rank=None,
-            lowest_rank=None,
-            win_rate=_NO_DATA,
-            strength=None,
-            ahead_of=(),
-        )
-        for system in systems
-        if system not in ranked
-    ]
+    places += [Standing(system=system) for system in systems if system not in ranked]
     return Board(
         lines=len({match.line for match in used}),
         comparisons=len(used),
@@ -109,8 +81,8 @@ def joined(names: Sequence[str]) -> str:
 def _largest_group(matches: Sequence[Match]) -> list[str]:
     groups: list[set[str]] = []
     for pair in {frozenset((match.a, match.b)) for match in matches}:
-        joined = set(pair).union(*(group for group in groups if group & pair))
-        groups = [joined, *(group for group in groups if not group & pair)]
+        merged = set(pair).union(*(group for group in groups if group & pair))
+        groups = [merged, *(group for group in groups if not group & pair)]
     return max(sorted(map(sorted, groups)), key=len, default=[])
 
 
@@ -118,9 +90,9 @@ def _wins_by_line(matches: Sequence[Match], systems: Sequence[str]) -> Numbers:
     rows = {line: row for row, line in enumerate(sorted({match.line for match in matches}))}
     columns = {system: column for column, system in enumerate(systems)}
     wins = np.zeros((len(rows), len(systems), len(systems)))
-    for line, a, b, _, outcome in matches:
-        wins[rows[line], columns[a], columns[b]] += _SHARE_OF_A[outcome]
-        wins[rows[line], columns[b], columns[a]] += 1 - _SHARE_OF_A[outcome]
+    for line, a, b, _, winner in matches:
+        wins[rows[line], columns[a], columns[b]] += _SHARE_OF_A[winner]
+        wins[rows[line], columns[b], columns[a]] += 1 - _SHARE_OF_A[winner]
     return wins
 
 
@@ -166,7 +138,7 @@ def _rates(submissions: Sequence[Submission], seed: int) -> Rates:
 
     def share(counted: Collection[str]) -> Estimate:
         if not by_line:
-            return _NO_DATA
+            return NO_DATA
         hits = np.array([sum(s in counted for s in each) for each in by_line.values()], dtype=float)
         low, high = rate_interval(hits, totals, seed)
         value = round(hits.sum() / totals.sum(), 4)

@@ -6,6 +6,7 @@ They come from a judge's verdicts, from its ratings under a rubric, or from an a
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import combinations
 from pathlib import Path, PurePath
 from statistics import fmean
@@ -19,9 +20,9 @@ from dubjudge.core.excerpts import Playback
 from dubjudge.core.files import printable
 from dubjudge.core.kinds import DIMENSIONS
 from dubjudge.core.languages import resolve_language
-from dubjudge.core.ratings import Marks, Preference, Rating
+from dubjudge.core.ratings import OVERALL, Marks, Preference, Rating
 from dubjudge.core.verdict import RowError, Verdict, Winner
-from dubjudge.evaluation.results import Rate
+from dubjudge.evaluation.results import Rate, mirrored
 from dubjudge.exports.tables import Cell, ExportTable
 from dubjudge.formats.manifest import ManifestRow
 from dubjudge.formats.rating_rows import RatingRow
@@ -30,7 +31,6 @@ from dubjudge.judges.base import Job, Judge, Line, Take
 from dubjudge.judges.profiles import Profile
 from dubjudge.judges.rubrics.rubric import Rubric
 from dubjudge.ranking.figures import (
-    OVERALL,
     LineChoice,
     Match,
     Problem,
@@ -52,7 +52,6 @@ _Systems = tuple[str, ...]  # the one whose take is assessed, or the two that ar
 
 # Scores closer than this share of the scale tie, or a slight, steady bias would become a gap.
 TIE_SHARE_OF_SCALE = 0.025
-_MIRRORED: dict[Winner, Winner] = {"A": "B", "B": "A"}
 
 
 @dataclass(eq=False)
@@ -83,29 +82,28 @@ class RankedLine:
         self.winners[a, b] = {OVERALL: verdict.overall.winner, **dimensions}
 
     def choice(self) -> LineChoice:
-        judged = [each for each in self.takes.values() if each.reward is not None]
-        best = tied = None
-        if judged:
-            first, second = choose(
-                [each.reward or 0.0 for each in judged],
-                lambda a, b: self._overall(judged[a].system, judged[b].system),
-            )
-            best, tied = judged[first], None if second is None else judged[second].system
+        takes = tuple(self.takes.values())
+        if not (judged := [each for each in takes if each.reward is not None]):
+            return LineChoice(id=self.id, takes=takes)
+        first, second = choose(
+            [each.reward or 0.0 for each in judged],
+            lambda a, b: self._overall(judged[a].system, judged[b].system),
+        )
         return LineChoice(
             id=self.id,
-            best=best.system if best else None,
-            audio=best.audio if best else None,
-            status=best.status if best else None,
-            reward=best.reward if best else None,
-            tied_with=tied,
-            takes=tuple(self.takes.values()),
+            best=judged[first].system,
+            audio=judged[first].audio,
+            status=judged[first].status,
+            reward=judged[first].reward,
+            tied_with=None if second is None else judged[second].system,
+            takes=takes,
         )
 
     def _overall(self, a: str, b: str) -> Winner:
         if (a, b) in self.winners:
             return self.winners[a, b][OVERALL]
         winner = self.winners.get((b, a), {}).get(OVERALL, "unknown")
-        return _MIRRORED.get(winner, winner)
+        return mirrored(winner)
 
 
 @dataclass
@@ -152,14 +150,13 @@ class RankedLines:
             for line in self.lines
             for take in line.takes.values()
         ]
-        return rank_systems(
-            matches,
-            submissions,
-            dimensions=self.dimensions,
-            input_name=input_name,
-            problems=self.problems(),
-            signatures=self.signatures,
-            seed=seed,
+        return rank_systems(matches, submissions, self.dimensions, seed).model_copy(
+            update={
+                "input": input_name,
+                "problems": tuple(self.problems()),
+                "signatures": tuple(sorted(self.signatures)),
+                "choices": tuple(line.choice() for line in self.lines),
+            }
         )
 
 
@@ -184,13 +181,8 @@ def judge_systems(
             dubs = tuple(Take(clips[name], row.takes[name].text) for name in systems)
             yield line, systems, _LineJob(line.id, Job(source, dubs))
 
-    for line, systems, result in _results(
-        ranked,
-        manifest.rows,
-        plan,
-        lambda jobs: run_jobs(jobs, judge, lambda each: each.job),
-        advance,
-    ):
+    run = partial(run_jobs, judge=judge, decode=lambda each: each.job)
+    for line, systems, result in _results(ranked, manifest.rows, plan, run, advance):
         if isinstance(result, RowError):
             if len(systems) == 1:
                 line.update_take(systems[0], error=result.error)
@@ -265,12 +257,12 @@ def read_run(run: Run, profile: Profile) -> RankedLines:
     for dub, (system, audit) in enumerate(zip(systems, audits, strict=True)):
         waived = waived_ids(audit)
         for line in audit.lines:
-            hearing = run.playback(dub, line.id)
-            if hearing is None or hearing.scores is None:
-                lines[line.id].takes[system] = _not_judged(system, line, hearing)
+            playback = run.playback(dub, line.id)
+            if playback is None or playback.scores is None:
+                lines[line.id].takes[system] = _not_judged(system, line, playback)
                 continue
             reward = reward_of(
-                line.status, hearing.scores, standing(line.findings, waived), profile
+                line.status, playback.scores, standing(line.findings, waived), profile
             )
             lines[line.id].takes[system] = RankedTake(
                 system=system, audio=visible(audit.dub), status=line.status, reward=reward
@@ -351,9 +343,9 @@ def _status(marks: Sequence[Marks]) -> TakeStatus:
     return "review" if is_unsure or "major" in severities else "pass"
 
 
-def _not_judged(system: str, line: AuditLine, hearing: Playback | None) -> RankedTake:
+def _not_judged(system: str, line: AuditLine, playback: Playback | None) -> RankedTake:
     # Where the source has no clip either, the fault is not the dub's.
-    is_dubs_fault = hearing is not None and hearing.reference is not None and hearing.dub is None
+    is_dubs_fault = playback is not None and playback.reference is not None and playback.dub is None
     if is_dubs_fault and any(finding.kind == "silent" for finding in line.findings):
         return RankedTake(system=system, audio=None, status="missing")
     status: TakeStatus = "unreadable" if is_dubs_fault else "unjudged"

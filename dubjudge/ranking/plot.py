@@ -12,10 +12,10 @@ from dubjudge.core.errors import visible
 from dubjudge.evaluation.figures import Estimate
 from dubjudge.evaluation.metrics import CONFIDENCE
 from dubjudge.evaluation.plot import BLUE, ORANGE, svg_document, svg_text
-from dubjudge.evaluation.tables import counted
 from dubjudge.exports.tables import cell_text
 from dubjudge.ranking.figures import Board, Ranking
 from dubjudge.ranking.terminal import board_finding, rank_text
+from dubjudge.report.facts import counted
 
 _COLUMNS, _MARGIN, _AXIS, _ROW, _CELL = 3, 20, 190, 20, 7
 _MAX_NAME_CELLS = 30

@@ -6,9 +6,10 @@ from pathlib import Path
 from rich.console import Console
 
 from dubjudge.evaluation.metrics import CONFIDENCE
-from dubjudge.evaluation.tables import Cell, counted, heading, signature_text, table
+from dubjudge.evaluation.tables import Cell, heading, signature_text, table
 from dubjudge.ranking.figures import Board, LineChoice, Ranking, Standing
 from dubjudge.ranking.leaderboard import joined
+from dubjudge.report.facts import counted
 from dubjudge.report.page import INDENT, Page
 
 PROBLEMS_SHOWN = 5
@@ -17,7 +18,8 @@ TEXT_COLUMN = 12
 MIN_LINES_FOR_A_GAP = 6
 
 
-def print_ranking(console: Console, ranking: Ranking, notes: Sequence[str] = ()) -> None:
+def print_ranking(console: Console, ranking: Ranking, out: Path | None = None) -> None:
+    """`out` is the file that the choices were written to."""
     page = Page(console)
     page.line(("Ranking of ", "bold"), ranking.input)
     page.blank()
@@ -27,13 +29,13 @@ def print_ranking(console: Console, ranking: Ranking, notes: Sequence[str] = ())
     _rates(page, ranking)
     _problems(page, ranking)
     _key(page, ranking)
-    for note in notes:
+    if out:
         page.blank()
-        page.line(note)
+        page.line(_describe_choices(ranking.choices, out))
     page.print()
 
 
-def describe_choices(choices: Sequence[LineChoice], out: Path) -> str:
+def _describe_choices(choices: Sequence[LineChoice], out: Path) -> str:
     counts = {
         "the best two cannot be told apart": sum(bool(each.tied_with) for each in choices),
         "no take is usable": sum(each.status in ("fail", None) for each in choices),

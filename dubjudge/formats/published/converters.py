@@ -25,7 +25,7 @@ from dubjudge.formats.records import BadRowError
 
 # SpeechJudge's "A+2" and "Tie (both very good)" say more than who won.
 _AFTER_THE_WINNER = re.compile(r"\s*(\+\d|\(.*\))$")
-
+_SCALE = (1, 5)
 
 _QUALISPEECH_SCORES = {
     "noise": "Background noise",
@@ -59,8 +59,6 @@ _NOTHING = re.compile(
 # Listeners typed these, so near misses count.
 _DENIALS = ("not noticeable", "not distorted", "very smooth")
 
-
-_SCALE = (1, 5)
 _DRAME_GATE = "content_pass"
 # Each dimension, with the other names that it has in the samples and in the release.
 _DRAME_ALIASES = {
@@ -238,7 +236,7 @@ def _convert_drame(cells: Cells) -> Converted:
         group=role or scene,
         language=language,
         corpus=cells.text("perspective") or ("archetype" if role else "realism"),
-        source="Speech-_DRAME's raters",
+        source="Speech-DRAME's raters",
     )
 
 

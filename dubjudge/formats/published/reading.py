@@ -19,8 +19,6 @@ from dubjudge.formats.table import MissingColumns, column_key, require_few_rows
 from dubjudge.formats.text import decode_lines, read_bytes
 
 _WANTED = "audio, or a and b, or turns, or the columns of a published set"
-
-
 # Rows hold their audio, so few are read at once.
 _PARQUET_ROWS_AT_ONCE = 16
 _JSON_LIST = re.compile(rb"(\xef\xbb\xbf)?\s*\[\s*[{\]]")
