@@ -1,6 +1,6 @@
 """How often the located detectors find a fault, and how often they cry wolf.
 
-    python benchmarks/local_defects.py ../shared/data
+    python -m benchmarks.local_defects ../shared/data
 
 The recordings are the `test` rows, which no model was fitted on. The faults come from the recipes
 that also made the training faults, so other generators' faults may be found less often.
@@ -18,8 +18,8 @@ from dubjudge.evidence.artifacts.defect import NOTICEABLE, PLAIN, Defect
 from dubjudge.evidence.artifacts.local import find_local_defects
 from dubjudge.evidence.sound import prepare_sound
 from dubjudge.faults.local import RECIPES
-from dubjudge.faults.local_trials import DECOYS, is_cropped, make_trial, read_takes
 from dubjudge.faults.recipe import CleanTake, Recipe, UnsuitableTakeError
+from scripts.local_trials import DECOYS, is_cropped, make_trial, read_takes
 
 # Under this a recipe's fault is audible only if one listens for it.
 PLAINLY_AUDIBLE = 0.25

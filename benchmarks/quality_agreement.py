@@ -18,11 +18,10 @@ from dubjudge.audio.clip import Clip
 from dubjudge.audio.decode import load_clip
 from dubjudge.evidence.cache import EvidenceCache
 from dubjudge.evidence.clip_evidence import ClipEvidence
-from dubjudge.faults import diction, sustained, sustained_synthetic
+from dubjudge.faults import diction, sustained
 from dubjudge.faults.editing import change_tempo, join, room_tone
-from dubjudge.faults.intonation import pitch_semitones, shift_pitch
-from dubjudge.faults.local_places import loud_rms
-from dubjudge.faults.recipe import CleanTake
+from dubjudge.faults.recipe import CleanTake, loud_rms
+from dubjudge.faults.voice import pitch_semitones, shift_pitch
 
 RESAMPLES = 2000
 LADDER_CLIP_S = (2.8, 4.0)
@@ -43,7 +42,7 @@ def quantised(take, bits, _):
 
 
 def opus(take, bits_per_s, _):
-    return sustained_synthetic.through_codec(take, "libopus", 16_000, bits_per_s)
+    return sustained.through_codec(take, "libopus", 16_000, bits_per_s)
 
 
 def low_passed(order, take, edge_hz, _):

@@ -7,18 +7,22 @@ The folders are those of `scripts.fit_heads`, which must be run first.
 
 import sys
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
 
-from dubjudge.calibration.fitting import LabelledPair, fit_dimension
+from dubjudge.calibration.logit import fit_table, tabulate
 from dubjudge.evidence import heads
+from dubjudge.formats.labelled import WINNERS
 from dubjudge.judges.acoustic.appraisal import form_opinions
 from dubjudge.judges.acoustic.calibration import SHIPPED_PATH, Calibration, DimensionModel
 from dubjudge.judges.acoustic.emotion import assess_emotion
+from dubjudge.judges.acoustic.opinion import Opinion
 from dubjudge.judges.acoustic.part import Part
 from dubjudge.judges.acoustic.pronunciation import assess_pronunciation
 from dubjudge.judges.acoustic.speaker import assess_speaker
@@ -41,6 +45,21 @@ SYNTHETIC_LABELS = {
     "accent": {"pronunciation": "A", "content": "tie", "artifacts": "tie"},
     "other_voice": {"speaker": "A", "content": "tie", "pronunciation": "tie", "artifacts": "tie"},
 }
+
+
+@dataclass(frozen=True)
+class LabelledPair:
+    a: Opinion
+    b: Opinion
+    winner: str  # one of WINNERS
+    weight: float = 1.0
+
+
+def fit_dimension(pairs: Sequence[LabelledPair], start: DimensionModel) -> DimensionModel:
+    """A measurement that never varies in these pairs keeps the weight that it has in `start`."""
+    usable = [p for p in pairs if p.a.penalties is not None and p.b.penalties is not None]
+    shares = np.array([[p.weight * (p.winner == each) for each in WINNERS] for p in usable])
+    return fit_table(tabulate([(p.a, p.b) for p in usable], shares, start), start)
 
 
 def start(penalties, tie_band, doubts, say):

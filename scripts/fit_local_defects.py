@@ -23,8 +23,8 @@ from dubjudge.evidence.artifacts.cut_off import end_suspects, start_suspects
 from dubjudge.evidence.artifacts.dropout import dropout_suspects
 from dubjudge.evidence.sound import prepare_sound
 from dubjudge.faults.local import RECIPES
-from dubjudge.faults.local_trials import DECOYS, is_cropped, make_trial, read_takes
 from dubjudge.faults.recipe import CleanTake, UnsuitableTakeError
+from scripts.local_trials import DECOYS, is_cropped, make_trial, read_takes
 
 SUSPECTS = {
     "click": click_suspects,

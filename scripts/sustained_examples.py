@@ -11,8 +11,7 @@ from dubjudge.evidence.artifacts._texture import RATE_HZ, loud_level_db, texture
 from dubjudge.evidence.artifacts._texture_network import STEP_S, network_inputs
 from dubjudge.evidence.artifacts.noise import strength_at_snr
 from dubjudge.faults.recipe import CleanTake, UnsuitableTakeError
-from dubjudge.faults.sustained import RECIPES
-from dubjudge.faults.sustained_synthetic import through_codec
+from dubjudge.faults.sustained import RECIPES, through_codec
 
 UNKNOWN = np.nan
 SHARES = {"none": 0.25, "hum": 0.04, "noise": 0.16, "reverb": 0.2, "band_limited": 0.12}

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import dubjudge
+from dubjudge.api import calibrate as api
 from dubjudge.calibration.refit import calibrate, predict_dimension, predict_overall
 from dubjudge.calibration.validation import AssessedPair, assign_folds
 from dubjudge.cli.main import run
@@ -230,6 +231,30 @@ def test_the_command_carries_on_past_a_bad_row_and_spares_its_inputs(
     assert run(["calibrate", str(labels), "--out", str(out)]) == 3
     assert capsys.readouterr().out.count("Kept as shipped") == 7
     assert sorted(tmp_path.iterdir()) == [labels, out]
+
+
+def test_python_gets_a_report_and_a_file_that_a_judge_takes(
+    tmp_path, example_clips, capsys, caplog
+):
+    row = json.loads((example_clips / "manifest.jsonl").read_text("utf-8").splitlines()[0])
+    row |= {side: str(example_clips / row[side]) for side in ("reference", "a", "b")}
+    labels, out = tmp_path / "labels.jsonl", tmp_path / "ours.json"
+    labels.write_text(f"{json.dumps(row)}\n{json.dumps(row | {'id': 'lost', 'a': 'lost.wav'})}\n")
+
+    report = api.calibrate(str(labels), out=out, seed=3)
+
+    assert (report.rows, report.rows_in_error) == (1, 1) and "Seed: 3." in report.fitted_on
+    assert report.outcomes["timing"].reason.startswith("Too few labels")
+    assert report.calibration == load_calibration(out).digest
+    assert capsys.readouterr() == ("", "")
+    assert "Row lost was left out" in caplog.text
+    assert (
+        api.calibrate(labels, out=out, judge=dubjudge.AcousticJudge(calibration=out), seed=3)
+        == report
+    )
+    for arguments, cause in [({"out": None}, "out must be a path"), ({"out": labels}, "inputs")]:
+        with pytest.raises(InputError, match=cause):
+            api.calibrate(labels, **arguments)
 
 
 def test_results_do_not_replace_the_calibration_that_made_them(tmp_path, example_clips, capsys):

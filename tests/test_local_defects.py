@@ -12,10 +12,9 @@ from dubjudge.core.spans import Span
 from dubjudge.evidence.artifacts.defect import NOTICEABLE, PLAIN
 from dubjudge.evidence.artifacts.local import find_local_defects
 from dubjudge.evidence.sound import prepare_sound
-from dubjudge.faults.local import RECIPES
-from dubjudge.faults.local_places import pick_sounding
-from dubjudge.faults.local_trials import DECOYS, make_trial
+from dubjudge.faults.local import RECIPES, pick_sounding
 from dubjudge.faults.recipe import CleanTake, UnsuitableTakeError
+from scripts.local_trials import DECOYS, make_trial
 
 
 def sound_of(samples, rate_hz):

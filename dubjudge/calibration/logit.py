@@ -1,7 +1,6 @@
 """Fit one dimension's ordered logit to labelled pairs."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +11,6 @@ from dubjudge.judges.acoustic.opinion import Opinion, joint_doubts
 
 Array = NDArray[np.float64]
 
-OUTCOMES = ("A", "tie", "B")
 # Pulls each weight, in logits per standard deviation of its gap, towards the starting model's.
 PRIOR_STRENGTH = 0.05
 # This share of the labels is taken to be wrong, so that no single row can bend the fit.
@@ -20,20 +18,12 @@ LABEL_NOISE = 0.01
 MIN_TIE_BAND = 0.05
 
 
-@dataclass(frozen=True)
-class LabelledPair:
-    a: Opinion
-    b: Opinion
-    winner: str  # one of OUTCOMES
-    weight: float = 1.0
-
-
 class PairTable(NamedTuple):
     """A row per pair, with columns in the order of one model's penalties and uncertainties."""
 
     gaps: Array  # B's penalties less A's
     uncertainties: Array
-    shares: Array  # how much each of OUTCOMES counts
+    shares: Array  # how much each of WINNERS counts
 
     def rows(self, chosen: NDArray[np.bool_]) -> "PairTable":
         return PairTable(*(column[chosen] for column in self))
@@ -46,20 +36,13 @@ def tabulate(
     return PairTable(b - a, _table([joint_doubts(*pair) for pair in pairs], model.doubts), shares)
 
 
-def fit_dimension(pairs: Sequence[LabelledPair], start: DimensionModel) -> DimensionModel:
-    """Weights stay at 0 or above, so that no fault can ever count in a dub's favour.
-
-    A penalty or doubt that never varies in these pairs keeps the weight that it has in `start`.
-    """
-    usable = [p for p in pairs if p.a.penalties is not None and p.b.penalties is not None]
-    shares = np.array([[p.weight * (p.winner == each) for each in OUTCOMES] for p in usable])
-    return fit_table(tabulate([(p.a, p.b) for p in usable], shares, start), start)
-
-
 def fit_table(
     table: PairTable, start: DimensionModel, dropped: Collection[str] = (), min_rows: int = 0
 ) -> DimensionModel:
-    """`dropped` penalties weigh 0. A weight that bears on under `min_rows` rows stays as it is."""
+    """Weights stay at 0 or above, so that no fault can ever count in a dub's favour.
+
+    `dropped` penalties weigh 0. A weight that bears on under `min_rows` rows stays as it is.
+    """
     from scipy.optimize import minimize
 
     if not len(table.shares):

@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from dubjudge.calibration.logit import OUTCOMES, Array
+from dubjudge.calibration.logit import Array
 from dubjudge.core.record import Record
-from dubjudge.formats.labelled import LabelledRow, majority
+from dubjudge.formats.labelled import WINNERS, LabelledRow, majority
 from dubjudge.judges.acoustic.appraisal import Appraisal
 
 MIN_ROWS = 30
@@ -33,9 +33,9 @@ class AssessedPair:
         return name in self.labelled.labels or name in self.labelled.votes
 
     def shares(self, name: str) -> list[float]:
-        """The share of the listeners who chose each of OUTCOMES."""
+        """The share of the listeners who chose each of WINNERS."""
         votes = self.labelled.votes.get(name) or {self.labelled.labels[name]: 1}
-        return [votes.get(outcome, 0) / sum(votes.values()) for outcome in OUTCOMES]
+        return [votes.get(winner, 0) / sum(votes.values()) for winner in WINNERS]
 
     def winner(self, name: str) -> str | None:
         return self.labelled.labels.get(name) or majority(self.labelled.votes[name])

@@ -13,7 +13,8 @@ from dubjudge.core.verdict import RowError
 from dubjudge.evaluation import dub_measures, rubric_measures
 from dubjudge.evaluation.figures import Benchmark, JudgeRun, Measures, RubricBenchmark, RubricPart
 from dubjudge.evaluation.metrics import RESAMPLES
-from dubjudge.evaluation.results import NOT_STATED, JudgedRow, RatedRow
+from dubjudge.evaluation.results import NOT_STATED as NOT_STATED  # FORWARD
+from dubjudge.evaluation.results import JudgedRow, RatedRow
 from dubjudge.formats.labelled import LabelledRow
 from dubjudge.formats.published.labels import LabelledRating
 from dubjudge.formats.published.reading import LabelledSet
@@ -27,9 +28,9 @@ def benchmark(
     rows: Sequence[LabelledRow | RowError],
     judged: Sequence[JudgedRow],
     *,
-    against: Sequence[JudgedRow] | None,
-    by_language: bool,
-    seed: int,
+    against: Sequence[JudgedRow] | None = None,
+    by_language: bool = False,
+    seed: int = 0,
 ) -> Benchmark:
     """`judged` are the labelled ones among `rows`; `against` is a second judge's, in that order."""
 
@@ -54,8 +55,8 @@ def benchmark_rubric(
     rows: Sequence[LabelledRating | RowError],
     rated: Sequence[RatedRow],
     *,
-    by_language: bool,
-    seed: int,
+    by_language: bool = False,
+    seed: int = 0,
 ) -> RubricBenchmark:
     """`rated` are the labelled ones among `rows`. Those that cannot be pooled are kept apart."""
     parts = defaultdict(list)

@@ -67,9 +67,9 @@ def krippendorff_alpha(coincidence: Numbers) -> Numbers:
     return 1 - ratio((total - 1) * disagreeing, total**2 - (by_class**2).sum(axis=-1))
 
 
-def span_iou(first: Span, second: Span) -> float:
-    """Intersection over union, once each span is widened about its middle to `MIN_SPAN_S`."""
-    first, second = _widened(first), _widened(second)
+def span_iou(first: Span, second: Span, min_span_s: Seconds = MIN_SPAN_S) -> float:
+    """Intersection over union, once each span is widened about its middle to `min_span_s`."""
+    first, second = _widened(first, min_span_s), _widened(second, min_span_s)
     overlap_s = first.overlap_s(second)
     return overlap_s / (first.duration_s + second.duration_s - overlap_s) if overlap_s else 0.0
 
@@ -192,8 +192,8 @@ def p_value(differences: Numbers) -> float | None:
     return round(float(np.mean(sizes >= sizes[0] - _ROUNDING_ERROR)), 4)
 
 
-def _widened(span: Span) -> Span:
-    margin_s = max(0.0, MIN_SPAN_S - span.duration_s) / 2
+def _widened(span: Span, min_span_s: Seconds = MIN_SPAN_S) -> Span:
+    margin_s = max(0.0, min_span_s - span.duration_s) / 2
     return span.padded(margin_s, margin_s)
 
 

@@ -9,7 +9,6 @@ from dubjudge.evaluation.dub_measures import ANSWERS
 from dubjudge.evaluation.figures import (
     Agreement,
     Benchmark,
-    Confidence,
     Measures,
     Preferences,
     RubricBenchmark,
@@ -28,13 +27,15 @@ from dubjudge.formats.labelled import WINNERS
 from dubjudge.report.facts import counted
 from dubjudge.report.page import INDENT, Page
 
+AnyBenchmark = Benchmark | RubricBenchmark
+
 ERRORS_SHOWN = 5
 TEXT_COLUMN = 11
 # With fewer, the percentile interval is plainly too narrow.
 _FEW_GROUPS = 10
 
 
-def print_benchmark(console: Console, benchmark: Benchmark | RubricBenchmark) -> None:
+def print_benchmark(console: Console, benchmark: AnyBenchmark) -> None:
     page = Page(console)
     page.line(("Benchmark of ", "bold"), benchmark.manifest)
     if isinstance(benchmark, Benchmark):
@@ -53,7 +54,8 @@ def _dub_benchmark(page: Page, benchmark: Benchmark) -> None:
         page.line(caveat, indent=TEXT_COLUMN)
     for label, run in (("Judge", benchmark.judge), ("Against", benchmark.against)):
         if run:
-            _signatures(page, label, run.signatures or ["No row was judged."])
+            for signature in run.signatures or ["No row was judged."]:
+                _entry(page, label, signature_text(signature))
             _errors(page, benchmark, "Errors", "in error, counted against this judge", run.errors)
     _brackets(page, benchmark, "source lines")
     for section in (_winners, _listeners, _confidence, _swap, _faults, _paired):
@@ -66,7 +68,8 @@ def _rubric_benchmark(page: Page, benchmark: RubricBenchmark) -> None:
     size = f"{sum(benchmark.label_sources.values())}, in the {benchmark.format} format"
     _rows_and_labels(page, benchmark, size)
     run = benchmark.judge
-    _signatures(page, "Judge", run.signatures or ["No row was rated."])
+    for signature in run.signatures or ["No row was rated."]:
+        _entry(page, "Judge", signature_text(signature))
     _errors(page, benchmark, "Errors", "in error, counted as unknown or unscored", run.errors)
     _brackets(page, benchmark, "groups")
     for part in benchmark.parts:
@@ -80,7 +83,7 @@ def _entry(page: Page, label: str, text: str) -> None:
     page.entry((label, "dim"), text, column=TEXT_COLUMN)
 
 
-def _rows_and_labels(page: Page, benchmark: Benchmark | RubricBenchmark, size: str) -> None:
+def _rows_and_labels(page: Page, benchmark: AnyBenchmark, size: str) -> None:
     unlabelled, sources = benchmark.unlabelled_rows, benchmark.label_sources.items()
     _entry(
         page, "Rows", size + (f"; {unlabelled} more with no label, left out" if unlabelled else "")
@@ -89,17 +92,8 @@ def _rows_and_labels(page: Page, benchmark: Benchmark | RubricBenchmark, size: s
     _entry(page, "Labels", "; ".join(f"{name} ({counted(n, 'row')})" for name, n in sources))
 
 
-def _signatures(page: Page, label: str, signatures: Sequence[str]) -> None:
-    for signature in signatures:
-        _entry(page, label, signature_text(signature))
-
-
 def _errors(
-    page: Page,
-    benchmark: Benchmark | RubricBenchmark,
-    label: str,
-    fate: str,
-    rows: Sequence[RowError],
+    page: Page, benchmark: AnyBenchmark, label: str, fate: str, rows: Sequence[RowError]
 ) -> None:
     has_more, is_of_dubs = len(rows) > ERRORS_SHOWN, isinstance(benchmark, Benchmark)
     if has_more and not is_of_dubs:
@@ -112,7 +106,7 @@ def _errors(
         page.line("--json lists them all.", indent=TEXT_COLUMN)
 
 
-def _brackets(page: Page, benchmark: Benchmark | RubricBenchmark, resampled: str) -> None:
+def _brackets(page: Page, benchmark: AnyBenchmark, resampled: str) -> None:
     _entry(
         page,
         "Brackets",
@@ -178,10 +172,7 @@ def _listeners(page: Page, measures: Measures) -> None:
 
 
 def _confidence(page: Page, measures: Measures) -> None:
-    scopes: dict[str, Confidence] = {
-        "overall": measures.overall_confidence,
-        "dimensions": measures.dimension_confidence,
-    }
+    scopes = {"overall": measures.overall_confidence, "dimensions": measures.dimension_confidence}
     heading(page, "Calibration")
     figure_list(page, {f"Error, {name}": each.calibration_error for name, each in scopes.items()})
     bins: list[list[Cell]] = [

@@ -15,6 +15,7 @@ from dubjudge.faults.recipe import (
     UnsuitableTakeError,
     between,
     loud_rms,
+    needed,
     span_of,
     speech_extent,
 )
@@ -28,11 +29,11 @@ def _silence(is_digital: bool, take: CleanTake, _: float, rng: np.random.Generat
 
 
 def _copy_reference(take: CleanTake, _: float, __: np.random.Generator) -> FaultyTake:
-    return FaultyTake(_needed(take.reference).samples)
+    return FaultyTake(needed(take.reference).samples)
 
 
 def _copy_filtered_reference(take: CleanTake, _: float, rng: np.random.Generator) -> FaultyTake:
-    samples = _needed(take.reference).samples
+    samples = needed(take.reference).samples
     tilted = samples + rng.uniform(-0.6, 0.6) * np.roll(samples, 1)
     return FaultyTake(join(take.rate_hz, room_tone(take, 0.3, rng), tilted))
 
@@ -53,18 +54,18 @@ def _switch_language(take: CleanTake, strength: float, rng: np.random.Generator)
 
 
 def _foreign_line(take: CleanTake) -> CleanTake:
-    line = _needed(_needed(take.other_line).reference)
+    line = needed(needed(take.other_line).reference)
     if not line.speech or (line.language and line.language == take.language):
         raise UnsuitableTakeError("There is no speech in another language.")
     return line
 
 
 def _wrong_take(take: CleanTake, _: float, __: np.random.Generator) -> FaultyTake:
-    return FaultyTake(_needed(take.other_line).samples)
+    return FaultyTake(needed(take.other_line).samples)
 
 
 def _wrong_translation(take: CleanTake, _: float, __: np.random.Generator) -> FaultyTake:
-    other = _needed(take.other_line)
+    other = needed(take.other_line)
     return FaultyTake(other.samples, script=other.script)
 
 
@@ -82,7 +83,7 @@ def _drop_words(
 def _add_words(
     at_end: bool, take: CleanTake, strength: float, rng: np.random.Generator
 ) -> FaultyTake:
-    other = _needed(take.other_line)
+    other = needed(take.other_line)
     borrowed = _some_words(other, between(0.35, 0.7, strength), rng, at_end=at_end)
     start, end = (to_samples(edge_s, take.rate_hz) for edge_s in borrowed)
     at_s = speech_extent(take).end_s if at_end else _some_words(take, 0.2, rng).start_s
@@ -106,12 +107,6 @@ def _some_words(
         for first in range(1, last + 1)
     ]
     return min(runs, key=lambda run: abs(run.duration_s - wanted_s) + rng.uniform(0, 0.15))
-
-
-def _needed(take: CleanTake | None) -> CleanTake:
-    if take is None:
-        raise UnsuitableTakeError("There is no other recording to take the fault from.")
-    return take
 
 
 def _change_script(take: CleanTake, strength: float, rng: np.random.Generator) -> FaultyTake:
@@ -163,6 +158,6 @@ RECIPES: tuple[Recipe, ...] = (
     Recipe("missing_words", "ending", partial(_drop_words, "ending"), needs_words=True),
     Recipe("added_words", "inserted", partial(_add_words, False), needs_words=True),
     Recipe("added_words", "appended", partial(_add_words, True), needs_words=True),
-    Recipe("wrong_number", "script_changed", _change_script, needs_words=True),
-    Recipe("wrong_number", "spliced_in", _splice_number, needs_words=True),
+    Recipe("wrong_number", "script_changed", _change_script, needs_words=True, needs_number=True),
+    Recipe("wrong_number", "spliced_in", _splice_number, needs_words=True, needs_number=True),
 )

@@ -15,11 +15,7 @@ import numpy as np
 from dubjudge.audio.clip import Samples
 from dubjudge.audio.decode import load_clip
 from dubjudge.audio.resample import resample
-from dubjudge.core.kinds import (
-    DIMENSION_OF_KIND,
-    DIMENSIONS,
-    kind_of,
-)
+from dubjudge.core.kinds import DIMENSION_OF_KIND, DIMENSIONS, kind_of
 from dubjudge.core.languages import resolve_language
 from dubjudge.core.spans import Seconds, Span
 from dubjudge.evidence.cache import EvidenceCache
@@ -32,10 +28,6 @@ from dubjudge.faults.editing import change_speed
 from dubjudge.faults.recipe import CleanTake, FaultyTake, Recipe, UnsuitableTakeError
 from dubjudge.formats.labelled import NO_FAULT
 from dubjudge.formats.manifest import ManifestRow
-
-# A number that Whisper places in less time than this is not where it says.
-MIN_NUMBER_S = 0.12
-
 
 # A kind's recipes take turns in this order, so reordering them changes what a seed makes.
 RECIPES = tuple(
@@ -52,6 +44,8 @@ GAIN_RANGE_DB = (-8.0, 0.0)
 # A shorter line holds few kinds of fault.
 MIN_SPEECH_S = 1.0
 TRIES_PER_ROW = 12
+# A number that Whisper places in less time than this is not where it says.
+MIN_NUMBER_S = 0.12
 
 
 class Takes:
@@ -68,7 +62,7 @@ class Takes:
 
     def could_hold(self, index: int, kind: str) -> bool:
         """Few lines have a number, so they are sought by their scripts and not by chance."""
-        if kind != "wrong_number":
+        if not any(recipe.needs_number for recipe in recipes_of(kind)):
             return True
         line = self.lines[index]
         if not (script := _script(line)):

@@ -1,6 +1,7 @@
 """Recipes for defects at one place in a take: clicks, clipping, dropouts, repeats and cut-offs."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,17 +20,13 @@ from dubjudge.faults.recipe import (
     speech_extent,
 )
 
+ClickShape = Callable[[int, np.random.Generator], NDArray[np.float64]]
+
 HOP_S = 0.005
-
-
 MIN_CLICK_SPACING_S = 0.15
 # The slow return after a step cannot be heard, so it is no part of the span.
 MAX_CLICK_S = 0.01
-
-
 MAX_CLIPPING_GAP_S = 1.0
-
-
 CUT_SPAN_S = 0.05
 
 
@@ -93,54 +90,35 @@ def _syllables(take: CleanTake) -> tuple[Span, ...]:
     return tuple(syllables)
 
 
-def _add_impulses(take: CleanTake, strength: float, rng: np.random.Generator) -> FaultyTake:
+def _impulse(rate_hz: int, rng: np.random.Generator) -> NDArray[np.float64]:
     """A few wrong samples, as from a clock slip or a bit error."""
-
-    def impulse() -> NDArray[np.float64]:
-        width = max(1, to_samples(between(6e-5, 1e-3, rng.random() ** 2), take.rate_hz))
-        return np.ones(width) if rng.random() < 0.7 else np.resize([1.0, -1.0], width + 1)
-
-    return _add_clicks(take, impulse, strength, rng)
+    width = max(1, to_samples(between(6e-5, 1e-3, rng.random() ** 2), rate_hz))
+    return np.ones(width) if rng.random() < 0.7 else np.resize([1.0, -1.0], width + 1)
 
 
-def _add_bursts(take: CleanTake, strength: float, rng: np.random.Generator) -> FaultyTake:
+def _burst(rate_hz: int, rng: np.random.Generator) -> NDArray[np.float64]:
     """A few milliseconds of noise, as from a bad contact."""
-
-    def burst() -> NDArray[np.float64]:
-        width = to_samples(between(0.0007, 0.008, rng.random()), take.rate_hz)
-        decay = np.exp(-np.linspace(0, rng.uniform(1, 6), width))
-        return rng.normal(size=width) * (np.ones(width), decay, np.hanning(width))[rng.integers(3)]
-
-    return _add_clicks(take, burst, strength, rng)
+    width = to_samples(between(0.0007, 0.008, rng.random()), rate_hz)
+    decay = np.exp(-np.linspace(0, rng.uniform(1, 6), width))
+    return rng.normal(size=width) * (np.ones(width), decay, np.hanning(width))[rng.integers(3)]
 
 
-def _add_pops(take: CleanTake, strength: float, rng: np.random.Generator) -> FaultyTake:
+def _pop(rate_hz: int, rng: np.random.Generator) -> NDArray[np.float64]:
     """A ring that dies at once, as from a switch."""
-
-    def pop() -> NDArray[np.float64]:
-        times_s = np.arange(to_samples(MAX_CLICK_S, take.rate_hz)) / take.rate_hz
-        pitch_hz = between(100, min(6000, 0.4 * take.rate_hz), rng.random())
-        phase = rng.uniform(0, np.pi) if pitch_hz > 1500 else 0.0
-        decay_s = between(0.0002, 0.002, rng.random())
-        return np.cos(2 * np.pi * pitch_hz * times_s + phase) * np.exp(-times_s / decay_s)
-
-    return _add_clicks(take, pop, strength, rng)
+    times_s = np.arange(to_samples(MAX_CLICK_S, rate_hz)) / rate_hz
+    pitch_hz = between(100, min(6000, 0.4 * rate_hz), rng.random())
+    phase = rng.uniform(0, np.pi) if pitch_hz > 1500 else 0.0
+    decay_s = between(0.0002, 0.002, rng.random())
+    return np.cos(2 * np.pi * pitch_hz * times_s + phase) * np.exp(-times_s / decay_s)
 
 
-def _add_steps(take: CleanTake, strength: float, rng: np.random.Generator) -> FaultyTake:
+def _dc_step(rate_hz: int, rng: np.random.Generator) -> NDArray[np.float64]:
     """A jump in the DC offset that leaks away, as from a bad edit."""
-
-    def step() -> NDArray[np.float64]:
-        return np.exp(-np.linspace(0, 8, to_samples(rng.uniform(0.03, 0.4), take.rate_hz)))
-
-    return _add_clicks(take, step, strength, rng)
+    return np.exp(-np.linspace(0, 8, to_samples(rng.uniform(0.03, 0.4), rate_hz)))
 
 
 def _add_clicks(
-    take: CleanTake,
-    make_shape: Callable[[], NDArray[np.float64]],
-    strength: float,
-    rng: np.random.Generator,
+    make_shape: ClickShape, take: CleanTake, strength: float, rng: np.random.Generator
 ) -> FaultyTake:
     extent = speech_extent(take)
     last_s = min(extent.end_s + 0.3, len(take.samples) / take.rate_hz)
@@ -150,7 +128,7 @@ def _add_clicks(
     height = between(1.5, 9.0, strength) * loud_rms(take)
     for slot_s in np.sort(rng.choice(slots_s, count, replace=False)):
         start = to_samples(slot_s + rng.uniform(0, 0.02), take.rate_hz)
-        shape = make_shape()[: len(samples) - start]
+        shape = make_shape(take.rate_hz, rng)[: len(samples) - start]
         samples[start : start + len(shape)] += (
             rng.choice([-1, 1]) * height * shape / np.abs(shape).max()
         )
@@ -166,9 +144,7 @@ def _clip_hard(take: CleanTake, strength: float, rng: np.random.Generator) -> Fa
         rng.choice(3, p=[0.7, 0.15, 0.15])
     ]
     clipped = np.clip(take.samples, low, high)
-    return FaultyTake(
-        clipped, _clipped_spans(np.flatnonzero(clipped != take.samples), take.rate_hz)
-    )
+    return FaultyTake(clipped, _clipped_spans(clipped != take.samples, take.rate_hz))
 
 
 def _saturate(take: CleanTake, strength: float, rng: np.random.Generator) -> FaultyTake:
@@ -176,9 +152,7 @@ def _saturate(take: CleanTake, strength: float, rng: np.random.Generator) -> Fau
     ceiling = _ceiling(take, between(0.9, 0.18, strength))
     driven = take.samples / ceiling
     bent = _bend(driven, rng)
-    return FaultyTake(
-        bent * ceiling, _clipped_spans(np.flatnonzero(np.abs(driven) > 1.5), take.rate_hz)
-    )
+    return FaultyTake(bent * ceiling, _clipped_spans(np.abs(driven) > 1.5, take.rate_hz))
 
 
 def _clip_stretch(take: CleanTake, strength: float, rng: np.random.Generator) -> FaultyTake:
@@ -191,9 +165,7 @@ def _clip_stretch(take: CleanTake, strength: float, rng: np.random.Generator) ->
     bent = np.clip(driven, -1, 1) if rng.random() < 0.75 else _bend(1.5 * driven, rng)
     samples = take.samples.copy()
     samples[start:end] = bent * between(ceiling, float(np.abs(samples).max()), rng.random())
-    return FaultyTake(
-        samples, _clipped_spans(start + np.flatnonzero(np.abs(driven) > 1), take.rate_hz)
-    )
+    return FaultyTake(samples, _clipped_spans(np.abs(driven) > 1, take.rate_hz, start))
 
 
 def _ceiling(take: CleanTake, times_loud_rms: float) -> float:
@@ -207,7 +179,8 @@ def _bend(driven: Samples, rng: np.random.Generator) -> Samples:
     return np.arctan(2 * driven) * np.float32(2 / np.pi)
 
 
-def _clipped_spans(clipped: NDArray[np.intp], rate_hz: int) -> tuple[Span, ...]:
+def _clipped_spans(is_clipped: NDArray[np.bool_], rate_hz: int, start: int = 0) -> tuple[Span, ...]:
+    clipped = start + np.flatnonzero(is_clipped)
     if len(clipped) < 0.005 * rate_hz:
         raise UnsuitableTakeError("Too little of the take reaches the ceiling.")
     stretches = np.split(
@@ -234,7 +207,7 @@ def _replace_with_room_tone(
 ) -> FaultyTake:
     """A hole that was filled with faint noise."""
     start, end = _pick_gap(take, strength, rng)
-    return _lose(take, start, _room_tone(take, end - start, rng), rng.uniform(0, 0.005))
+    return _lose(take, start, _faint_noise(take, end - start, rng), rng.uniform(0, 0.005))
 
 
 def _insert_loop(take: CleanTake, strength: float, rng: np.random.Generator) -> FaultyTake:
@@ -270,7 +243,7 @@ def _repeat_word(take: CleanTake, strength: float, rng: np.random.Generator) -> 
 def _repeat_phrase(take: CleanTake, strength: float, rng: np.random.Generator) -> FaultyTake:
     """Several words come back after a breath's gap, at a slightly different level."""
     start, end = pick_words(take, between(0.4, 0.9, strength), between(0.9, 2.0, strength), rng)
-    gap = _room_tone(take, to_samples(rng.uniform(0.05, 0.3), take.rate_hz), rng)
+    gap = _faint_noise(take, to_samples(rng.uniform(0.05, 0.3), take.rate_hz), rng)
     copy = _faded(take.samples[start:end], 0.01, take.rate_hz) * rng.uniform(0.7, 1.0)
     return _insert(take, end, np.concatenate([gap, copy]), len(gap))
 
@@ -285,7 +258,7 @@ def _fade_to_room_tone(take: CleanTake, strength: float, rng: np.random.Generato
     """The voice is faded in a few milliseconds, and the file runs on without it."""
     cut = _pick_end(take, strength, rng)
     kept = _faded(take.samples[:cut], rng.uniform(0, 0.012), take.rate_hz)
-    tail = _room_tone(take, to_samples(rng.uniform(0.1, 0.8), take.rate_hz), rng)
+    tail = _faint_noise(take, to_samples(rng.uniform(0.1, 0.8), take.rate_hz), rng)
     return _cut_at(np.concatenate([kept, tail]), cut, take.rate_hz)
 
 
@@ -293,7 +266,7 @@ def _cut_start(take: CleanTake, strength: float, rng: np.random.Generator) -> Fa
     """The recording starts after the first word has."""
     cut, _ = pick_sounding(take, 0.03, rng, (0.04, 0.2 + 0.25 * strength), under_db=8)
     kept = _faded(take.samples[cut:], rng.choice([0, 0, 0.003]), take.rate_hz)
-    lead = _room_tone(take, to_samples(rng.choice([0, 0.3]), take.rate_hz), rng)
+    lead = _faint_noise(take, to_samples(rng.choice([0, 0.3]), take.rate_hz), rng)
     span = span_of(len(lead), len(lead) + to_samples(CUT_SPAN_S, take.rate_hz), take.rate_hz)
     return FaultyTake(np.concatenate([lead, kept]), (span,))
 
@@ -334,7 +307,7 @@ def _faded(samples: Samples, edge_s: Seconds, rate_hz: int) -> Samples:
     return (samples * np.minimum(1, from_edge / (edge_s * rate_hz + 1))).astype(np.float32)
 
 
-def _room_tone(take: CleanTake, count: int, rng: np.random.Generator) -> Samples:
+def _faint_noise(take: CleanTake, count: int, rng: np.random.Generator) -> Samples:
     from scipy.signal import lfilter
 
     pole = rng.uniform(0, 0.95)
@@ -343,10 +316,10 @@ def _room_tone(take: CleanTake, count: int, rng: np.random.Generator) -> Samples
 
 
 RECIPES: tuple[Recipe, ...] = (
-    Recipe("click", "impulse", _add_impulses),
-    Recipe("click", "burst", _add_bursts),
-    Recipe("click", "pop", _add_pops),
-    Recipe("click", "dc_step", _add_steps),
+    Recipe("click", "impulse", partial(_add_clicks, _impulse)),
+    Recipe("click", "burst", partial(_add_clicks, _burst)),
+    Recipe("click", "pop", partial(_add_clicks, _pop)),
+    Recipe("click", "dc_step", partial(_add_clicks, _dc_step)),
     Recipe("dropout", "muted", _mute),
     Recipe("dropout", "ducked", _duck),
     Recipe("dropout", "room_tone", _replace_with_room_tone),

@@ -11,6 +11,8 @@ from dubjudge.audio.clip import Samples
 from dubjudge.audio.frames import level_db
 from dubjudge.core.spans import Span
 
+LOUD_RANGE_DB = 15.0
+
 
 @dataclass(frozen=True)
 class CleanTake:
@@ -56,12 +58,14 @@ class Recipe:
     `apply` takes a strength from 0 (audible if one listens for it) to 1 (gross).
     With `needs_words` the take must come with its transcript's word times, its language and
     another line by its actor. Those take Whisper; knowing where the speech is does not.
+    With `needs_number` its script must hold a number.
     """
 
     kind: str
     name: str
     apply: Callable[[CleanTake, float, np.random.Generator], FaultyTake]
     needs_words: bool = False
+    needs_number: bool = False
 
 
 def between(mild: float, gross: float, strength: float) -> float:
@@ -75,10 +79,21 @@ def speech_extent(take: CleanTake) -> Span:
     return Span(take.speech[0].start_s, take.speech[-1].end_s)
 
 
-def loud_rms(take: CleanTake) -> float:
-    """The amplitude of the stressed vowels."""
+def needed(take: CleanTake | None) -> CleanTake:
+    """A take's `reference` or `other_line`, for a recipe that cannot do without it."""
+    if take is None:
+        raise UnsuitableTakeError("There is no other recording to make the fault with.")
+    return take
+
+
+def loud_db(take: CleanTake) -> np.floating:
+    """The level of the stressed vowels."""
     levels = level_db(take.samples, take.rate_hz, 0.03, 0.01)
-    return float(10 ** (levels[levels > levels.max() - 15].mean() / 20))
+    return levels[levels > levels.max() - LOUD_RANGE_DB].mean()
+
+
+def loud_rms(take: CleanTake) -> float:
+    return float(10 ** (loud_db(take) / 20))
 
 
 def span_of(start: int, end: int, rate_hz: int) -> Span:

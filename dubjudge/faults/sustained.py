@@ -2,27 +2,30 @@
 
 import io
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dubjudge.audio.clip import Samples
-from dubjudge.audio.frames import level_db
 from dubjudge.core.spans import Decibels, Hertz, Seconds, Span, to_samples
-from dubjudge.faults.recipe import CleanTake, FaultyTake, Recipe, UnsuitableTakeError
-
-Wave = NDArray[np.float64]
-Response = Callable[[Wave], NDArray[np.floating]]
-
-LOUD_RANGE_DB = 15.0
-BURST_FADE_S = 0.01
-
+from dubjudge.faults.recipe import (
+    CleanTake,
+    FaultyTake,
+    Recipe,
+    UnsuitableTakeError,
+    loud_db,
+    speech_extent,
+)
 
 Array = NDArray[Any]
+Wave = NDArray[np.float64]
+Response = Callable[[Wave], NDArray[np.floating]]
 Damage = Callable[[CleanTake, float, np.random.Generator], Array]
 
-OVERLAP = 4
+BURST_FADE_S = 0.01
+OVERLAP = 4  # hops in a window of the short-time spectrum
 
 
 def through_codec(take: CleanTake, codec: str, rate_hz: int, bits_per_s: int) -> Array:
@@ -68,9 +71,7 @@ def _filtered(wave: Wave, rate_hz: int, response: Response) -> Wave:
 
 def _added(take: CleanTake, wave: Wave, under_db: Decibels, span: Span | None = None) -> FaultyTake:
     """Mix the wave in at `under_db` below the loud speech, throughout or only in `span`."""
-    levels = level_db(take.samples, take.rate_hz, 0.03, 0.01)
-    speech_db = levels[levels > levels.max() - LOUD_RANGE_DB].mean()
-    wave = wave * 10 ** ((speech_db - under_db) / 20) / _rms(wave)
+    wave = wave * 10 ** ((loud_db(take) - under_db) / 20) / _rms(wave)
     if span is None:
         return _faulty(take.samples + wave)
     times_s = _times_s(take)
@@ -85,9 +86,9 @@ def _times_s(take: CleanTake) -> Wave:
 def _pick_stretch(
     take: CleanTake, least_s: Seconds, most_s: Seconds, rng: np.random.Generator
 ) -> Span:
-    if not take.speech or take.speech[-1].end_s - take.speech[0].start_s < least_s + 0.3:
+    first_s, last_s = speech_extent(take)
+    if last_s - first_s < least_s + 0.3:
         raise UnsuitableTakeError("The take is too short to hold a fault in one stretch.")
-    first_s, last_s = take.speech[0].start_s, take.speech[-1].end_s
     length_s = rng.uniform(least_s, min(most_s, last_s - first_s - 0.3))
     start_s = rng.uniform(first_s, last_s - length_s)
     return Span(start_s, start_s + length_s)
@@ -130,11 +131,10 @@ def _coloured(take: CleanTake, exponent: float, rng: np.random.Generator) -> Wav
     return _filtered(white, take.rate_hz, lambda hz: (hz > 40) / hz ** (exponent / 2))
 
 
-def _steady_noise(name: str, exponent: float) -> Recipe:
-    def apply(take: CleanTake, strength: float, rng: np.random.Generator) -> FaultyTake:
-        return _added(take, _coloured(take, exponent, rng), _linear(26, 5, strength))
-
-    return Recipe("noise", name, apply)
+def _steady_noise(
+    exponent: float, take: CleanTake, strength: float, rng: np.random.Generator
+) -> FaultyTake:
+    return _added(take, _coloured(take, exponent, rng), _linear(26, 5, strength))
 
 
 def _hiss(take: CleanTake, strength: float, rng: np.random.Generator) -> FaultyTake:
@@ -431,9 +431,9 @@ RECIPES: tuple[Recipe, ...] = (
     Recipe("hum", "buzz", _buzz),
     Recipe("hum", "whine", _whine),
     Recipe("hum", "passing_hum", _passing_hum),
-    _steady_noise("white_noise", 0.0),
-    _steady_noise("pink_noise", 1.0),
-    _steady_noise("brown_noise", 2.0),
+    Recipe("noise", "white_noise", partial(_steady_noise, 0.0)),
+    Recipe("noise", "pink_noise", partial(_steady_noise, 1.0)),
+    Recipe("noise", "brown_noise", partial(_steady_noise, 2.0)),
     Recipe("noise", "hiss", _hiss),
     Recipe("noise", "babble", _babble),
     Recipe("noise", "noise_burst", _noise_burst),

@@ -15,13 +15,13 @@ from dubjudge.faults.recipe import (
     SyncedClips,
     UnsuitableTakeError,
     between,
+    needed,
     speech_extent,
 )
 
 Stretch = Callable[[Samples, int, float], Samples]
+
 MIN_PAUSE_S = 0.4
-
-
 # A clean take further than this from its reference's length does not fit the slot either.
 MAX_CLEAN_RATIO = 1.18
 # Where the line starts on the shared clock, with room before it for an early dub.
@@ -67,7 +67,7 @@ def _close_pauses(
 
 
 def _faulty_length_s(sign: int, take: CleanTake, strength: float) -> Seconds:
-    lengths_s = [speech_extent(each).duration_s for each in (take, _reference(take))]
+    lengths_s = [speech_extent(each).duration_s for each in (take, needed(take.reference))]
     if max(lengths_s) / min(lengths_s) > MAX_CLEAN_RATIO:
         raise UnsuitableTakeError("The take does not fit its slot as it is.")
     return (max if sign > 0 else min)(lengths_s) * between(1.25, 1.5, strength) ** sign
@@ -109,19 +109,13 @@ def _miss_cue(
         rest = sound[to_samples(max(0.0, start_s - at_s), take.rate_hz) :]
         return join(take.rate_hz, lead_in, rest)
 
-    reference = _reference(take)
+    reference = needed(take.reference)
     synced = SyncedClips(
         placed(reference.samples, speech_extent(reference).start_s, CUE_S),
         placed(take.samples, extent.start_s, CUE_S),
     )
     faulty = placed(samples, extent.start_s / factor, CUE_S + late_s)
     return FaultyTake(faulty, (Span(*sorted((CUE_S, CUE_S + late_s))),), synced=synced)
-
-
-def _reference(take: CleanTake) -> CleanTake:
-    if take.reference is None:
-        raise UnsuitableTakeError("There is no reference to give the slot.")
-    return take.reference
 
 
 RECIPES: tuple[Recipe, ...] = (

@@ -18,35 +18,30 @@ from dubjudge.faults.recipe import (
     UnsuitableTakeError,
     between,
     loud_rms,
+    needed,
     speech_extent,
 )
 from dubjudge.models.pitch import HOP_S, track_pitch_hz
 
+Contour = NDArray[np.float64]  # a value every HOP_S
+Scale = tuple[float, float]  # what a range is multiplied by, from mild to gross
+
 OPEN_VOWEL_HZ = ((750, 130), (1250, 160), (2600, 250))  # each formant's centre and width
-
-
-# What the pitch range is multiplied by, from mild to gross, and the range of loudness with it.
-PITCH_SCALE = {"flat": (0.3, 0.03), "overacted": (1.9, 2.8)}
-LOUDNESS_SCALE = {"flat": (0.5, 0.2), "overacted": (1.5, 2.0)}
+NARROWER_PITCH, NARROWER_LOUDNESS = (0.3, 0.03), (0.5, 0.2)
+WIDER_PITCH, WIDER_LOUDNESS = (1.9, 2.8), (1.5, 2.0)
 MIN_SPREAD_SEMITONES = 1.0
 MAX_SHIFT_SEMITONES = 10.0
 # Levels further than this under the loudest are pauses, whose noise must not be raised.
 SPEECH_RANGE_DB = 20.0
 LEVEL_HOP_S = 0.01
-
-
-Contour = NDArray[np.float64]  # a value every HOP_S
-
 MIN_VOICED_S = 0.3
 UNVOICED_GRAIN_S = 0.005
 # Below this, a voice's waveform has one clear peak per period.
 PULSE_BAND_HZ = 900
 
 
-def pitch_semitones(take: CleanTake | None) -> Contour:
+def pitch_semitones(take: CleanTake) -> Contour:
     """The pitch contour, in semitones above 1 Hz; NaN where the sound is not voiced."""
-    if take is None:
-        raise UnsuitableTakeError("There is no reference to move away from.")
     pitch_hz = track_pitch_hz(resample(take.samples, take.rate_hz, 16_000))
     if np.isfinite(pitch_hz).sum() * HOP_S < MIN_VOICED_S:
         raise UnsuitableTakeError("Too little of the recording is voiced.")
@@ -89,7 +84,8 @@ def _change_register(take: CleanTake, strength: float, _: np.random.Generator) -
 
 def _away(take: CleanTake, pitch: Contour) -> int:
     """Up or down. A shift towards the reference's voice would be no fault."""
-    return 1 if np.nanmedian(pitch) >= np.nanmedian(pitch_semitones(take.reference)) else -1
+    reference = pitch_semitones(needed(take.reference))
+    return 1 if np.nanmedian(pitch) >= np.nanmedian(reference) else -1
 
 
 def _add_vocalization(
@@ -126,17 +122,16 @@ def _exhale(rate_hz: int, is_voiced: bool, index: int, rng: np.random.Generator)
 
 
 def _rescale(
-    kind: str, with_dynamics: bool, take: CleanTake, strength: float, _: np.random.Generator
+    melody: Scale, loudness: Scale | None, take: CleanTake, strength: float, _: np.random.Generator
 ) -> FaultyTake:
-    pitch, scale = pitch_semitones(take), between(*PITCH_SCALE[kind], strength)
-    own, wanted = _spread(pitch), max(_spread(pitch_semitones(take.reference)), 0.1)
+    pitch, scale = pitch_semitones(take), between(*melody, strength)
+    own, wanted = _spread(pitch), max(_spread(pitch_semitones(needed(take.reference))), 0.1)
     if own < MIN_SPREAD_SEMITONES or abs(np.log(own * scale / wanted)) < abs(np.log(own / wanted)):
         raise UnsuitableTakeError("The change would not take its melody away from the reference's.")
     shift = np.nan_to_num((pitch - np.nanmedian(pitch)) * (scale - 1))
     samples = shift_pitch(take, pitch, shift.clip(-MAX_SHIFT_SEMITONES, MAX_SHIFT_SEMITONES))
-    if with_dynamics:
-        loudness_scale = between(*LOUDNESS_SCALE[kind], strength)
-        samples = _rescale_loudness(replace(take, samples=samples), loudness_scale)
+    if loudness:
+        samples = _rescale_loudness(replace(take, samples=samples), between(*loudness, strength))
     return FaultyTake(samples)
 
 
@@ -182,9 +177,8 @@ RECIPES: tuple[Recipe, ...] = (
     Recipe("voice_mismatch", "pitch_alone", _change_register),
     Recipe("vocalization", "laugh", partial(_add_vocalization, True)),
     Recipe("vocalization", "cough", partial(_add_vocalization, False)),
-    *(
-        Recipe(kind, name, partial(_rescale, kind, with_dynamics))
-        for kind in PITCH_SCALE
-        for name, with_dynamics in (("pitch_range", False), ("pitch_and_dynamics", True))
-    ),
+    Recipe("flat", "pitch_range", partial(_rescale, NARROWER_PITCH, None)),
+    Recipe("flat", "pitch_and_dynamics", partial(_rescale, NARROWER_PITCH, NARROWER_LOUDNESS)),
+    Recipe("overacted", "pitch_range", partial(_rescale, WIDER_PITCH, None)),
+    Recipe("overacted", "pitch_and_dynamics", partial(_rescale, WIDER_PITCH, WIDER_LOUDNESS)),
 )

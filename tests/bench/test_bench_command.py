@@ -5,7 +5,10 @@ import pytest
 from rich.cells import cell_len
 
 from dubjudge import AcousticJudge
+from dubjudge.api import bench as api
 from dubjudge.cli.main import run
+from dubjudge.core.errors import InputError
+from dubjudge.evaluation.figures import Benchmark
 from tests.results import verdict
 
 HOSTILE = "[red]\x1b[2J<b>&"
@@ -130,3 +133,43 @@ def test_bad_input_is_refused_before_judging(bench, stored, tmp_path, options, c
     status, out, err = bench("set.jsonl", *options)
     assert (status, out, err.count("\n")) == (2, "", 1)
     assert cause in err
+
+
+def test_python_gets_what_the_command_prints_and_only_logs(bench, stored, tmp_path, capsys, caplog):
+    printed = bench(*stored, "--against", "theirs.jsonl", "--by-language", "--seed", 4, "--json")[1]
+    files = {"verdicts": "ours.jsonl", "against": tmp_path / "theirs.jsonl", "plot": "p.svg"}
+
+    result = api.bench("set.jsonl", **files, by_language=True, seed=4)
+
+    assert result == Benchmark.model_validate_json(printed) and result.has_errors
+    assert ElementTree.parse("p.svg").findall("{*}circle")
+    assert capsys.readouterr() == ("", "")
+    assert "could not be read: 3" in caplog.text
+
+
+def test_python_takes_a_second_judge_and_keeps_the_verdicts(example_clips, tmp_path):
+    manifest, kept = example_clips / "manifest.jsonl", tmp_path / "verdicts.jsonl"
+    live = api.bench(manifest, against=AcousticJudge(), out=kept)
+    assert live.against.signatures == live.judge.signatures and not live.has_errors
+    assert api.bench(manifest, verdicts=kept).measures.dimensions == live.measures.dimensions
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ({"verdicts": "ours.jsonl", "out": "new.jsonl"}, "`out` keeps new .* with `verdicts`"),
+        ({"against": "acustic"}, "`against` acustic is neither a file nor acoustic or omni"),
+        ({"against": 3}, "against must be a path, not int"),
+        ({"against": AcousticJudge}, "not a class"),
+        ({"plot": "--plot .png"}, "^`plot` --plot .png must end in .svg"),
+        ({"rubric": "quality", "plot": "p.svg"}, "`plot` is for sets of dubs"),
+        ({"rubric": 3}, "rubric"),
+        ({"profile": 3}, "profile"),
+        ({"out": "set.jsonl"}, "one of the inputs"),
+        ({"seed": -1}, "seed must be a whole number"),
+        ({"by_language": "no"}, "by_language must be True or False"),
+    ],
+)
+def test_python_is_told_which_argument_is_wrong(stored, arguments, cause):
+    with pytest.raises(InputError, match=cause):
+        api.bench("set.jsonl", **arguments)

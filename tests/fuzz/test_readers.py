@@ -20,10 +20,9 @@ from dubjudge.formats.cues.read import read_cues
 from dubjudge.formats.glossary import read_glossary
 from dubjudge.formats.labelled import read_labelled
 from dubjudge.formats.published.reading import open_labelled_set
-from dubjudge.formats.rated_systems import read_rated_systems
 from dubjudge.formats.rating_rows import Inputs, read_rating_rows
 from dubjudge.formats.season import read_season
-from dubjudge.formats.systems import read_systems
+from dubjudge.formats.systems import read_rated_systems, read_systems
 from dubjudge.formats.timecode import Clock, settle_clock
 from dubjudge.judges.acoustic.calibration import load_calibration
 from dubjudge.judges.profiles import load_profile

@@ -7,7 +7,9 @@ import numpy as np
 import pytest
 import soundfile
 
+from dubjudge.api.bench import bench
 from dubjudge.cli.main import run
+from dubjudge.evaluation.figures import RubricBenchmark
 from tests.omni.fault_server import FaultServer, completion, error
 from tests.omni.tiny import build_tiny_checkpoint
 from tests.omni.tiny_reward import build_tiny_reward_checkpoint
@@ -71,6 +73,9 @@ def test_drame_is_recognised_and_reported_per_language(dubjudge, tmp_path):
             ratings.append(rating("roleplay", row_id, **marks).model_dump())
     files = write(tmp_path / "t.jsonl", rows), "--verdicts", write(tmp_path / "r.jsonl", ratings)
     status, printed, _ = dubjudge("bench", *files, "--json")
+    result = bench(files[0], verdicts=files[2])
+    assert result == RubricBenchmark.model_validate_json(printed)
+    assert result.label_sources == {"Speech-DRAME's raters": 6}
     [part] = json.loads(printed)["parts"]
     assert status == 0 and part["measures"]["gates"]["content_pass"]["accuracy"]["value"] == 1
     languages = {name: each["dimensions"] for name, each in part["by_language"].items()}

@@ -7,9 +7,11 @@ import pytest
 import soundfile
 
 from benchmarks import planted_ranking
+from dubjudge.api import rank as api
 from dubjudge.cli.main import run
+from dubjudge.core.errors import InputError
 from dubjudge.formats.manifest import ManifestRow, read_manifest
-from dubjudge.judges.acoustic import judge as acoustic
+from dubjudge.judges.acoustic import measurer
 from dubjudge.judges.acoustic.calibration import SHIPPED_PATH
 from tests.store import builders
 
@@ -80,8 +82,8 @@ def test_each_clip_is_analysed_once_with_no_cache(rank, tmp_path, monkeypatch):
     for number, name in enumerate(names):
         soundfile.write(name, np.zeros(8000 + number), 16_000)
     (tmp_path / "set.jsonl").write_text(json.dumps({"reference": names[0], "takes": names[1:]}))
-    real = acoustic.ClipEvidence
-    monkeypatch.setattr(acoustic, "ClipEvidence", lambda *a: analysed.append(a) or real(*a))
+    real = measurer.ClipEvidence
+    monkeypatch.setattr(measurer, "ClipEvidence", lambda *a: analysed.append(a) or real(*a))
     status, report, _ = rank("set.jsonl", "--no-cache")
     assert (status, len(analysed)) == (0, 9)
     assert "the ranking is unknown" in report
@@ -121,3 +123,31 @@ def test_a_run_is_ranked_from_its_stored_comparisons(rank, tmp_path):
 def test_bad_outputs_are_refused_before_judging(rank, manifest, arguments, cause):
     status, _, errors = rank(manifest, *arguments)
     assert status == 2 and cause in errors and "Judging" not in errors
+
+
+def test_python_gets_what_the_command_prints_and_writes(rank, manifest, tmp_path, capsys):
+    printed = rank(manifest, "--json", "--out", "best.jsonl", "--seed", 2)[1]
+
+    ranking = api.rank(manifest, out=tmp_path / "again.jsonl", seed=2)
+
+    written = (tmp_path / "best.jsonl").read_text().splitlines()
+    assert ranking.model_dump_json() == printed.strip() and "choices" not in json.loads(printed)
+    assert [choice.model_dump_json() for choice in ranking.choices] == written
+    assert (tmp_path / "again.jsonl").read_text().splitlines() == written
+    assert capsys.readouterr() == ("", "")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ({"out": "best.xlsx"}, "`out` best.xlsx must be JSON Lines"),
+        ({"plot": "p.png"}, "`plot` p.png must end in .svg"),
+        ({"rubric": "quality", "profile": "dub"}, "`profile` is for dubs"),
+        ({"out": "set.jsonl"}, "one of the inputs"),
+        ({"out": 1}, "out must be a path, not int"),
+        ({"seed": True}, "seed must be a whole number"),
+    ],
+)
+def test_python_is_told_which_argument_is_wrong(rank, manifest, arguments, cause):
+    with pytest.raises(InputError, match=cause):
+        api.rank(manifest, **arguments)
