@@ -6,6 +6,7 @@ Each dimension's measurements are chosen and weighed first, and then the dimensi
 import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -49,15 +50,17 @@ PRIOR_STRENGTH = 0.25
 Decisions = dict[Dimension, Decided]
 
 
-def calibrate(
-    pairs: Sequence[AssessedPair], profile: Profile, seed: int
-) -> tuple[Calibration, dict[str, RefitResult]]:
-    """The new calibration, and what became of each dimension and of "overall"."""
+class Refit(NamedTuple):
+    calibration: Calibration
+    outcomes: dict[str, RefitResult]  # by dimension, and "overall"
+
+
+def calibrate(pairs: Sequence[AssessedPair], profile: Profile, seed: int) -> Refit:
     fit = _CrossValidation(pairs, profile, seed)
     outcomes: dict[str, RefitResult] = {name: fit.try_dimension(name) for name in DIMENSIONS}
     outcomes["overall"] = fit.try_overall()
     fitted_on = _describe(pairs, outcomes, profile, seed)
-    return fit.final.model_copy(update={"fitted_on": fitted_on}), outcomes
+    return Refit(fit.final.model_copy(update={"fitted_on": fitted_on}), outcomes)
 
 
 def predict_dimension(name: Dimension, pair: AssessedPair, model: DimensionModel) -> Prediction:

@@ -10,7 +10,7 @@ from dubjudge.core.errors import InputError
 from dubjudge.core.files import printable
 from dubjudge.core.languages import resolve_language
 from dubjudge.core.verdict import RowError
-from dubjudge.evaluation import dub_measures, rubric_measures
+from dubjudge.evaluation import dub_measures, results, rubric_measures
 from dubjudge.evaluation.figures import Benchmark, JudgeRun, Measures, RubricBenchmark, RubricPart
 from dubjudge.evaluation.metrics import RESAMPLES
 from dubjudge.evaluation.results import NOT_STATED as NOT_STATED  # FORWARD
@@ -81,7 +81,9 @@ def benchmark_rubric(
         )
 
     return RubricBenchmark(
-        **_provenance(source.path, rows, [row.labels.source or NOT_STATED for row in rated], seed),
+        **_provenance(
+            source.path, rows, [row.labels.source or results.NOT_STATED for row in rated], seed
+        ),
         rubric=rubric.name,
         format=source.format.name,
         judge=_judge_run(rated),
@@ -106,7 +108,7 @@ def _provenance(
 
 def _label_source(labelled: LabelledRow) -> str:
     return labelled.label_source or (
-        f"votes, source {NOT_STATED}" if labelled.votes else NOT_STATED
+        f"votes, source {results.NOT_STATED}" if labelled.votes else results.NOT_STATED
     )
 
 
@@ -130,5 +132,5 @@ def _by_language(
         language = language_of(row)
         with suppress(InputError):  # an unknown language is already its row's error
             language = language and resolve_language(language)
-        languages[language or NOT_STATED].append(row)
+        languages[language or results.NOT_STATED].append(row)
     return sorted(languages.items())
