@@ -10,11 +10,7 @@ from typing import Any, NamedTuple
 
 from dubjudge.core.errors import InputError
 from dubjudge.core.findings import SEVERITIES, Finding, Severity
-from dubjudge.core.kinds import (
-    DIMENSIONS,
-    KINDS,
-    Dimension,
-)
+from dubjudge.core.kinds import DIMENSIONS, KINDS, Dimension
 from dubjudge.core.verdict import Status
 
 BUILTIN_FOLDER = Path(__file__).parent / "builtin_profiles"

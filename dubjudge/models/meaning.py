@@ -19,6 +19,14 @@ REVISION = "e8f8c211226b894fcb81acc59f3b34ba3efd5f42"
 PIECES_FILE = "sentencepiece.bpe.model"
 START, END, UNKNOWN = 0, 2, 3
 
+# This model's own scale, as the cosine between a line and its translation. Good translations lie
+# anywhere above the first. A free adaptation stays above the second. Under the last, the two
+# share no subject.
+FAITHFUL_SIMILARITY = 0.6
+FREE_SIMILARITY = 0.3
+DISTANT_SIMILARITY = 0.22
+UNRELATED_SIMILARITY = 0.08
+
 
 def _convert(scratch: Path, folder: Path) -> None:
     weights = download_from_hub(NAME, REVISION, scratch / "checkpoint", PIECES_FILE)

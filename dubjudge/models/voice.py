@@ -27,6 +27,27 @@ PART_FRAMES = 160
 LEVEL_DBFS = -27.0
 PARTS_PER_BATCH = 32
 
+# This model's own scale. A distance is 1 less the cosine of two voiceprints, unless it says.
+# Under this much speech, a voiceprint describes the words more than the speaker.
+MIN_SPEECH_S = 0.8
+# The straight-line distance between the voiceprints of two lines by one actor.
+SAME_VOICE_SPREAD = 0.5
+# Where a voice is only somewhat like another; then probably, plainly and certainly not it.
+LOOSE_DISTANCE = 0.3
+OTHER_VOICE_DISTANCE = (0.4, 0.55)
+CERTAIN_DISTANCE = 0.6
+# Any two voices are about this much more alike within the telephone band.
+NARROW_BAND_EXCESS = 0.08
+# One voice strays from itself on a short line, by this over its seconds of speech, and by this
+# under a defect that wholly masks it.
+SHORT_LINE_DISTANCE = 0.1
+MASKED_DISTANCE = 0.15
+# Against the mean of a character's other lines: the cosine of a line that may be hers, the
+# straying of a short line, and how far past her usual distance a voice has changed.
+PEER_SIMILARITY = 0.72
+SHORT_LINE_PEER_DISTANCE = 0.12
+CHANGED_VOICE_EXCESS = 0.13
+
 
 def _convert(scratch: Path, folder: Path) -> None:
     checkpoint = PACKAGE.extract(WEIGHTS_FILE, scratch) / WEIGHTS_FILE

@@ -4,10 +4,11 @@ from dubjudge.core.languages import language_name
 from dubjudge.core.spans import Span
 from dubjudge.core.verdict import Anchor
 from dubjudge.evidence.heads import estimate_feeling
-from dubjudge.judges.acoustic import emotion, timing
+from dubjudge.judges.acoustic import timing
 from dubjudge.judges.acoustic.emotion import describe_with_scores
 from dubjudge.judges.acoustic.part import Part
 from dubjudge.judges.acoustic.wording import after_words, capitalised, listing, quote
+from dubjudge.judges.cut_points import CUT_POINTS
 
 REGISTERS_HZ = ((125, "Low"), (165, "Low-middle"), (215, "Middle"), (300, "High"))
 RANGES_SEMITONES = ((4.5, "narrow"), (9.0, "moderate"))
@@ -55,7 +56,7 @@ def _voice(reference: Part) -> str:
 
 
 def _emotion(reference: Part) -> str:
-    if reference.activity.speaking_s < emotion.MIN_SPEECH_S:
+    if reference.activity.speaking_s < CUT_POINTS["arousal"].min_speech_s:
         return "Too short to judge a feeling by."
     return f"{capitalised(describe_with_scores(estimate_feeling(reference.evidence)))}."
 

@@ -4,12 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from dubjudge.core.findings import SEVERITIES, Finding, finding_id
-from dubjudge.core.kinds import (
-    DIMENSION_OF_KIND,
-    DIMENSIONS,
-    KINDS,
-    Dimension,
-)
+from dubjudge.core.kinds import DIMENSION_OF_KIND, DIMENSIONS, KINDS, Dimension
 from dubjudge.core.verdict import Candidate, Scores
 from dubjudge.judges.acoustic.artifacts import assess_artifacts, masking
 from dubjudge.judges.acoustic.calibration import Calibration

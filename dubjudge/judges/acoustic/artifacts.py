@@ -4,9 +4,10 @@ from dataclasses import replace
 
 from dubjudge.core.kinds import ARTIFACT_KINDS, KINDS
 from dubjudge.evidence.artifacts.defect import GROSS, NOTICEABLE, PLAIN, Defect
-from dubjudge.judges.acoustic.opinion import Fault, Opinion, beyond, grade
+from dubjudge.judges.acoustic.opinion import Fault, Opinion, beyond
 from dubjudge.judges.acoustic.part import Part
 from dubjudge.judges.acoustic.wording import listing, on_words, summary
+from dubjudge.judges.cut_points import CUT_POINTS
 
 SAME_PLACE_SHARE = 0.3
 # The quality model's scores for two clean voices differ by about this much.
@@ -84,7 +85,7 @@ def _excused(defect: Defect, reference: Part, dub: Part) -> float:
 
 
 def fault_from(defect: Defect, dub: Part) -> Fault | None:
-    severity = grade(defect.strength, NOTICEABLE, PLAIN)
+    severity = CUT_POINTS["defect"].severity(defect.strength)
     if severity is None:
         return None
     is_local = defect.span.duration_s < dub.activity.extent.duration_s / 2

@@ -16,10 +16,7 @@ from pydantic import Field, ValidationError
 
 from dubjudge.core.errors import InputError
 from dubjudge.core.files import open_input, printable
-from dubjudge.core.kinds import (
-    DIMENSIONS,
-    Dimension,
-)
+from dubjudge.core.kinds import DIMENSIONS, Dimension
 from dubjudge.core.record import Record
 
 SHIPPED_PATH = Path(__file__).parent / "calibration.json"

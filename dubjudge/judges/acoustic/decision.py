@@ -2,10 +2,7 @@
 
 from dataclasses import dataclass
 
-from dubjudge.core.kinds import (
-    DIMENSIONS,
-    Dimension,
-)
+from dubjudge.core.kinds import DIMENSIONS, Dimension
 from dubjudge.core.verdict import Candidate, DimensionVerdict, Overall, Probabilities, Winner
 from dubjudge.judges.acoustic.appraisal import Appraisal
 from dubjudge.judges.acoustic.calibration import (

@@ -3,19 +3,15 @@
 import math
 
 from dubjudge.evidence.heads import Feeling, estimate_feeling
-from dubjudge.judges.acoustic.opinion import Fault, Opinion, beyond, cannot_assess, grade, sureness
+from dubjudge.judges.acoustic.opinion import Fault, Opinion, beyond, cannot_assess
 from dubjudge.judges.acoustic.part import Part
 from dubjudge.judges.acoustic.wording import signed
+from dubjudge.judges.cut_points import CUT_POINTS
 
-MIN_SPEECH_S = 0.5
-# Differences on the -1 to 1 scales at which a fault is minor and then major.
-AROUSAL_GAP = (0.7, 1.2)
-COLOUR_GAP = (0.9, 1.4)
 # Between two readings of one feeling by one actor.
 SAME_FEELING_DISTANCE = 0.35
-# Logs of the ratio of two pitch ranges. Real dubs' ranges follow their source's only loosely.
+# The log of the ratio of two pitch ranges. Real dubs' ranges follow their source's only loosely.
 MELODY_SLACK = 0.3
-MELODY_GAP = (0.65, 1.1)
 ORDINARY_RANGE = (3.2, 14.0)  # semitones
 NOTABLE_GAP = 0.35
 # Valence carries over poorly between languages, so only a strong reading is put into words.
@@ -44,7 +40,7 @@ def describe_with_scores(feeling: Feeling) -> str:
 
 def assess_emotion(reference: Part, dub: Part, masked: float) -> Opinion:
     for name, part in (("The reference", reference), ("It", dub)):
-        if (speaking_s := part.activity.speaking_s) < MIN_SPEECH_S:
+        if (speaking_s := part.activity.speaking_s) < CUT_POINTS["arousal"].min_speech_s:
             return cannot_assess(
                 f"{name} has {speaking_s:.1f} s of speech, too little to judge a feeling by."
             )
@@ -64,16 +60,16 @@ def assess_emotion(reference: Part, dub: Part, masked: float) -> Opinion:
     observation = f"{against}: {describe_with_scores(given)}."
     shortest_s = min(reference.activity.speaking_s, dub.activity.speaking_s)
     allowance = 0.4 * masked + 0.3 * beyond(1 / shortest_s, 0.6)
-    kind, gap, limits = "overacted" if livelier > 0 else "flat", abs(livelier), AROUSAL_GAP
-    if gap - allowance < limits[0]:
-        kind, gap, limits = "emotion_mismatch", colour, COLOUR_GAP
+    kind, gap, cuts = "overacted" if livelier > 0 else "flat", abs(livelier), CUT_POINTS["arousal"]
+    if cuts.severity(gap - allowance) is None:
+        kind, gap, cuts = "emotion_mismatch", colour, CUT_POINTS["emotion_colour"]
     faults: tuple[Fault, ...] = ()
-    if severity := grade(gap - allowance, *limits):
+    if severity := cuts.severity(gap - allowance):
         message = f"Sounds {describe_feeling(given)}; the reference is {describe_feeling(wanted)}."
         if describe_feeling(given) == describe_feeling(wanted):
             message = f"{against}."
         evidence = {"arousal_gap": livelier, "valence_gap": given.valence - wanted.valence}
-        confidence = sureness(gap - allowance, limits[0], 2.5)
+        confidence = cuts.confidence(gap - allowance)
         faults = (Fault(kind, dub.activity.extent, severity, confidence, message, evidence),)
     elif fault := _melody_fault(reference, dub):
         observation, faults = f"{fault.message} {observation}", (fault,)
@@ -100,7 +96,8 @@ def _melody_fault(reference: Part, dub: Part) -> Fault | None:
     ):
         return None
     is_flat = given.range_semitones <= ORDINARY_RANGE[0]
-    if (severity := grade(-gap if is_flat else gap, *MELODY_GAP)) is None:
+    cuts = CUT_POINTS["pitch_range"]
+    if (severity := cuts.severity(-gap if is_flat else gap)) is None:
         return None
     message = (
         f"Its pitch spans {given.range_semitones:.1f} semitones, where the reference's spans "
@@ -110,6 +107,5 @@ def _melody_fault(reference: Part, dub: Part) -> Fault | None:
         "range_semitones": given.range_semitones,
         "reference_range_semitones": wanted.range_semitones,
     }
-    confidence = sureness(abs(gap), MELODY_GAP[0], 2.0)
     kind = "flat" if is_flat else "overacted"
-    return Fault(kind, dub.activity.extent, severity, confidence, message, evidence)
+    return Fault(kind, dub.activity.extent, severity, cuts.confidence(abs(gap)), message, evidence)

@@ -10,24 +10,18 @@ from dubjudge.evidence.pace import Pace, measure_pace
 from dubjudge.evidence.reading import Reading
 from dubjudge.evidence.text.matching import TextMatch, match_words
 from dubjudge.evidence.text.words import split_words, strip_directions
+from dubjudge.models.whisper import scale as whisper
 
-# Up to this, in nats per letter, a reference says its script, and needs no transcript.
-WELL_FITTING_SCRIPT = 0.4
 # Whisper mishears up to about this share of the letters of a correct, heavily treated line.
 MAX_MISHEARD_SHARE = 0.5
 # A run this long, left out or put in, is no mishearing.
 MIN_DEPARTURE_LETTERS = 8
-GUESSWORK_SURPRISE = 0.35
-SURE_WORD = 0.4
-SURE_LANGUAGE = 0.9
 LANGUAGES_TRIED = 3
 # About twice the fastest speech.
 MAX_LETTERS_PER_S = 50
-# Clear speech in the named language is transcribed with less surprise, in nats per letter.
-CLEAR_SURPRISE = 0.1
-CERTAIN_LANGUAGE = 0.98
 # Text copied from a terminal carries these, and their digits and letters are not words.
 _ESCAPE_CODE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
+GUESSWORK_SURPRISE = whisper.GUESSWORK_NLL  # ALIAS
 
 
 class Part:
@@ -58,7 +52,7 @@ class Part:
         if self.named_language:
             return self._plainly_other_than(self.named_language) or self.named_language
         likeliest = list(self.evidence.languages.items())[:LANGUAGES_TRIED]
-        if likeliest[0][1] >= SURE_LANGUAGE or not (script := self.script_text):
+        if likeliest[0][1] >= whisper.SURE_LANGUAGE or not (script := self.script_text):
             return likeliest[0][0]
 
         def fit(language: str) -> float:
@@ -71,13 +65,13 @@ class Part:
         if not self._is_reference or self.script_text:
             return None
         surprise = self.evidence.transcript(named).surprise_per_letter
-        if surprise <= CLEAR_SURPRISE:
+        if surprise <= whisper.CLEAR_NLL:
             return None
         language, probability = next(iter(self.evidence.languages.items()))
-        if probability < CERTAIN_LANGUAGE:
+        if probability < whisper.CERTAIN_LANGUAGE:
             return None
         own = self.evidence.transcript(language)
-        return language if own.timed and own.surprise_per_letter <= CLEAR_SURPRISE else None
+        return language if own.timed and own.surprise_per_letter <= whisper.CLEAR_NLL else None
 
     @property
     def heard(self) -> Reading:
@@ -100,7 +94,7 @@ class Part:
         if script is None:
             return self.heard
         # A script that repeats itself is no surprise to Whisper, whatever the sound holds.
-        fits = script.surprise_per_letter <= WELL_FITTING_SCRIPT
+        fits = script.surprise_per_letter <= whisper.FITTING_SCRIPT_NLL
         if self._is_reference and fits and script.letters <= self.most_letters:
             return script
         match, heard = self.match, self.heard
@@ -135,12 +129,16 @@ class Part:
         if self.script is not None:
             return False
         heard = self.heard
-        return heard.surprise_per_letter > GUESSWORK_SURPRISE or heard.letters > self.most_letters
+        return (
+            heard.surprise_per_letter > whisper.GUESSWORK_NLL or heard.letters > self.most_letters
+        )
 
     def is_sure_of(self, run: range) -> bool:
         """Whether these words of `said` can be quoted as fact."""
         said = self.said
-        return said is self.script or all(said.timed[i].confidence >= SURE_WORD for i in run)
+        return said is self.script or all(
+            said.timed[i].confidence >= whisper.QUOTABLE_WORD for i in run
+        )
 
     def strongest(self, kind: str) -> Defect | None:
         found = (defect for defect in self.evidence.defects if defect.kind == kind)

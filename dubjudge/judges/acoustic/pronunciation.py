@@ -6,28 +6,19 @@ from collections.abc import Iterator
 from dubjudge.core.kinds import KINDS
 from dubjudge.core.languages import language_name
 from dubjudge.evidence.heads import estimate_foreignness
-from dubjudge.judges.acoustic.content_gate import OTHER_WORDS_ERROR
-from dubjudge.judges.acoustic.opinion import Fault, Opinion, beyond, cannot_assess, grade, sureness
+from dubjudge.judges.acoustic.opinion import Fault, Opinion, beyond, cannot_assess
 from dubjudge.judges.acoustic.part import Part
 from dubjudge.judges.acoustic.wording import quote, summary
+from dubjudge.judges.cut_points import CUT_POINTS
+from dubjudge.models.whisper import scale as whisper
 
-# Whisper names the language of less speech than this almost at random.
-MIN_ACCENT_S = 1.2
-# Native speech seldom gets better odds than this for its language, so more is not better.
-NATIVE_LOGIT = 6.0
-ACCENT = (0.5, 0.75)
 UNMEASURED_FOREIGNNESS = 0.25
-UNCLEAR_SURPRISE = (0.45, 0.9)
-MISPRONOUNCED_NATS = 7.0
-# One word stands out only in a line that is otherwise clear.
-CLEAR_SURPRISE = 0.15
-MIN_WORD_LETTERS = 4
-# A name or a misspelling in the script must not outweigh all its other words.
-MAX_WORD_NATS = 4.0
+# A gap this long in what was heard is missing words, and not slurred ones.
 MIN_GAP_LETTERS = 7
-# Between Whisper's mean states for two takes that pronounce one line alike.
-SAME_SOUNDS_DISTANCE = 5.5
+# A word with this share of its letters heard was said well enough.
+RECOGNISED_SHARE = 0.75
 OTHER_WORDS = ("wrong_language", "meaning")
+MAX_WORD_NATS = whisper.ODD_WORD_NATS  # ALIAS
 
 
 def assess_pronunciation(dub: Part, masked: float, content: tuple[Fault, ...]) -> Opinion:
@@ -36,7 +27,7 @@ def assess_pronunciation(dub: Part, masked: float, content: tuple[Fault, ...]) -
     probability = min(max(dub.evidence.languages[dub.language], 1e-4), 1 - 1e-4)
     speaking_s = dub.activity.speaking_s
     foreignness = estimate_foreignness(dub.evidence)
-    language_doubt = beyond(NATIVE_LOGIT, math.log(probability / (1 - probability))) / 10
+    language_doubt = beyond(whisper.NATIVE_LOGIT, math.log(probability / (1 - probability))) / 10
     guessing = math.sqrt(min(1.0, dub.heard.surprise_per_letter))
     # Four noisy views of one thing, on like scales. Their mean carries over to new speakers
     # better than fitted weights do.
@@ -55,13 +46,13 @@ def assess_pronunciation(dub: Part, masked: float, content: tuple[Fault, ...]) -
     doubts = {"masked": masked, "room": hidden - masked, "brevity": 1 / max(speaking_s, 0.3)}
     observation = summary([fault.message for fault in faults]) or _no_fault(dub, probability)
     state = () if foreignness is None else dub.evidence.encoder_state
-    position = tuple(value / SAME_SOUNDS_DISTANCE for value in state)
+    position = tuple(value / whisper.SAME_SOUNDS_DISTANCE for value in state)
     return Opinion(observation, penalties, doubts, tuple(faults), position)
 
 
 def _says_other_words(dub: Part, content: tuple[Fault, ...]) -> bool:
     """A mistranslation is also a fault of `meaning`, but there the script is what was said."""
-    departs = dub.match is not None and dub.match.error_rate >= OTHER_WORDS_ERROR
+    departs = dub.match is not None and dub.match.error_rate >= CUT_POINTS["other_words"].major
     return departs and any(f.kind in OTHER_WORDS and f.severity == "critical" for f in content)
 
 
@@ -77,19 +68,22 @@ def _against_script(dub: Part, says_other_words: bool) -> tuple[float, float]:
         unsaid = {index for run in gaps for index in range(run.start, run.stop + 1)}
         scripted = enumerate(zip(dub.script.timed, dub.match.matched, strict=True))
         said = [pair for index, pair in scripted if index not in unsaid] or said
-    misfit = sum(min(MAX_WORD_NATS, -word.log_probability) for word, _ in said) / MAX_WORD_NATS
+    # A name or a misspelling in the script must not outweigh all its other words.
+    most = whisper.ODD_WORD_NATS
+    misfit = sum(min(most, -word.log_probability) for word, _ in said) / most
     return misfit / len(said), math.sqrt(sum(1 - heard for _, heard in said) / len(said))
 
 
 def _accent(
     dub: Part, probability: float, foreignness: float | None, hidden: float
 ) -> Iterator[Fault]:
-    if dub.activity.speaking_s < MIN_ACCENT_S:
+    cuts = CUT_POINTS["accent"]
+    if dub.activity.speaking_s < cuts.min_speech_s:
         return
     # Without the head, a doubt about the language can make a minor finding at most.
     head = UNMEASURED_FOREIGNNESS if foreignness is None else foreignness
     strength = 0.5 * head + 0.5 * (1 - probability) - 0.3 * hidden
-    if (severity := grade(strength, *ACCENT)) is None:
+    if (severity := cuts.severity(strength)) is None:
         return
     likeliest = next(iter(dub.evidence.languages))
     message = f"Does not sound like native {language_name(dub.language)}"
@@ -98,40 +92,45 @@ def _accent(
     evidence = {"language_probability": probability}
     if foreignness is not None:
         evidence["foreignness"] = foreignness
-    confidence = sureness(strength, ACCENT[0], 1.2)
+    confidence = cuts.confidence(strength)
     yield Fault("accent", dub.activity.extent, severity, confidence, f"{message}.", evidence)
 
 
 def _unclear(dub: Part, hidden: float) -> Iterator[Fault]:
-    heard = dub.heard
+    heard, cuts = dub.heard, CUT_POINTS["unclear"]
     surprise = min(heard.surprise_per_letter, dub.said.surprise_per_letter) - hidden
-    if heard.letters >= 15 and (severity := grade(surprise, *UNCLEAR_SURPRISE)):
+    if heard.letters >= cuts.min_letters and (severity := cuts.severity(surprise)):
         message = f"Hard to make out: it was heard as {quote(heard.text)}."
         evidence = {"surprise_nats_per_letter": heard.surprise_per_letter}
-        confidence = sureness(surprise, UNCLEAR_SURPRISE[0], 1.5)
+        confidence = cuts.confidence(surprise)
         yield Fault("unclear", dub.activity.extent, severity, confidence, message, evidence)
 
 
 def _mispronounced(dub: Part) -> Iterator[Fault]:
-    if dub.script is None or dub.match is None or dub.heard.surprise_per_letter > CLEAR_SURPRISE:
+    if (
+        dub.script is None
+        or dub.match is None
+        or dub.heard.surprise_per_letter > whisper.EVENLY_CLEAR_NLL
+    ):
         return
+    cuts = CUT_POINTS["mispronounced_word"]
     for timed, share, index in zip(
         dub.script.timed, dub.match.matched, dub.match.heard_index, strict=True
     ):
         nats = -timed.log_probability
-        is_long = len(timed.word.spoken) >= MIN_WORD_LETTERS
-        if index is not None and is_long and share < 0.75 and nats >= MISPRONOUNCED_NATS:
+        is_misheard = len(timed.word.spoken) >= cuts.min_letters and share < RECOGNISED_SHARE
+        if index is not None and is_misheard and (severity := cuts.severity(nats)):
             heard = dub.heard.timed[index].word.text
             message = f"{quote(timed.word.text)} sounds more like {quote(heard)}."
-            confidence = sureness(nats, MISPRONOUNCED_NATS, 30)
+            confidence = cuts.confidence(nats)
             evidence = {"surprise_nats": nats}
-            yield Fault("mispronounced_word", timed.span, "minor", confidence, message, evidence)
+            yield Fault("mispronounced_word", timed.span, severity, confidence, message, evidence)
 
 
 def _no_fault(dub: Part, probability: float) -> str:
-    confident = sum(timed.confidence >= 0.5 for timed in dub.heard.timed)
+    confident = sum(timed.confidence >= whisper.SURE_WORD for timed in dub.heard.timed)
     words = f"{confident} of {len(dub.heard.timed)} words were recognised with confidence"
-    if dub.activity.speaking_s < MIN_ACCENT_S:
+    if dub.activity.speaking_s < CUT_POINTS["accent"].min_speech_s:
         return f"{words}; too short to judge an accent by."
     name, score = language_name(dub.language), f"(language score {probability:.2f})"
     if probability >= 0.8:

@@ -5,26 +5,21 @@ import math
 import numpy as np
 
 from dubjudge.evidence.artifacts.defect import PLAIN
-from dubjudge.judges.acoustic.opinion import Fault, Opinion, beyond, cannot_assess, grade, sureness
+from dubjudge.judges.acoustic.opinion import Fault, Opinion, beyond, cannot_assess
 from dubjudge.judges.acoustic.part import Part
+from dubjudge.judges.cut_points import CUT_POINTS
+from dubjudge.models import voice
 
-# Under this much speech, the voice model describes the words more than the speaker.
-MIN_SPEECH_S = 0.8
 # One actor's pitch moves this far between languages and lines.
 PITCH_SLACK_SEMITONES = 2.0
-# Voice distance, with pitch counted in, at which a mismatch is minor and then major.
-MISMATCH = (0.4, 0.55)
 DISTANCE_PER_SEMITONE = 0.015
-# Between the voiceprints of two lines by one actor.
-SAME_VOICE_DISTANCE = 0.5
 NOTABLE_WEIGHT_DB = 5.0
-# Any two voices are about this much more alike within the telephone band.
-NARROW_BAND_EXCESS = 0.08
 
 
 def assess_speaker(reference: Part, dub: Part, masked: float) -> Opinion:
+    cuts = CUT_POINTS["voice_mismatch"]
     for name, part in (("The reference", reference), ("It", dub)):
-        if (speaking_s := part.activity.speaking_s) < MIN_SPEECH_S:
+        if (speaking_s := part.activity.speaking_s) < cuts.min_speech_s:
             return cannot_assess(
                 f"{name} has {speaking_s:.1f} s of speech, too little to judge a voice by."
             )
@@ -42,11 +37,13 @@ def assess_speaker(reference: Part, dub: Part, masked: float) -> Opinion:
     shortest_s = min(reference.activity.speaking_s, dub.activity.speaking_s)
     distance = 1 - similarity + DISTANCE_PER_SEMITONE * 12 * penalties["pitch_octaves"]
     # Short lines and defects both push one voice apart from itself.
-    distance -= 0.1 * beyond(1 / shortest_s, 0.4) + 0.15 * masked
-    severity = grade(distance, *MISMATCH)
+    distance -= (
+        voice.SHORT_LINE_DISTANCE * beyond(1 / shortest_s, 0.4) + voice.MASKED_DISTANCE * masked
+    )
+    severity = cuts.severity(distance)
 
     likeness = "Unlike the reference's voice" if severity else "Close to the reference's voice"
-    if not severity and distance > MISMATCH[0] - 0.1:
+    if not severity and distance > voice.LOOSE_DISTANCE:
         likeness = "Somewhat like the reference's voice"
     details = [_register(reference, dub, higher_semitones)]
     if abs(brighter_db) >= NOTABLE_WEIGHT_DB and not masked:
@@ -55,11 +52,11 @@ def assess_speaker(reference: Part, dub: Part, masked: float) -> Opinion:
     faults: tuple[Fault, ...] = ()
     if severity:
         evidence = {"voice_similarity": similarity, "pitch_semitones": higher_semitones}
-        confidence = sureness(distance, MISMATCH[0], 0.6)
+        confidence = cuts.confidence(distance)
         extent = dub.activity.extent
         faults = (Fault("voice_mismatch", extent, severity, confidence, observation, evidence),)
     doubts = {"masked": masked, "brevity": 1 / shortest_s}
-    position = tuple(value / SAME_VOICE_DISTANCE for value in dub.evidence.voiceprint())
+    position = tuple(value / voice.SAME_VOICE_SPREAD for value in dub.evidence.voiceprint())
     return Opinion(observation, penalties, doubts, faults, position)
 
 
@@ -72,7 +69,7 @@ def _voice_similarity(reference: Part, dub: Part) -> float:
     bands = (part.strongest("band_limited") for part in (reference, dub))
     if all(band is None or band.strength < PLAIN for band in bands):
         return wide
-    return max(wide, cosine(is_narrow=True) - NARROW_BAND_EXCESS)
+    return max(wide, cosine(is_narrow=True) - voice.NARROW_BAND_EXCESS)
 
 
 def _register(reference: Part, dub: Part, higher_semitones: float) -> str:

@@ -4,25 +4,19 @@ import math
 
 from dubjudge.core.spans import Span
 from dubjudge.evidence.pace import pair_pauses, share_before, time_at_share
-from dubjudge.judges.acoustic.opinion import Fault, Opinion, beyond, grade, sureness
+from dubjudge.judges.acoustic.opinion import Fault, Opinion, beyond
 from dubjudge.judges.acoustic.part import Part
 from dubjudge.judges.acoustic.wording import after_each, after_words, capitalised
+from dubjudge.judges.cut_points import CUT_POINTS
 
-# Each pair is where a fault becomes minor, then major. Professional dubs often miss their source's
-# length by a fifth, so a fault must pass both the ratio and the seconds.
-LENGTH_RATIO = (1.22, 1.36)
-LENGTH_S = (0.3, 0.5)
-STRAIN_RATIO = (1.2, 1.28)
-ADDED_PAUSE_S = (0.6, 1.1)
-ADDED_PAUSE_MID_PHRASE_S = (0.4, 0.55)
-MISSING_PAUSE_S = (0.4, 1.2)
-START_S = (0.25, 0.5)
 # A shorter gap is a breath between words, which a dub need not keep.
 MIN_PAUSE_S = 0.3
 CLOSE_S = 0.1
 EDGE_DOUBT_S = 0.3
 # Against the language's usual pace. Quick, casual acting reaches this.
 FASTEST_ORDINARY_PACE = 1.5
+# A smaller change of pace is within the error of counting syllables.
+MIN_PACE_RATIO = 1.15
 
 
 def assess_timing(
@@ -86,8 +80,8 @@ def _pace_fault(reference: Part, dub: Part) -> Fault | None:
     strain = _strain(reference, dub)
     ratio = math.exp(abs(strain))
     against_reference = dub.pace.relative / max(reference.pace.relative, 1e-9)
-    severity = grade(ratio, *STRAIN_RATIO)
-    if severity is None or abs(math.log(against_reference)) < math.log(1.15):
+    severity = CUT_POINTS["pace"].severity(ratio)
+    if severity is None or abs(math.log(against_reference)) < math.log(MIN_PACE_RATIO):
         return None
     kind, word = ("rushed", "faster") if strain > 0 else ("dragged", "slower")
     message = (
@@ -95,7 +89,7 @@ def _pace_fault(reference: Part, dub: Part) -> Fault | None:
         f"language ({dub.pace.in_words})."
     )
     evidence = {"syllables_per_s": dub.pace.syllables_per_s, "pace_ratio": against_reference}
-    confidence = sureness(ratio, STRAIN_RATIO[0], 1.6)
+    confidence = CUT_POINTS["pace"].confidence(ratio)
     return Fault(kind, dub.activity.extent, severity, confidence, message, evidence)
 
 
@@ -105,7 +99,8 @@ def _length_fault(reference: Part, dub: Part) -> Fault | None:
     ratio = max(extent.duration_s / wanted_s, wanted_s / extent.duration_s)
     # A room's ring hides where a line ends.
     doubt_s = EDGE_DOUBT_S * max(reference.roominess, dub.roominess)
-    grades = (grade(ratio, *LENGTH_RATIO), grade(abs(over_s) - doubt_s, *LENGTH_S))
+    by_ratio, by_gap = CUT_POINTS["length_ratio"], CUT_POINTS["length_gap"]
+    grades = (by_ratio.severity(ratio), by_gap.severity(abs(over_s) - doubt_s))
     if None in grades:
         return None
     kind, word = ("too_long", "longer") if over_s > 0 else ("too_short", "shorter")
@@ -113,21 +108,21 @@ def _length_fault(reference: Part, dub: Part) -> Fault | None:
         kind,
         Span(extent.start_s + wanted_s, extent.end_s) if over_s > 0 else extent,
         "minor" if "minor" in grades else "major",
-        sureness(ratio, LENGTH_RATIO[0], 1.6),
+        by_ratio.confidence(ratio),
         f"Is {abs(over_s):.1f} s {word} than the reference's {wanted_s:.1f} s.",
         {"length_s": extent.duration_s, "reference_length_s": wanted_s},
     )
 
 
 def _start_fault(dub: Part, late_s: float) -> Fault | None:
-    severity = grade(abs(late_s), *START_S)
+    severity = CUT_POINTS["start"].severity(abs(late_s))
     if severity is None:
         return None
     kind, word = ("late_start", "after") if late_s > 0 else ("early_start", "before")
     start_s = dub.activity.extent.start_s
     span = Span(*sorted((start_s, start_s - late_s)))
     message = f"Starts {abs(late_s):.1f} s {word} the reference."
-    confidence = sureness(abs(late_s), START_S[0], 0.6)
+    confidence = CUT_POINTS["start"].confidence(abs(late_s))
     return Fault(kind, span, severity, confidence, message, {"offset_s": late_s})
 
 
@@ -138,20 +133,20 @@ def _pause_fault(
     evidence = {"pause_s": _length_s(ours), "reference_pause_s": _length_s(theirs)}
     if ours and extra_s > 0:
         mid_phrase = is_mid_phrase(dub, ours)
-        limits_s = ADDED_PAUSE_MID_PHRASE_S if mid_phrase else ADDED_PAUSE_S
+        cuts = CUT_POINTS["broken_phrase" if mid_phrase else "added_pause"]
         # A phrase broken in two is wrong even if the reference pauses nearby.
         measure_s = max(extra_s, ours.duration_s - MIN_PAUSE_S) if mid_phrase else extra_s
-        if (severity := grade(measure_s, *limits_s)) is None or extra_s < MIN_PAUSE_S / 2:
+        if (severity := cuts.severity(measure_s)) is None or extra_s < MIN_PAUSE_S / 2:
             return None
         there = f"pauses {theirs.duration_s:.1f} s" if theirs else "does not"
         message = (
             f"Pauses {ours.duration_s:.1f} s {after_words(dub, ours.start_s + 0.05)}, "
             f"where the reference {there}."
         )
-        confidence = sureness(measure_s, limits_s[0], 1.2)
         evidence["mid_phrase"] = float(mid_phrase)
-        return Fault("added_pause", ours, severity, confidence, message, evidence)
-    severity = grade(-extra_s, *MISSING_PAUSE_S)
+        return Fault("added_pause", ours, severity, cuts.confidence(measure_s), message, evidence)
+    cuts = CUT_POINTS["missing_pause"]
+    severity = cuts.severity(-extra_s)
     if theirs is None or severity is None or _length_s(ours) >= MIN_PAUSE_S:
         return None
     span = ours or _where_it_belongs(reference, dub, theirs)
@@ -159,8 +154,7 @@ def _pause_fault(
         f"Runs on {after_words(dub, span.middle_s)}, where the reference pauses "
         f"{theirs.duration_s:.1f} s {after_words(reference, theirs.start_s + 0.05)}."
     )
-    confidence = sureness(-extra_s, MISSING_PAUSE_S[0], 1.2)
-    return Fault("missing_pause", span, severity, confidence, message, evidence)
+    return Fault("missing_pause", span, severity, cuts.confidence(-extra_s), message, evidence)
 
 
 def _punctuated_breaks_s(dub: Part) -> list[float]:

@@ -8,31 +8,28 @@ from collections.abc import Iterator
 import numpy as np
 
 from dubjudge.audio.frames import runs
-from dubjudge.core.findings import Severity
+from dubjudge.core.kinds import KINDS
 from dubjudge.core.spans import Span
-from dubjudge.evidence.artifacts.defect import NOTICEABLE, PLAIN
 from dubjudge.evidence.reading import Reading
 from dubjudge.evidence.text.matching import TextMatch
 from dubjudge.evidence.text.numbers import conflicting_numbers
-from dubjudge.judges.acoustic.opinion import Fault, grade, sureness
+from dubjudge.judges.acoustic.opinion import Fault
 from dubjudge.judges.acoustic.part import Part
 from dubjudge.judges.acoustic.wording import after_words, quote
+from dubjudge.judges.cut_points import CUT_POINTS
+from dubjudge.models.whisper import scale as whisper
 
-# How badly the script fits around a missing word, in nats, for a minor and a major finding.
-MISSING_NATS = (8.5, 11.0)
-ADDED_LETTERS = (5.0, 7.5)
 # Whisper drops short words from a clip that it hears badly, but not from one that it hears well.
 DROPPED_LETTERS = (3.0, 7.0)
 USUAL_SHORTFALL_SHARE = 0.12
 # One article or preposition for another seldom changes a line.
 PARTICLE_LETTERS = 2
-ILL_FITTING_NATS = 3.0
+# Words that get less than this share of their usual time were cut.
 MAX_SQUEEZED_SHARE = 0.55
-MIN_NUMBER_NATS = 5.0
-MIN_HEARD_CONFIDENCE = 0.5
-# A take that lacks this share of its script fails, if the rest of it was heard clearly.
-CLEAR_SURPRISE = 0.25
-CRITICAL_MISSING_SHARE = 0.5
+# Words that take less time are Whisper's invention.
+MIN_S_PER_LETTER = 0.025
+# Whisper's word times are this rough.
+NEAR_S = 0.3
 
 
 def find_word_faults(dub: Part, masked: float) -> list[Fault]:
@@ -56,15 +53,14 @@ def find_word_faults(dub: Part, masked: float) -> list[Fault]:
 
 
 def _near(one: Span, other: Span) -> bool:
-    return one.start_s - 0.3 <= other.end_s and other.start_s - 0.3 <= one.end_s
+    return one.start_s - NEAR_S <= other.end_s and other.start_s - NEAR_S <= one.end_s
 
 
 def _copied_audio(dub: Part) -> Iterator[Fault]:
     """Whisper tends to skip a repeat, which the waveform shows plainly."""
     for defect in dub.evidence.defects:
-        if defect.kind == "repeated_words" and (
-            severity := grade(defect.strength, NOTICEABLE, PLAIN)
-        ):
+        severity = CUT_POINTS["defect"].severity(defect.strength)
+        if severity and KINDS[defect.kind].dimension == "content":
             message = f"{defect.description}, {after_words(dub, defect.span.start_s)}."
             yield Fault(
                 defect.kind, defect.span, severity, defect.confidence, message, defect.measurements
@@ -74,6 +70,7 @@ def _copied_audio(dub: Part) -> Iterator[Fault]:
 def _missing(
     script: Reading, heard: Reading, match: TextMatch, allowance: float, most_letters: float
 ) -> Iterator[Fault]:
+    cuts = CUT_POINTS["missing_words"]
     lost_share = sum(script.letters_in(run) for run in match.missing) / script.letters
     misheard = 45 * max(0.0, match.error_rate - lost_share) + 10 * heard.surprise_per_letter
     telling_letters = min(max(2.5 + misheard, DROPPED_LETTERS[0]), DROPPED_LETTERS[1])
@@ -83,18 +80,21 @@ def _missing(
         # In a poor transcript the gap is smeared over its neighbours, and shows in the total.
         size = min(2.0, max(letters, min(shortfall, 3 * letters)) / telling_letters)
         strength = size * nats / allowance
-        severity: Severity | None = grade(strength, *MISSING_NATS)
-        if severity is None or nats < MISSING_NATS[0]:
+        severity = cuts.severity(strength)
+        if severity is None or nats < cuts.minor:
             continue
-        is_clear = heard.surprise_per_letter < CLEAR_SURPRISE
+        is_clear = heard.surprise_per_letter < whisper.COMPLETE_NLL
         surely_lost = max(letters if is_clear else 0, script.letters - most_letters)
-        if severity == "major" and surely_lost > CRITICAL_MISSING_SHARE * script.letters:
+        if (
+            severity == "major"
+            and surely_lost > CUT_POINTS["lost_script"].critical * script.letters
+        ):
             severity = "critical"
         yield Fault(
             "missing_words",
             _place_of_gap(heard, match, run) or script.span_of(run),
             severity,
-            sureness(strength, MISSING_NATS[0], 25),
+            cuts.confidence(strength),
             f"Leaves out {quote(script.text_of(run))}.",
             {"letters": letters, "script_surprise_nats": nats},
         )
@@ -104,18 +104,22 @@ def _squeezed_out(script: Reading, heard: Reading, allowance: float) -> Iterator
     """Whisper often guesses other words across a cut. The script's own then find no time."""
     if heard.letters >= script.letters:
         return
+    cuts = CUT_POINTS["squeezed_words"]
     usual_s_per_letter = sum(timed.span.duration_s for timed in heard.timed) / max(1, heard.letters)
-    ill_fitting = np.array([-timed.log_probability >= ILL_FITTING_NATS for timed in script.timed])
+    ill_fitting = (
+        np.array([-timed.log_probability for timed in script.timed])
+        >= whisper.ILL_FITTING_WORD_NATS
+    )
     for run in (range(*edges) for edges in runs(ill_fitting)):
         nats, letters = script.nats_in(run), script.letters_in(run)
         time_share = script.span_of(run).duration_s / (letters * usual_s_per_letter + 1e-9)
-        severity = grade(nats / allowance, *MISSING_NATS)
-        if severity and letters >= DROPPED_LETTERS[1] and time_share <= MAX_SQUEEZED_SHARE:
+        severity = cuts.severity(nats / allowance)
+        if severity and letters >= cuts.min_letters and time_share <= MAX_SQUEEZED_SHARE:
             yield Fault(
                 "missing_words",
                 script.span_of(run),
                 severity,
-                sureness(nats / allowance, MISSING_NATS[0], 30),
+                cuts.confidence(nats / allowance),
                 f"Does not say all of {quote(script.text_of(run))}.",
                 {"letters": letters, "script_surprise_nats": nats},
             )
@@ -132,17 +136,17 @@ def _place_of_gap(heard: Reading, match: TextMatch, run: range) -> Span | None:
 
 
 def _extra(heard: Reading, match: TextMatch, allowance: float) -> Iterator[Fault]:
+    cuts = CUT_POINTS["added_words"]
     for kind, verb, extra_runs in (
         ("added_words", "Adds", match.added),
         ("repeated_words", "Repeats", match.repeated),
     ):
         for run in extra_runs:
             letters, span = heard.letters_in(run), heard.span_of(run)
-            severity = grade(letters / allowance, *ADDED_LETTERS)
-            # Words that take no time are Whisper's invention.
-            if severity is None or span.duration_s < 0.025 * letters:
+            severity = cuts.severity(letters / allowance)
+            if severity is None or span.duration_s < MIN_S_PER_LETTER * letters:
                 continue
-            confidence = sureness(letters / allowance, ADDED_LETTERS[0], 20)
+            confidence = cuts.confidence(letters / allowance)
             message = f"{verb} {quote(heard.text_of(run))}."
             yield Fault(kind, span, severity, confidence, message, {"letters": letters})
 
@@ -150,10 +154,11 @@ def _extra(heard: Reading, match: TextMatch, allowance: float) -> Iterator[Fault
 def _replaced(
     script: Reading, heard: Reading, match: TextMatch, allowance: float
 ) -> Iterator[Fault]:
+    cuts = CUT_POINTS["missing_words"]
     for wanted, said in match.replaced:
         nats = script.nats_in(wanted) - heard.nats_in(said)
-        is_sure = all(heard.timed[index].confidence >= MIN_HEARD_CONFIDENCE for index in said)
-        severity = grade(nats / allowance, *MISSING_NATS)
+        is_sure = all(heard.timed[index].confidence >= whisper.SURE_WORD for index in said)
+        severity = cuts.severity(nats / allowance)
         if max(script.letters_in(wanted), heard.letters_in(said)) <= PARTICLE_LETTERS:
             severity = severity and "minor"
         if severity and is_sure:
@@ -161,14 +166,14 @@ def _replaced(
                 "missing_words",
                 heard.span_of(said),
                 severity,
-                sureness(nats / allowance, MISSING_NATS[0], 25),
+                cuts.confidence(nats / allowance),
                 f"Has {quote(heard.text_of(said))} in place of {quote(script.text_of(wanted))}.",
                 {"script_surprise_nats": nats},
             )
 
 
 def _wrong_numbers(script: Reading, heard: Reading) -> Iterator[Fault]:
-    language = script.language
+    language, cuts = script.language, CUT_POINTS["wrong_number"]
     for wanted, said in conflicting_numbers(script.text, language, heard.text, language):
         wanted_run, said_run = (
             script.run_at(wanted.start, wanted.end),
@@ -178,7 +183,9 @@ def _wrong_numbers(script: Reading, heard: Reading) -> Iterator[Fault]:
             continue
         nats = script.nats_in(wanted_run) - heard.nats_in(said_run)
         span = heard.span_of(said_run)
-        if nats >= MIN_NUMBER_NATS and _near(span, script.span_of(wanted_run)):
+        if (severity := cuts.severity(nats)) and _near(span, script.span_of(wanted_run)):
             message = f"Says {quote(said.text)} where the script has {quote(wanted.text)}."
-            confidence = sureness(nats, MIN_NUMBER_NATS, 12)
-            yield Fault("wrong_number", span, "major", confidence, message, {"surprise_nats": nats})
+            confidence = cuts.confidence(nats)
+            yield Fault(
+                "wrong_number", span, severity, confidence, message, {"surprise_nats": nats}
+            )

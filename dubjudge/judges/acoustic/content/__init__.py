@@ -2,19 +2,16 @@
 
 from dubjudge.core.languages import language_name
 from dubjudge.core.spans import Span
-from dubjudge.judges.acoustic.content_gate import find_gate_fault, find_unmatched_script
-from dubjudge.judges.acoustic.content_meaning import find_meaning_faults, meaning_similarity
-from dubjudge.judges.acoustic.content_words import find_word_faults
+from dubjudge.judges.acoustic.content.gate import find_gate_fault, find_unmatched_script
+from dubjudge.judges.acoustic.content.meaning import find_meaning_faults, meaning_similarity
+from dubjudge.judges.acoustic.content.words import find_word_faults
 from dubjudge.judges.acoustic.opinion import Fault, Opinion, beyond, cannot_assess, fault_load
 from dubjudge.judges.acoustic.part import Part
 from dubjudge.judges.acoustic.wording import quote, summary
+from dubjudge.models.meaning import FAITHFUL_SIMILARITY
+from dubjudge.models.whisper import scale as whisper
 
-# Good translations lie anywhere above this similarity, so a closer one is not a better one.
-FAITHFUL_SIMILARITY = 0.6
 WORD_FOR_WORD_ERROR = 0.03
-# A script's own spelling and punctuation cost it about this much, in nats per letter.
-SPELLING_SURPRISE = 0.2
-MAX_MISFIT = 1.5
 # A take with none of the line in it is worse than one that lacks some of it.
 GATE_LOAD = 2.0
 
@@ -42,7 +39,9 @@ def assess_content(reference: Part, dub: Part, masked: float) -> Opinion:
         )
     penalties = {"faults": fault_load(faults)}
     if dub.script:
-        penalties["script_misfit"] = min(MAX_MISFIT, beyond(dub.script_excess, SPELLING_SURPRISE))
+        penalties["script_misfit"] = min(
+            whisper.WORST_NLL, beyond(dub.script_excess, whisper.SPELLING_NLL)
+        )
     elif similarity is not None:
         penalties["meaning_gap"] = beyond(FAITHFUL_SIMILARITY, similarity)
     observation = summary([fault.message for fault in faults]) or _no_fault(dub, similarity)
@@ -51,7 +50,7 @@ def assess_content(reference: Part, dub: Part, masked: float) -> Opinion:
 
 
 def _gate_penalties(fault: Fault) -> dict[str, float]:
-    return {"faults": GATE_LOAD * fault_load([fault]), "script_misfit": MAX_MISFIT}
+    return {"faults": GATE_LOAD * fault_load([fault]), "script_misfit": whisper.WORST_NLL}
 
 
 def _assess_silence(reference: Part, dub: Part) -> Opinion:

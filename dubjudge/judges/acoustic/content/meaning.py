@@ -4,22 +4,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from dubjudge.core.findings import Severity
 from dubjudge.evidence.reading import Reading
 from dubjudge.evidence.text.numbers import conflicting_numbers
-from dubjudge.judges.acoustic.opinion import Fault, sureness
+from dubjudge.judges.acoustic.opinion import Fault
 from dubjudge.judges.acoustic.part import Part
 from dubjudge.judges.acoustic.wording import quote
+from dubjudge.judges.cut_points import CUT_POINTS
 from dubjudge.models import meaning
-
-# A free adaptation stays above the first of these. Under the last, the two share no subject.
-UNRELATED_SIMILARITY = {"minor": 0.3, "major": 0.22, "critical": 0.08}
-# Short lines are idioms as often as not, and a good translation of one can share nothing with it.
-MIN_LETTERS = 14
-# The longer the lines, the less a good translation can stray: with this many, major is sure.
-SURE_LETTERS = 32
-# Over this, in nats per letter, a transcript holds too many guesses to carry its meaning.
-MAX_TRANSCRIPT_SURPRISE = 0.2
+from dubjudge.models.whisper import scale as whisper
 
 
 def meaning_similarity(reference: Part, dub: Part) -> float | None:
@@ -41,12 +33,21 @@ def find_meaning_faults(reference: Part, dub: Part, similarity: float | None) ->
         return
     source, target = _text(reference), _text(dub)
     is_guess = any(
-        part.script is None and part.heard.surprise_per_letter > MAX_TRANSCRIPT_SURPRISE
+        part.script is None and part.heard.surprise_per_letter > whisper.FLUENT_NLL
         for part in (reference, dub)
     )
-    if similarity is not None and (severity := _severity(similarity, source, target, is_guess)):
+    letters, cuts = min(source.letters, target.letters), CUT_POINTS["meaning"]
+    if is_guess:
+        cuts = CUT_POINTS["meaning_of_poor_transcript"]
+    elif letters >= CUT_POINTS["meaning_of_long_line"].min_letters:
+        cuts = CUT_POINTS["meaning_of_long_line"]
+    if (
+        similarity is not None
+        and letters >= cuts.min_letters
+        and (severity := cuts.severity(similarity))
+    ):
         message = f"{quote(target.text)} does not seem to mean {quote(source.text)}."
-        confidence = sureness(-similarity, -UNRELATED_SIMILARITY["minor"], 0.1 + is_guess)
+        confidence = cuts.confidence(similarity)
         evidence = {"meaning_similarity": similarity}
         yield Fault("meaning", dub.activity.extent, severity, confidence, message, evidence)
         return
@@ -61,16 +62,3 @@ def find_meaning_faults(reference: Part, dub: Part, similarity: float | None) ->
 
 def _text(part: Part) -> Reading:
     return part.script or part.heard
-
-
-def _severity(
-    similarity: float, source: Reading, target: Reading, is_guess: bool
-) -> Severity | None:
-    letters = min(source.letters, target.letters)
-    if letters < MIN_LETTERS or similarity >= UNRELATED_SIMILARITY["minor"]:
-        return None
-    if is_guess:
-        return "minor" if similarity < UNRELATED_SIMILARITY["major"] else None
-    if similarity < UNRELATED_SIMILARITY["major" if letters >= SURE_LETTERS else "critical"]:
-        return "critical"
-    return "major" if similarity < UNRELATED_SIMILARITY["major"] else "minor"

@@ -1,0 +1,192 @@
+"""The one table from a check's score to a severity.
+
+A check measures a score and asks its row here what that score is worth. The values are set by
+hand. Those on a model's own scale come from that model's adapter, so that they change with it.
+A profile may then raise, lower or ignore the severity.
+"""
+
+import math
+from dataclasses import KW_ONLY, dataclass
+
+from dubjudge.core.findings import Severity
+from dubjudge.core.spans import Seconds
+from dubjudge.evidence.artifacts.defect import NOTICEABLE, PLAIN
+from dubjudge.models import meaning, voice
+from dubjudge.models.whisper import scale as whisper
+
+# No score reaches it, from above or from below.
+NEVER = math.nan
+MAX_CONFIDENCE = 0.98
+
+
+@dataclass(frozen=True)
+class CutPoints:
+    """The scores at which one check's finding becomes minor, major and critical."""
+
+    score: str  # what the check measures, and in what unit
+    minor: float = NEVER
+    major: float = NEVER
+    critical: float = NEVER
+    _: KW_ONLY
+    lower_is_worse: bool = False
+    # Confidence grows from even odds, by default at the first cut point, to its most at `certain`.
+    even_odds: float = NEVER
+    certain: float = NEVER
+    # With less speech or text than this, the check says nothing.
+    min_speech_s: Seconds = 0.0
+    min_letters: int = 0
+
+    def severity(self, score: float) -> Severity | None:
+        """None for a score that is no fault."""
+        sign = -1 if self.lower_is_worse else 1
+        cuts: dict[Severity, float] = {
+            "critical": self.critical,
+            "major": self.major,
+            "minor": self.minor,
+        }
+        return next((name for name, cut in cuts.items() if sign * score >= sign * cut), None)
+
+    def confidence(self, score: float) -> float:
+        starts = (self.even_odds, self.minor, self.major, self.critical)
+        start = next(each for each in starts if not math.isnan(each))
+        share = (score - start) / (self.certain - start)
+        return 0.5 + (MAX_CONFIDENCE - 0.5) * min(1.0, max(0.0, share))
+
+
+CUT_POINTS = {
+    # Content: is the take this line at all?
+    "source_copy": CutPoints(
+        "correlation of the dub's fine spectral change with the reference's",
+        critical=0.7,
+        even_odds=0.5,
+        certain=0.85,
+    ),
+    "source_words": CutPoints(
+        "share of the source's letters that the dub does not say",
+        major=0.3,
+        lower_is_worse=True,
+        min_letters=12,
+    ),
+    # Whisper names the language of a word or two almost at random.
+    "other_language": CutPoints(
+        "probability of another language",
+        major=whisper.PROBABLE_LANGUAGE,
+        critical=whisper.SURE_LANGUAGE,
+        certain=1.0,
+        min_letters=12,
+    ),
+    "other_language_despite_script": CutPoints(
+        "probability of another language, where the script fits or there is none",
+        major=whisper.SURE_LANGUAGE,
+        critical=0.97,
+    ),
+    "other_words": CutPoints("share of the script's letters that were not heard", major=0.62),
+    "unmatched_script": CutPoints(
+        "share of the script's letters that were not heard, in a poor transcript", major=0.7
+    ),
+    "other_line": CutPoints(
+        "nats by which the script fits worse than the transcript",
+        major=whisper.OTHER_LINE_NATS[0],
+        critical=whisper.OTHER_LINE_NATS[1],
+    ),
+    "script_misfit": CutPoints(
+        "nats per letter by which the script fits worse than the transcript",
+        major=whisper.OTHER_LINE_NLL[0],
+        certain=whisper.WORST_NLL,
+    ),
+    "wordless": CutPoints(
+        "the script's nats per letter, where no word was made out",
+        critical=whisper.OTHER_LINE_NLL[0],
+        certain=whisper.WORST_NLL,
+        min_speech_s=1.0,
+        min_letters=20,
+    ),
+    # Content: single words.
+    "missing_words": CutPoints(
+        "nats that words cost which were left out or replaced",
+        *whisper.MISSING_WORDS_NATS,
+        certain=25,
+    ),
+    "squeezed_words": CutPoints(
+        "nats that words cost which find no time in the take",
+        *whisper.MISSING_WORDS_NATS,
+        certain=30,
+        min_letters=7,
+    ),
+    "lost_script": CutPoints("share of the script that was surely left out", critical=0.5),
+    "added_words": CutPoints("letters added or repeated", 5.0, 7.5, certain=20),
+    "wrong_number": CutPoints(
+        "nats by which the number that was heard fits better than the script's",
+        major=whisper.WRONG_NUMBER_NATS,
+        certain=12,
+    ),
+    # Content: the translation. A short line is an idiom as often as not, and the longer a line
+    # is, the less a good translation can stray.
+    "meaning": CutPoints(
+        "similarity of the translation to the source",
+        meaning.FREE_SIMILARITY,
+        meaning.DISTANT_SIMILARITY,
+        meaning.UNRELATED_SIMILARITY,
+        lower_is_worse=True,
+        certain=-0.1,
+        min_letters=14,
+    ),
+    "meaning_of_long_line": CutPoints(
+        "similarity of the translation to the source",
+        minor=meaning.FREE_SIMILARITY,
+        critical=meaning.DISTANT_SIMILARITY,
+        lower_is_worse=True,
+        certain=-0.1,
+        min_letters=32,
+    ),
+    "meaning_of_poor_transcript": CutPoints(
+        "similarity of the translation to the source",
+        minor=meaning.DISTANT_SIMILARITY,
+        lower_is_worse=True,
+        even_odds=meaning.FREE_SIMILARITY,
+        certain=-1.1,
+        min_letters=14,
+    ),
+    # Speaker.
+    "voice_mismatch": CutPoints(
+        "distance from the reference's voice, with pitch counted in",
+        *voice.OTHER_VOICE_DISTANCE,
+        certain=voice.CERTAIN_DISTANCE,
+        min_speech_s=voice.MIN_SPEECH_S,
+    ),
+    # Emotion. Arousal, valence and dominance each run from -1 to 1.
+    "arousal": CutPoints("gap in arousal", 0.7, 1.2, certain=2.5, min_speech_s=0.5),
+    "emotion_colour": CutPoints("distance in the scales beside arousal", 0.9, 1.4, certain=2.5),
+    "pitch_range": CutPoints("log of the ratio of the two pitch ranges", 0.65, 1.1, certain=2.0),
+    # Timing. Professional dubs often miss their source's length by a fifth, so a fault of length
+    # must pass both the ratio and the seconds.
+    "length_ratio": CutPoints("the longer line over the shorter", 1.22, 1.36, certain=1.6),
+    "length_gap": CutPoints("seconds between the two lengths", 0.3, 0.5),
+    "pace": CutPoints("ratio by which the dub is hurried or drawn out", 1.2, 1.28, certain=1.6),
+    "added_pause": CutPoints("seconds of pause beyond the reference's", 0.6, 1.1, certain=1.2),
+    "broken_phrase": CutPoints("seconds of pause inside a phrase", 0.4, 0.55, certain=1.2),
+    "missing_pause": CutPoints("seconds of the reference's pause lost", 0.4, 1.2, certain=1.2),
+    "start": CutPoints("seconds early or late", 0.25, 0.5, certain=0.6),
+    # Pronunciation.
+    "accent": CutPoints(
+        "mean of the accent head and the doubt about the language, from 0 to 1",
+        0.5,
+        0.75,
+        certain=1.2,
+        min_speech_s=1.2,
+    ),
+    "unclear": CutPoints(
+        "the transcript's nats per letter",
+        *whisper.UNCLEAR_NLL,
+        certain=whisper.WORST_NLL,
+        min_letters=15,
+    ),
+    "mispronounced_word": CutPoints(
+        "nats that one word of the script costs",
+        minor=whisper.MISPRONOUNCED_NATS,
+        certain=30,
+        min_letters=4,
+    ),
+    # Artifacts. Each detector gives its own confidence.
+    "defect": CutPoints("strength beyond the reference's, from 0 to 3", NOTICEABLE, PLAIN),
+}
