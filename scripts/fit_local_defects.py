@@ -16,11 +16,11 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 
 from dubjudge.audio.clip import Clip
 from dubjudge.core.spans import Span
-from dubjudge.evidence import artifacts
-from dubjudge.evidence.artifacts.click import click_suspects
-from dubjudge.evidence.artifacts.clipping import clipping_suspects
-from dubjudge.evidence.artifacts.cut_off import end_suspects, start_suspects
-from dubjudge.evidence.artifacts.dropout import dropout_suspects
+from dubjudge.evidence.artifacts import local
+from dubjudge.evidence.artifacts.local.click import click_suspects
+from dubjudge.evidence.artifacts.local.clipping import clipping_suspects
+from dubjudge.evidence.artifacts.local.cut_off import end_suspects, start_suspects
+from dubjudge.evidence.artifacts.local.dropout import dropout_suspects
 from dubjudge.evidence.sound import prepare_sound
 from dubjudge.faults.local import RECIPES
 from dubjudge.faults.local_trials import DECOYS, is_cropped, make_trial, read_takes
@@ -192,7 +192,7 @@ def write_model(model: str, trials: list[Trial]) -> np.ndarray:
     flawed = {trials[i].take for i in np.flatnonzero((recipes == "clean") & (scores > plain + 0.5))}
     trees = fit([trial for trial in trials if trial.take not in flawed])
     stored = {"noticeable": noticeable, "plain": plain, **export(trees)}
-    path = Path(artifacts.__file__).with_name(f"{model}.json")
+    path = Path(local.__file__).with_name(f"{model}.json")
     path.write_text(json.dumps(stored, separators=(",", ":")) + "\n", encoding="utf-8")
     called = {name: np.mean(scores[recipes == name] >= plain) for name in np.unique(recipes)}
     shares = ", ".join(f"{name} {share:.3f}" for name, share in called.items() if share)

@@ -18,8 +18,7 @@ import torch
 from torch import nn
 
 from dubjudge.audio.resample import resample
-from dubjudge.evidence.artifacts._texture import RATE_HZ, loud_level_db
-from dubjudge.evidence.artifacts._texture_network import DILATIONS, WEIGHTS_PATH
+from dubjudge.evidence.artifacts.texture import DILATIONS, RATE_HZ, WEIGHTS_PATH, loud_level_db
 from scripts.sustained_examples import Source, make_example, make_ring_example
 
 SEED = 0

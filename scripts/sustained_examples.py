@@ -7,9 +7,14 @@ from scipy import fft, ndimage, signal
 
 from dubjudge.audio.frames import level_db
 from dubjudge.core.spans import Span
-from dubjudge.evidence.artifacts._texture import RATE_HZ, loud_level_db, texture
-from dubjudge.evidence.artifacts._texture_network import STEP_S, network_inputs
-from dubjudge.evidence.artifacts.noise import strength_at_snr
+from dubjudge.evidence.artifacts.sustained.noise import strength_at_snr
+from dubjudge.evidence.artifacts.texture import (
+    RATE_HZ,
+    STEP_S,
+    loud_level_db,
+    network_inputs,
+    texture,
+)
 from dubjudge.faults.recipe import CleanTake, UnsuitableTakeError
 from dubjudge.faults.sustained import RECIPES
 from dubjudge.faults.sustained_synthetic import through_codec

@@ -4,7 +4,7 @@ from decimal import Decimal
 import pytest
 
 from dubjudge.evidence.text.numbers import conflicting_numbers, numbers_in
-from dubjudge.evidence.text.numerals import spell
+from dubjudge.evidence.text.spoken_forms import spell
 
 
 @pytest.mark.parametrize(

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from dubjudge.evidence.pace import count_syllables
 from dubjudge.evidence.text.matching import match_words
 from dubjudge.evidence.text.numbers import conflicting_numbers
-from dubjudge.evidence.text.syllables import count_syllables
 from dubjudge.evidence.text.words import split_words, strip_directions
 
 WHISPER_LANGUAGES = """en zh de es ru ko fr ja pt tr pl ca nl ar sv it id hi fi vi he uk el ms cs ro

@@ -6,8 +6,7 @@ import numpy as np
 
 from dubjudge.audio.frames import level_db, mask_of, mel_power
 from dubjudge.core.spans import Decibels
-from dubjudge.evidence.artifacts._spectrum import BIN_HZ, power_spectrogram
-from dubjudge.evidence.sound import MODEL_RATE_HZ, Sound
+from dubjudge.evidence.sound import BIN_HZ, MODEL_RATE_HZ, Sound
 from dubjudge.models import pitch
 
 # Mel bands of 40 that cover the formants, from 300 Hz to 4.5 kHz.
@@ -61,7 +60,7 @@ def _glide_semitones_per_s(sound: Sound) -> float | None:
 
 
 def _edge_fall_db(sound: Sound) -> Decibels:
-    levels = 10 * np.log10(np.percentile(power_spectrogram(sound), 99, axis=0) + 1e-16)
+    levels = 10 * np.log10(np.percentile(sound.spectrogram, 99, axis=0) + 1e-16)
     beyond = np.maximum.accumulate(levels[::-1])[::-1]
     tops = np.arange(*(round(edge_hz / BIN_HZ) for edge_hz in EDGES_HZ))
     feet = np.round(tops * EDGE_WIDTH).astype(int)

@@ -14,12 +14,11 @@ from dubjudge.evidence.artifacts.defect import Defect
 from dubjudge.evidence.cache import EvidenceCache
 from dubjudge.evidence.clarity import Clarity, measure_clarity
 from dubjudge.evidence.fingerprint import Fingerprint, take_fingerprint
-from dubjudge.evidence.listener import Listener
-from dubjudge.evidence.prosody import Prosody, measure_prosody
 from dubjudge.evidence.reading import Reading
 from dubjudge.evidence.sound import Sound, cut_16k, prepare_sound
+from dubjudge.evidence.transcriber import Transcriber
 from dubjudge.evidence.vocalization import find_vocalizations
-from dubjudge.evidence.voiceprint import take_voiceprint
+from dubjudge.evidence.voice import Prosody, measure_prosody, take_voiceprint
 from dubjudge.models import meaning, quality
 from dubjudge.models.recogniser import RecogniserSettings
 
@@ -54,10 +53,10 @@ class ClipEvidence:
     """Apart from `activity`, every step needs the clip to hold speech."""
 
     def __init__(
-        self, clip: Clip, cache: EvidenceCache, hearing: RecogniserSettings | None = None
+        self, clip: Clip, cache: EvidenceCache, recogniser: RecogniserSettings | None = None
     ) -> None:
         self.clip = clip
-        self.hearing = hearing or RecogniserSettings()
+        self.recogniser = recogniser or RecogniserSettings()
         # It speeds up a transcript, and changes no result.
         self.likely_script = ""
         self._cache = cache
@@ -81,25 +80,25 @@ class ClipEvidence:
 
     @property
     def languages(self) -> dict[str, float]:
-        return self._heard(dict[str, float], lambda: self._listener.languages(), "languages")
+        return self._heard(dict[str, float], lambda: self._transcriber.languages(), "languages")
 
     @property
     def encoder_state(self) -> tuple[float, ...]:
-        return self._vector(lambda: self._heads_listener.mean_state(), "state")
+        return self._vector(lambda: self._heads_transcriber.mean_state(), "state")
 
     @property
     def early_statistics(self) -> tuple[float, ...]:
-        return self._vector(lambda: self._heads_listener.early_statistics(), "early")
+        return self._vector(lambda: self._heads_transcriber.early_statistics(), "early")
 
     def transcript(self, language: str) -> Reading:
         def measure() -> Reading:
-            return self._listener.transcribe(language, self.likely_script)
+            return self._transcriber.transcribe(language, self.likely_script)
 
         return self._heard(Reading, measure, "heard", language)
 
     def script_fit(self, script: str, language: str) -> Reading:
         def measure() -> Reading:
-            return self._listener.fit_script(script, language, lambda: self.transcript(language))
+            return self._transcriber.fit_script(script, language, lambda: self.transcript(language))
 
         return self._heard(Reading, measure, "script", script, language)
 
@@ -145,7 +144,7 @@ class ClipEvidence:
 
     def vocalizations(self, language: str) -> tuple[Defect, ...]:
         def measure() -> tuple[Defect, ...]:
-            transcript, network = self.transcript(language), self.hearing.words_network
+            transcript, network = self.transcript(language), self.recogniser.words_network
             return tuple(find_vocalizations(self._sound, transcript, network))
 
         return self._heard(tuple[Defect, ...], measure, "vocalizations", language)
@@ -155,22 +154,26 @@ class ClipEvidence:
         return prepare_sound(self.clip)
 
     @cached_property
-    def _listener(self) -> Listener:
-        return Listener(self._sound, self.hearing.words_network)
+    def _transcriber(self) -> Transcriber:
+        return Transcriber(self._sound, self.recogniser.words_network)
 
     @cached_property
-    def _heads_listener(self) -> Listener:
-        is_same = self.hearing.heads_version == self.hearing.words_version
-        return self._listener if is_same else Listener(self._sound, self.hearing.heads_network)
+    def _heads_transcriber(self) -> Transcriber:
+        is_same = self.recogniser.heads_version == self.recogniser.words_version
+        return (
+            self._transcriber
+            if is_same
+            else Transcriber(self._sound, self.recogniser.heads_network)
+        )
 
     def _heard(self, kind: Any, measure: Callable[[], Value], *key: object) -> Value:
-        return self._step(kind, measure, *key, self.hearing.words_version)
+        return self._step(kind, measure, *key, self.recogniser.words_version)
 
     def _vector(self, measure: Callable[[], Any], *key: object) -> tuple[float, ...]:
         def rounded() -> tuple[float, ...]:
             return tuple(measure().astype(np.float64).round(4).tolist())
 
-        return self._step(tuple[float, ...], rounded, *key, self.hearing.heads_version)
+        return self._step(tuple[float, ...], rounded, *key, self.recogniser.heads_version)
 
     def _step(self, kind: Any, measure: Callable[[], Value], *key: object) -> Value:
         if key not in self._measured:

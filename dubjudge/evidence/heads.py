@@ -50,7 +50,7 @@ def estimate_feeling(evidence: ClipEvidence) -> Feeling:
 
 def estimate_foreignness(evidence: ClipEvidence) -> float | None:
     """From about 0 for native sounds to about 1 for a heavy accent; None if it is not measured."""
-    if not evidence.hearing.hears_accent:
+    if not evidence.recogniser.hears_accent:
         return None
     return float(_apply("foreignness", evidence.encoder_state)[0])
 

@@ -1,8 +1,10 @@
 """A clip made ready for measuring, so that its gain and padding change nothing."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from dubjudge.audio.clip import Clip, Samples
 from dubjudge.audio.frames import level_db
@@ -19,6 +21,11 @@ PADDING_UNDER_DB = 55.0
 INAUDIBLE_DBFS = -70.0
 # A steady offset over this share of the signal's spread would be measured as sound.
 MAX_OFFSET_SHARE = 0.1
+# Of the coarse spectrogram.
+FRAME_S = 0.02
+BIN_HZ = 1 / FRAME_S
+HIGHEST_HZ = 20_000
+FRAMES_AT_ONCE = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +42,24 @@ class Sound:
     @property
     def duration_s(self) -> Seconds:
         return len(self.samples) / self.rate_hz
+
+    @cached_property
+    def spectrogram(self) -> NDArray[np.float32]:
+        """Power by frame and by bin, at the file's own rate. A frame sums to its mean square."""
+        from scipy import fft
+
+        size = round(FRAME_S * self.rate_hz)
+        samples = np.pad(self.samples, (0, max(0, size - len(self.samples))))
+        frames = np.lib.stride_tricks.sliding_window_view(samples, size)
+        starts = np.arange(0, len(frames), FRAME_S * self.rate_hz).astype(np.int64)
+        # Side lobes this low keep the bass from leaking into an empty top.
+        window = np.kaiser(size, 10).astype(np.float32)
+        window *= np.sqrt(2 / size / np.sum(window**2))
+        parts = [
+            np.abs(fft.rfft(frames[some] * window)[:, : round(HIGHEST_HZ / BIN_HZ)]) ** 2
+            for some in np.array_split(starts, len(starts) // FRAMES_AT_ONCE + 1)
+        ]
+        return np.concatenate(parts)
 
 
 def prepare_sound(clip: Clip) -> Sound:

@@ -8,9 +8,9 @@ import numpy as np
 from dubjudge.core.spans import Span, merge_spans, to_samples
 from dubjudge.evidence.activity import HOP_S, speech_band_level_db
 from dubjudge.evidence.artifacts.defect import GROSS, Defect
-from dubjudge.evidence.listener import Listener
 from dubjudge.evidence.reading import Reading, TimedWord
 from dubjudge.evidence.sound import MODEL_RATE_HZ, Sound
+from dubjudge.evidence.transcriber import Transcriber
 from dubjudge.models.whisper.network import WhisperNetwork
 
 # How Whisper writes a laugh when it does: "haha", "jajaja", "he he".
@@ -61,7 +61,7 @@ def _holds(burst: Span, word: TimedWord) -> bool:
 def _loss_nats(sound: Sound, transcript: Reading, span: Span, network: WhisperNetwork) -> float:
     muted = sound.samples_16k.copy()
     muted[to_samples(span.start_s, MODEL_RATE_HZ) : to_samples(span.end_s, MODEL_RATE_HZ)] = 0
-    listener = Listener(replace(sound, samples_16k=muted), network)
+    listener = Transcriber(replace(sound, samples_16k=muted), network)
     without = listener.fit_script(transcript.text, transcript.language, lambda: transcript)
     near = Span(span.start_s - 2, span.end_s + 2)
     return sum(

@@ -1,1 +1,1 @@
-"""One located detector per kind of technical defect."""
+"""Technical defects: the detectors, in `local` and `sustained`, and what they share."""

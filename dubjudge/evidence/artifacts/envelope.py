@@ -14,7 +14,6 @@ PER_MS = MODEL_RATE_HZ // 1000
 # Under this lies the rounding noise of a quiet 16-bit file, which depends on its gain.
 FLOOR_DBFS = -76.0
 # No fault can be told from speech in less sound than this.
-MIN_SOUND_S = 0.1
 PREDICTOR_ORDER = 16
 PREDICTOR_HOP = 256
 PREDICTOR_FRAMES_AT_ONCE = 2048

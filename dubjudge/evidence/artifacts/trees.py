@@ -61,7 +61,7 @@ class Trees:
 
 @cache
 def load_trees(name: str) -> Trees:
-    path = files("dubjudge.evidence.artifacts") / f"{name}.json"
+    path = files("dubjudge.evidence.artifacts.local") / f"{name}.json"
     stored = json.loads(path.read_text(encoding="utf-8"))
     arrays = (np.array(stored[key]) for key in ("roots", "feature", "value", "right"))
     roots, feature, value, right = arrays

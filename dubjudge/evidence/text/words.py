@@ -6,14 +6,20 @@ from dataclasses import dataclass, field
 import regex
 
 from dubjudge.evidence.text.folding import fold
-from dubjudge.evidence.text.numerals import NUMERAL_PATTERN, say_numeral, spell
 from dubjudge.evidence.text.readings import (
     chinese_readings,
     japanese_morphemes,
     japanese_reading,
     romanise_kana,
 )
-from dubjudge.evidence.text.symbols import SPOKEN_SYMBOLS, long_forms, symbol_name
+from dubjudge.evidence.text.spoken_forms import (
+    NUMERAL_PATTERN,
+    SPOKEN_SYMBOLS,
+    long_forms,
+    say_numeral,
+    spell,
+    symbol_name,
+)
 
 _KANA = r"\p{Hiragana}\p{Katakana}ーｰﾞﾟ\u3099\u309a"
 _UNSPACED = r"\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"

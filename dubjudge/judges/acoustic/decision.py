@@ -1,9 +1,21 @@
-"""The verdict as a pure function of two appraisals, so that swapping them mirrors it exactly."""
+"""Verdicts and assessments as pure functions of appraisals, so that a swap mirrors them exactly."""
 
 from dataclasses import dataclass
 
 from dubjudge.core.kinds import DIMENSIONS, Dimension
-from dubjudge.core.verdict import Candidate, DimensionVerdict, Overall, Probabilities, Winner
+from dubjudge.core.verdict import (
+    Assessment,
+    Candidate,
+    Candidates,
+    Dimensions,
+    DimensionVerdict,
+    Observations,
+    Overall,
+    Probabilities,
+    Verdict,
+    Winner,
+)
+from dubjudge.judges.acoustic.anchor import describe_reference
 from dubjudge.judges.acoustic.appraisal import Appraisal
 from dubjudge.judges.acoustic.calibration import (
     Calibration,
@@ -12,7 +24,9 @@ from dubjudge.judges.acoustic.calibration import (
     sigmoid,
 )
 from dubjudge.judges.acoustic.opinion import Opinion, joint_doubts
+from dubjudge.judges.acoustic.part import Part
 from dubjudge.judges.acoustic.wording import listing
+from dubjudge.judges.base import Line
 from dubjudge.judges.profiles import Profile
 
 STATUS_RANK = {"pass": 0, "review": 1, "fail": 2}
@@ -174,3 +188,39 @@ def _standing(name: str, candidate: Candidate) -> str:
     serious = [f.kind.replace("_", " ") for f in candidate.findings if f.severity != "minor"]
     reasons = listing(list(dict.fromkeys(serious)))
     return f"{name} {verb}: {reasons}." if reasons else f"{name} {verb}."
+
+
+def verdict_of(
+    line: Line,
+    reference: Part,
+    a: Appraisal,
+    b: Appraisal,
+    calibration: Calibration,
+    signature: str,
+) -> Verdict:
+    decided = {
+        name: decide_dimension(
+            name, a.opinions[name], b.opinions[name], calibration.dimensions[name]
+        )
+        for name in DIMENSIONS
+    }
+    return Verdict(
+        id=line.id,
+        anchor=describe_reference(reference),
+        dimensions=Dimensions(**{name: each.verdict for name, each in decided.items()}),
+        overall=decide_overall(decided, a, b, calibration, line.profile),
+        candidates=Candidates(a=a.candidate, b=b.candidate),
+        signature=signature,
+    )
+
+
+def assessment_of(line: Line, reference: Part, dub: Appraisal, signature: str) -> Assessment:
+    return Assessment(
+        id=line.id,
+        anchor=describe_reference(reference),
+        observations=Observations(
+            **{name: each.observation for name, each in dub.opinions.items()}
+        ),
+        signature=signature,
+        **dict(dub.candidate),
+    )

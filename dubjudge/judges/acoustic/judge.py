@@ -10,9 +10,9 @@ from dubjudge.core.verdict import Assessment, Verdict
 from dubjudge.evidence.cache import code_digest
 from dubjudge.judges.acoustic.appraisal import Appraisal, appraise
 from dubjudge.judges.acoustic.calibration import Calibration, load_calibration
+from dubjudge.judges.acoustic.decision import assessment_of, verdict_of
 from dubjudge.judges.acoustic.measurer import Measurer
 from dubjudge.judges.acoustic.part import Part
-from dubjudge.judges.acoustic.results import assessment_of, verdict_of
 from dubjudge.judges.base import Line, Take
 from dubjudge.models.recogniser import RecogniserSettings
 

@@ -33,7 +33,7 @@ NEAR_S = 0.3
 
 
 def find_word_faults(dub: Part, masked: float) -> list[Fault]:
-    copies = list(_copied_audio(dub))
+    copies = list(_found_by_detectors(dub))
     if dub.script is None or dub.match is None:
         return copies
     script, heard, match = dub.script, dub.heard, dub.match
@@ -56,8 +56,8 @@ def _near(one: Span, other: Span) -> bool:
     return one.start_s - NEAR_S <= other.end_s and other.start_s - NEAR_S <= one.end_s
 
 
-def _copied_audio(dub: Part) -> Iterator[Fault]:
-    """Whisper tends to skip a repeat, which the waveform shows plainly."""
+def _found_by_detectors(dub: Part) -> Iterator[Fault]:
+    """Such as a repeat, which Whisper tends to skip and the waveform shows plainly."""
     for defect in dub.evidence.defects:
         severity = CUT_POINTS["defect"].severity(defect.strength)
         if severity and KINDS[defect.kind].dimension == "content":

@@ -3,12 +3,16 @@
 import numpy as np
 
 from dubjudge.core.spans import Decibels, Span
-from dubjudge.evidence.artifacts._spectrum import BIN_HZ, FRAME_S, power_spectrogram
-from dubjudge.evidence.artifacts._stretches import MIN_STRENGTH, confidence_at, strong_stretches
-from dubjudge.evidence.artifacts._texture import Array
-from dubjudge.evidence.artifacts._texture_network import STEP_S, rate_texture
-from dubjudge.evidence.artifacts.defect import MAX_STRENGTH, Defect
-from dubjudge.evidence.sound import WORKING_LEVEL_DBFS, Sound
+from dubjudge.evidence.artifacts.defect import (
+    MAX_STRENGTH,
+    MIN_STRENGTH,
+    Array,
+    Defect,
+    confidence_at,
+    strong_stretches,
+)
+from dubjudge.evidence.artifacts.texture import STEP_S, rate_texture
+from dubjudge.evidence.sound import BIN_HZ, FRAME_S, WORKING_LEVEL_DBFS, Sound
 
 # Noise 22 dB under the speech is plain, with room to spare for a reference's own faint noise.
 SNRS_DB = (0.0, 22.0, 32.0, 42.0)
@@ -27,7 +31,7 @@ def strength_at_snr(snr_db: Decibels | Array) -> Array:
     return np.asarray(np.interp(snr_db, SNRS_DB, STRENGTHS))
 
 
-def find_noise(sound: Sound) -> list[Defect]:
+def detect(sound: Sound) -> list[Defect]:
     """The noise that is there throughout, and the bursts that rise above it."""
     from scipy import ndimage
 
@@ -52,7 +56,7 @@ def _hiss_strengths(sound: Sound) -> Array:
     """The strength of steady noise above 8 kHz, where the network does not listen."""
     from scipy import ndimage
 
-    power = power_spectrogram(sound)[:, round(HISS_FROM_HZ / BIN_HZ) :]
+    power = sound.spectrogram[:, round(HISS_FROM_HZ / BIN_HZ) :]
     width = round(HISS_BAND_HZ / BIN_HZ)
     count, held = power.shape[1] // width, round(MIN_HISS_S / FRAME_S)
     if count == 0 or len(power) < held:

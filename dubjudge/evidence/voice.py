@@ -1,4 +1,4 @@
-"""Pitch and spectral weight: the register of a voice, and the melody of a line."""
+"""Who a voice sounds like, its register and weight, and the melody of its line."""
 
 from dataclasses import dataclass
 
@@ -7,8 +7,9 @@ from numpy.typing import NDArray
 
 from dubjudge.audio.frames import level_db, mask_of, mel_power
 from dubjudge.core.spans import Decibels, Hertz, Seconds
-from dubjudge.evidence.sound import MODEL_RATE_HZ, Sound
+from dubjudge.evidence.sound import MODEL_RATE_HZ, Sound, cut_16k
 from dubjudge.models import pitch
+from dubjudge.models.voice import embed_voice
 
 MIN_VOICED_S = 0.15
 ENDING_S = 0.4
@@ -79,3 +80,18 @@ def _accent_s(levels: NDArray[np.float64], semitones: NDArray[np.float64]) -> Se
     prominence = np.maximum(levels, levels.max() - 20) + height
     smooth = ndimage.uniform_filter1d(prominence, round(ACCENT_S / pitch.HOP_S))
     return float((smooth.argmax() + 0.5) * pitch.HOP_S)
+
+
+TELEPHONE_BAND_HZ = (350, 3000)
+
+
+def take_voiceprint(sound: Sound, *, is_narrow: bool) -> tuple[float, ...]:
+    """A unit vector. The encoder takes a narrow band for another speaker, so a narrowband take is
+    compared with others in that band."""
+    speech = np.concatenate([cut_16k(sound, span) for span in sound.speech])
+    if is_narrow:
+        from scipy import signal
+
+        band = signal.butter(6, TELEPHONE_BAND_HZ, "bandpass", fs=MODEL_RATE_HZ, output="sos")
+        speech = signal.sosfilt(band, speech).astype(np.float32)
+    return tuple(embed_voice(speech).tolist())

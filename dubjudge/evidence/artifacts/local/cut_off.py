@@ -10,7 +10,7 @@ import numpy as np
 
 from dubjudge.core.spans import Span
 from dubjudge.evidence.artifacts.defect import GROSS, NOTICEABLE, PLAIN, Defect
-from dubjudge.evidence.artifacts.envelope import MIN_SOUND_S, PER_MS, Levels, band
+from dubjudge.evidence.artifacts.envelope import PER_MS, Levels, band
 from dubjudge.evidence.artifacts.trees import FAINT, Floats, Suspects, confidence, load_trees
 from dubjudge.evidence.sound import MODEL_RATE_HZ, WORKING_LEVEL_DBFS, Sound
 
@@ -24,10 +24,8 @@ SPAN_S = 0.05
 LEAD_IN_LOG_ODDS = 3.5
 
 
-def find_cut_offs(sound: Sound) -> list[Defect]:
+def detect(sound: Sound) -> list[Defect]:
     """At most one defect for the start and one for the end."""
-    if sound.duration_s < MIN_SOUND_S:
-        return []
     cuts = []
     for name, verb, suspects in (
         ("cut_off_start", "starts", start_suspects(sound)),

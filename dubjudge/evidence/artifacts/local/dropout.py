@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from dubjudge.core.spans import Span
 from dubjudge.evidence.artifacts.defect import GROSS, PLAIN, Defect
-from dubjudge.evidence.artifacts.envelope import MIN_SOUND_S, Levels, band
+from dubjudge.evidence.artifacts.envelope import Levels, band
 from dubjudge.evidence.artifacts.trees import FAINT, Floats, Suspects, confidence, load_trees
 from dubjudge.evidence.sound import Sound
 
@@ -20,10 +20,8 @@ MIN_LEVEL_BEFORE_DBFS = -48.0
 OUTSIDE_MS = (0, 3, 8, 18, 40, 90)
 
 
-def find_dropouts(sound: Sound) -> list[Defect]:
+def detect(sound: Sound) -> list[Defect]:
     """One defect for each gap, in order of time."""
-    if sound.duration_s < MIN_SOUND_S:
-        return []
     trees, suspects = load_trees("dropout"), dropout_suspects(sound)
     dropouts: list[Defect] = []
     for span, row, odds in zip(

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from dubjudge.core.spans import Span, to_samples
 from dubjudge.evidence.artifacts.defect import GROSS, NOTICEABLE, PLAIN, Defect
-from dubjudge.evidence.artifacts.envelope import MIN_SOUND_S, around, band, peaks_db, unpredicted
+from dubjudge.evidence.artifacts.envelope import around, band, peaks_db, unpredicted
 from dubjudge.evidence.artifacts.trees import FAINT, Floats, Suspects, confidence, load_trees
 from dubjudge.evidence.sound import WORKING_LEVEL_DBFS, Sound
 
@@ -18,10 +18,8 @@ SAME_CLICK_S = 0.03
 TREBLE_FROM_HZ = 8000
 
 
-def find_clicks(sound: Sound) -> list[Defect]:
+def detect(sound: Sound) -> list[Defect]:
     """One defect for each click, in order of time."""
-    if sound.duration_s < MIN_SOUND_S:
-        return []
     trees, suspects = load_trees("click"), click_suspects(sound)
     clicks = _treble_clicks(sound)
     for span, row, odds in zip(

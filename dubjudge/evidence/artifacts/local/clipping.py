@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from dubjudge.audio.clip import Samples
 from dubjudge.core.spans import Span, to_samples
 from dubjudge.evidence.artifacts.defect import GROSS, MAX_STRENGTH, NOTICEABLE, PLAIN, Defect
-from dubjudge.evidence.artifacts.envelope import MIN_SOUND_S, in_rows
+from dubjudge.evidence.artifacts.envelope import in_rows
 from dubjudge.evidence.artifacts.trees import FAINT, Floats, Suspects, confidence, load_trees
 from dubjudge.evidence.sound import Sound
 
@@ -27,10 +27,8 @@ SINE_FLATNESS = 0.47
 SLOPE_S = 1 / 8000
 
 
-def find_clipping(sound: Sound) -> list[Defect]:
+def detect(sound: Sound) -> list[Defect]:
     """One defect for each clipped stretch, in order of time."""
-    if sound.duration_s < MIN_SOUND_S:
-        return []
     trees, suspects = load_trees("clipping"), clipping_suspects(sound)
     odds = trees.log_odds(suspects.features)
     defects = []

@@ -1,18 +1,11 @@
-"""Defects that last: hum, noise, reverb, lost bandwidth and vocoder or codec damage."""
+"""Defects that last, such as hum. Each file here is a detector, with a function `detect`."""
 
 from dataclasses import replace
 
 from dubjudge.core.kinds import KINDS
-from dubjudge.evidence.artifacts._stretches import MIN_STRENGTH, confidence_at
-from dubjudge.evidence.artifacts.bandwidth import find_band_limit
-from dubjudge.evidence.artifacts.defect import Defect
-from dubjudge.evidence.artifacts.hum import find_hum
-from dubjudge.evidence.artifacts.noise import find_noise
-from dubjudge.evidence.artifacts.reverb import find_reverb
-from dubjudge.evidence.artifacts.synthetic import find_synthetic
+from dubjudge.evidence.artifacts.defect import MIN_STRENGTH, Defect, confidence_at, run_detectors
 from dubjudge.evidence.sound import Sound
 
-DETECTORS = (find_hum, find_noise, find_reverb, find_band_limit, find_synthetic)
 # A defect loses this share of the margin by which one that can pass for it is stronger.
 DISCOUNT = 0.5
 # A vocoder's fixed pitch is a set of steady tones, so damage beyond this comes straight off hum.
@@ -25,7 +18,8 @@ def find_sustained_defects(sound: Sound) -> list[Defect]:
     """Every lasting defect in order of time, with one kind for one fault."""
     if len(sound.samples) == 0:
         return []
-    found = [defect for detector in DETECTORS for defect in detector(sound)]
+    found = [defect for each in run_detectors(__name__, sound).values() for defect in each]
+    found.sort(key=lambda defect: list(KINDS).index(defect.kind))  # settles ties in time
     kept = [_discounted(defect, found, sound.duration_s) for defect in found]
     return sorted((each for each in kept if each.strength >= MIN_STRENGTH), key=lambda d: d.span)
 

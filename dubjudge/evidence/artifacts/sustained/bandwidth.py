@@ -7,12 +7,15 @@ is left to the network, which sees each sound of the line.
 import numpy as np
 
 from dubjudge.core.spans import Hertz, Span
-from dubjudge.evidence.artifacts._spectrum import BIN_HZ, power_spectrogram
-from dubjudge.evidence.artifacts._stretches import MIN_STRENGTH, confidence_at
-from dubjudge.evidence.artifacts._texture import Array
-from dubjudge.evidence.artifacts._texture_network import rate_texture
-from dubjudge.evidence.artifacts.defect import MAX_STRENGTH, Defect
-from dubjudge.evidence.sound import WORKING_LEVEL_DBFS, Sound
+from dubjudge.evidence.artifacts.defect import (
+    MAX_STRENGTH,
+    MIN_STRENGTH,
+    Array,
+    Defect,
+    confidence_at,
+)
+from dubjudge.evidence.artifacts.texture import rate_texture
+from dubjudge.evidence.sound import BIN_HZ, WORKING_LEVEL_DBFS, Sound
 
 EDGES_HZ = (1000, 3000, 4000, 5000, 6000, 7000, 8000, 11_000, 15_000)
 STRENGTHS = (MAX_STRENGTH, 2.35, 2.0, 1.4, 0.9, 0.66, 0.58, 0.25, 0.0)
@@ -34,11 +37,11 @@ AUDIBLE_RANGE_DB = 50.0
 BASS_RANGE_DB = 15.0
 
 
-def find_band_limit(sound: Sound) -> list[Defect]:
+def detect(sound: Sound) -> list[Defect]:
     """One defect for the whole take, if it is short of the full band."""
     from scipy import ndimage
 
-    power = ndimage.uniform_filter1d(power_spectrogram(sound), 5, axis=1)
+    power = ndimage.uniform_filter1d(sound.spectrogram, 5, axis=1)
     quiet, loud, loudest = (
         10 * np.log10(np.maximum(np.percentile(power, (20, 90, 99), axis=0), 1e-16))
         - WORKING_LEVEL_DBFS

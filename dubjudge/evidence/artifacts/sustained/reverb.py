@@ -4,10 +4,15 @@ import numpy as np
 
 from dubjudge.audio.frames import level_db
 from dubjudge.core.spans import Decibels, Seconds, Span
-from dubjudge.evidence.artifacts._stretches import confidence_at, strong_stretches
-from dubjudge.evidence.artifacts._texture import RATE_HZ, Array
-from dubjudge.evidence.artifacts._texture_network import STEP_S, rate_texture
-from dubjudge.evidence.artifacts.defect import MAX_STRENGTH, PLAIN, Defect
+from dubjudge.evidence.artifacts.defect import (
+    MAX_STRENGTH,
+    PLAIN,
+    Array,
+    Defect,
+    confidence_at,
+    strong_stretches,
+)
+from dubjudge.evidence.artifacts.texture import RATE_HZ, STEP_S, rate_texture
 from dubjudge.evidence.sound import Sound, cut_16k
 
 # A mild room counts for a little less than its rating, so that it alone is never plain.
@@ -23,7 +28,7 @@ ECHO_PARTS = 5
 FADE_S = 0.1
 
 
-def find_reverb(sound: Sound) -> list[Defect]:
+def detect(sound: Sound) -> list[Defect]:
     """Stretches that were recorded in a room, or that have an echo."""
     rated = np.interp(rate_texture(sound).reverb, ROOM_RATINGS, ROOM_STRENGTHS)
     delay_s, gain = _echo(sound.samples_16k[: round(ECHO_SEARCH_S * RATE_HZ)])

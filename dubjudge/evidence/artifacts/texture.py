@@ -1,19 +1,21 @@
-"""Frame by frame, the texture of 16 kHz speech: band levels, fine structure and phase.
+"""The texture of 16 kHz speech, and a small network that rates it on the defects' common scale.
 
 Noise fills the valleys between harmonics, a room holds the fine structure from frame to frame,
 and vocoders lose (or exaggerate) the sharp pulse that starts each pitch period.
+`scripts/fit_sustained_defects.py` fits the network, on faults put into clean speech.
 """
 
+from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from pathlib import Path
+from weakref import WeakKeyDictionary
 
 import numpy as np
-from numpy.typing import NDArray
 
 from dubjudge.audio.clip import Samples
 from dubjudge.audio.frames import level_db
-
-Array = NDArray[Any]
+from dubjudge.evidence.artifacts.defect import MAX_STRENGTH, Array
+from dubjudge.evidence.sound import Sound
 
 RATE_HZ = 16_000
 HOP = 160
@@ -130,3 +132,79 @@ def _periodicity(long_power: Array) -> list[Array]:
     log_period = np.log(cepstrum.argmax(axis=1) + shortest)
     moves = [np.minimum(np.abs(log_period - _earlier(log_period, lag)), 0.1) for lag in (1, 5)]
     return [cepstrum.max(axis=1), *moves]
+
+
+WEIGHTS_PATH = Path(__file__).with_name("texture_weights.npz")
+STEP_S = 2 * HOP / RATE_HZ
+DILATIONS = (1, 2, 4, 8, 16)
+PERCENTILES = (3, 20, 50, 97)
+# A long take is rated in pieces no longer than this, which bounds memory and places its faults.
+PIECE_S = 12.0
+# A sound shorter than this is too little to rate, and gets zeros.
+MIN_RATED_S = 0.3
+
+
+@dataclass(frozen=True)
+class Ratings:
+    """Strengths for each `STEP_S`. Only `noise` varies within a piece."""
+
+    noise: Array
+    reverb: Array
+    synthetic: Array
+    dull: Array  # beyond what a 16 kHz sample rate costs
+    thin: Array
+
+
+_rated: WeakKeyDictionary[Sound, Ratings] = WeakKeyDictionary()
+
+
+def rate_texture(sound: Sound) -> Ratings:
+    """The ratings, computed once for all the detectors that read them."""
+    if sound not in _rated:
+        samples = sound.samples_16k
+        if sound.duration_s < MIN_RATED_S:
+            table = np.zeros((1, 5))
+        else:
+            count = int(np.ceil(sound.duration_s / PIECE_S))
+            size = int(np.ceil(len(samples) / count / (2 * HOP))) * 2 * HOP
+            pieces = (samples[start : start + size] for start in range(0, len(samples), size))
+            table = np.concatenate([_rate_piece(piece) for piece in pieces])
+        _rated[sound] = Ratings(*np.clip(table, 0, MAX_STRENGTH).T)
+    return _rated[sound]
+
+
+def network_inputs(frames: Array) -> tuple[Array, Array]:
+    """Frames joined in pairs, and the spread of each band's level over all of them."""
+    even = np.pad(frames, ((0, len(frames) % 2), (0, 0)), mode="edge")
+    spread = np.percentile(frames[:, :LEVEL_BANDS], PERCENTILES, axis=0).ravel()
+    return even.reshape(len(even) // 2, -1), spread.astype(np.float32)
+
+
+@cache
+def _weights() -> dict[str, Array]:
+    with np.load(WEIGHTS_PATH) as file:
+        return {name: file[name].astype(np.float32) for name in file.files}
+
+
+def _layer(name: str, values: Array) -> Array:
+    return values @ _weights()[f"{name}.weight"].T + _weights()[f"{name}.bias"]
+
+
+def _rate_piece(samples: Array) -> Array:
+    # The working level is -20 dBFS, so a piece this faint is a pause between lines.
+    if np.abs(samples).max() < 1e-3:
+        return np.zeros((-(-len(samples) // (2 * HOP)), 5))
+    weights = _weights()
+    steps, spread = network_inputs(texture(samples))
+    steps = (steps - weights["step_mean"]) / weights["step_scale"]
+    spread = (spread - weights["spread_mean"]) / weights["spread_scale"]
+    hidden = np.maximum(_layer("entry", steps), 0)
+    for index, dilation in enumerate(DILATIONS):
+        padded = np.pad(hidden, ((dilation, dilation), (0, 0)))
+        around = np.hstack([padded[: len(hidden)], hidden, padded[2 * dilation :]])
+        hidden = hidden + np.maximum(_layer(f"blocks.{index}", around), 0)
+    pooled = np.concatenate([hidden.mean(axis=0), np.sqrt(hidden.var(axis=0) + 1e-3), spread])
+    summary = np.maximum(_layer("summary", pooled), 0)
+    local = np.maximum(_layer("local", hidden) + _layer("context", summary), 0)
+    whole = np.tile(_layer("whole", summary), (len(hidden), 1))
+    return np.hstack([_layer("noise", local), whole])

@@ -3,9 +3,14 @@
 import numpy as np
 
 from dubjudge.core.spans import Decibels, Span
-from dubjudge.evidence.artifacts._stretches import MIN_STRENGTH, confidence_at, strong_stretches
-from dubjudge.evidence.artifacts._texture_network import STEP_S, rate_texture
-from dubjudge.evidence.artifacts.defect import MAX_STRENGTH, Defect
+from dubjudge.evidence.artifacts.defect import (
+    MAX_STRENGTH,
+    MIN_STRENGTH,
+    Defect,
+    confidence_at,
+    strong_stretches,
+)
+from dubjudge.evidence.artifacts.texture import STEP_S, rate_texture
 from dubjudge.evidence.sound import WORKING_LEVEL_DBFS, Sound
 
 # How far the rounding error lies under the speech, and the strength that goes with it.
@@ -14,7 +19,7 @@ ROUNDING_STRENGTHS = (MAX_STRENGTH, 1.8, 0.5, 0.0)
 MOST_SAMPLES_COUNTED = 200_000
 
 
-def find_synthetic(sound: Sound) -> list[Defect]:
+def detect(sound: Sound) -> list[Defect]:
     """Stretches whose fine structure is that of resynthesised, starved or bit-crushed speech."""
     rated = rate_texture(sound).synthetic
     under_db = _rounding_under_db(sound)

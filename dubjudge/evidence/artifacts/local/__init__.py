@@ -1,14 +1,12 @@
-"""All the defects that have a place in time, each reported once."""
+"""Defects that have a place in time. Each file here is a detector, with a function `detect`."""
+
+from itertools import chain
 
 from dubjudge.core.spans import Seconds
-from dubjudge.evidence.artifacts.click import find_clicks
-from dubjudge.evidence.artifacts.clipping import find_clipping
-from dubjudge.evidence.artifacts.cut_off import find_cut_offs
-from dubjudge.evidence.artifacts.defect import PLAIN, Defect
-from dubjudge.evidence.artifacts.dropout import find_dropouts
-from dubjudge.evidence.artifacts.repetition import find_repetitions
+from dubjudge.evidence.artifacts.defect import PLAIN, Defect, run_detectors
 from dubjudge.evidence.sound import Sound
 
+MIN_SOUND_S = 0.1
 EDGE_S = 0.015
 COPY_GAP_S = 0.06
 POP_RING_S = 0.04
@@ -16,13 +14,16 @@ WORD_TAIL_S = 0.3
 
 
 def find_local_defects(sound: Sound) -> list[Defect]:
-    """Clicks, dropouts, clipping, repeats and cut-offs, without those that another explains."""
-    repeats, clicks = find_repetitions(sound), find_clicks(sound)
+    """Every such defect in order of time, without those that another explains."""
+    if sound.duration_s < MIN_SOUND_S:
+        return []
+    found = run_detectors(__name__, sound)
+    repeats, clicks = found.pop("repetition"), found.pop("click")
     # The silence between copies is part of the repeat.
-    dropouts = [d for d in find_dropouts(sound) if not _near(d, repeats, COPY_GAP_S)]
-    cuts = [d for d in find_cut_offs(sound) if not _near(d, dropouts, 0.0)]
+    dropouts = [d for d in found.pop("dropout") if not _near(d, repeats, COPY_GAP_S)]
+    cuts = [d for d in found.pop("cut_off") if not _near(d, dropouts, 0.0)]
     # Copies all peak at one height, as clipped audio does.
-    clipping = [d for d in find_clipping(sound) if not _near(d, _surer(repeats, d), 0.0)]
+    clipping = [d for d in found.pop("clipping") if not _near(d, _surer(repeats, d), 0.0)]
     # Clipping lowers the vowels, so the dying end of a word seems loud beside them.
     cuts = [d for d in cuts if not _near(d, _surer(clipping, d), WORD_TAIL_S)]
     # A pop in a pause starts and stops as abruptly as a loss does.
@@ -30,7 +31,7 @@ def find_local_defects(sound: Sound) -> list[Defect]:
     causes = repeats + losses + clipping
     # Every join has a hard edge, which is no click.
     clicks = [click for click in clicks if not _near(click, causes, EDGE_S)]
-    return sorted(causes + clicks, key=lambda defect: defect.span)
+    return sorted(chain(causes, clicks, *found.values()), key=lambda defect: defect.span)
 
 
 def _near(defect: Defect, causes: list[Defect], slack_s: Seconds) -> bool:
