@@ -1,13 +1,24 @@
-"""What a run keeps of a line so that a person can listen to it."""
+"""Where a clip holds speech and words, and what a run keeps of a line for listening to it."""
+
+from dataclasses import dataclass
 
 from pydantic import Field
 
 from dubjudge.core.record import Record
+from dubjudge.core.spans import Seconds, Span
 from dubjudge.core.verdict import Anchor, Observations, Scores
 
 
+@dataclass(frozen=True)
+class SpeechTimeline:
+    """One clip's length and speech, in seconds into its file."""
+
+    duration_s: Seconds
+    speech: tuple[Span, ...]
+
+
 class PlacedWord(Record):
-    """In seconds into its excerpt."""
+    """A word and its times, in seconds into its excerpt."""
 
     text: str
     start_s: float
@@ -25,8 +36,11 @@ class Excerpt(Record):
     speech_level_dbfs: float | None = Field(default=None, description="Null if it has no speech.")
 
 
-class Hearing(Record):
-    """One line of one dub, or one finding that belongs to no line. Both clips start together."""
+class Playback(Record):
+    """The clips of one line of one dub, and what the judge said of them.
+
+    A finding that belongs to no line has one too. Both clips start at the same moment.
+    """
 
     reference: Excerpt | None
     dub: Excerpt | None

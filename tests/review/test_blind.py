@@ -4,8 +4,8 @@ import pytest
 
 from dubjudge.core.errors import InputError
 from dubjudge.review import blind
+from dubjudge.store.reviews import DubPair
 from dubjudge.store.run import Run
-from dubjudge.store.votes import Pair
 from tests.store import builders
 
 
@@ -15,7 +15,7 @@ def publish(folder, lines=8, dubs=("one.wav", "two.wav"), **options):
 
 
 def side_of(run, pair, dub):
-    return "A" if pair.a.digest == run.hearing(dub, pair.line_id).dub.digest else "B"
+    return "A" if pair.a.digest == run.playback(dub, pair.line_id).dub.digest else "B"
 
 
 def vote_through(run, listener, dub=1):
@@ -55,7 +55,7 @@ def test_a_pair_is_the_same_on_reopening_and_gives_nothing_away(run):
 
 def test_the_unsure_come_first_and_the_random_share_does_not_depend_on_the_judge():
     def pairs(p_a):
-        return [Pair(str(n), 0, 1, p_a(n), ("r", "a", "b")) for n in range(2000)]
+        return [DubPair(str(n), 0, 1, p_a(n), ("r", "a", "b")) for n in range(2000)]
 
     def drawn(queue):
         return [turn.pair.line_id for turn in queue if turn.sampled == "random"]
@@ -73,11 +73,11 @@ def test_a_skip_is_one_listeners_and_lasts_until_the_audio_changes(run):
     blind.skip_pair(run, "one", pair.token)
     assert blind.next_pair(run, "two").line_id == pair.line_id
     assert len(vote_through(run, "one")) == 7
-    assert blind.progress(run, "one") == blind.Progress(voted=7, skipped=1, total=8)
+    assert blind.progress(run, "one") == blind.ListenerProgress(voted=7, skipped=1, total=8)
     assert blind.tallies(run, pair.line_id) == []
 
     publish(run.folder, retaken={pair.line_id})
-    assert blind.progress(run, "one") == blind.Progress(voted=7, skipped=0, total=8)
+    assert blind.progress(run, "one") == blind.ListenerProgress(voted=7, skipped=0, total=8)
     assert blind.next_pair(run, "one").line_id == pair.line_id
     with pytest.raises(InputError, match="audio has changed"):
         blind.record_vote(run, "one", pair.token, {"overall": "A"})
@@ -91,7 +91,7 @@ def test_a_later_vote_replaces_hers_and_a_split_has_no_winner(run):
     blind.record_vote(run, "two", theirs.token, {"speaker": side_of(run, theirs, 0)})
     (tally,) = blind.tallies(run, mine.line_id)
     assert (tally.winner, tally.summary, tally.judge) == (None, "split: A 1, tie 1", "unknown")
-    assert blind.progress(run, "one") == blind.Progress(voted=1, skipped=0, total=8)
+    assert blind.progress(run, "one") == blind.ListenerProgress(voted=1, skipped=0, total=8)
 
 
 @pytest.mark.parametrize(
