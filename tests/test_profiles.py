@@ -119,6 +119,6 @@ def test_audio_given_as_a_profile_is_refused(tmp_path):
 
 
 def test_the_documented_profile_loads(tmp_path):
-    page = (ROOT / "docs" / "profiles.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs" / "reference" / "profiles.md").read_text(encoding="utf-8")
     text = re.search(r"```toml\n(.*?)```", page, re.DOTALL)[1]
     assert load_profile(write(tmp_path, text)).severity("click", "minor") == "major"

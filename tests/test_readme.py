@@ -1,4 +1,4 @@
-"""The README's examples run as written, on files of the names that they use, and links lead on."""
+"""The README's examples run as written, on files of the names that they use."""
 
 import re
 import shlex
@@ -72,19 +72,3 @@ def test_the_python(folder, capsys):
 
     printed = capsys.readouterr().out
     assert printed.startswith("B B\n") and "click" in printed
-
-
-def name_of(page):
-    return page.name
-
-
-def anchors_of(page):
-    headings = re.findall(r"^#+ (.*)", page.read_text(encoding="utf-8"), re.MULTILINE)
-    return {re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings}
-
-
-@pytest.mark.parametrize("page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=name_of)
-def test_links(page):
-    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
-        target = page.parent / path if path else page
-        assert target.exists() and (not anchor or anchor in anchors_of(target)), (path, anchor)

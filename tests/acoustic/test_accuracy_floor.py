@@ -1,4 +1,4 @@
-"""A small, fixed part of docs/accuracy.md. Each floor leaves room for one or two changed rows."""
+"""A fixed part of docs/research/accuracy.md. Each floor leaves room for one or two changed rows."""
 
 import json
 

@@ -22,7 +22,7 @@ from tests.training.runs import command, read_lines, train, weights_in, write_li
 
 
 def test_every_setting_ships_with_a_value_and_is_in_the_manual():
-    manual = (ROOT / "docs" / "training.md").read_text(encoding="utf-8")
+    manual = (ROOT / "docs" / "research" / "training.md").read_text(encoding="utf-8")
     for stage in STAGES:
         assert not [key for key, _ in load_settings(stage) if f"`{key}`" not in manual]
     scores = load_settings("sft", "scores")
