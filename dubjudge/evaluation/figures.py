@@ -1,4 +1,4 @@
-"""What a benchmark reports. docs/bench.md defines each measure."""
+"""What a benchmark reports. docs/research/bench.md defines each measure."""
 
 from typing import Literal
 

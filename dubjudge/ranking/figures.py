@@ -1,4 +1,4 @@
-"""What a ranking is made from, and what it reports. docs/rank.md defines each figure."""
+"""What a ranking is made from and reports. docs/reference/rank.md defines the figures."""
 
 from typing import Literal, NamedTuple
 

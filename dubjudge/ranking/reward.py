@@ -28,7 +28,7 @@ USABLE_BAND = (0.3, 1.0)
 def reward_of(
     status: Status, scores: Scores, findings: Sequence[Finding], profile: Profile
 ) -> float:
-    """From 0 to 1. docs/rank.md gives the bands."""
+    """From 0 to 1. docs/reference/rank.md gives the bands."""
     gates = {finding.severity for finding in findings if kind_of(finding.kind).is_gate}
     if "critical" in gates or all(score is None for _, score in scores):
         return 0.0
