@@ -71,6 +71,13 @@ class Kind:
     # Whether the omni judge's model may name it, given that its scope is "line".
     is_offered_to_model: bool = True
 
+    # Under a rubric, which has no reference.
+    # A rubric's prompt offers the artifacts and then, in this order, the other kinds that can be
+    # heard with no script.
+    order_in_rubrics: int | None = None
+    # The impairment of the recording that it counts towards, in the measured scores.
+    impairment: str | None = None
+
     @property
     def is_whole_track(self) -> bool:
         return self.scope == "track"
@@ -134,6 +141,7 @@ _TABLE = (
         changes_what_is_said=True,
         borne_out_by="too_long",
         side_effects=("timing", "artifacts"),
+        impairment="breaks",
     ),
     Kind(
         "wrong_number",
@@ -232,6 +240,7 @@ _TABLE = (
         goes_to="actor",
         usual_by="pace",
         side_effects=("emotion", "pronunciation", "artifacts"),
+        order_in_rubrics=2,
     ),
     Kind(
         "dragged",
@@ -240,6 +249,7 @@ _TABLE = (
         goes_to="actor",
         usual_by="pace",
         side_effects=("emotion", "artifacts"),
+        order_in_rubrics=3,
     ),
     Kind(
         "missing_pause",
@@ -256,6 +266,7 @@ _TABLE = (
         goes_to="editor",
         usual_by="pause",
         side_effects=("artifacts",),
+        order_in_rubrics=1,
     ),
     Kind(
         "accent",
@@ -281,6 +292,7 @@ _TABLE = (
         goes_to="actor",
         under_music="blurred",
         side_effects=("content", "speaker", "emotion", "timing", "artifacts"),
+        order_in_rubrics=4,
     ),
     Kind(
         "click",
@@ -289,6 +301,7 @@ _TABLE = (
         goes_to="editor",
         under_music="sometimes_mimicked",
         holds_under_overlap=True,
+        impairment="clicks",
     ),
     Kind(
         "dropout",
@@ -298,6 +311,7 @@ _TABLE = (
         breaks_speech=True,
         holds_under_overlap=True,
         side_effects=("content", "pronunciation"),
+        impairment="breaks",
     ),
     Kind(
         "clipping",
@@ -307,6 +321,7 @@ _TABLE = (
         treatment=Treatment("distortion", 6),
         holds_under_overlap=True,
         disguises_voice=True,
+        impairment="clipping",
     ),
     Kind(
         "hum",
@@ -319,6 +334,7 @@ _TABLE = (
         is_of_recording_chain=True,
         is_steady_background=True,
         disguises_voice=True,
+        impairment="hum",
     ),
     Kind(
         "noise",
@@ -331,6 +347,7 @@ _TABLE = (
         is_of_recording_chain=True,
         is_steady_background=True,
         disguises_voice=True,
+        impairment="noise",
     ),
     Kind(
         "reverb",
@@ -342,6 +359,7 @@ _TABLE = (
         under_music="mimicked",
         is_of_recording_chain=True,
         disguises_voice=True,
+        impairment="reverb",
     ),
     Kind(
         "band_limited",
@@ -365,6 +383,7 @@ _TABLE = (
         holds_under_overlap=True,
         borne_out_by="too_long",
         side_effects=("content", "timing"),
+        impairment="breaks",
     ),
     Kind(
         "cut_off",
@@ -376,6 +395,7 @@ _TABLE = (
         under_music="mimicked",
         borne_out_by="too_short",
         side_effects=("content", "timing"),
+        impairment="breaks",
     ),
     Kind(
         "vocalization",
@@ -397,6 +417,7 @@ _TABLE = (
         under_music="mimicked",
         is_of_recording_chain=True,
         side_effects=("speaker", "emotion", "pronunciation"),
+        impairment="processing",
     ),
     Kind(
         "uncued_speech",
