@@ -9,7 +9,7 @@ import torch
 from dubjudge.api.rows import prepare_row
 from dubjudge.judges.omni.prompt import Prompt, compare_prompt
 from dubjudge.judges.profiles import load_profile
-from dubjudge.models.omni.thinker_parts import load_encoder
+from dubjudge.models.omni.thinker import load_encoder
 from dubjudge.training.examples import conversation_of
 from dubjudge.training.labelling.balance import mirrored
 from dubjudge.training.rows import TrainingRow, answer_text

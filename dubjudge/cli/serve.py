@@ -39,8 +39,8 @@ def serve(
     """Serve the omni judge's model with vLLM, to this machine only."""
     from dubjudge.models.omni import vllm_settings
     from dubjudge.models.omni.adapters import adapter_for_vllm
+    from dubjudge.models.omni.checkpoints import model_and_adapter
     from dubjudge.models.omni.engine import DEFAULT_MODEL
-    from dubjudge.models.omni.trained import model_and_adapter
 
     model, lora = model_and_adapter(model, None if adapter is None else str(adapter))
     model, adapter = model or DEFAULT_MODEL, None if lora is None else Path(lora)

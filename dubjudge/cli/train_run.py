@@ -17,7 +17,7 @@ from dubjudge.core.errors import InputError, ModelError, visible
 from dubjudge.core.files import open_input
 from dubjudge.judges.rubrics.loading import load_rubric
 from dubjudge.models.omni.adapters import adapter_digest
-from dubjudge.models.omni.trained import read_trained
+from dubjudge.models.omni.checkpoints import read_training_record
 from dubjudge.report.page import open_console
 from dubjudge.training.card import before_and_after, judging_command, write_card
 from dubjudge.training.dub_examples import read_dub_corpus
@@ -61,7 +61,7 @@ def train_and_report(
             run_stage(settings, start, corpus, rubric.name if rubric else None, folder)
         if not is_main_process():
             return Exit.DONE
-        trained = read_trained(out)
+        trained = read_training_record(out)
         assert trained is not None
         command = judging_command(out, trained, rubric_name)
         # First without `bench`, so that a result has its card even if that is stopped.

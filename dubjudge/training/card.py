@@ -9,7 +9,7 @@ from pathlib import Path
 from dubjudge.core.errors import visible
 from dubjudge.evaluation.figures import Benchmark, Estimate
 from dubjudge.evaluation.rubrics.figures import RubricBenchmark
-from dubjudge.models.omni.trained import Trained
+from dubjudge.models.omni.checkpoints import TrainingRecord
 from dubjudge.training.examples import Corpus
 from dubjudge.training.folder import CURVES, RunFolder
 
@@ -19,7 +19,7 @@ Table = Sequence[Sequence[str]]
 _KINDS = {"lora": "A LoRA for", "checkpoint": "A tuned copy of", "reward": "A reward head on"}
 
 
-def judging_command(folder: Path, trained: Trained, rubric: str | None) -> str:
+def judging_command(folder: Path, trained: TrainingRecord, rubric: str | None) -> str:
     """`rubric` is as the command line named it."""
     task = ["batch"] if rubric is None else ["rate", rubric]
     options = ["--judge", "omni", "--adapter", str(folder), *["--no-hints"] * (not trained.hints)]
@@ -42,7 +42,7 @@ def before_and_after(folder: RunFolder, reports: Sequence[Report]) -> Table:
 
 
 def write_card(
-    folder: RunFolder, trained: Trained, corpus: Corpus, table: Table, command: str
+    folder: RunFolder, trained: TrainingRecord, corpus: Corpus, table: Table, command: str
 ) -> None:
     run = folder.run
     front = [] if os.path.isabs(trained.base) else [f"base_model: {json.dumps(trained.base)}"]  # noqa: PTH117

@@ -10,7 +10,7 @@ from dubjudge.core.errors import InputError
 from dubjudge.core.files import printable
 from dubjudge.formats.published.reading import LabelledSet
 from dubjudge.judges.omni.prompt import Prompt
-from dubjudge.models.omni.reward_inputs import Conversation
+from dubjudge.models.omni.thinker import Conversation
 
 MAX_PROBLEMS_SHOWN = 3
 

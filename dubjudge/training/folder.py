@@ -7,7 +7,7 @@ from typing import Any
 
 from dubjudge.core.errors import InputError
 from dubjudge.core.files import printable
-from dubjudge.models.omni.trained import RECORD_FILE
+from dubjudge.models.omni.checkpoints import RECORD_FILE
 from dubjudge.training.settings import FREE_ON_RESUMING
 
 FORMAT_VERSION = 1

@@ -9,7 +9,7 @@ import torch
 from torch.nn.utils.rnn import pad_sequence
 from torch.utils.checkpoint import checkpoint
 
-from dubjudge.models.omni.reward_inputs import Encoded
+from dubjudge.models.omni.thinker import Encoded
 from dubjudge.training.kept import Kept
 from dubjudge.training.layers import Past, Tensor, extend
 

@@ -11,10 +11,7 @@ from statistics import median
 import numpy as np
 from pydantic import ValidationError
 
-from dubjudge.core.kinds import (
-    ARTIFACT_KINDS,
-    DIMENSIONS,
-)
+from dubjudge.core.kinds import ARTIFACT_KINDS, DIMENSIONS
 from dubjudge.core.spans import Span
 from dubjudge.evaluation.metrics import span_iou
 from dubjudge.formats.labelled import LabelledSpan

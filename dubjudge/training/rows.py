@@ -13,10 +13,7 @@ from pydantic import ValidationError
 
 from dubjudge.core.errors import InputError
 from dubjudge.core.files import open_input, printable
-from dubjudge.core.kinds import (
-    DIMENSIONS,
-    Dimension,
-)
+from dubjudge.core.kinds import DIMENSIONS, Dimension
 from dubjudge.core.record import Record
 from dubjudge.core.verdict import Candidate, Probabilities, RowError
 from dubjudge.evidence.text.folding import fold

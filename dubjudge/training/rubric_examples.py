@@ -32,7 +32,7 @@ from dubjudge.judges.rubrics.forms import GATE_OPTIONS, answer_form, choice_sche
 from dubjudge.judges.rubrics.item import Item, Spoken
 from dubjudge.judges.rubrics.prompts import Prompter
 from dubjudge.judges.rubrics.rubric import Rubric
-from dubjudge.models.omni.reward_inputs import Conversation
+from dubjudge.models.omni.thinker import Conversation
 from dubjudge.training.examples import Corpus, Pair, Question, compact, refuse_rows
 from dubjudge.training.progress import tell
 from dubjudge.training.rubric_answers import Marker, labelled_choices, short_answer, winner_of

@@ -8,8 +8,9 @@ from typing import Any
 import torch
 
 from dubjudge.core.errors import DubjudgeError, InputError, ModelError
-from dubjudge.models.omni.thinker_parts import cause_of, load_encoder
-from dubjudge.models.omni.trained import Trained
+from dubjudge.models.omni.checkpoints import TrainingRecord
+from dubjudge.models.omni.engine import cause_of
+from dubjudge.models.omni.thinker import load_encoder
 from dubjudge.training.examples import Corpus, refuse_rows
 from dubjudge.training.folder import CURVES, RunFolder
 from dubjudge.training.loop import Course, StageTrainer, training_arguments
@@ -68,7 +69,7 @@ def _run(
         f"Training {count:,} weights on {network.device.type}, in {precision}. "
         f"Examples: {len(train)}. Steps: {len(batches)}."
     )
-    record = Trained(
+    record = TrainingRecord(
         kind=result_kind(settings), base=start.model, rubric=rubric, hints=not corpus.lacks_hints
     )
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import torch
 
-from dubjudge.models.omni.reward_inputs import Encoded
+from dubjudge.models.omni.thinker import Encoded
 from dubjudge.training.grammars import Grammar, log_probabilities
 from dubjudge.training.layers import Past, Tensor, finish, project, rotation
 from dubjudge.training.network import Network

@@ -6,9 +6,8 @@ from typing import NamedTuple
 from dubjudge.core.errors import InputError
 from dubjudge.core.files import printable
 from dubjudge.models.omni.adapters import adapter_rank
+from dubjudge.models.omni.checkpoints import is_reward_checkpoint, model_and_adapter, stable_name
 from dubjudge.models.omni.engine import DEFAULT_MODEL
-from dubjudge.models.omni.reward_checkpoint import is_reward_checkpoint
-from dubjudge.models.omni.trained import model_and_adapter, stable_name
 
 
 class Start(NamedTuple):

@@ -9,9 +9,8 @@ import torch
 from peft.tuners.lora import LoraLayer
 
 from dubjudge.models.omni.adapters import Lora, read_adapter, write_adapter
-from dubjudge.models.omni.reward_checkpoint import HEAD
-from dubjudge.models.omni.thinker_parts import load_thinker, write_checkpoint
-from dubjudge.models.omni.trained import RECORD_FILE, Trained
+from dubjudge.models.omni.checkpoints import HEAD, RECORD_FILE, TrainingRecord, write_checkpoint
+from dubjudge.models.omni.thinker import load_thinker
 from dubjudge.training.network import Network
 from dubjudge.training.settings import RewardSettings, Settings
 from dubjudge.training.start import Start
@@ -67,7 +66,7 @@ def result_kind(settings: Settings) -> Literal["lora", "checkpoint", "reward"]:
     return "lora" if settings.lora_rank and settings.audio == "frozen" else "checkpoint"
 
 
-def save_result(network: Network, start: Start, record: Trained, folder: Path) -> None:
+def save_result(network: Network, start: Start, record: TrainingRecord, folder: Path) -> None:
     """The record comes last, so a folder that has one is whole."""
     with tempfile.TemporaryDirectory(dir=folder, prefix=".saving-") as scratch, torch.no_grad():
         if record.kind == "lora":

@@ -3,9 +3,7 @@
 import json
 import re
 
-from dubjudge.core.kinds import (
-    DIMENSIONS,
-)
+from dubjudge.core.kinds import DIMENSIONS
 from dubjudge.formats.manifest import read_manifest
 from tests.conftest import ROOT
 from tests.omni.fault_server import completion

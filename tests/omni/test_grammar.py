@@ -6,9 +6,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from outlines_core.json_schema import build_regex_from_schema
 
-from dubjudge.core.kinds import (
-    DIMENSIONS,
-)
+from dubjudge.core.kinds import DIMENSIONS
 from dubjudge.judges.omni.grammar import (
     MAX_SPANS,
     CheckAnswer,

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from dubjudge.core.errors import ModelError
-from dubjudge.models.omni import reward_inputs
+from dubjudge.models.omni.checkpoints import is_reward_checkpoint
 from dubjudge.models.omni.engine import RATE_HZ, Audio, GenerationError
-from dubjudge.models.omni.reward import RewardModel, is_reward_checkpoint
+from dubjudge.models.omni.reward import RewardModel
 from tests.omni.tiny import build_tiny_checkpoint
 from tests.omni.tiny_reward import SHARDS, build_tiny_reward_checkpoint, load_shards, save_shards
 
@@ -83,7 +83,7 @@ def test_padding_order_and_batch_size_change_no_reward(model, monkeypatch):
     assert min(np.diff(sorted(alone))) > 100 * SAME
     assert model.rewards(CONVERSATIONS) == pytest.approx(alone, abs=SAME)
     assert model.rewards(CONVERSATIONS[::-1]) == pytest.approx(alone[::-1], abs=SAME)
-    monkeypatch.setattr(reward_inputs, "_TOKENS_PER_BATCH", 250)
+    monkeypatch.setattr("dubjudge.models.omni.reward._TOKENS_PER_BATCH", 250)
     assert model.rewards(CONVERSATIONS) == pytest.approx(alone, abs=SAME)
 
 
@@ -170,11 +170,11 @@ def test_the_network_trains_and_what_it_saves_loads(model, copy):
     import torch
     from safetensors.torch import save_file
 
-    from dubjudge.models.omni.reward_network import load_reward_network
+    from dubjudge.models.omni.reward import load_reward_network, reward_tensor
 
     network, encoder = load_reward_network(copy)
-    inputs = encoder.collate([encoder.encode(each) for each in CONVERSATIONS[:2]])
-    before = network(**inputs)
+    batch = [encoder.encode(each) for each in CONVERSATIONS[:2]]
+    before = reward_tensor(network, batch, encoder.audio_token_id)
     (before[1] - before[0]).backward()
     assert network.audio_tower.conv1.weight.grad.any()
     torch.optim.SGD(network.parameters(), lr=1e-3).step()

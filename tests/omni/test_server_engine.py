@@ -17,7 +17,7 @@ import pytest
 import soundfile
 
 from dubjudge.core.errors import InputError, ModelError
-from dubjudge.models.omni._endpoint import MAX_WAIT_S, Endpoint
+from dubjudge.models.omni.endpoint import MAX_WAIT_S, Endpoint
 from dubjudge.models.omni.engine import Audio, GenerationError, Request
 from dubjudge.models.omni.server_engine import ServerEngine
 from tests.omni.fault_server import DROP, HANG, FaultServer, Reply, completion, error

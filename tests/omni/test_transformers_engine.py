@@ -50,7 +50,8 @@ def test_adapter_acts_as_in_peft_under_either_naming(
 ):
     import peft
 
-    from dubjudge.models.omni._thinker import encode, load_thinker
+    from dubjudge.models.omni.thinker import load_thinker
+    from dubjudge.models.omni.transformers_engine import encode
 
     thinker, processor = load_thinker(str(checkpoint), None)
     inputs = encode(processor, request_for(three_clips()))

@@ -9,7 +9,7 @@ from safetensors.torch import load_file
 from dubjudge.api.rows import prepare_row
 from dubjudge.audio.decode import load_clip
 from dubjudge.cli.main import run
-from dubjudge.models.omni.thinker_parts import load_encoder
+from dubjudge.models.omni.thinker import load_encoder
 from dubjudge.training.dub_examples import read_dub_corpus
 from dubjudge.training.settings import load_settings
 from dubjudge.training.stages.choice import make_stage

@@ -6,8 +6,9 @@ import re
 import pytest
 import torch
 
-from dubjudge.models.omni._thinker import encode, load_thinker
 from dubjudge.models.omni.engine import Request
+from dubjudge.models.omni.thinker import load_thinker
+from dubjudge.models.omni.transformers_engine import encode
 from dubjudge.training.grammars import log_probabilities
 from dubjudge.training.stages.distill import jensen_shannon
 from dubjudge.training.stages.grpo import clipped_loss, length_penalty

@@ -6,9 +6,7 @@ from statistics import fmean
 
 import pytest
 
-from dubjudge.core.kinds import (
-    DIMENSIONS,
-)
+from dubjudge.core.kinds import DIMENSIONS
 from dubjudge.formats.labelled import LABEL_NAMES, LabelledSpan
 from dubjudge.training.rewards import (
     WEIGHTS,

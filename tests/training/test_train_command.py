@@ -14,7 +14,7 @@ from dubjudge.cli.main import run
 from dubjudge.core.errors import InputError
 from dubjudge.judges.omni.judge import OmniJudge
 from dubjudge.models.omni.adapters import read_adapter
-from dubjudge.models.omni.trained import model_and_adapter
+from dubjudge.models.omni.checkpoints import model_and_adapter
 from dubjudge.training.settings import STAGES, load_settings
 from tests.conftest import ROOT
 from tests.omni.tiny_reward import load_shards, save_shards

@@ -1,14 +1,19 @@
 """From requests to parsed answers. Engines retry a failed call; this retries a bad answer."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future
 from dataclasses import dataclass, replace
 from typing import Generic, TypeVar
 
 from pydantic import ValidationError
 
 from dubjudge.judges.omni.prompt import Prompt
-from dubjudge.models.omni.engine import Answer, Engine, GenerationError, Request, Token
+from dubjudge.models.omni.engine import (
+    Engine,
+    FutureAnswers,
+    GenerationError,
+    Request,
+    Token,
+)
 
 # About two dozen sentences and their keys.
 MAX_TOKENS = 1536
@@ -47,7 +52,7 @@ def ask(
 def _collect(
     engine: Engine,
     request: Request,
-    future: "Future[tuple[Answer, ...]]",
+    future: FutureAnswers,
     parse: Callable[[str], Written],
 ) -> list[Reply[Written]]:
     """Keeps the good answers, and asks again for the rest: once if cut, once if invalid."""

@@ -3,11 +3,7 @@
 from collections.abc import Sequence
 from typing import get_args
 
-from dubjudge.core.kinds import (
-    DIMENSION_OF_KIND,
-    DIMENSIONS,
-    Dimension,
-)
+from dubjudge.core.kinds import DIMENSION_OF_KIND, DIMENSIONS, Dimension
 from dubjudge.core.verdict import Assessment, Observations
 from dubjudge.judges.omni.asking import Reply
 from dubjudge.judges.omni.case import Case

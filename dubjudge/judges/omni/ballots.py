@@ -5,9 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, cast, get_args
 
-from dubjudge.core.kinds import (
-    DIMENSIONS,
-)
+from dubjudge.core.kinds import DIMENSIONS
 from dubjudge.core.verdict import Probabilities, Winner
 from dubjudge.judges.omni.asking import Reply
 from dubjudge.judges.omni.grammar import ArtifactSpan, CompareAnswer

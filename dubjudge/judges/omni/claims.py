@@ -6,10 +6,7 @@ from dataclasses import dataclass
 from statistics import median
 
 from dubjudge.core.findings import SEVERITIES, Finding, Severity, finding_id
-from dubjudge.core.kinds import (
-    DIMENSION_OF_KIND,
-    KINDS,
-)
+from dubjudge.core.kinds import DIMENSION_OF_KIND, KINDS
 from dubjudge.core.spans import Span
 from dubjudge.core.verdict import Candidate, Status
 from dubjudge.judges.base import Line

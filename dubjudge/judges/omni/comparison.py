@@ -2,10 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from dubjudge.core.kinds import (
-    DIMENSIONS,
-    Dimension,
-)
+from dubjudge.core.kinds import DIMENSIONS, Dimension
 from dubjudge.core.verdict import (
     Candidate,
     Candidates,

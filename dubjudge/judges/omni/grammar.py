@@ -10,11 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import Field
 
-from dubjudge.core.kinds import (
-    ARTIFACT_KINDS,
-    DIMENSION_OF_KIND,
-    KINDS,
-)
+from dubjudge.core.kinds import ARTIFACT_KINDS, DIMENSION_OF_KIND, KINDS
 from dubjudge.core.record import Record
 
 # Outlines unrolls a bounded list, so each further item adds to the compile time.

@@ -30,9 +30,13 @@ from dubjudge.judges.omni.prompt import (
     prompt_version,
 )
 from dubjudge.judges.omni.prose import Editor
+from dubjudge.models.omni.checkpoints import (
+    is_reward_checkpoint,
+    model_and_adapter,
+    read_training_record,
+)
 from dubjudge.models.omni.engine import MAX_CLIP_S, Engine
-from dubjudge.models.omni.reward import RewardModel, is_reward_checkpoint
-from dubjudge.models.omni.trained import model_and_adapter, read_trained
+from dubjudge.models.omni.reward import RewardModel
 
 MAX_VOTES = 64
 _NON_COMMERCIAL = re.compile(r"omni[-_]3b", re.IGNORECASE)
@@ -83,7 +87,7 @@ class OmniJudge:
             device="cpu" if device == "auto" else device,
         )
         model, adapter = _name(model, "model"), _name(adapter, "adapter")
-        trained = read_trained(adapter or model)
+        trained = read_training_record(adapter or model)
         # A server knows the base of its own adapters, perhaps by another name.
         if not (adapter and trained and trained.kind == "lora" and uses_server(engine, url)):
             model, adapter = model_and_adapter(model, adapter)

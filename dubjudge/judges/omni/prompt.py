@@ -13,9 +13,7 @@ import numpy as np
 from dubjudge.audio.clip import Clip
 from dubjudge.audio.resample import resample
 from dubjudge.core.errors import ModelError
-from dubjudge.core.kinds import (
-    Dimension,
-)
+from dubjudge.core.kinds import Dimension
 from dubjudge.core.languages import language_name
 from dubjudge.core.record import Record
 from dubjudge.core.spans import to_samples

@@ -3,9 +3,7 @@
 from collections import Counter
 
 from dubjudge.core.findings import Finding
-from dubjudge.core.kinds import (
-    DIMENSION_OF_KIND,
-)
+from dubjudge.core.kinds import DIMENSION_OF_KIND
 from dubjudge.core.ratings import OVERALL, Marks
 from dubjudge.evidence.clip_evidence import ClipEvidence
 from dubjudge.judges.acoustic.appraisal import findings_from

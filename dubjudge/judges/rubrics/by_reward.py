@@ -15,7 +15,8 @@ from dubjudge.judges.rubrics.loading import rubric_version
 from dubjudge.judges.rubrics.rubric import Rubric
 from dubjudge.judges.rubrics.scoring import NO_SPEECH, decide_by_overall, unassessed
 from dubjudge.models.omni.engine import Audio
-from dubjudge.models.omni.reward import Conversation, RewardModel
+from dubjudge.models.omni.reward import RewardModel
+from dubjudge.models.omni.thinker import Conversation
 
 # Finer than this, a reward is the rounding of its arithmetic.
 PLACES = 4

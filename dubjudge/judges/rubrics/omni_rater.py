@@ -13,11 +13,7 @@ from dubjudge.judges.omni.judge import OmniJudge, check_length
 from dubjudge.judges.omni.prose import Editor
 from dubjudge.judges.profiles import Profile
 from dubjudge.judges.rubrics import by_answer, by_tokens
-from dubjudge.judges.rubrics.by_measurement import (
-    is_silent,
-    known_words,
-    measure,
-)
+from dubjudge.judges.rubrics.by_measurement import is_silent, known_words, measure
 from dubjudge.judges.rubrics.forms import answer_form, questions_for, read_tuned_answer
 from dubjudge.judges.rubrics.item import Item, Outcome
 from dubjudge.judges.rubrics.prompts import Prompter

@@ -10,7 +10,7 @@ from typing import Any
 
 from dubjudge.core.errors import ModelError
 from dubjudge.core.files import printable
-from dubjudge.models.omni._common import one_line
+from dubjudge.models.omni.engine import one_line
 from dubjudge.models.store import cache_folder
 
 _CONFIG = "adapter_config.json"
@@ -58,6 +58,12 @@ def adapter_digest(folder: str | Path) -> str:
     except OSError as error:
         raise _refusal(folder, f"{_WEIGHTS} cannot be read ({error.strerror})") from error
     return digest.hexdigest()[:12]
+
+
+def local_signature(engine: str, model: str, adapter: Path | None) -> str:
+    """The signature of an engine that loads the weights itself."""
+    lora = "" if adapter is None else f"+{adapter.resolve().name}@{adapter_digest(adapter)}"
+    return f"{engine}:{model}{lora}"
 
 
 def adapter_for_vllm(folder: str | Path) -> Path:

@@ -1,11 +1,15 @@
-"""The one interface that every engine has. It knows nothing of dubs or verdicts."""
+"""The interface of every engine, and what they all share. It knows nothing of dubs."""
 
+import re
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol, Self
+
+import numpy as np
 
 from dubjudge.audio.clip import Samples
-from dubjudge.core.errors import DubjudgeError
+from dubjudge.core.errors import DubjudgeError, visible
 
 DEFAULT_MODEL = "Qwen/Qwen2.5-Omni-7B"
 RATE_HZ = 16_000
@@ -14,6 +18,10 @@ MAX_CLIP_S = 300
 # A dialogue's turns, or a rubric's examples. The model's context bounds their total length.
 MAX_CLIPS = 32
 TOP_LOG_PROBABILITIES = 10
+# The audio tower makes one token of 40 ms, and a clip with no token is an error.
+_MIN_CLIP_S = 0.04
+_MAX_CAUSE_CHARACTERS = 300
+_OUT_OF_MEMORY = re.compile(r"out ?of ?memory|can(no|')t allocate memory|\bOOM\b", re.IGNORECASE)
 
 
 class GenerationError(DubjudgeError):
@@ -37,6 +45,26 @@ class Request:
     temperature: float = 0.0
     seed: int = 0
 
+    @property
+    def clips(self) -> list[Audio]:
+        return [part for part in self.parts if isinstance(part, Audio)]
+
+    @property
+    def distinct_samples(self) -> int:
+        """Greedy decoding has one answer, and vLLM refuses to be asked for more."""
+        return self.samples if self.temperature > 0 else 1
+
+    def messages(self, audio_part: Callable[[Audio], dict[str, Any]]) -> list[dict[str, Any]]:
+        """As chat messages. Each engine has its own way to write a clip."""
+        content = [
+            {"type": "text", "text": plain_text(p)} if isinstance(p, str) else audio_part(p)
+            for p in self.parts
+        ]
+        return [
+            {"role": "system", "content": plain_text(self.system)},
+            {"role": "user", "content": content},
+        ]
+
 
 @dataclass(frozen=True)
 class Token:
@@ -45,12 +73,23 @@ class Token:
     # temperature. Forbidden tokens are left out.
     log_probabilities: dict[str, float]
 
+    @classmethod
+    def of(cls, text: str, likeliest: Iterable[tuple[str, float]]) -> Self:
+        """Adds up tokens that share a text, as all parts of characters do."""
+        by_text: dict[str, float] = {}
+        for other, log_probability in likeliest:
+            by_text[other] = float(np.logaddexp(by_text.get(other, -np.inf), log_probability))
+        return cls(text, by_text)
+
 
 @dataclass(frozen=True)
 class Answer:
     text: str
     is_complete: bool  # False if it was cut at the token limit
     tokens: tuple[Token, ...] = ()  # empty if the engine gave none
+
+
+FutureAnswers = Future[tuple[Answer, ...]]
 
 
 class Engine(Protocol):
@@ -70,7 +109,7 @@ class Engine(Protocol):
         """Load, and compile this grammar, once each. Raises `ModelError` if nothing can run."""
         ...
 
-    def submit(self, request: Request) -> "Future[tuple[Answer, ...]]":
+    def submit(self, request: Request) -> FutureAnswers:
         """Returns at once, from any thread. The future gives `request.samples` answers.
 
         It fails with `GenerationError`, or with `ModelError` once the engine is beyond use.
@@ -80,3 +119,43 @@ class Engine(Protocol):
     def close(self) -> None:
         """Free the model or the connections. Safe to call twice."""
         ...
+
+
+def check_clips(clips: Sequence[Audio]) -> None:
+    """Refuse audio that the model would not hear whole."""
+    if len(clips) > MAX_CLIPS:
+        raise GenerationError(f"A request holds at most {MAX_CLIPS} clips, not {len(clips)}.")
+    for length_s in (len(clip.samples_16k) / RATE_HZ for clip in clips):
+        if not _MIN_CLIP_S <= length_s <= MAX_CLIP_S:
+            raise GenerationError(
+                f"The model hears clips of {_MIN_CLIP_S} to {MAX_CLIP_S} s, not {length_s:.2f} s."
+            )
+
+
+def plain_text(text: str) -> str:
+    """Break up anything like `<|im_end|>`, which the tokenizer would obey instead of read."""
+    return text.replace("<|", "< |")
+
+
+def is_out_of_memory(cause: str) -> bool:
+    return _OUT_OF_MEMORY.search(cause) is not None
+
+
+def one_line(cause: object) -> str:
+    """A library's or a server's words, fit to end a message."""
+    line = " ".join(str(cause).split()).rstrip(".") or type(cause).__name__
+    if len(line) > _MAX_CAUSE_CHARACTERS:
+        line = line[:_MAX_CAUSE_CHARACTERS] + "…"
+    return visible(line)
+
+
+def cause_of(error: Exception) -> str:
+    if isinstance(error, MemoryError) or is_out_of_memory(str(error)):
+        return f"too little memory ({one_line(error)})"
+    return one_line(error)
+
+
+def failed(error: DubjudgeError) -> FutureAnswers:
+    future: FutureAnswers = Future()
+    future.set_exception(error)
+    return future

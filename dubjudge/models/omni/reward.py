@@ -3,33 +3,48 @@
 Higher is better. A reward has no fixed zero or unit, so compare only replies to one conversation.
 """
 
-import gc
 import math
 import sys
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
 from dubjudge.core.errors import DubjudgeError, ModelError
 from dubjudge.core.files import printable
-from dubjudge.models.omni._thinker import cause_of
-from dubjudge.models.omni.engine import GenerationError
-from dubjudge.models.omni.reward_checkpoint import (
+from dubjudge.models.omni.checkpoints import (
+    HEAD,
     SYSTEM_PROMPT_FILE,
     checkpoint_folder,
     head_digest,
-    is_reward_checkpoint,
     is_sdiareward,
+    own_name,
+    read_header,
+    read_json,
+    read_system_prompt,
+    read_training_record,
+    weight_files,
 )
-from dubjudge.models.omni.reward_inputs import Conversation, Encoder, batches, check_conversation
-from dubjudge.models.omni.trained import read_trained
+from dubjudge.models.omni.engine import GenerationError, cause_of
+from dubjudge.models.omni.thinker import (
+    MODEL_TYPES,
+    Conversation,
+    Encoded,
+    Encoder,
+    check_conversation,
+    free_memory,
+    require_modules,
+    without_warnings,
+)
 
-if TYPE_CHECKING:
-    from dubjudge.models.omni.reward_network import RewardNetwork
-
-__all__ = ["Conversation", "RewardModel", "is_reward_checkpoint"]
+# Padding included. A longer conversation runs alone.
+_TOKENS_PER_BATCH = 8192
+# SDiaReward's authors take the configuration and tokenizer from the base model, so a checkpoint
+# may come without them. The width of its head tells which base it has.
+_BASES = {2048: "Qwen/Qwen2.5-Omni-3B", 3584: "Qwen/Qwen2.5-Omni-7B"}
+# These are saved with the thinker, and no reward for speech or text passes through them.
+_IDLE_WEIGHTS = ("visual.", "lm_head.")
 
 
 class RewardModel:
@@ -37,8 +52,8 @@ class RewardModel:
 
     def __init__(self, checkpoint: str | Path) -> None:
         self._checkpoint = str(checkpoint)
-        self.trained = read_trained(checkpoint)
-        self._loaded: tuple[RewardNetwork, Encoder] | None = None
+        self.trained = read_training_record(checkpoint)
+        self._loaded: tuple[Any, Encoder] | None = None
         self._refusal: str | None = None
         self._in_use = threading.Lock()
 
@@ -70,20 +85,15 @@ class RewardModel:
         with self._in_use:
             self._refusal = "The reward model is closed."
             if self._loaded is not None:
-                import torch
-
                 self._loaded = None
-                gc.collect()
-                torch.cuda.empty_cache()
+                free_memory()
 
-    def _load(self) -> "tuple[RewardNetwork, Encoder]":
+    def _load(self) -> tuple[Any, Encoder]:
         if self._refusal is not None:  # or every row would try the load again
             raise ModelError(self._refusal)
         if self._loaded is None:
             try:
                 folder = checkpoint_folder(self._checkpoint)
-                from dubjudge.models.omni.reward_network import load_reward_network
-
                 self._loaded = load_reward_network(folder)
             except Exception as error:  # the hub, safetensors and torch share no error type
                 self._refusal = f"Could not load {printable(self._checkpoint)}: {cause_of(error)}."
@@ -97,17 +107,169 @@ class RewardModel:
         return self._loaded
 
 
-def _score(
-    network: "RewardNetwork", encoder: Encoder, conversations: Sequence[Conversation]
-) -> list[float]:
+def _score(network: Any, encoder: Encoder, conversations: Sequence[Conversation]) -> list[float]:
     import torch
 
     rewards: list[float] = []
-    device = network.score_head.weight.device
     with torch.inference_mode():
-        for batch in batches(map(encoder.encode, conversations)):
-            inputs = encoder.collate(batch)
-            rewards += network(**{name: each.to(device) for name, each in inputs.items()}).tolist()
+        for batch in _batches(map(encoder.encode, conversations)):
+            rewards += reward_tensor(network, batch, encoder.audio_token_id).tolist()
     if not all(map(math.isfinite, rewards)):
         raise GenerationError("The reward model gave a reward that is not a finite number.")
     return rewards
+
+
+def _batches(conversations: Iterable[Encoded]) -> Iterator[list[Encoded]]:
+    batch: list[Encoded] = []
+    for each in conversations:
+        longest = max(len(other.token_ids) for other in [*batch, each])
+        if batch and longest * (len(batch) + 1) > _TOKENS_PER_BATCH:
+            yield batch
+            batch = []
+        batch.append(each)
+    if batch:
+        yield batch
+
+
+def reward_tensor(network: Any, batch: Sequence[Encoded], audio_token_id: int) -> Any:
+    """For each conversation, the mean of its last hidden states through the linear head."""
+    import torch
+    from torch.nn.utils.rnn import pad_sequence
+
+    device = network.score_head.weight.device
+    padded = pad_sequence([torch.tensor(each.token_ids) for each in batch], True, -1).to(device)
+    is_token = padded >= 0
+    embeddings = network.model.embed_tokens(padded.clamp(min=0))
+    if clips := [clip for each in batch for clip in each.clips]:
+        frames = torch.tensor([clip.shape[1] for clip in clips], device=device)
+        heard = network.audio_tower(
+            torch.cat(clips, dim=1).to(device, network.audio_tower.dtype),
+            feature_lens=frames,
+            aftercnn_lens=(frames + 1) // 2,
+        ).last_hidden_state
+        embeddings = embeddings.index_put((padded == audio_token_id,), heard.to(embeddings.dtype))
+    # With no pictures, all three axes of the thinker's rotary positions just count tokens.
+    positions = (is_token.cumsum(-1) - 1).clamp(min=0).expand(3, -1, -1)
+    states = network.model(
+        inputs_embeds=embeddings,
+        attention_mask=is_token.long(),
+        position_ids=positions,
+        use_cache=False,
+    ).last_hidden_state
+    # In 16 bits, two close rewards would round to a tie.
+    kept = is_token.unsqueeze(-1)
+    mean = states.float().masked_fill(~kept, 0).sum(dim=1) / kept.sum(dim=1)
+    return network.score_head(mean.to(network.score_head.weight.dtype)).squeeze(-1)
+
+
+def load_reward_network(folder: Path) -> tuple[Any, Encoder]:
+    """On the GPU if there is one. Each weight comes from the files, or it raises `ModelError`."""
+    files = weight_files(folder)
+    shapes = _shapes(files)
+    if HEAD not in shapes:
+        raise ModelError(f"it has no {HEAD}, so it is not a reward model")
+    require_modules("accelerate")
+    with without_warnings():
+        config = _config(_folder_with("config.json", folder, shapes))
+        network = _empty_network(config)
+        _check_fit(shapes, network)
+        encoder = _encoder(folder, config, shapes)
+    _fill(network, files)
+    return network.eval(), encoder
+
+
+def _shapes(files: list[Path]) -> dict[str, tuple[int, ...]]:
+    shapes = {}
+    for file in files:
+        for saved_name, entry in read_header(file).items():
+            if (name := own_name(saved_name)) in shapes:
+                raise ModelError(f"it holds {printable(name)} twice")
+            if not name.startswith(_IDLE_WEIGHTS):
+                shapes[name] = tuple(entry["shape"])
+    return shapes
+
+
+def _folder_with(file_name: str, folder: Path, shapes: dict[str, tuple[int, ...]]) -> Path:
+    if (folder / file_name).is_file():
+        return folder
+    if (base := _BASES.get(shapes[HEAD][-1])) is None:
+        raise ModelError(f"it has no {file_name}, and is not the size of a Qwen2.5-Omni model")
+    return checkpoint_folder(base, weights=False)
+
+
+def _config(folder: Path) -> Any:
+    from transformers import Qwen2_5OmniThinkerConfig
+
+    written = read_json(folder / "config.json")
+    if (kind := written.get("model_type")) not in MODEL_TYPES:
+        raise ModelError(f"it is a {printable(kind)} model, not Qwen2.5-Omni")
+    return Qwen2_5OmniThinkerConfig.from_dict(written.get("thinker_config", written))
+
+
+def _empty_network(config: Any) -> Any:
+    """The thinker's audio tower and language model, and a head, under SDiaReward's names."""
+    import torch
+    from accelerate import init_empty_weights
+    from transformers.models.qwen2_5_omni import modeling_qwen2_5_omni as omni
+
+    # Buffers are computed and not saved, so they must be real, and in full precision.
+    settings = {"attn_implementation": "sdpa", "dtype": torch.float32}
+    with init_empty_weights(include_buffers=False):
+        tower = omni.Qwen2_5OmniAudioEncoder._from_config(config.audio_config, **settings)
+        model = omni.Qwen2_5OmniThinkerTextModel._from_config(config.text_config, **settings)
+        head = torch.nn.Linear(model.config.hidden_size, 1, bias=False)
+    return torch.nn.ModuleDict({"audio_tower": tower, "model": model, "score_head": head})
+
+
+def _check_fit(shapes: dict[str, tuple[int, ...]], network: Any) -> None:
+    wanted = {name: tuple(weight.shape) for name, weight in network.state_dict().items()}
+    if missing := sorted(wanted.keys() - shapes.keys()):
+        raise ModelError(f"it lacks {len(missing)} of the network's weights, such as {missing[0]}")
+    if extra := sorted(shapes.keys() - wanted.keys()):
+        raise ModelError(
+            f"{printable(extra[0])} would be ignored; only mean pooling under a linear head with "
+            "no bias is supported, and a LoRA must be merged first"
+        )
+    for name, shape in wanted.items():
+        if shapes[name] != shape:
+            raise ModelError(f"{name} has the shape {printable(shapes[name])}, not {shape}")
+
+
+def _encoder(folder: Path, config: Any, shapes: dict[str, tuple[int, ...]]) -> Encoder:
+    from transformers import Qwen2Tokenizer, WhisperFeatureExtractor
+
+    # The classes are named here, because the files name the authors' own.
+    source = _folder_with("tokenizer_config.json", folder, shapes)
+    tokenizer = Qwen2Tokenizer.from_pretrained(source)
+    if (source / "chat_template.json").is_file():
+        tokenizer.chat_template = read_json(source / "chat_template.json")["chat_template"]
+    if not tokenizer.chat_template:
+        raise ModelError("it has no chat template")
+    if tokenizer.convert_tokens_to_ids("<|AUDIO|>") != config.audio_token_id:
+        raise ModelError("its tokenizer and config.json disagree on the audio token")
+    return Encoder(
+        tokenizer,
+        WhisperFeatureExtractor(feature_size=config.audio_config.num_mel_bins),
+        config.audio_token_id,
+        config.text_config.max_position_embeddings,
+        read_system_prompt(folder),
+    )
+
+
+def _fill(network: Any, files: list[Path]) -> None:
+    import torch
+    from safetensors import safe_open
+
+    has_gpu = torch.cuda.is_available()
+    device, dtype = ("cuda", torch.bfloat16) if has_gpu else ("cpu", torch.float32)
+    weights = {}
+    for file in files:
+        with safe_open(file, framework="pt") as opened:
+            for saved_name in opened.keys():  # noqa: SIM118 (it is no dict)
+                if not (name := own_name(saved_name)).startswith(_IDLE_WEIGHTS):
+                    precision = torch.float32 if name == HEAD else dtype
+                    weights[name] = opened.get_tensor(saved_name).to(device, precision)
+    if not weights[HEAD].any():
+        raise ModelError(f"{HEAD} is all zeros, so every reward would be the same")
+    network.load_state_dict(weights, assign=True)
+    network.to(device)

@@ -1,5 +1,7 @@
 """An OpenAI-compatible server, such as `vllm serve`. The client needs no GPU and no torch."""
 
+import base64
+import io
 import json
 import os
 import queue
@@ -9,16 +11,106 @@ from concurrent.futures import Future
 from pathlib import Path, PurePosixPath
 from typing import Any, TypeVar
 
+import numpy as np
 from pydantic import BaseModel, ValidationError
 
 from dubjudge.core.errors import InputError, ModelError
-from dubjudge.models.omni._chat_api import Completion, ModelList, ServedModel, chat_body
-from dubjudge.models.omni._common import check_clips, distinct_samples, one_line
-from dubjudge.models.omni._endpoint import Endpoint, error_words
-from dubjudge.models.omni.engine import Answer, GenerationError, Request
+from dubjudge.models.omni.endpoint import Endpoint, error_words
+from dubjudge.models.omni.engine import (
+    RATE_HZ,
+    TOP_LOG_PROBABILITIES,
+    Answer,
+    Audio,
+    FutureAnswers,
+    GenerationError,
+    Request,
+    Token,
+    check_clips,
+    failed,
+    one_line,
+)
 
+# JSON has no minus infinity, so this stands for a token that the grammar forbids.
+_FORBIDDEN = -9999.0
 Body = TypeVar("Body", bound=BaseModel)
-_Job = tuple[Request, "Future[tuple[Answer, ...]]"]
+
+
+# Answers and requests, as OpenAI's chat completions API spells them.
+class _ServedModel(BaseModel):
+    id: str
+    root: str | None = None  # where vLLM loaded it from
+    parent: str | None = None  # for an adapter, its base model
+
+
+class _ModelList(BaseModel):
+    data: list[_ServedModel]
+
+
+class _Alternative(BaseModel):
+    token: str
+    logprob: float | None = None
+
+
+class _Step(BaseModel):
+    token: str
+    top_logprobs: list[_Alternative] | None = None
+
+    def as_token(self) -> Token:
+        scored = ((t.token, t.logprob) for t in self.top_logprobs or () if t.logprob is not None)
+        return Token.of(self.token, (each for each in scored if each[1] > _FORBIDDEN))
+
+
+class _Steps(BaseModel):
+    content: list[_Step] | None = None
+
+
+class _Message(BaseModel):
+    content: str | None
+
+
+class _Choice(BaseModel):
+    index: int = 0
+    message: _Message
+    finish_reason: str
+    logprobs: _Steps | None = None
+
+    def as_answer(self) -> Answer:
+        steps = (self.logprobs and self.logprobs.content) or ()
+        tokens = tuple(step.as_token() for step in steps)
+        return Answer(self.message.content or "", self.finish_reason == "stop", tokens)
+
+
+class _Completion(BaseModel):
+    choices: list[_Choice]
+
+
+def _chat_body(request: Request, model: str) -> dict[str, Any]:
+    body: dict[str, Any] = {
+        "model": model,
+        "messages": request.messages(_audio_part),
+        "max_tokens": request.max_tokens,
+        "n": request.distinct_samples,
+        "temperature": request.temperature,
+        "top_p": 1.0,  # or the checkpoint's own default would apply
+        "seed": request.seed,
+        "logprobs": True,
+        "top_logprobs": TOP_LOG_PROBABILITIES,
+    }
+    if request.schema is not None:
+        grammar = {"name": "answer", "schema": json.loads(request.schema), "strict": True}
+        body["response_format"] = {"type": "json_schema", "json_schema": grammar}
+    return body
+
+
+def _audio_part(part: Audio) -> dict[str, Any]:
+    import soundfile
+
+    # Resampling can overshoot full scale, and clipping it would add a fault for the model to hear.
+    samples = part.samples_16k / max(1.0, float(np.abs(part.samples_16k).max()))
+    wav = io.BytesIO()
+    soundfile.write(wav, samples, RATE_HZ, format="WAV", subtype="PCM_16")
+    data = base64.b64encode(wav.getvalue()).decode()
+    return {"type": "input_audio", "input_audio": {"data": data, "format": "wav"}}
 
 
 class ServerEngine:
@@ -54,7 +146,7 @@ class ServerEngine:
         self._warm_schemas: set[str | None] = set()
         self._warming = threading.RLock()
         self._queueing = threading.Lock()
-        self._jobs: queue.SimpleQueue[_Job | None] = queue.SimpleQueue()
+        self._jobs: queue.SimpleQueue[tuple[Request, FutureAnswers] | None] = queue.SimpleQueue()
         self._workers = 0
         self._is_closed = False
 
@@ -79,12 +171,11 @@ class ServerEngine:
                 raise ModelError(f"{error}{_compile_advice(error, schema)}") from None
             self._warm_schemas.add(schema)
 
-    def submit(self, request: Request) -> "Future[tuple[Answer, ...]]":
-        future: Future[tuple[Answer, ...]] = Future()
+    def submit(self, request: Request) -> FutureAnswers:
+        future: FutureAnswers = Future()
         with self._queueing:
             if self._is_closed:
-                future.set_exception(ModelError("The engine is closed."))
-                return future
+                return failed(ModelError("The engine is closed."))
             self._jobs.put((request, future))
             if self._workers < self._concurrency:
                 # An executor's threads would keep an interrupted program waiting for the server.
@@ -110,12 +201,12 @@ class ServerEngine:
                     future.set_exception(error)
 
     def _generate(self, request: Request) -> tuple[Answer, ...]:
-        check_clips(request)
+        check_clips(request.clips)
         try:
-            body = chat_body(request, self._served_name or self._connect())
+            body = _chat_body(request, self._served_name or self._connect())
         except json.JSONDecodeError as error:
             raise GenerationError(f"The schema is not JSON: {one_line(error)}.") from error
-        choices = self._call(Completion, "chat/completions", body).choices
+        choices = self._call(_Completion, "chat/completions", body).choices
         server = f"The server at {self._endpoint.url}"
         if len(choices) != body["n"]:
             raise GenerationError(f"{server} gave {len(choices)} answers instead of {body['n']}.")
@@ -124,7 +215,7 @@ class ServerEngine:
                 reason = self._quote(choice.finish_reason)
                 raise GenerationError(f"{server} gave up on the answer: {reason}.")
         answers = tuple(choice.as_answer() for choice in sorted(choices, key=lambda c: c.index))
-        return answers * (request.samples // distinct_samples(request))
+        return answers * (request.samples // request.distinct_samples)
 
     def _call(self, shape: type[Body], path: str, body: dict[str, Any] | None = None) -> Body:
         content = self._endpoint.call(path, body)
@@ -142,13 +233,13 @@ class ServerEngine:
         with self._warming:
             if self._served_name is None:
                 try:
-                    served = self._call(ModelList, "models").data
+                    served = self._call(_ModelList, "models").data
                 except GenerationError as error:
                     raise ModelError(str(error)) from None
                 self._served_name = self._choose(served)
             return self._served_name
 
-    def _choose(self, served: list[ServedModel]) -> str:
+    def _choose(self, served: list[_ServedModel]) -> str:
         def refusal(problem: str) -> ModelError:
             names = self._quote(", ".join(card.id for card in served) or "nothing")
             return ModelError(f"The server at {self._endpoint.url} {problem}. It serves: {names}.")

@@ -1,21 +1,30 @@
 """Qwen2.5-Omni in this process with plain transformers: one request at a time, on any device."""
 
-import gc
+import math
 import threading
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
-from functools import cached_property
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache, cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import Any, TypeVar
 
 from dubjudge.core.errors import DubjudgeError, ModelError
-from dubjudge.models.omni._common import check_clips
-from dubjudge.models.omni._thinker import cause_of, load_thinker
-from dubjudge.models.omni.adapters import adapter_digest
-from dubjudge.models.omni.engine import DEFAULT_MODEL, Answer, GenerationError, Request
-
-if TYPE_CHECKING:
-    from dubjudge.models.omni._decoder import Decoder
+from dubjudge.models.omni.engine import RATE_HZ
+from dubjudge.models.omni.adapters import local_signature
+from dubjudge.models.omni.engine import (
+    DEFAULT_MODEL,
+    TOP_LOG_PROBABILITIES,
+    Answer,
+    FutureAnswers,
+    GenerationError,
+    Request,
+    Token,
+    cause_of,
+    check_clips,
+    failed,
+    one_line,
+)
+from dubjudge.models.omni.thinker import free_memory, load_thinker
 
 Result = TypeVar("Result")
 
@@ -26,7 +35,7 @@ class TransformersEngine:
     def __init__(self, model: str | Path = DEFAULT_MODEL, adapter: str | Path | None = None):
         self._model = str(model)
         self._adapter = None if adapter is None else Path(adapter)
-        self._decoder: Decoder | None = None
+        self._decoder: _Decoder | None = None
         self._load_failure: str | None = None
         self._closed = threading.Event()
         self._in_use = threading.Lock()
@@ -34,10 +43,7 @@ class TransformersEngine:
 
     @cached_property
     def signature(self) -> str:
-        if self._adapter is None:
-            return f"transformers:{self._model}"
-        name = self._adapter.resolve().name
-        return f"transformers:{self._model}+{name}@{adapter_digest(self._adapter)}"
+        return local_signature("transformers", self._model, self._adapter)
 
     @property
     def concurrency(self) -> int:
@@ -49,29 +55,24 @@ class TransformersEngine:
         except GenerationError as error:
             raise ModelError(str(error)) from error
 
-    def submit(self, request: Request) -> "Future[tuple[Answer, ...]]":
+    def submit(self, request: Request) -> FutureAnswers:
         try:
             return self._worker.submit(self._generate, request)
         except RuntimeError:  # the worker has been shut down
-            future: Future[tuple[Answer, ...]] = Future()
-            future.set_exception(ModelError("The engine is closed."))
-            return future
+            return failed(ModelError("The engine is closed."))
 
     def close(self) -> None:
         self._closed.set()
         self._worker.shutdown()
         if self._decoder is not None:
-            import torch
-
             self._decoder = None
-            gc.collect()
-            torch.cuda.empty_cache()
+            free_memory()
 
     def _generate(self, request: Request) -> tuple[Answer, ...]:
-        check_clips(request)
+        check_clips(request.clips)
         return self._use(lambda decoder: decoder.generate(request))
 
-    def _use(self, job: "Callable[[Decoder], Result]") -> Result:
+    def _use(self, job: "Callable[[_Decoder], Result]") -> Result:
         with self._in_use:
             decoder = self._load()
             try:
@@ -83,7 +84,7 @@ class TransformersEngine:
         # Raised out here, it holds no traceback to the tensors that may have filled the memory.
         raise GenerationError(f"The model failed on this request: {cause}.")
 
-    def _load(self) -> "Decoder":
+    def _load(self) -> "_Decoder":
         if self._closed.is_set():
             raise ModelError("The engine is closed.")
         if self._load_failure is not None:  # or every waiting request would try the load again
@@ -94,7 +95,172 @@ class TransformersEngine:
             except ModelError as error:
                 self._load_failure = str(error)
                 raise
-            from dubjudge.models.omni._decoder import Decoder
-
-            self._decoder = Decoder(thinker, processor, self._closed)
+            self._decoder = _Decoder(thinker, processor, self._closed)
         return self._decoder
+
+
+class _Decoder:
+    """For one thread at a time. Setting `closed` ends a generation at its next token."""
+
+    def __init__(self, thinker: Any, processor: Any, closed: threading.Event) -> None:
+        import transformers
+
+        self._thinker = thinker
+        self._processor = processor
+        self._closed = closed
+        self._grammars: dict[str, Any] = {}
+        tokenizer = processor.tokenizer
+        self._end_id = tokenizer.eos_token_id
+        self._token_text = cache(lambda token_id: tokenizer.decode([token_id]))
+        # Outlines takes these for ordinary text, and would allow them inside a string.
+        self._control_ids = [
+            token_id
+            for token_id, token in tokenizer.added_tokens_decoder.items()
+            if token.special and token_id != self._end_id
+        ]
+        # The checkpoint's own settings name no end token, and could add penalties.
+        thinker.generation_config = transformers.GenerationConfig(
+            eos_token_id=self._end_id, pad_token_id=self._end_id
+        )
+        # The thinker scores every token of the prompt, at 0.3 MB each. Only the last is needed.
+        thinker.lm_head.register_forward_pre_hook(lambda _, inputs: (inputs[0][:, -1:],))
+
+    def compile(self, schema: str) -> Any:
+        if schema not in self._grammars:
+            import outlines
+            from outlines.backends import get_json_schema_logits_processor
+
+            model = outlines.from_transformers(self._thinker, self._processor.tokenizer)
+            try:
+                grammar = get_json_schema_logits_processor("outlines_core", model, schema)
+            except (TypeError, ValueError) as error:
+                raise GenerationError(f"Outlines refused the schema: {one_line(error)}.") from error
+            self._grammars[schema] = grammar
+        return self._grammars[schema]
+
+    def generate(self, request: Request) -> tuple[Answer, ...]:
+        import torch
+        import transformers
+
+        grammar = None if request.schema is None else self.compile(request.schema)
+        inputs = encode(self._processor, request)
+        prompt_length = inputs["input_ids"].shape[1]
+        limit = self._thinker.config.text_config.max_position_embeddings
+        if prompt_length + request.max_tokens > limit:
+            raise GenerationError(
+                f"A prompt of {prompt_length} tokens and an answer of {request.max_tokens} "
+                f"do not fit the model's limit of {limit}."
+            )
+        rows = request.distinct_samples
+        # `num_return_sequences` would repeat each clip in place, and so put it in another's slot.
+        batch = {name: torch.cat([value] * rows) for name, value in inputs.items()}
+        batch = transformers.BatchFeature(batch).to(self._thinker.device, self._thinker.dtype)
+        sampler = _LogitsProcessor(
+            request, grammar, self._control_ids, self._thinker.device, self._closed
+        )
+        # Outlines' mask would otherwise be compiled, which needs a C++ compiler.
+        with torch.inference_mode(), torch.compiler.set_stance("force_eager"):
+            sequences = self._thinker.generate(
+                **batch,
+                max_new_tokens=request.max_tokens,
+                logits_processor=transformers.LogitsProcessorList([sampler]),
+            )
+        written = sequences[:, prompt_length:].tolist()
+        answers = tuple(
+            self._answer(ids, sampler.likeliest(row)) for row, ids in enumerate(written)
+        )
+        return answers * (request.samples // rows)
+
+    def _answer(self, ids: list[int], likeliest: list[dict[int, float]]) -> Answer:
+        is_complete = self._end_id in ids
+        if is_complete:
+            ids = ids[: ids.index(self._end_id) + 1]
+        text_of = self._token_text
+        tokens = (
+            Token.of(text_of(token_id), ((text_of(i), value) for i, value in others.items()))
+            for token_id, others in zip(ids, likeliest, strict=False)
+        )
+        text = self._processor.tokenizer.decode(
+            ids, skip_special_tokens=True, clean_up_tokenization_spaces=False
+        )
+        return Answer(text, is_complete, tuple(tokens))
+
+
+class _LogitsProcessor:
+    """Masks by the grammar, notes the likeliest tokens, and leaves only the one drawn.
+
+    transformers would draw from torch's global generator, which other threads also use.
+    """
+
+    def __init__(
+        self,
+        request: Request,
+        grammar: Any,
+        control_ids: list[int],
+        device: Any,
+        closed: threading.Event,
+    ) -> None:
+        import torch
+
+        self._temperature = request.temperature
+        self._generator = torch.Generator(device).manual_seed(request.seed)
+        self._grammar = grammar
+        self._control_ids = control_ids
+        self._closed = closed
+        self._steps: list[tuple[list[list[int]], list[list[float]]]] = []
+        if grammar is not None:
+            grammar.reset()
+
+    def __call__(self, input_ids: Any, scores: Any) -> Any:
+        import torch
+
+        if self._closed.is_set():
+            raise ModelError("The engine is closed.")
+        if self._grammar is not None:
+            scores = self._grammar(input_ids, scores)
+            scores[:, self._control_ids] = -math.inf
+        log_probabilities = scores.float().log_softmax(-1)
+        values, ids = log_probabilities.topk(TOP_LOG_PROBABILITIES)
+        if values.isnan().any():
+            raise GenerationError("The model's scores are not numbers.")
+        self._steps.append((ids.tolist(), values.tolist()))
+        if self._temperature > 0:
+            chances = (log_probabilities / self._temperature).softmax(-1)
+            drawn = torch.multinomial(chances, 1, generator=self._generator)
+        else:
+            drawn = ids[:, :1]
+        return torch.full_like(scores, -math.inf).scatter_(1, drawn, 0.0)
+
+    def likeliest(self, row: int) -> list[dict[int, float]]:
+        return [
+            {i: value for i, value in zip(ids[row], values[row], strict=True) if value > -math.inf}
+            for ids, values in self._steps
+        ]
+
+
+def encode(processor: Any, request: Request) -> dict[str, Any]:
+    """The thinker's inputs for one request, with every clip whole."""
+    from qwen_omni_utils import process_audio_info
+
+    conversation = request.messages(lambda clip: {"type": "audio", "audio": clip.samples_16k})
+    # The processor's own method warns that any system prompt but Qwen's spoils speech output.
+    text = processor.tokenizer.apply_chat_template(
+        conversation,
+        chat_template=processor.chat_template,
+        add_generation_prompt=True,
+        tokenize=False,
+    )
+    clips = process_audio_info(conversation, use_audio_in_video=False)
+    if not clips:
+        return dict(processor.tokenizer([text], return_tensors="pt"))
+    # Left alone, the processor pads or cuts each clip to the checkpoint's `chunk_length`.
+    padded_length = (math.ceil(max(map(len, clips)) / RATE_HZ) + 1) * RATE_HZ
+    inputs = processor(
+        text=[text], audio=clips, audio_kwargs={"max_length": padded_length}, return_tensors="pt"
+    )
+    frames = inputs["feature_attention_mask"].sum(-1).tolist()
+    hop = processor.feature_extractor.hop_length
+    if any(count < len(clip) // hop for count, clip in zip(frames, clips, strict=True)):
+        raise GenerationError("This version of transformers cut a clip short.")
+    names = ("input_ids", "attention_mask", "input_features", "feature_attention_mask")
+    return {name: inputs[name] for name in names}

@@ -2,24 +2,192 @@
 
 import atexit
 import itertools
+import os
+import re
 import threading
 from concurrent.futures import Future
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from queue import Empty, SimpleQueue
+from typing import Any
+
+import numpy as np
 
 from dubjudge.core.errors import DubjudgeError, ModelError
-from dubjudge.models.omni._vllm_runtime import Runtime, describe_failure
-from dubjudge.models.omni.adapters import adapter_digest
-from dubjudge.models.omni.engine import DEFAULT_MODEL, Answer, GenerationError, Request
+from dubjudge.models.omni import vllm_settings
+from dubjudge.models.omni.adapters import adapter_for_vllm, local_signature
+from dubjudge.models.omni.engine import (
+    DEFAULT_MODEL,
+    RATE_HZ,
+    TOP_LOG_PROBABILITIES,
+    Answer,
+    FutureAnswers,
+    GenerationError,
+    Request,
+    Token,
+    check_clips,
+    failed,
+    is_out_of_memory,
+    one_line,
+)
 
-Answers = Future[tuple[Answer, ...]]
-
+# What vLLM's checks say at start-up, before anything has failed to allocate.
+_TOO_LITTLE_MEMORY = re.compile(r"(free|available) (KV cache )?memory", re.IGNORECASE)
 # vLLM queues what its memory cannot hold, so too many costs little.
 CONCURRENCY = 32
 # vLLM keeps its state in globals, so closing one engine would break another.
 _ONLY_ENGINE = threading.Lock()
+
+
+class _Runtime:
+    """The calls into vLLM itself. Not thread-safe: `VllmEngine` makes them all from one thread."""
+
+    def __init__(self, model: str, adapter: Path | None) -> None:
+        adapter_folder = None if adapter is None else adapter_for_vllm(adapter)
+        arguments = vllm_settings.engine_arguments(model, adapter_folder)
+        vllm_settings.check_model(model, adapter)
+        os.environ.update(vllm_settings.environment())
+        os.environ.setdefault("VLLM_LOGGING_LEVEL", "ERROR")
+        # A core in another process hides why it failed, and runs the caller's script again.
+        os.environ["VLLM_ENABLE_V1_MULTIPROCESSING"] = "0"
+
+        from vllm import EngineArgs, LLMEngine
+        from vllm.lora.request import LoRARequest
+        from vllm.renderers.hf import resolve_chat_template
+
+        self._engine = LLMEngine.from_engine_args(
+            EngineArgs(**arguments, disable_log_stats=True, use_tqdm_on_load=False)
+        )
+        self._samples_wanted: dict[str, int] = {}
+        self._lora = None
+        try:
+            self._tokenizer = self._engine.get_tokenizer()
+            self._template = resolve_chat_template(
+                self._tokenizer, None, None, model_config=self._engine.model_config
+            )
+            if adapter_folder is not None:
+                self._lora = LoRARequest("adapter", 1, str(adapter_folder))
+                self._engine.add_lora(self._lora)  # or one that does not fit would fail mid-step
+        except Exception:
+            self.shut_down()
+            raise
+
+    def add(self, request_id: str, request: Request) -> None:
+        """Raises `GenerationError` if this request is at fault. Any other error is the engine's."""
+        from vllm.exceptions import VLLMClientError
+
+        check_clips(request.clips)
+        try:
+            parameters = _sampling_parameters(request)
+            prompt = self._render(request)
+        except Exception as error:  # the engine's core has not been touched yet
+            raise _refusal(error) from error
+        prompt_tokens = len(prompt["prompt_token_ids"])
+        context_tokens = self._engine.model_config.max_model_len
+        try:
+            if prompt_tokens + request.max_tokens > context_tokens:
+                raise ValueError(
+                    f"the prompt is too long: its {prompt_tokens} tokens and {request.max_tokens} "
+                    f"for the answer exceed the model's context of {context_tokens}"
+                )
+            self._engine.add_request(request_id, prompt, parameters, lora_request=self._lora)
+        except (VLLMClientError, ValueError) as error:
+            # vLLM now believes that its core has these clips, and would not send them again.
+            for clip_hash in prompt.get("mm_hashes", {}).get("audio", ()):
+                self._engine.renderer.mm_processor_cache.invalidate(clip_hash)
+            raise _refusal(error) from error
+        self._samples_wanted[request_id] = request.samples
+
+    def step(self) -> list[tuple[str, tuple[Answer, ...] | GenerationError]]:
+        """Advance the whole batch by one step, and return the requests that this finished."""
+        return [
+            (
+                output.request_id,
+                _answers_or_error(output, self._samples_wanted.pop(output.request_id)),
+            )
+            for output in self._engine.step()
+            if output.finished
+        ]
+
+    def shut_down(self) -> None:
+        self._engine.renderer.shutdown()
+        self._engine.engine_core.shutdown()
+
+    def _render(self, request: Request) -> Any:
+        messages = request.messages(lambda _: {"type": "audio"})
+        prompt = {
+            "prompt": self._tokenizer.apply_chat_template(
+                messages, chat_template=self._template, add_generation_prompt=True, tokenize=False
+            )
+        }
+        if clips := [(clip.samples_16k, RATE_HZ) for clip in request.clips]:
+            prompt["multi_modal_data"] = {"audio": clips}
+            # Left alone, the processor pads every clip to 300 s, while the whole batch waits.
+            padded_s = max(len(samples) for samples, _ in clips) // RATE_HZ + 2
+            prompt["mm_processor_kwargs"] = {"audio_kwargs": {"max_length": padded_s * RATE_HZ}}
+        return self._engine.renderer.render_cmpl([prompt])[0]
+
+
+def _describe_failure(what_happened: str, error: BaseException) -> DubjudgeError:
+    if isinstance(error, DubjudgeError):
+        return error
+    cause = one_line(error)
+    if is_out_of_memory(f"{type(error).__name__} {error}") or _TOO_LITTLE_MEMORY.search(cause):
+        return ModelError(
+            f"{what_happened} for lack of memory: {cause}. The 7B model needs a GPU with 24 GB "
+            "free; `dubjudge serve` takes vLLM's flags for using less."
+        )
+    if "Failed to infer device type" in cause:
+        return ModelError(
+            f"{what_happened}: it found no GPU. Use a server that has one, or the transformers "
+            "engine."
+        )
+    return ModelError(f"{what_happened}: {cause}.")
+
+
+def _refusal(error: Exception) -> GenerationError:
+    return GenerationError(f"vLLM refused the request: {one_line(error)}.")
+
+
+def _sampling_parameters(request: Request) -> Any:
+    from vllm.sampling_params import RequestOutputKind, SamplingParams, StructuredOutputsParams
+
+    grammar = None if request.schema is None else StructuredOutputsParams(json=request.schema)
+    return SamplingParams(
+        n=request.distinct_samples,
+        temperature=request.temperature,
+        seed=request.seed,
+        max_tokens=request.max_tokens,
+        logprobs=TOP_LOG_PROBABILITIES,
+        structured_outputs=grammar,
+        output_kind=RequestOutputKind.FINAL_ONLY,
+    )
+
+
+def _answers_or_error(output: Any, samples: int) -> tuple[Answer, ...] | GenerationError:
+    for completion in output.outputs:
+        if completion.finish_reason not in ("stop", "length"):
+            return GenerationError(
+                f"vLLM gave up on the answer ({completion.finish_reason}), as it does when a "
+                "schema does not compile in time; its log above has the cause."
+            )
+    answers = tuple(_answer(completion) for completion in output.outputs)
+    return answers * (samples // len(answers))
+
+
+def _answer(completion: Any) -> Answer:
+    is_complete = completion.finish_reason == "stop"
+    tokens = []
+    for token_id, likeliest in zip(completion.token_ids, completion.logprobs, strict=True):
+        # The sampled token is listed whatever its rank.
+        listed = (
+            (other.decoded_token, other.logprob)
+            for other in likeliest.values()
+            if other.logprob > -np.inf and other.rank <= TOP_LOG_PROBABILITIES
+        )
+        tokens.append(Token.of(likeliest[token_id].decoded_token, listed))
+    return Answer(completion.text, is_complete, tuple(tokens))
 
 
 class VllmEngine:
@@ -28,8 +196,8 @@ class VllmEngine:
     def __init__(self, model: str | Path = DEFAULT_MODEL, adapter: str | Path | None = None):
         self._model = str(model)
         self._adapter = None if adapter is None else Path(adapter)
-        self._inbox: SimpleQueue[tuple[Request, Answers] | None] = SimpleQueue()
-        self._running: dict[str, Answers] = {}
+        self._inbox: SimpleQueue[tuple[Request, FutureAnswers] | None] = SimpleQueue()
+        self._running: dict[str, FutureAnswers] = {}
         self._request_ids = map(str, itertools.count())
         self._loaded: Future[None] = Future()
         self._compiled: set[str] = set()
@@ -39,9 +207,7 @@ class VllmEngine:
 
     @cached_property
     def signature(self) -> str:
-        if self._adapter is None:
-            return f"vllm:{self._model}"
-        return f"vllm:{self._model}+{self._adapter.resolve().name}@{adapter_digest(self._adapter)}"
+        return local_signature("vllm", self._model, self._adapter)
 
     @property
     def concurrency(self) -> int:
@@ -61,14 +227,13 @@ class VllmEngine:
             raise ModelError(str(error)) from error
         self._compiled.add(schema)
 
-    def submit(self, request: Request) -> Answers:
-        future: Answers = Future()
+    def submit(self, request: Request) -> FutureAnswers:
+        future: FutureAnswers = Future()
         with self._lock:
             if self._failure is not None:
-                future.set_exception(self._failure)
-            else:
-                self._start()
-                self._inbox.put((request, future))
+                return failed(self._failure)
+            self._start()
+            self._inbox.put((request, future))
         return future
 
     def close(self) -> None:
@@ -104,9 +269,9 @@ class VllmEngine:
 
     def _load_and_serve(self) -> None:
         try:
-            runtime = Runtime(self._model, self._adapter)
+            runtime = _Runtime(self._model, self._adapter)
         except (Exception, SystemExit) as error:  # vLLM, torch and the hub share no error type
-            failure = describe_failure(f"vLLM could not load {self._model}", error)
+            failure = _describe_failure(f"vLLM could not load {self._model}", error)
             self._loaded.set_exception(self._fail_everything(failure))
             return
         self._loaded.set_result(None)
@@ -115,12 +280,12 @@ class VllmEngine:
                 self._step(runtime)
             failure = ModelError("The vLLM engine was closed.")
         except (Exception, SystemExit) as error:  # after a failed step its state is unknown
-            failure = describe_failure("vLLM's engine died", error)
+            failure = _describe_failure("vLLM's engine died", error)
         self._fail_everything(failure)
         with suppress(Exception):  # a dead engine may fail again, and the cause is reported
             runtime.shut_down()
 
-    def _admit(self, runtime: Runtime) -> bool:
+    def _admit(self, runtime: _Runtime) -> bool:
         """Add what has been submitted, waiting for it only when idle. False once closed."""
         while self._failure is None:
             try:
@@ -140,13 +305,13 @@ class VllmEngine:
                 self._running.pop(request_id).set_exception(error)
         return False
 
-    def _step(self, runtime: Runtime) -> None:
-        for request_id, outcome in runtime.step():
+    def _step(self, runtime: _Runtime) -> None:
+        for request_id, result in runtime.step():
             future = self._running.pop(request_id)
-            if isinstance(outcome, GenerationError):
-                future.set_exception(outcome)
+            if isinstance(result, GenerationError):
+                future.set_exception(result)
             else:
-                future.set_result(outcome)
+                future.set_result(result)
 
     def _fail_everything(self, failure: DubjudgeError) -> DubjudgeError:
         failure = self._refuse_requests(failure)

@@ -9,9 +9,9 @@ from typing import Any
 
 from dubjudge.core.errors import ModelError
 from dubjudge.core.files import printable
-from dubjudge.models.omni._common import one_line
 from dubjudge.models.omni.adapters import adapter_rank, read_adapter
-from dubjudge.models.omni.engine import MAX_CLIP_S, MAX_CLIPS
+from dubjudge.models.omni.checkpoints import check_folder, is_path
+from dubjudge.models.omni.engine import MAX_CLIP_S, MAX_CLIPS, one_line
 
 AUDIO_TOKENS_PER_S = 25
 # The only values that vLLM's `max_lora_rank` takes.
@@ -33,12 +33,10 @@ def check_model(model: str, adapter: Path | None) -> None:
     from huggingface_hub import hf_hub_download
 
     refusal = f"Could not load {printable(model)}"
-    config = Path(model) / "config.json"
-    is_path = config.is_absolute() or model.startswith(".") or Path(model).exists()
-    if is_path and not config.is_file():
-        raise ModelError(f"{refusal}: it is not a folder with config.json.")
+    check_folder(model)
     try:
-        if not is_path:
+        config = Path(model, "config.json")
+        if not is_path(model):
             config = Path(hf_hub_download(model, "config.json"))
         settings = json.loads(config.read_bytes())
         kind = settings.get("model_type")

@@ -6,12 +6,7 @@ A sentence that construction does not settle is left blank, and the judge shows 
 from dataclasses import replace
 from typing import Any
 
-from dubjudge.core.kinds import (
-    ARTIFACT_KINDS,
-    DIMENSION_OF_KIND,
-    DIMENSIONS,
-    Dimension,
-)
+from dubjudge.core.kinds import ARTIFACT_KINDS, DIMENSION_OF_KIND, DIMENSIONS, Dimension
 from dubjudge.evaluation.fault_counts import clean_sides, known_faults
 from dubjudge.formats.labelled import NO_FAULT, LabelledRow
 from dubjudge.judges.omni.grammar import MAX_SPANS, CompareAnswer, WrittenAnchor

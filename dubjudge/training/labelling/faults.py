@@ -8,9 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from dubjudge.core.kinds import (
-    ARTIFACT_KINDS,
-)
+from dubjudge.core.kinds import ARTIFACT_KINDS
 from dubjudge.faults.generator import make_row, recipes_of
 from dubjudge.faults.recipe import Recipe
 from dubjudge.faults.takes import KINDS_NEEDING_WORDS, Takes

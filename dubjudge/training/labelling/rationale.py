@@ -5,9 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from dubjudge.core.findings import SEVERITIES, Finding
-from dubjudge.core.kinds import (
-    ARTIFACT_KINDS,
-)
+from dubjudge.core.kinds import ARTIFACT_KINDS
 from dubjudge.core.verdict import Verdict
 from dubjudge.formats.labelled import LabelledRow, LabelledSpan
 from dubjudge.judges.omni.ballots import reconcile

@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar
 import torch
 
 from dubjudge.core.errors import InputError
-from dubjudge.models.omni.reward_inputs import Encoded, Encoder
+from dubjudge.models.omni.thinker import Encoded, Encoder
 from dubjudge.training.kept import Kept
 from dubjudge.training.layers import Tensor
 from dubjudge.training.network import Network

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from dubjudge.models.omni.reward_inputs import Encoder
+from dubjudge.models.omni.thinker import Encoder
 from dubjudge.training.settings import Settings
 from dubjudge.training.stages.base import Stage
 from dubjudge.training.stages.distill import Distill

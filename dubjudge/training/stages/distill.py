@@ -9,8 +9,7 @@ import torch
 
 from dubjudge.core.errors import InputError
 from dubjudge.core.files import printable
-from dubjudge.models.omni.reward_inputs import Encoded, Encoder
-from dubjudge.models.omni.thinker_parts import load_encoder
+from dubjudge.models.omni.thinker import Encoded, Encoder, load_encoder
 from dubjudge.training.examples import Question, conversation_of
 from dubjudge.training.grammars import log_probabilities
 from dubjudge.training.layers import Tensor

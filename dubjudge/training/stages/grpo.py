@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import torch
 
-from dubjudge.models.omni.reward_inputs import Encoder
+from dubjudge.models.omni.thinker import Encoder
 from dubjudge.training.examples import Question
 from dubjudge.training.grammars import log_probabilities
 from dubjudge.training.layers import Tensor

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import torch
 
-from dubjudge.models.omni.reward_inputs import Encoded, Encoder
+from dubjudge.models.omni.thinker import Encoded, Encoder
 from dubjudge.training.examples import Question, conversation_of
 from dubjudge.training.grammars import Grammars
 from dubjudge.training.layers import Tensor

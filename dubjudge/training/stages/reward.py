@@ -5,7 +5,7 @@ from functools import partial
 
 import torch
 
-from dubjudge.models.omni.reward_inputs import Encoded, Encoder
+from dubjudge.models.omni.thinker import Encoded, Encoder
 from dubjudge.training.examples import Pair
 from dubjudge.training.layers import Tensor
 from dubjudge.training.settings import RewardSettings

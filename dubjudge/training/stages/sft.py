@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import torch
 
-from dubjudge.models.omni.reward_inputs import Encoded, Encoder
+from dubjudge.models.omni.thinker import Encoded, Encoder
 from dubjudge.training.examples import Question, conversation_of
 from dubjudge.training.layers import Tensor
 from dubjudge.training.settings import SftSettings

@@ -15,8 +15,7 @@ from urllib.parse import quote, unquote, urlsplit
 import requests
 
 from dubjudge.core.errors import InputError, ModelError
-from dubjudge.models.omni._common import is_out_of_memory, one_line
-from dubjudge.models.omni.engine import GenerationError
+from dubjudge.models.omni.engine import GenerationError, is_out_of_memory, one_line
 
 MAX_WAIT_S = 60.0
 _CONNECT_TIMEOUT_S = 10.0
@@ -27,7 +26,7 @@ _GATEWAY_STATUSES = (502, 503, 504)
 
 
 @dataclass(frozen=True)
-class _Setback:
+class _Retryable:
     """A failure that another attempt might not meet."""
 
     cause: str
@@ -103,7 +102,7 @@ class Endpoint:
             request.headers["Authorization"] = self._authorization
         return request
 
-    def _attempt(self, path: str, body: dict[str, Any] | None) -> bytes | _Setback:
+    def _attempt(self, path: str, body: dict[str, Any] | None) -> bytes | _Retryable:
         try:
             response = self._session.request(
                 "GET" if body is None else "POST",
@@ -121,16 +120,18 @@ class Endpoint:
             return response.content
         return self._refusal(response)
 
-    def _broken_connection(self, error: BaseException) -> _Setback:
+    def _broken_connection(self, error: BaseException) -> _Retryable:
         is_unreachable = isinstance(error, requests.ConnectTimeout)
         while (inner := error.__cause__ or error.__context__) is not None:
             error = inner
         if isinstance(error, TimeoutError) and not is_unreachable:
-            return _Setback(f"gave no answer in {self._timeout_s:g} s", True, is_timeout=True)
+            return _Retryable(f"gave no answer in {self._timeout_s:g} s", True, is_timeout=True)
         cause = one_line(self.redact(getattr(error, "strerror", None) or str(error)))
-        return _Setback(f"is unreachable or dropped the connection: {cause}", True, is_unreachable)
+        return _Retryable(
+            f"is unreachable or dropped the connection: {cause}", True, is_unreachable
+        )
 
-    def _refusal(self, response: requests.Response) -> _Setback:
+    def _refusal(self, response: requests.Response) -> _Retryable:
         status = response.status_code
         words = self.redact(error_words(response.content) or response.reason or "no cause given")
         said = f"(HTTP {status}): {one_line(words)}"
@@ -147,7 +148,7 @@ class Endpoint:
             what = "ran out of memory"
         if not is_passing:
             raise GenerationError(f"{server} {what} {said}.")
-        return _Setback(
+        return _Retryable(
             f"{what} {said}",
             is_server_gone=status in _GATEWAY_STATUSES,
             retry_after_s=_retry_after_s(response.headers.get("Retry-After", "")),
