@@ -15,9 +15,9 @@ import numpy as np
 from scipy.optimize import minimize
 
 from dubjudge.judges.acoustic.part import Part
-from dubjudge.judges.rubrics import acoustic_recording
-from dubjudge.judges.rubrics.acoustic_impairment import with_habits_forgiven
-from dubjudge.judges.rubrics.acoustic_naturalness import FORGIVEN_SHARE, naturalness_impairments
+from dubjudge.judges.rubrics import impairments
+from dubjudge.judges.rubrics.impairments import with_habits_forgiven
+from dubjudge.judges.rubrics.naturalness import FORGIVEN_SHARE, naturalness_impairments
 from scripts import fit_quality
 from scripts.training_data import evidence_of, read_rows
 
@@ -52,7 +52,7 @@ def codec_pairs(data):
     for codec, fold in sorted(set(zip(codecs, folds, strict=True))):
         is_kept = (folds != fold) & ((codecs != codec) | (codecs == "Reference"))
         head = fit_quality.fit([examples[n] for n in np.flatnonzero(is_kept)], no_nuisance)
-        with patch.object(acoustic_recording, "_damage_head", return_value=head):
+        with patch.object(impairments, "_damage_head", return_value=head):
             for n in np.flatnonzero((codecs == codec) & (folds == fold)):
                 loads[n] = loads_of(clips[n], None)
     scores, sentences = [row["mos"] / 100 for row in rows], [row["group"] for row in rows]

@@ -13,8 +13,8 @@ from unittest.mock import patch
 
 import numpy as np
 
-from dubjudge.judges.rubrics import acoustic_recording
-from dubjudge.judges.rubrics.acoustic_quality import rate_quality
+from dubjudge.judges.rubrics import impairments
+from dubjudge.judges.rubrics.quality import rate_quality
 from scripts.fit_heads import ridge
 from scripts.training_data import (
     evidence_of,
@@ -87,7 +87,7 @@ def cross_validated(rows, listened, constructed, nuisances, fold_of):
     for fold in set(folds):
         kept = [listened[index] for index in np.flatnonzero(folds != fold)]
         head = fit(kept + constructed, nuisances)
-        with patch.object(acoustic_recording, "_damage_head", return_value=head):
+        with patch.object(impairments, "_damage_head", return_value=head):
             for index in np.flatnonzero(folds == fold):
                 scores[index] = rate_quality(listened[index][0], "en", None).overall
     return np.corrcoef(scores, [row["mos"] for row in rows])[0, 1]
@@ -100,7 +100,7 @@ def main(data, faults, synthetic):
     weights, bias = fit(listened + constructed, nuisances)
     head = {"weights": [float(f"{value:.4g}") for value in weights], "bias": round(bias, 5)}
     text = json.dumps(head, separators=(",", ":"))
-    acoustic_recording.DAMAGE_WEIGHTS_PATH.write_text(text + "\n")
+    impairments.DAMAGE_WEIGHTS_PATH.write_text(text + "\n")
     for name, fold_of in {
         "sentence": lambda row: row["group"],
         "condition": lambda row: row["condition"],

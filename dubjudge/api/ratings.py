@@ -13,7 +13,7 @@ from dubjudge.core.ratings import Preference, Rating, RatingResult
 from dubjudge.formats.rating_rows import RatingRow, Side, clip_sides, read_rating_rows
 from dubjudge.formats.turns import parse_turns
 from dubjudge.judges.base import Judge
-from dubjudge.judges.rubrics.loading import load_rubric
+from dubjudge.judges.rubrics.rubric import load_rubric
 
 # A clip, or a mapping with `audio`, `text` or both, and optionally `role`.
 DialogueTurn: TypeAlias = AudioSource | Mapping[str, Any]

@@ -23,8 +23,7 @@ from dubjudge.core.verdict import RowError
 from dubjudge.formats.rating_rows import RatingRow, clip_sides, read_rating_rows
 from dubjudge.formats.turns import Turn
 from dubjudge.judges.base import Judge
-from dubjudge.judges.rubrics.loading import builtin_names, load_rubric
-from dubjudge.judges.rubrics.rubric import Rubric
+from dubjudge.judges.rubrics.rubric import Rubric, builtin_names, load_rubric
 from dubjudge.report.page import open_console
 from dubjudge.report.rating import RatingTally, Scale, print_rating, print_rating_summary
 

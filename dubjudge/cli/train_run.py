@@ -15,7 +15,7 @@ from dubjudge.cli.output import stdout_kept_clean
 from dubjudge.cli.train_bench import bench_before_and_after
 from dubjudge.core.errors import InputError, ModelError, visible
 from dubjudge.core.files import open_input
-from dubjudge.judges.rubrics.loading import load_rubric
+from dubjudge.judges.rubrics.rubric import load_rubric
 from dubjudge.models.omni.adapters import adapter_digest
 from dubjudge.models.omni.checkpoints import read_training_record
 from dubjudge.report.page import open_console

@@ -10,8 +10,13 @@ from dubjudge.formats.labelled import LABEL_NAMES
 from dubjudge.formats.manifest import ManifestRow
 from dubjudge.judges.base import Job
 from dubjudge.judges.omni.grammar import compare_schema
-from dubjudge.judges.omni.judge import check_length
-from dubjudge.judges.omni.prompt import Prompt, at_model_rate, compare_prompt, prompt_version
+from dubjudge.judges.omni.prompt import (
+    Prompt,
+    at_model_rate,
+    check_lengths,
+    compare_prompt,
+    prompt_version,
+)
 from dubjudge.judges.profiles import Profile, load_profile
 from dubjudge.training.examples import Corpus, Question, compact
 from dubjudge.training.rewards import dubbing_rewards, label_shares
@@ -29,8 +34,7 @@ def read_dub_corpus(
 
     def prompt(row: TrainingRow) -> Prompt:
         job = decode(row.row, profile(row.profile))
-        for clip in job.clips:
-            check_length(clip)
+        check_lengths(job.clips)
         # As the judge does, since the prompt states each clip's length after resampling.
         reference, a, b = map(at_model_rate, (job.line.reference, *job.dubs))
         line = replace(job.line, reference=reference)

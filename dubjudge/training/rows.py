@@ -13,9 +13,9 @@ from pydantic import ValidationError
 
 from dubjudge.core.errors import InputError
 from dubjudge.core.files import open_input, printable
-from dubjudge.core.kinds import DIMENSIONS, Dimension
+from dubjudge.core.kinds import DIMENSIONS
 from dubjudge.core.record import Record
-from dubjudge.core.verdict import Candidate, Probabilities, RowError
+from dubjudge.core.verdict import RowError
 from dubjudge.evidence.text.folding import fold
 from dubjudge.formats.labelled import LabelledRow, read_labelled
 from dubjudge.formats.manifest import ManifestRow
@@ -49,12 +49,6 @@ class TrainingRow(LabelledRow):
     profile: str = "dub"
 
 
-class _StoredHints(Record):
-    probabilities: dict[Dimension, Probabilities | None]
-    a: Candidate
-    b: Candidate
-
-
 class _TrainingColumns(Record):
     training_version: Literal[1]
     split: Split
@@ -62,7 +56,7 @@ class _TrainingColumns(Record):
     teacher: str | None = None
     profile: str = "dub"
     answer: CompareAnswer | None = None
-    hints: _StoredHints | None = None
+    hints: Hints | None = None
 
 
 _OWN_COLUMNS = {*_TrainingColumns.model_fields, "labels", "spans", "fault", "group"}
@@ -155,7 +149,7 @@ def _training_row(labelled: LabelledRow, folder: Path) -> TrainingRow:
         with open_input(audio):
             pass
     carried = {name: value for name, value in row.extra.items() if name not in _OWN_COLUMNS}
-    hints, profile = columns.hints, columns.profile
+    profile = columns.profile
     if profile not in BUILTIN_NAMES:
         profile = str(folder / profile)
         load_profile(profile)
@@ -170,7 +164,7 @@ def _training_row(labelled: LabelledRow, folder: Path) -> TrainingRow:
         label_source=columns.label_source,
         teacher=columns.teacher,
         answer=columns.answer,
-        hints=Hints(hints.probabilities, hints.a, hints.b) if hints else None,
+        hints=columns.hints,
         profile=profile,
     )
 
@@ -235,7 +229,7 @@ def _stored(training: TrainingRow, folder: Path) -> dict[str, Any]:
         "label_source": training.label_source,
         "teacher": training.teacher,
         "answer": training.answer and training.answer.model_dump(mode="json"),
-        "hints": hints and _StoredHints(**vars(hints)).model_dump(mode="json"),
+        "hints": hints and hints.model_dump(mode="json"),
     }
     carried = {name: value for name, value in row.extra.items() if name not in columns}
     return {name: value for name, value in (columns | carried).items() if value is not None}

@@ -14,8 +14,8 @@ from dubjudge.core.record import Record
 from dubjudge.formats.labelled import LabelledSpan
 from dubjudge.formats.published.labels import Labels
 from dubjudge.judges.omni.prose import Editor
-from dubjudge.judges.rubrics.by_answer import Vote, overall_of, read_votes
 from dubjudge.judges.rubrics.rubric import Rubric
+from dubjudge.judges.rubrics.scoring import SideAnswer, overall_of, read_votes
 from dubjudge.training import rewards
 
 
@@ -103,7 +103,7 @@ def short_answer(rubric: Rubric, names: Sequence[str], labels: Labels) -> dict[s
     }
 
 
-def _span_reward(vote: Vote, labels: Labels) -> float:
+def _span_reward(vote: SideAnswer, labels: Labels) -> float:
     """A fault counts under the labelled defect that its kind names, and only if times are known."""
     defect_of = {kind: name for name, defect in labels.defects.items() for kind in defect.kinds}
     timed = {name for name, each in labels.defects.items() if each.spans or not each.is_present}

@@ -24,13 +24,17 @@ from dubjudge.formats.published.reading import LabelledSet, open_labelled_set
 from dubjudge.formats.rating_rows import RatingRow
 from dubjudge.judges.acoustic.measurer import Measurer
 from dubjudge.judges.omni.grammar import grammar_of
-from dubjudge.judges.omni.judge import check_length
-from dubjudge.judges.omni.prompt import Prompt
-from dubjudge.judges.rubrics.by_measurement import measure
-from dubjudge.judges.rubrics.by_reward import reward_conversations
-from dubjudge.judges.rubrics.forms import GATE_OPTIONS, answer_form, choice_schema, questions_for
-from dubjudge.judges.rubrics.item import Item, Spoken
-from dubjudge.judges.rubrics.prompts import Prompter
+from dubjudge.judges.omni.prompt import Prompt, check_lengths
+from dubjudge.judges.rubrics.acoustic_rater import measure
+from dubjudge.judges.rubrics.item import DecodedTurn, Item
+from dubjudge.judges.rubrics.prompts import (
+    Prompter,
+    answer_form,
+    choice_schema,
+    options_for,
+    questions_for,
+)
+from dubjudge.judges.rubrics.raters import reward_conversations
 from dubjudge.judges.rubrics.rubric import Rubric
 from dubjudge.models.omni.thinker import Conversation
 from dubjudge.training.examples import Corpus, Pair, Question, compact, refuse_rows
@@ -97,8 +101,7 @@ class _Maker:
     def pairs(self, each: _Row) -> Iterator[Pair]:
         def conversations() -> tuple[Conversation, Conversation]:
             item = self._decode(each.row, self._rubric)
-            for clip in item.clips:
-                check_length(clip)
+            check_lengths(item.clips)
             alone = (replace(item, sides=(side,)) for side in item.sides)
             a, b = (reward_conversations(self._rubric, one)[OVERALL] for one in alone)
             return (a, b) if each.labels.winner == "A" else (b, a)
@@ -124,12 +127,12 @@ class _Maker:
                 rewards=partial(self._marker.of_written, form, row.texts, labels),
             )
             return
-        choices, points = labelled_choices(labels), [*map(str, rubric.points)]
+        choices = labelled_choices(labels)
         for name in (name for name in names if name in choices):
             yield Question(
                 id=f"{row.id}, {name}",
                 prompt=partial(self._prompt, row, name),
-                schema=choice_schema(GATE_OPTIONS if name in gates else points),
+                schema=choice_schema(options_for(rubric, is_gate=name in gates)),
                 written=json.dumps(choices[name]),
                 scores=json.dumps(choices[name]),
                 rewards=partial(self._marker.of_choice, name, labels),
@@ -139,7 +142,7 @@ class _Maker:
         item = self._decode(row, self._rubric)
         hints: list[Marks] = []
         if self._hinter is not None:
-            hints = [measure(self._measurer(), self._hinter, item, side) for side in item.sides]
+            hints = measure(self._measurer(), self._hinter, item)
         if question is None:
             return self.prompter.written(item, hints)
         return self.prompter.questions(item, hints)[question]
@@ -189,7 +192,9 @@ def _answer(rubric: Rubric, labelled: LabelledRating, given: object) -> Record |
 
 
 def _outline(row: RatingRow) -> Item:
-    sides = ((Spoken("", None if side[-1].audio is None else _ANY_CLIP),) for side in row.sides)
+    sides = (
+        (DecodedTurn("", None if side[-1].audio is None else _ANY_CLIP),) for side in row.sides
+    )
     return Item(tuple(sides), row.texts)
 
 

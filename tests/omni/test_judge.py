@@ -9,7 +9,6 @@ import pytest
 import dubjudge
 from dubjudge.core.verdict import Candidate
 from dubjudge.judges.base import Line
-from dubjudge.judges.omni import engines
 from dubjudge.judges.omni import judge as judge_module
 from dubjudge.judges.omni.claims import checked_candidate
 from dubjudge.judges.omni.grammar import FaultSpan, check_schema, compare_schema
@@ -233,7 +232,7 @@ def test_the_non_commercial_model_is_noted_once(capsys):
 )
 def test_bad_settings_and_missing_extras_are_refused_at_once(settings, cause, monkeypatch):
     monkeypatch.delenv("DUBJUDGE_URL", raising=False)
-    monkeypatch.setattr(engines, "find_spec", lambda _: None)
+    monkeypatch.setattr(judge_module, "find_spec", lambda _: None)
     with pytest.raises(dubjudge.DubjudgeError, match=cause):
         dubjudge.OmniJudge(**settings)
 

@@ -11,7 +11,7 @@ import pytest
 import dubjudge
 from dubjudge.cli.main import run
 from dubjudge.core.errors import ModelError
-from dubjudge.judges.omni.asking import MAX_TOKENS
+from dubjudge.judges.omni.voting import MAX_TOKENS
 from dubjudge.models.omni import server_engine
 from dubjudge.runner import jobs
 from tests.omni.answers import KEYS, always, checked, compared, options_of, prompt_of, span

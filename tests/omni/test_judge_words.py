@@ -10,9 +10,9 @@ import pytest
 from dubjudge.audio.clip import Clip
 from dubjudge.core.verdict import QUESTIONS
 from dubjudge.judges.base import Line, Take
-from dubjudge.judges.omni.odds import token_odds
 from dubjudge.judges.omni.prompt import Hints, check_prompt, compare_prompt
 from dubjudge.judges.omni.prose import UNHEARD_MARK, Editor
+from dubjudge.judges.omni.voting import token_odds
 from dubjudge.judges.profiles import load_profile
 from dubjudge.models.omni.engine import Audio, Token
 from tests.results import verdict, verdict_saying

@@ -10,9 +10,8 @@ import dubjudge
 from dubjudge.api.rating_rows import prepare_item, rate_row
 from dubjudge.formats.rating_rows import RatingRow, clip_sides
 from dubjudge.judges.omni.grammar import grammar_of
-from dubjudge.judges.rubrics.forms import choice_schema
-from dubjudge.judges.rubrics.loading import load_rubric
-from dubjudge.judges.rubrics.prompts import Prompter
+from dubjudge.judges.rubrics.prompts import Prompter, choice_schema
+from dubjudge.judges.rubrics.rubric import load_rubric
 from dubjudge.models.omni.engine import MAX_CLIPS, Request
 from tests.conftest import ROOT
 from tests.omni.engine_contract import sound

@@ -11,8 +11,8 @@ from dubjudge.evidence.cache import EvidenceCache
 from dubjudge.evidence.clip_evidence import ClipEvidence
 from dubjudge.faults.editing import join
 from dubjudge.faults.recipe import CleanTake
-from dubjudge.judges.rubrics.acoustic_naturalness import decide, rate_naturalness
-from dubjudge.judges.rubrics.acoustic_quality import rate_quality
+from dubjudge.judges.rubrics.naturalness import decide, rate_naturalness
+from dubjudge.judges.rubrics.quality import rate_quality
 
 
 def evidence_of(samples, rate_hz):

@@ -11,7 +11,7 @@ from dubjudge.cli.main import run
 from dubjudge.core.errors import InputError
 from dubjudge.formats.rating_rows import read_rating_rows
 from dubjudge.judges.rubrics.item import decode_sides
-from dubjudge.judges.rubrics.loading import builtin_names, load_rubric, rubric_version
+from dubjudge.judges.rubrics.rubric import builtin_names, load_rubric, rubric_version
 from tests.rubrics.model_checks import TEXT, A, B
 
 PLAIN = 'prompt = "{{ audio }}"\n'

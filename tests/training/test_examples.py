@@ -12,7 +12,7 @@ from dubjudge.core.errors import InputError
 from dubjudge.judges.omni import judge as omni
 from dubjudge.judges.omni.prompt import Hints
 from dubjudge.judges.profiles import load_profile
-from dubjudge.judges.rubrics.loading import load_rubric
+from dubjudge.judges.rubrics.rubric import load_rubric
 from dubjudge.models.omni.server_engine import ServerEngine
 from dubjudge.training.dub_examples import read_dub_corpus
 from dubjudge.training.rewards import total_reward

@@ -10,7 +10,7 @@ import torch
 from dubjudge.api.rating_rows import prepare_item
 from dubjudge.cli.main import run
 from dubjudge.judges.omni.judge import OmniJudge
-from dubjudge.judges.rubrics.loading import load_rubric
+from dubjudge.judges.rubrics.rubric import load_rubric
 from dubjudge.models.omni.adapters import read_adapter
 from dubjudge.models.omni.engine import Request
 from dubjudge.training.loop import StageTrainer

@@ -11,7 +11,7 @@ from dubjudge.core.spans import Span
 from dubjudge.core.verdict import Candidate, Status
 from dubjudge.judges.base import Line
 from dubjudge.judges.omni.grammar import ArtifactSpan, FaultSpan
-from dubjudge.judges.omni.odds import share_of
+from dubjudge.judges.omni.voting import share_of
 from dubjudge.judges.profiles import Profile
 
 # The model writes tenths of a second, and a click is far shorter than that.

@@ -20,7 +20,7 @@ MAX_SPANS = 4
 Time = Annotated[str, Field(pattern=r"^[0-9]{1,3}\.[0-9]$")]
 # Nothing that only the model heard is critical, unless a profile makes it so.
 HeardSeverity = Literal["minor", "major"]
-Rating = Literal["good", "flawed", "unknown"]
+Grade = Literal["good", "flawed", "unknown"]
 if TYPE_CHECKING:
     ArtifactKind = str
     AnyKind = str
@@ -95,7 +95,7 @@ class CompareAnswer(Record):
 
 class Rated(Record):
     observation: str
-    rating: Rating
+    rating: Grade
 
 
 class RatedDimensions(Record):

@@ -1,4 +1,4 @@
-"""The omni judge."""
+"""The omni judge, and which engine it uses. Building one loads no model and calls no server."""
 
 import os
 import re
@@ -6,40 +6,43 @@ import sys
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache
+from importlib.util import find_spec
 from threading import Lock
 from typing import Self
 
 from dubjudge.audio.clip import Clip
-from dubjudge.core.errors import InputError
+from dubjudge.core.errors import InputError, ModelError
 from dubjudge.core.excerpts import SpeechTimeline
 from dubjudge.core.verdict import Assessment, Candidate, Verdict
 from dubjudge.judges.acoustic.judge import AcousticJudge
 from dubjudge.judges.acoustic.measurer import Measurer
 from dubjudge.judges.base import Line, Take
-from dubjudge.judges.omni.asking import ask
-from dubjudge.judges.omni.assessment import decide_assessment
-from dubjudge.judges.omni.case import Case
-from dubjudge.judges.omni.comparison import decide_verdict
-from dubjudge.judges.omni.engines import choose_engine, uses_server
 from dubjudge.judges.omni.grammar import CheckAnswer, CompareAnswer, check_schema, compare_schema
 from dubjudge.judges.omni.prompt import (
     Hints,
     at_model_rate,
+    check_lengths,
     check_prompt,
     compare_prompt,
     prompt_version,
 )
 from dubjudge.judges.omni.prose import Editor
+from dubjudge.judges.omni.results import LineContext, decide_assessment, decide_verdict
+from dubjudge.judges.omni.voting import ask
 from dubjudge.models.omni.checkpoints import (
     is_reward_checkpoint,
     model_and_adapter,
     read_training_record,
 )
-from dubjudge.models.omni.engine import MAX_CLIP_S, Engine
+from dubjudge.models.omni.engine import DEFAULT_MODEL, Engine
 from dubjudge.models.omni.reward import RewardModel
 
 MAX_VOTES = 64
 _NON_COMMERCIAL = re.compile(r"omni[-_]3b", re.IGNORECASE)
+ENGINES = ("vllm", "server", "transformers")
+URL_VARIABLE = "DUBJUDGE_URL"
+# What each local engine imports from the extra of its own name.
+_EXTRAS = {"vllm": ("vllm",), "transformers": ("outlines", "qwen_omni_utils")}
 
 
 class OmniJudge:
@@ -89,11 +92,11 @@ class OmniJudge:
         model, adapter = _name(model, "model"), _name(adapter, "adapter")
         trained = read_training_record(adapter or model)
         # A server knows the base of its own adapters, perhaps by another name.
-        if not (adapter and trained and trained.kind == "lora" and uses_server(engine, url)):
+        if not (adapter and trained and trained.kind == "lora" and _uses_server(engine, url)):
             model, adapter = model_and_adapter(model, adapter)
         if trained and hints and not trained.hints:
             _warn_once("This model was trained without hints; judge with --no-hints.")
-        self._engine = choose_engine(engine, model, _name(url, "url"), adapter)
+        self._engine = _choose_engine(engine, model, _name(url, "url"), adapter)
         self._local_model = None if url or engine == "server" else model
         self._has_adapter = adapter is not None
         self._reward_model: RewardModel | None = None
@@ -159,9 +162,13 @@ class OmniJudge:
 
     def _prepare_compare(self, line: Line, a: Take, b: Take) -> Callable[[], Verdict]:
         schema = compare_schema()
-        self._get_ready(schema, line.reference, a, b)
+        # Whatever can refuse a line does so before its clips are measured.
+        check_lengths((line.reference.clip, a.clip, b.clip))
+        self.ready_engine(schema)
         measured = self._acoustic.compare(line, a, b)
-        case = self._case(line, (a, b), (measured.candidates.a, measured.candidates.b), measured)
+        context = self._context(
+            line, (a, b), (measured.candidates.a, measured.candidates.b), measured
+        )
         is_same_recording = a.clip.digest == b.clip.digest
         # The sound decides which order leads, so that swapping the dubs picks the same prose.
         b_leads = (b.clip.digest, b.text or "") < (a.clip.digest, a.text or "")
@@ -170,9 +177,9 @@ class OmniJudge:
         hints = Hints.of(measured) if self.hints else None
         first, second = at_model_rate(a), at_model_rate(b)
         prompts = [
-            compare_prompt(case.line, second, first, hints.swapped() if hints else None)
+            compare_prompt(context.line, second, first, hints.swapped() if hints else None)
             if is_swapped
-            else compare_prompt(case.line, first, second, hints)
+            else compare_prompt(context.line, first, second, hints)
             for is_swapped in swaps
         ]
 
@@ -181,30 +188,25 @@ class OmniJudge:
                 self._engine, prompts, schema, CompareAnswer.model_validate_json, self.votes
             )
             by_order = dict(zip(swaps, replies, strict=True))
-            return decide_verdict(case, measured, by_order, is_same_recording=is_same_recording)
+            return decide_verdict(context, measured, by_order, is_same_recording=is_same_recording)
 
         return finish
 
     def _prepare_check(self, line: Line, dub: Take) -> Callable[[], Assessment]:
         schema = check_schema()
-        self._get_ready(schema, line.reference, dub)
+        check_lengths((line.reference.clip, dub.clip))
+        self.ready_engine(schema)
         measured = self._acoustic.check(line, dub)
-        case = self._case(line, (dub,), (measured,), measured)
-        prompt = check_prompt(case.line, dub, measured if self.hints else None)
+        context = self._context(line, (dub,), (measured,), measured)
+        prompt = check_prompt(context.line, dub, measured if self.hints else None)
 
         def finish() -> Assessment:
             [replies] = ask(
                 self._engine, [prompt], schema, CheckAnswer.model_validate_json, self.votes
             )
-            return decide_assessment(case, measured, replies)
+            return decide_assessment(context, measured, replies)
 
         return finish
-
-    def _get_ready(self, schema: str, *takes: Take) -> None:
-        """Whatever can refuse a line does so before its clips are measured."""
-        for take in takes:
-            check_length(take.clip)
-        self.ready_engine(schema)
 
     def ready_engine(self, schema: str | None) -> Engine:
         """Internal: the engine, with its model loaded and this grammar compiled."""
@@ -215,15 +217,15 @@ class OmniJudge:
                 _note_licence(self._engine.signature)  # only now has a server named its model
         return self._engine
 
-    def _case(
+    def _context(
         self,
         line: Line,
         dubs: Sequence[Take],
         candidates: Sequence[Candidate],
         measured: Verdict | Assessment,
-    ) -> Case:
+    ) -> LineContext:
         texts = [self.measurer.reference_words(line), *(dub.text for dub in dubs)]
-        return Case(
+        return LineContext(
             line=replace(line, reference=at_model_rate(line.reference)),
             durations_s=[dub.clip.duration_s for dub in dubs],
             editor=Editor([*texts, *(candidate.transcript for candidate in candidates)]),
@@ -237,14 +239,6 @@ class OmniJudge:
         return (
             f"judge:omni|engine:{self._engine.signature}|prompt:{prompt_version()}"
             f"|votes:{self.votes}|hints:{str(self.hints).lower()}|{shared}"
-        )
-
-
-def check_length(clip: Clip) -> None:
-    if clip.duration_s > MAX_CLIP_S:
-        raise InputError(
-            f"{clip.name}: {clip.duration_s:.1f} s is too long for the omni "
-            f"judge, whose model hears at most {MAX_CLIP_S} s of a clip."
         )
 
 
@@ -266,3 +260,38 @@ def _note_licence(model: str) -> None:
 @cache
 def _warn_once(message: str) -> None:
     print(message, file=sys.stderr, flush=True)
+
+
+def _uses_server(name: str | None, url: str | None) -> bool:
+    return name == "server" if name else bool(url or os.environ.get(URL_VARIABLE))
+
+
+def _choose_engine(
+    name: str | None, model: str | None, url: str | None, adapter: str | None
+) -> Engine:
+    address = url or os.environ.get(URL_VARIABLE)
+    if name is None:
+        name = "server" if address else "vllm" if find_spec("vllm") else "transformers"
+    if name not in ENGINES:
+        raise InputError(f"Unknown engine {name!r}. Use {', '.join(ENGINES)}.")
+    if name == "server":
+        if not address:
+            raise InputError(f"The server engine needs a URL: give --url, or set {URL_VARIABLE}.")
+        from dubjudge.models.omni.server_engine import ServerEngine
+
+        return ServerEngine(address, model, adapter)
+
+    if url:
+        raise InputError(f"A URL is for the server engine, not for {name}.")
+    if missing := [module for module in _EXTRAS[name] if not find_spec(module)]:
+        raise ModelError(
+            f"The {name} engine needs {missing[0]}: run pip install 'dubjudge[{name}]', "
+            "or give the URL of a server."
+        )
+    if name == "vllm":
+        from dubjudge.models.omni.vllm_engine import VllmEngine
+
+        return VllmEngine(model or DEFAULT_MODEL, adapter)
+    from dubjudge.models.omni.transformers_engine import TransformersEngine
+
+    return TransformersEngine(model or DEFAULT_MODEL, adapter)

@@ -2,17 +2,18 @@
 
 import hashlib
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, get_args
+from typing import TYPE_CHECKING, Self, get_args
 
 import numpy as np
 
 from dubjudge.audio.clip import Clip
 from dubjudge.audio.resample import resample
-from dubjudge.core.errors import ModelError
+from dubjudge.core.errors import InputError, ModelError
 from dubjudge.core.kinds import Dimension
 from dubjudge.core.languages import language_name
 from dubjudge.core.record import Record
@@ -20,7 +21,7 @@ from dubjudge.core.spans import to_samples
 from dubjudge.core.verdict import Anchor, Candidate, Dimensions, Probabilities, Verdict
 from dubjudge.judges.base import Line, Take
 from dubjudge.judges.omni.grammar import MAX_SPANS, AnyKind, ArtifactKind
-from dubjudge.models.omni.engine import RATE_HZ, Audio
+from dubjudge.models.omni.engine import MAX_CLIP_S, RATE_HZ, Audio
 
 if TYPE_CHECKING:
     from jinja2 import Environment
@@ -41,26 +42,32 @@ class Prompt:
     system: str
     parts: tuple[str | Audio, ...]
 
+    @classmethod
+    def of(cls, system: str, text: str, clips: Iterable[Audio]) -> Self:
+        """With each clip in place of an `AUDIO_SLOT` of the text."""
+        opening, *after_each_clip = text.split(AUDIO_SLOT)
+        pairs = zip(clips, after_each_clip, strict=True)
+        return cls(system, (opening, *chain.from_iterable(pairs)))
 
-@dataclass(frozen=True)
-class Hints:
+
+class Hints(Record):
     """What the model is told of the acoustic judge's verdict. Overall is left to the model."""
 
-    probabilities: Mapping[Dimension, Probabilities | None]
+    probabilities: dict[Dimension, Probabilities | None]
     a: Candidate
     b: Candidate
 
     @classmethod
     def of(cls, measured: Verdict) -> "Hints":
         probabilities = {name: each.probabilities for name, each in measured.dimensions.items()}
-        return cls(probabilities, measured.candidates.a, measured.candidates.b)
+        return cls(probabilities=probabilities, **dict(measured.candidates))
 
     def swapped(self) -> "Hints":
         mirrored = {
             name: None if p is None else Probabilities(A=p.B, tie=p.tie, B=p.A)
             for name, p in self.probabilities.items()
         }
-        return Hints(mirrored, self.b, self.a)
+        return Hints(probabilities=mirrored, a=self.b, b=self.a)
 
 
 def compare_prompt(line: Line, a: Take, b: Take, hints: Hints | None) -> Prompt:
@@ -92,11 +99,17 @@ def _prompt(task: str, line: Line, dubs: Sequence[Take], hints: Hints | Candidat
     text = templates.get_template(f"{task}.{VERSION}.jinja").render(
         line=line, dubs=dubs, hints=hints
     )
-    opening, *after_each_clip = text.split(AUDIO_SLOT)
-    parts: list[str | Audio] = [opening]
-    for take, following in zip((line.reference, *dubs), after_each_clip, strict=True):
-        parts += [model_audio(take.clip), following]
-    return Prompt(templates.get_template(f"system.{VERSION}.jinja").render(), tuple(parts))
+    system = templates.get_template(f"system.{VERSION}.jinja").render()
+    return Prompt.of(system, text, (model_audio(take.clip) for take in (line.reference, *dubs)))
+
+
+def check_lengths(clips: Iterable[Clip]) -> None:
+    for clip in clips:
+        if clip.duration_s > MAX_CLIP_S:
+            raise InputError(
+                f"{clip.name}: {clip.duration_s:.1f} s is too long for the omni "
+                f"judge, whose model hears at most {MAX_CLIP_S} s of a clip."
+            )
 
 
 def model_audio(clip: Clip) -> Audio:

@@ -1,1 +1,1 @@
-"""Questions that need no source clip. A rubric is data: see `rubric`."""
+"""Rating speech that has no source clip, under a rubric that a TOML file declares."""

@@ -1,8 +1,8 @@
 """What a rater is given, and what it must do."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Protocol
+from dataclasses import dataclass, field, replace
+from typing import Protocol, Self
 
 from dubjudge.audio.clip import Clip
 from dubjudge.audio.decode import load_clip
@@ -12,15 +12,13 @@ from dubjudge.formats.rating_rows import Side
 
 
 @dataclass(frozen=True)
-class Spoken:
-    """A decoded turn."""
-
+class DecodedTurn:
     role: str
     clip: Clip | None
     text: str | None = None
 
 
-Turns = tuple[Spoken, ...]
+Turns = tuple[DecodedTurn, ...]
 
 
 @dataclass(frozen=True)
@@ -35,10 +33,14 @@ class Item:
     def clips(self) -> list[Clip]:
         return [turn.clip for side in self.sides for turn in side if turn.clip is not None]
 
+    def each_side(self) -> list[Self]:
+        """An item for each side alone."""
+        return [replace(self, sides=(side,)) for side in self.sides]
+
 
 @dataclass(frozen=True)
-class Outcome:
-    """Without a decision of its own, two sides are compared by their overall scores."""
+class MarkedItem:
+    """Each side's marks. With no `decision`, two sides are compared by their overall scores."""
 
     marks: Sequence[Marks]
     decision: Decision | None = None
@@ -54,7 +56,7 @@ class Rater(Protocol):
         """It may have to ask a server which model it runs."""
         ...
 
-    def prepare(self, item: Item) -> Callable[[], Outcome]:
+    def prepare(self, item: Item) -> Callable[[], MarkedItem]:
         """Do the work that needs this machine's cores. Any thread may call for the rest."""
         ...
 
@@ -64,7 +66,7 @@ def decode_sides(sides: Sequence[Side]) -> tuple[Turns, ...]:
     clips: dict[int, Clip] = {}
     decoded = []
     for label, side in zip("AB", sides, strict=False):
-        turns: list[Spoken] = []
+        turns: list[DecodedTurn] = []
         role = "user"
         for number, turn in reversed(list(enumerate(side, 1))):
             implied = "assistant" if role == "user" else "user"
@@ -72,7 +74,7 @@ def decode_sides(sides: Sequence[Side]) -> tuple[Turns, ...]:
             if turn.audio is not None and id(turn) not in clips:
                 name = f"turn {number}" if len(side) > 1 else "audio"
                 clips[id(turn)] = load_clip(turn.audio, f"{name} of {label}" if sides[1:] else name)
-            turns.append(Spoken(turn.role or implied, clips.get(id(turn)), turn.text))
+            turns.append(DecodedTurn(turn.role or implied, clips.get(id(turn)), turn.text))
         if turns[0].role == "system":
             raise InputError("A dialogue must end in a reply, not in a system turn.")
         decoded.append(tuple(reversed(turns)))

@@ -1,34 +1,122 @@
-"""A rubric's prompts, as pure functions of a row. Judging and training both use these."""
+"""What a language model is asked under a rubric, and the grammars of its answers.
 
+Judging and training both use these, so a model is trained on the prompts that it will be sent.
+"""
+
+import json
+import re
 from collections.abc import Mapping, Sequence
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal
+
+from pydantic import Field, create_model
 
 from dubjudge.audio.clip import Clip
 from dubjudge.audio.decode import load_clip
 from dubjudge.core.errors import InputError
 from dubjudge.core.files import printable
-from dubjudge.core.ratings import Marks
-from dubjudge.judges.omni.grammar import MAX_SPANS
-from dubjudge.judges.omni.judge import check_length
+from dubjudge.core.kinds import ARTIFACT_KINDS, KINDS
+from dubjudge.core.ratings import OVERALL, Marks
+from dubjudge.core.record import Record
+from dubjudge.judges.omni.grammar import MAX_SPANS, FaultSpan
 from dubjudge.judges.omni.prompt import (
     AUDIO_SLOT,
     MAX_FINDINGS_HINTED,
     Prompt,
     as_data,
+    check_lengths,
     model_audio,
     prompts_folder,
 )
-from dubjudge.judges.rubrics.forms import FAULT_KINDS, questions_for
 from dubjudge.judges.rubrics.item import Item
-from dubjudge.judges.rubrics.loading import rubric_version
-from dubjudge.judges.rubrics.rubric import Rubric, Tuned
+from dubjudge.judges.rubrics.rubric import Gate, Rubric, RubricDimension, Tuned, rubric_version
 from dubjudge.judges.rubrics.templates import fill
 from dubjudge.models.omni.engine import MAX_CLIPS, Audio
 
+# The faults that can be heard with no script and no reference.
+_ORDERED = sorted((k.order_in_rubrics, k.name) for k in KINDS.values() if k.order_in_rubrics)
+FAULT_KINDS = (*ARTIFACT_KINDS, *(name for _, name in _ORDERED))
+
+
+if TYPE_CHECKING:
+    ClipKind = str
+else:
+    ClipKind = Literal[FAULT_KINDS]
+
+
+class ClipFault(FaultSpan):
+    kind: ClipKind
+
+
+class Passed(Record):
+    reason: str
+    passes: bool
+
+
+def questions_for(rubric: Rubric, item: Item) -> tuple[dict[str, Gate], dict[str, RubricDimension]]:
+    """What is asked of this row."""
+    is_spoken = item.sides[0][-1].clip is not None
+    dimensions = rubric.dimensions_for(item.texts).items()
+    askable = {name: each for name, each in dimensions if is_spoken or not each.needs_speech}
+    return rubric.gates_for(item.texts), askable
+
+
+def options_for(rubric: Rubric, *, is_gate: bool) -> Sequence[str]:
+    """What a bare answer to one question can be."""
+    return ("true", "false") if is_gate else [*map(str, rubric.points)]
+
+
+def choice_schema(options: Sequence[str]) -> str:
+    """One bare JSON value, so that the answer's first token is the choice."""
+    # Outlines takes the first option that matches, so a 1 listed before 10 would hide it.
+    longest_first = sorted(options, key=len, reverse=True)
+    return json.dumps({"enum": [json.loads(option) for option in longest_first]})
+
+
+def answer_form(rubric: Rubric, item: Item) -> type[Record]:
+    """A written answer. Evidence comes before each score, and `overall` last."""
+    gates, dimensions = questions_for(rubric, item)
+    names = tuple(sorted(dimensions, key=lambda name: name == OVERALL))
+    return _form(tuple(gates), names, rubric.points, rubric.findings, len(item.sides))
+
+
+@cache
+def _form(
+    gates: tuple[str, ...], dimensions: tuple[str, ...], points: range, findings: bool, sides: int
+) -> type[Record]:
+    point: Any = Literal[tuple(points)]
+    scored = _record({"reason": str, "score": point})
+    fields: dict[str, Any] = {"faults": tuple[ClipFault, ...]} if findings else {}
+    for name in (*gates, *dimensions):
+        if findings and name == OVERALL:
+            fields["description"] = str
+        one = Passed if name in gates else scored
+        fields[name] = one if sides == 1 else _record({"a": one, "b": one})
+    return _record(fields | {"description": str} if findings else fields)
+
+
+def _record(types: Mapping[str, Any]) -> type[Record]:
+    """Fields go by alias, since a dimension may share its name with a method, as `copy` does."""
+    fields: dict[str, Any] = {}
+    for number, (name, kind) in enumerate(types.items()):
+        limit = MAX_SPANS if kind == tuple[ClipFault, ...] else None
+        fields[f"field_{number}"] = (kind, Field(alias=name, max_length=limit))
+    return create_model("Answer", __base__=Record, **fields)
+
+
+def read_tuned_answer(tuned: Tuned, scale: tuple[int, int], text: str) -> tuple[float, float]:
+    """The two scores, as numbers. Raises `ValueError`."""
+    scores = []
+    for label in tuned.labels:
+        found = re.findall(rf"{re.escape(label)}\s*:\s*(\d+(?:\.\d+)?)", text.replace("*", ""))
+        if not found or not scale[0] <= float(found[-1]) <= scale[1]:
+            raise ValueError(f"it gives '{label}' no score from {scale[0]} to {scale[1]}")
+        scores.append(float(found[-1]))
+    return scores[0], scores[1]
+
 
 class Prompter:
-    """Decodes the rubric's examples once."""
+    """Makes a rubric's prompts. It decodes the rubric's examples once."""
 
     def __init__(self, rubric: Rubric) -> None:
         self._rubric = rubric
@@ -37,7 +125,7 @@ class Prompter:
         self.version = rubric_version(rubric, _frame_text(), *(clip.digest for clip in clips))
 
     def written(self, item: Item, hints: Sequence[Marks] = ()) -> Prompt:
-        """For an answer in `forms.answer_form`, on the item's one side or on both."""
+        """For an answer in `answer_form`, on the item's one side or on both."""
         shared = self._shared(item, hints)
         ending = _macros().written(self._rubric, len(item.sides))
         return _ended(shared, ending)
@@ -53,7 +141,7 @@ class Prompter:
 
     def tuned(self, tuned: Tuned, item: Item) -> Prompt:
         text = self._fill(tuned.prompt, item.texts, item.language, clips=2)
-        return Prompt(tuned.system, _parts(text, [*map(_audio, item.clips)]))
+        return _prompt(tuned.system, text, [*map(_audio, item.clips)])
 
     def _shared(self, item: Item, hints: Sequence[Marks]) -> Prompt:
         rubric, macros = self._rubric, _macros()
@@ -67,7 +155,7 @@ class Prompter:
         heard = macros.heard(rubric, item.sides).strip()
         setting = self._fill(rubric.prompt, item.texts, item.language).replace(AUDIO_SLOT, heard)
         text = macros.shared(rubric, gates, dimensions, shown, setting, hints)
-        return Prompt(rubric.system.strip(), _parts(text, [*audio, *map(_audio, item.clips)]))
+        return _prompt(rubric.system.strip(), text, [*audio, *map(_audio, item.clips)])
 
     def _fill(
         self, template: str, texts: Mapping[str, str], language: str | None, clips: int = 1
@@ -79,20 +167,16 @@ class Prompter:
 
 
 def _audio(clip: Clip) -> Audio:
-    check_length(clip)
+    check_lengths([clip])
     return model_audio(clip)
 
 
-def _parts(text: str, audio: Sequence[Audio]) -> tuple[str | Audio, ...]:
+def _prompt(system: str, text: str, audio: Sequence[Audio]) -> Prompt:
     if len(audio) > MAX_CLIPS:
         raise InputError(
             f"A prompt holds at most {MAX_CLIPS} clips, and this row's would hold {len(audio)}."
         )
-    opening, *after_each_clip = text.split(AUDIO_SLOT)
-    parts: list[str | Audio] = [opening]
-    for clip, following in zip(audio, after_each_clip, strict=True):
-        parts += [clip, following]
-    return tuple(parts)
+    return Prompt.of(system, text, audio)
 
 
 def _ended(prompt: Prompt, ending: str) -> Prompt:

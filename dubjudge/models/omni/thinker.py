@@ -12,9 +12,7 @@ from typing import Any
 from dubjudge.core.errors import DubjudgeError, ModelError
 from dubjudge.core.files import printable
 from dubjudge.models.omni.adapters import Lora, read_adapter
-from dubjudge.models.omni.checkpoints import (
-    check_folder,
-)
+from dubjudge.models.omni.checkpoints import check_folder
 from dubjudge.models.omni.engine import (
     RATE_HZ,
     Audio,

@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from dubjudge.core.errors import DubjudgeError, ModelError
-from dubjudge.models.omni.engine import RATE_HZ
 from dubjudge.models.omni.adapters import local_signature
 from dubjudge.models.omni.engine import (
     DEFAULT_MODEL,
+    RATE_HZ,
     TOP_LOG_PROBABILITIES,
     Answer,
     FutureAnswers,

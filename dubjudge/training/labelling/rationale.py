@@ -8,16 +8,14 @@ from dubjudge.core.findings import SEVERITIES, Finding
 from dubjudge.core.kinds import ARTIFACT_KINDS
 from dubjudge.core.verdict import Verdict
 from dubjudge.formats.labelled import LabelledRow, LabelledSpan
-from dubjudge.judges.omni.ballots import reconcile
 from dubjudge.judges.omni.grammar import MAX_SPANS, CompareAnswer
 from dubjudge.judges.omni.prose import OTHER, UNHEARD_MARK, Editor, as_measured
+from dubjudge.judges.omni.voting import ORDERS_DISAGREE
 from dubjudge.training.labelling.construction import written_time
 from dubjudge.training.labelling.tally import Tally
 from dubjudge.training.labelling.teacher import Judged
 from dubjudge.training.rows import Split, TrainingRow
 
-# How the omni judge begins a note when its two orders gave different winners.
-_ORDERS_DISAGREE = reconcile({"A", "B"})[1].partition(":")[0]
 # The judge adds this for the user. A model that wrote it would be claiming what it cannot know.
 _DISPUTE_NOTE = re.compile(r" ?Listen to both: the model and the measurements disagree \(.*\)\.$")
 
@@ -88,7 +86,7 @@ def _flaw(judged: Judged) -> str | None:
     verdict, swapped = judged.verdict, judged.swapped
     notes = [verdict.overall.rationale, *(v.tie_note or "" for _, v in verdict.dimensions.items())]
     mirror = {name: OTHER.get(winner, winner) for name, winner in _winners(verdict).items()}
-    if any(note.startswith(_ORDERS_DISAGREE) for note in notes) or (
+    if any(note.startswith(ORDERS_DISAGREE) for note in notes) or (
         swapped and _winners(swapped) != mirror
     ):
         return "the teacher's choice changed when the dubs were swapped"

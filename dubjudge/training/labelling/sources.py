@@ -13,7 +13,7 @@ from dubjudge.formats.labelled import NO_FAULT, LabelledRow, is_labelled, read_l
 from dubjudge.formats.manifest import ManifestRow, read_manifest
 from dubjudge.formats.table import cell_text, column_key
 from dubjudge.judges.base import Job
-from dubjudge.judges.omni.judge import check_length
+from dubjudge.judges.omni.prompt import check_lengths
 from dubjudge.training.labelling.tally import Tally
 from dubjudge.training.rows import LabelSource, Split, source_marks, split_named
 
@@ -77,8 +77,7 @@ def _source(labelled: LabelledRow, decode: Decode) -> Source:
         raise InputError(f"'split' must be train, dev or test, not '{printable(split)}'.")
     label_source = _label_source(labelled)
     job = decode(row)
-    for clip in job.clips:
-        check_length(clip)
+    check_lengths(job.clips)
 
     speaker = None if _is_speaker_a_label(labelled) else cells.get("speaker")
     # Other columns may speak of A and B, and would be wrong once the sides are balanced.

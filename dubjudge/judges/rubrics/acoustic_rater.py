@@ -1,19 +1,17 @@
-"""Rubrics that measurement can answer.
-
-`acoustic = "NAME"` in a rubric means `rate_NAME` in the module `acoustic_NAME`, and that module's
-`decide` if it has one.
-"""
+"""Rubrics answered by measurement, and the measurements that a language model is checked by."""
 
 from collections.abc import Callable
-from importlib import import_module
-from types import ModuleType
 
 from dubjudge.core.ratings import Marks
 from dubjudge.judges.acoustic.measurer import Measurer
 from dubjudge.judges.acoustic.part import Part
-from dubjudge.judges.rubrics.item import Item, Outcome, Turns
-from dubjudge.judges.rubrics.loading import rubric_version
-from dubjudge.judges.rubrics.rubric import Rubric
+from dubjudge.judges.rubrics.item import Item, MarkedItem, Turns
+from dubjudge.judges.rubrics.naturalness import decide, rate_naturalness
+from dubjudge.judges.rubrics.quality import rate_quality
+from dubjudge.judges.rubrics.rubric import Rubric, rubric_version
+
+# What a rubric's `acoustic` key can name.
+_MODELS = {"quality": rate_quality, "naturalness": rate_naturalness}
 
 
 class AcousticRater:
@@ -26,18 +24,21 @@ class AcousticRater:
     def signature(self) -> str:
         return f"judge:acoustic|rubric:{self._version}|{self._measurer.versions}"
 
-    def prepare(self, item: Item) -> Callable[[], Outcome]:
-        marks = [measure(self._measurer, self._name, item, side) for side in item.sides]
-        decide = getattr(_module(self._name), "decide", None)
-        outcome = Outcome(marks, decide(*marks) if decide and len(marks) == 2 else None)
-        return lambda: outcome
+    def prepare(self, item: Item) -> Callable[[], MarkedItem]:
+        marks = measure(self._measurer, self._name, item)
+        has_decision = self._name == "naturalness" and len(marks) == 2
+        marked = MarkedItem(marks, decide(*marks) if has_decision else None)
+        return lambda: marked
 
 
-def measure(measurer: Measurer, name: str, item: Item, side: Turns) -> Marks:
-    assert side[-1].clip is not None  # only rubrics of clips are measured
-    rate = getattr(_module(name), f"rate_{name}")
-    with measurer.measuring(side[-1].clip) as evidence:
-        return rate(evidence, item.language, item.texts.get("text"))
+def measure(measurer: Measurer, name: str, item: Item) -> list[Marks]:
+    """Each side's marks by the acoustic model of this name."""
+    marks = []
+    for side in item.sides:
+        assert side[-1].clip is not None  # only rubrics of clips are measured
+        with measurer.measuring(side[-1].clip) as evidence:
+            marks.append(_MODELS[name](evidence, item.language, item.texts.get("text")))
+    return marks
 
 
 def is_silent(measurer: Measurer, side: Turns) -> bool:
@@ -58,7 +59,3 @@ def known_words(measurer: Measurer, item: Item) -> list[str | None]:
                 if evidence.has_speech:
                     words.append(Part(evidence, item.language, None).heard.text)
     return words
-
-
-def _module(name: str) -> ModuleType:
-    return import_module(f"{__package__}.acoustic_{name}")

@@ -12,16 +12,17 @@ from dubjudge.judges.acoustic.part import Part
 from dubjudge.judges.acoustic.wording import listing
 from dubjudge.judges.base import Line, Take
 from dubjudge.judges.profiles import Profile
-from dubjudge.judges.rubrics.acoustic_delivery import measure_impairments, unnatural_pauses
-from dubjudge.judges.rubrics.acoustic_impairment import (
+from dubjudge.judges.rubrics.impairments import (
+    WIDEBAND_STRENGTH,
     Impairments,
-    loads_borne,
+    audible_defects,
+    measure_impairments,
     reason,
-    score_at,
+    score_from,
+    unnatural_pauses,
     with_habits_forgiven,
     worst,
 )
-from dubjudge.judges.rubrics.acoustic_recording import WIDEBAND_STRENGTH, audible_defects
 
 TOP = 5
 # 5 is best for every score, so `speed` falls for speech that is too fast and too slow alike.
@@ -73,14 +74,12 @@ def rate_quality(evidence: ClipEvidence, language: str | None, text: str | None)
     part = Part(evidence, language, text)
     found = measure_impairments(part)
     scores: dict[str, float | None] = {
-        name: score_at(sum(loads_borne(found, shares).values()), TOP)
-        for name, shares in SHARES.items()
+        name: score_from(found, shares, TOP) for name, shares in SHARES.items()
     }
     if "pace" not in found:
         scores["speed"] = None
     held = with_habits_forgiven(found, 1.0)
-    borne = loads_borne(held, OVERALL_SHARES | {"estimate": ESTIMATE_SHARE})
-    scores[OVERALL] = overall = score_at(sum(borne.values()), TOP)
+    scores[OVERALL] = overall = score_from(held, OVERALL_SHARES | {"estimate": ESTIMATE_SHARE}, TOP)
     unimpaired = UNIMPAIRED | {
         "speed": found["pace"].sentence
         if "pace" in found

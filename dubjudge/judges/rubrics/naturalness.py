@@ -7,16 +7,16 @@ from dubjudge.evidence.clip_evidence import ClipEvidence
 from dubjudge.judges.acoustic.part import Part
 from dubjudge.judges.acoustic.pronunciation import MAX_WORD_NATS
 from dubjudge.judges.acoustic.wording import listing
-from dubjudge.judges.rubrics.acoustic_delivery import WELL_HEARD_LANGUAGES, measure_impairments
-from dubjudge.judges.rubrics.acoustic_impairment import (
+from dubjudge.judges.rubrics.impairments import (
+    WELL_HEARD_LANGUAGES,
     Impairment,
-    loads_borne,
+    measure_impairments,
     reason,
-    score_at,
+    score_from,
     with_habits_forgiven,
     worst,
 )
-from dubjudge.judges.rubrics.acoustic_quality import NO_SPEECH
+from dubjudge.judges.rubrics.quality import NO_SPEECH
 
 TOP = 10
 SHARES = {
@@ -41,7 +41,7 @@ ESTIMATE_SHARE = 0.49
 FORGIVEN_SHARE = 0.75
 # In other languages, about half of Whisper's errors are its own.
 POORLY_HEARD_TRUST = 0.5
-# A line's first words surprise Whisper however well they are said.
+# Whisper finds a line's first words unlikely however well they are said.
 STEADYING_WORDS = 2
 # Uncalibrated, it is never surer than this, and is most of the way there at a gap of these points.
 MAX_LEAN = 0.4
@@ -54,10 +54,9 @@ def rate_naturalness(evidence: ClipEvidence, language: str | None, text: str | N
         names = (*SHARES, OVERALL)
         return Marks(scores=dict.fromkeys(names), reasons=dict.fromkeys(names, NO_SPEECH))
     found = naturalness_impairments(Part(evidence, language, text))
-    loads = {name: sum(loads_borne(found, shares).values()) for name, shares in SHARES.items()}
     held = with_habits_forgiven(found, FORGIVEN_SHARE)
-    loads[OVERALL] = sum(loads_borne(held, OVERALL_SHARES | {"estimate": ESTIMATE_SHARE}).values())
-    scores: dict[str, float | None] = {name: score_at(load, TOP) for name, load in loads.items()}
+    scores: dict[str, float | None] = {k: score_from(found, SHARES[k], TOP) for k in SHARES}
+    scores[OVERALL] = score_from(held, OVERALL_SHARES | {"estimate": ESTIMATE_SHARE}, TOP)
     reasons = {
         name: reason(found, SHARES[name], " ".join(found[c].sentence for c in causes if c in found))
         for name, causes in (
