@@ -10,11 +10,9 @@ from dubjudge.api.rows import prepare_row
 from dubjudge.judges.omni.prompt import Prompt, compare_prompt
 from dubjudge.judges.profiles import load_profile
 from dubjudge.models.omni.thinker import load_encoder
-from dubjudge.training.examples import conversation_of
-from dubjudge.training.labelling.balance import mirrored
-from dubjudge.training.rows import TrainingRow, answer_text
-from dubjudge.training.settings import load_settings
-from dubjudge.training.start import find_start
+from dubjudge.training.corpus import conversation_of
+from dubjudge.training.rows import TrainingRow, mirrored
+from dubjudge.training.settings import find_starting_point, load_settings
 from dubjudge.training.weights import load_frozen
 
 
@@ -36,13 +34,13 @@ def with_shuffled_audio(rows: list[TrainingRow]) -> list[TrainingRow]:
 @torch.no_grad()
 def margins(model: Path, rows: list[TrainingRow]) -> list[float]:
     """In nats, by how much each row's answer is likelier than its mirror image."""
-    start = find_start(str(model), None)
+    start = find_starting_point(str(model), None)
     encoder = load_encoder(start.model)
     network = load_frozen(start, load_settings("sft", changes=["precision=float32"]))
     found = []
     for row in rows:
         prompt = encoder.encode(conversation_of(prompt_of(row)), opens_answer=True)
-        texts = [answer_text(each.answer) for each in (row, mirrored(row))]
+        texts = [each.answer.model_dump_json() for each in (row, mirrored(row))]
         right, wrong = encoder.tokenizer(texts, add_special_tokens=False)["input_ids"]
         scores = network.lm_head(network.answer_states([prompt], [[right, wrong]]))
         losses = torch.nn.functional.cross_entropy(

@@ -71,8 +71,8 @@ def build_base(run: Run) -> None:
     from benchmarks.learn.checkpoint import build_checkpoint
     from benchmarks.learn.likelihood import prompt_of
     from dubjudge.formats.labelled import LABEL_NAMES
-    from dubjudge.training.examples import compact
-    from dubjudge.training.rows import answer_text, read_rows
+    from dubjudge.training.corpus import compact
+    from dubjudge.training.rows import read_rows
 
     rows = [row for row in read_rows(run.folder / "rows/manifest.jsonl") if row.split == "train"]
     prompt = prompt_of(rows[0])
@@ -80,7 +80,7 @@ def build_base(run: Run) -> None:
     phrases = {paragraph for text in texts for paragraph in text.split("\n\n")}
     for row in rows:
         scores = compact({name: {"winner": row.labels[name]} for name in LABEL_NAMES})
-        for answer in (scores, answer_text(row.answer)):
+        for answer in (scores, row.answer.model_dump_json()):
             phrases.update(re.split(r'(?<=":")([^"]+)', answer))
     build_checkpoint(run.folder / "base", sorted(phrases))
 

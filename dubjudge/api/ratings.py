@@ -1,22 +1,35 @@
 """Rate speech that has no source clip: a call for each built-in rubric, and one for any rubric."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
+from pathlib import Path
 from typing import Any, TypeAlias, cast, overload
 
-from dubjudge.api.job import checked_text
+from dubjudge.api.job import checked_language, checked_text
 from dubjudge.api.judges import resolve_judge
-from dubjudge.api.rating_rows import rate_row, rate_rows
 from dubjudge.audio.decode import AudioSource
 from dubjudge.core.errors import InputError
+from dubjudge.core.files import open_input, printable
 from dubjudge.core.ratings import Preference, Rating, RatingResult
-from dubjudge.formats.rating_rows import RatingRow, Side, clip_sides, read_rating_rows
-from dubjudge.formats.turns import parse_turns
+from dubjudge.core.verdict import RowError
+from dubjudge.formats.rating_rows import (
+    RatingRow,
+    Side,
+    Turn,
+    clip_sides,
+    parse_turns,
+    read_rating_rows,
+)
 from dubjudge.judges.base import Judge
-from dubjudge.judges.rubrics.rubric import load_rubric
+from dubjudge.judges.rubrics.item import Item, Rater, decode_sides
+from dubjudge.judges.rubrics.rubric import Rubric, builtin_names, load_rubric
+from dubjudge.runner.jobs import Prepared, run_rows
 
 # A clip, or a mapping with `audio`, `text` or both, and optionally `role`.
 DialogueTurn: TypeAlias = AudioSource | Mapping[str, Any]
+TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xls")
+_MANIFEST_SUFFIXES = (".jsonl", ".ndjson", ".json", ".txt", *TABLE_SUFFIXES)
 
 
 def rate(
@@ -161,3 +174,99 @@ def _rate(
     texts = {name: text for name, value in given.items() if (text := checked_text(value, name))}
     row = RatingRow(None, sides, texts, language)
     return rate_row(row, load_rubric(rubric), resolve_judge(judge))
+
+
+def rate_rows(
+    rows: Iterable[RatingRow | RowError], rubric: Rubric, judge: Judge
+) -> Iterator[RatingResult]:
+    """One result per row, in order. A judge that cannot answer raises `InputError` at once."""
+    rater = _rater(rubric, judge)
+    return run_rows(rows, partial(_prepare, rubric=rubric, rater=rater), rater.concurrency)
+
+
+def rate_row(row: RatingRow, rubric: Rubric, judge: Judge) -> Rating | Preference:
+    """Raises what `rate_rows` would give as a `RowError`."""
+    return _prepare(row, rubric, _rater(rubric, judge)).finish()
+
+
+def prepare_item(row: RatingRow, rubric: Rubric) -> Item:
+    """Check a row, then decode it. Loads no model."""
+    if lack := rubric.inputs.lack(row.texts):
+        raise InputError(f"The {rubric.name} rubric needs {lack}.")
+    language = checked_language(row.language, "language")
+    return Item(decode_sides(row.sides), row.texts, language)
+
+
+def score_range(rubric: Rubric, judge: Judge) -> tuple[int, int] | None:
+    """None from a reward head, whose scores have no bounds."""
+    from dubjudge.judges.omni.judge import OmniJudge
+
+    return None if isinstance(judge, OmniJudge) and judge.reward_model() else rubric.scale
+
+
+def rubric_names() -> list[str]:
+    return builtin_names()
+
+
+def read_command_line_rows(
+    rubric_name: str, files: Sequence[Path], texts: Sequence[str], language: str | None
+) -> tuple[Rubric, Sequence[RatingRow | RowError]]:
+    """The rubric, and the rows of one manifest or of audio files. Each text is NAME=TEXT."""
+    rubric = load_rubric(rubric_name)
+    if not any(map(_is_manifest, files)):
+        return rubric, _audio_rows(rubric, files, _texts(rubric, texts), language)
+    if len(files) > 1:
+        raise InputError("Give one manifest, or only audio files.")
+    if texts or language:
+        raise InputError("--text, --language and --input are for audio files; use columns.")
+    return rubric, read_rating_rows(files[0], rubric.inputs)
+
+
+def _rater(rubric: Rubric, judge: Judge) -> Rater:
+    # Imported here, as the judges are, so that the command line starts quickly.
+    from dubjudge.judges.rubrics.raters import choose_rater
+
+    return choose_rater(rubric, judge)
+
+
+def _prepare(row: RatingRow, rubric: Rubric, rater: Rater) -> Prepared[Rating | Preference]:
+    from dubjudge.judges.rubrics.raters import as_result
+
+    item = prepare_item(row, rubric)
+    finish, signature = rater.prepare(item), rater.signature()
+    audio_s = sum(clip.duration_s for clip in item.clips)
+    return Prepared(lambda: as_result(rubric, row.id, finish(), signature), audio_s)
+
+
+def _is_manifest(path: Path) -> bool:
+    """Raises `InputError` if it cannot be read, so a mistyped name loads no model."""
+    with open_input(path) as file:
+        return path.suffix.lower() in _MANIFEST_SUFFIXES or file.read(2) == b'{"'
+
+
+def _audio_rows(
+    rubric: Rubric, files: Sequence[Path], texts: dict[str, str], language: str | None
+) -> list[RatingRow]:
+    checked_language(language, "--language")
+    if rubric.inputs.subject == "dialogue":
+        return [RatingRow(printable(files[-1]), (tuple(map(Turn, files)),), texts, language)]
+    if rubric.together and len(files) == 2:
+        name = " vs ".join(map(printable, files))
+        return [RatingRow(name, clip_sides(*files), texts, language)]
+    return [RatingRow(printable(file), clip_sides(file), texts, language) for file in files]
+
+
+def _texts(rubric: Rubric, pairs: Sequence[str]) -> dict[str, str]:
+    texts = {}
+    for pair in pairs:
+        name, equals, value = pair.partition("=")
+        if not equals:
+            raise InputError(f"--input takes NAME=TEXT, not '{printable(pair)}'.")
+        if name not in rubric.inputs.names:
+            known = ", ".join(rubric.inputs.names) or "none"
+            raise InputError(f"{rubric.name} has no input '{printable(name)}'; it has {known}.")
+        if text := checked_text(value, name):
+            texts[name] = text
+    if lack := rubric.inputs.lack(texts):
+        raise InputError(f"The {rubric.name} rubric needs {lack}: give each as --input NAME=TEXT.")
+    return texts

@@ -5,11 +5,31 @@ import os
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import NoReturn
+from importlib import import_module
+from typing import Annotated, Any, NoReturn
 
-from dubjudge.cli.exits import Exit
-from dubjudge.cli.output import warn
+from dubjudge.cli.output import Exit, warn
 from dubjudge.core.errors import describe_error
+
+# Each is a function of this name in a module of this name.
+COMMANDS = (
+    "demo",
+    "compare",
+    "check",
+    "batch",
+    "audit",
+    "rate",
+    "review",
+    "export",
+    "rank",
+    "bench",
+    "calibrate",
+    "faults",
+    "label",
+    "train",
+    "serve",
+    "doctor",
+)
 
 
 def main() -> NoReturn:
@@ -45,8 +65,6 @@ def _dispatch(arguments: Sequence[str]) -> int:
     # Imported here so that Ctrl-C is quiet from the first moment.
     import typer
 
-    from dubjudge.cli.app import build_program
-
     program = build_program(arguments[0] if arguments else None)
     # typer's own runner is bypassed, since it exits with 1 on a closed pipe.
     try:
@@ -60,3 +78,35 @@ def _dispatch(arguments: Sequence[str]) -> int:
         full_stop = "" if cause.endswith((".", "?", "?)")) else "."
         warn(f"dubjudge: {cause}{full_stop} See `{command} --help`.")
         return Exit.BAD_INPUT
+
+
+def build_program(wanted: str | None = None) -> Any:
+    """With the wanted command alone, if it is one: importing them all is slow."""
+    import typer
+
+    def print_version(is_wanted: bool) -> None:
+        if is_wanted:
+            from dubjudge.cli.doctor import installed_version
+
+            print(f"dubjudge {installed_version('dubjudge') or '(not installed)'}")
+            raise typer.Exit
+
+    flag = typer.Option(
+        "--version", callback=print_version, is_eager=True, help="Show the version."
+    )
+
+    def program(version: Annotated[bool, flag] = False) -> None:
+        """Judge dubbed speech against its source, and point at each fault in time."""
+
+    app = typer.Typer(
+        add_completion=False,
+        # Plain help fits any width and encoding.
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"]},
+        epilog="Exit status: 0 done; 1 a --fail-on gate tripped; 2 bad usage or input; "
+        "3 a batch ended with rows in error.",
+    )
+    app.callback()(program)
+    for name in [wanted] if wanted in COMMANDS else COMMANDS:
+        app.command()(getattr(import_module(f"dubjudge.cli.{name}"), name))
+    return typer.main.get_command(app)

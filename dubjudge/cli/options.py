@@ -1,11 +1,25 @@
-"""The arguments and options that several commands share."""
+"""The arguments and options that several commands share, those that set up a judge among them."""
 
+import inspect
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, suppress
+from functools import wraps
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
 
-from dubjudge.judges.profiles import BUILTIN_NAMES
+from dubjudge.api.judge_options import JUDGE_NAMES, PROFILE_NAMES, judge_with
+from dubjudge.cli.output import Exit
+from dubjudge.core.errors import InputError
+from dubjudge.core.files import printable
+
+if TYPE_CHECKING:
+    from dubjudge.judges.base import Judge
+
+NoCache = Annotated[bool, Option("--no-cache", help="Neither read nor store cached evidence.")]
+# The arguments of `open_judge` that are not at their defaults.
+JudgeOptions = Mapping[str, Any]
 
 
 def text_option(flag: str, metavar: str, description: str) -> object:
@@ -28,7 +42,7 @@ TargetTexts = Annotated[
 ProfileName = Annotated[
     str,
     text_option(
-        "--profile", "P", f"How severe faults are: {', '.join(BUILTIN_NAMES)} or a TOML file."
+        "--profile", "P", f"How severe faults are: {', '.join(PROFILE_NAMES)} or a TOML file."
     ),
 ]
 Synced = Annotated[
@@ -48,3 +62,89 @@ Device = Annotated[
     Option("--device", help="Where Whisper runs. auto takes a GPU if there is one."),
 ]
 AsJson = Annotated[bool, Option("--json", help="Print JSON alone.")]
+
+
+def open_judge(
+    judge: Annotated[
+        str, text_option("--judge", "NAME", f"Who judges: {', '.join(JUDGE_NAMES)}.")
+    ] = "acoustic",
+    engine: Annotated[
+        str | None, text_option("--engine", "E", "Omni: vllm, server or transformers.")
+    ] = None,
+    model: Annotated[
+        str | None, text_option("--model", "M", "Omni: a hub name, a folder or a served name.")
+    ] = None,
+    url: Annotated[
+        str | None, text_option("--url", "URL", "Omni: an OpenAI-compatible server.")
+    ] = None,
+    adapter: Annotated[
+        str | None, text_option("--adapter", "LORA", "Omni: a LoRA's folder or served name.")
+    ] = None,
+    votes: Annotated[
+        int | None, text_option("--votes", "N", "Omni: answers to sample per order; 1 by default.")
+    ] = None,
+    no_hints: Annotated[
+        bool, Option("--no-hints", help="Omni: keep the measurements out of the prompt.")
+    ] = False,
+    calibration: Annotated[
+        str | None,
+        text_option("--calibration", "FILE", "Weights from `dubjudge calibrate`."),
+    ] = None,
+    quality: Quality = "standard",
+    device: Device = "auto",
+    no_cache: NoCache = False,
+) -> AbstractContextManager["Judge"]:
+    """Each parameter here is an option of every command that `takes_judge`. Loads no model."""
+    omni = {"engine": engine, "model": model, "url": url, "adapter": adapter, "votes": votes}
+    omni |= {"hints": False} if no_hints else {}
+    given = {name: value for name, value in omni.items() if value is not None}
+    measuring = {"calibration": calibration, "quality": quality, "device": device}
+    is_default = (calibration, quality, device) == (None, "standard", "auto")
+    return judge_with(judge, given, cache=not no_cache, **{} if is_default else measuring)
+
+
+def takes_judge(command: Callable[..., Exit], without: str = "") -> Callable[..., Exit]:
+    """Put the judge options in place of a command's keyword-only `judge`, and pass it the judge.
+
+    A command that has `judge_options` is also passed those that were set. `without` names an
+    option that it does not take.
+    """
+    options = dict(inspect.signature(open_judge).parameters)
+    options.pop(without, None)
+    declared = dict(inspect.signature(command).parameters)
+    wants_options = declared.pop("judge_options", None) is not None
+    parameters: list[inspect.Parameter] = []
+    for own in declared.values():
+        in_its_place = options.values() if own.name == "judge" else [own]
+        parameters += [each.replace(kind=own.kind) for each in in_its_place]
+
+    @wraps(command)
+    def run(**arguments: Any) -> Exit:
+        given = {name: arguments.pop(name) for name in options}
+        _spare_calibration(given.get("calibration"), arguments.get("out"))
+        if wants_options:
+            arguments["judge_options"] = {k: v for k, v in given.items() if v != options[k].default}
+        with open_judge(**given) as judge:
+            return command(judge=judge, **arguments)
+
+    # typer reads a command's options from these two.
+    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {each.name: each.annotation for each in parameters}
+    return run
+
+
+def _spare_calibration(calibration: str | None, out: Path | None) -> None:
+    with suppress(OSError):  # one of them does not exist
+        if calibration and out and Path(calibration).samefile(out):
+            raise InputError(f"--out {printable(out)} is the --calibration file; choose another.")
+
+
+def refuse_options(given: JudgeOptions, *names: str, because: str) -> None:
+    """For options that would otherwise be taken and do nothing."""
+    for name in names:
+        if name in given:
+            raise InputError(f"{because}, so --{name} would do nothing; drop it.")
+
+
+def refuse_calibration_of_rubric(given: JudgeOptions) -> None:
+    refuse_options(given, "calibration", because="A rubric has its own scores")

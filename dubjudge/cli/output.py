@@ -1,11 +1,22 @@
-"""What the commands write on their streams."""
+"""What a command gives back: its exit status, and what it writes on its streams."""
 
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
+from enum import IntEnum
 
 from dubjudge.core.errors import visible
 from dubjudge.core.files import json_bytes
+
+
+class Exit(IntEnum):
+    DONE = 0
+    GATE_TRIPPED = 1
+    BAD_INPUT = 2
+    ROWS_IN_ERROR = 3
+    # What a shell reports for a program that SIGINT or SIGPIPE ended.
+    INTERRUPTED = 130
+    PIPE_CLOSED = 141
 
 
 def print_json(json_text: str) -> None:

@@ -1,12 +1,18 @@
 """`dubjudge train`."""
 
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
+from rich.table import Table
+from rich.text import Text
 from typer import Argument, Option
 
-from dubjudge.cli.exits import Exit
 from dubjudge.cli.options import text_option
+from dubjudge.cli.output import Exit, stdout_kept_clean
+from dubjudge.cli.progress import BatchProgress
+from dubjudge.core.errors import visible
+from dubjudge.report.page import open_console
 
 
 def train(
@@ -26,7 +32,9 @@ def train(
     ] = None,
     model: Annotated[
         str | None,
-        text_option("--model", "M", "Start from this hub name, folder or earlier stage's result."),
+        text_option(
+            "--model", "M", "StartingPoint from this hub name, folder or earlier stage's result."
+        ),
     ] = None,
     adapter: Annotated[
         str | None, text_option("--adapter", "LORA", "Go on training this LoRA of the model.")
@@ -41,13 +49,25 @@ def train(
     ] = None,
 ) -> Exit:
     """Train an omni judge of your own. The defaults are for the 7B model on an 80 GB GPU."""
-    from dubjudge.cli.train_run import train_and_report
-    from dubjudge.models.omni.adapters import adapter_rank
-    from dubjudge.training.settings import load_settings
-    from dubjudge.training.start import find_start
+    from dubjudge.api.train import train_stage
 
-    settings, start = load_settings(stage, config, changes or ()), find_start(model, adapter)
-    if start.adapter and settings.lora_rank:  # it keeps its own, and the card should say so
-        own = {"lora_rank": adapter_rank(start.adapter), "lora_alpha": None}
-        settings = settings.model_copy(update=own)
-    return train_and_report(settings, rows, rubric, start, out)
+    with stdout_kept_clean():
+        summary = train_stage(
+            stage, rows, out, rubric, model, adapter, config, changes or (), _with_progress
+        )
+    if summary is None:
+        return Exit.DONE
+    shown = Table("", "Before", "After", box=None, pad_edge=False)
+    for row in summary.figures:
+        shown.add_row(*(Text(visible(cell)) for cell in row))
+    if summary.figures:
+        open_console(None).print(shown, "")
+    print(f"Judge with:\n  {visible(summary.judging_command)}")
+    return Exit.ROWS_IN_ERROR if summary.has_rows_in_error else Exit.DONE
+
+
+def _with_progress(results: Iterable[Any], count: int) -> Iterator[Any]:
+    with BatchProgress(count) as bar:
+        for result in results:
+            yield result
+            bar.advance()

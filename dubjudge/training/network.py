@@ -1,24 +1,151 @@
-"""The thinker as the stages run it: on batches of prompts, with scores only where wanted."""
+"""The thinker as the stages run it, over keys and values that several rows can share.
+
+transformers' own cache cannot be branched under gradient checkpointing, so the layers are run
+here. The instructions that open every prompt run once a batch, and a prompt once for all of its
+answers.
+"""
 
 import copy
 import hashlib
 from collections.abc import Callable, Sequence
-from typing import Any, Self
+from dataclasses import dataclass
+from typing import Any, Generic, Self, TypeVar
 
 import torch
 from torch.nn.utils.rnn import pad_sequence
 from torch.utils.checkpoint import checkpoint
 
 from dubjudge.models.omni.thinker import Encoded
-from dubjudge.training.kept import Kept
-from dubjudge.training.layers import Past, Tensor, extend
 
+Key = TypeVar("Key")
+Value = TypeVar("Value")
+# 23 hours of spectrograms, or 18 hours of the 7B model's encoded audio.
+_MAX_CACHED_BYTES = 4 * 2**30
+Tensor = Any
+# Beyond this, attention's scores would take more memory than their speed is worth.
+_MAX_PLAIN_SCORES = 2**25
 # Scores take 0.6 MB a token with Qwen's vocabulary, so only this many exist at once.
 _SCORES_AT_ONCE = 2**26
 
 
+class EpochCache(Generic[Key, Value]):
+    """Fills up and then keeps what it has: every epoch needs it all, so evicting gains nothing."""
+
+    def __init__(self) -> None:
+        self._values: dict[Key, Value] = {}
+        self._size_bytes = 0
+
+    def get(self, key: Key) -> Value | None:
+        return self._values.get(key)
+
+    def offer(self, key: Key, value: Value, size_bytes: int) -> None:
+        if self._size_bytes + size_bytes <= _MAX_CACHED_BYTES:
+            self._values[key] = value
+            self._size_bytes += size_bytes
+
+
+@dataclass(frozen=True)
+class KeyValues:
+    """Keys and values by layer: rows, heads, tokens, width. `is_token` is false on padding."""
+
+    keys: Sequence[Tensor]
+    values: Sequence[Tensor]
+    is_token: Tensor
+
+    def of_rows(self, rows: Sequence[int]) -> Self:
+        index = torch.tensor(rows, device=self.is_token.device)
+        keys, values = ([t.index_select(0, index) for t in ts] for ts in (self.keys, self.values))
+        return type(self)(keys, values, self.is_token[index])
+
+
+def extend(
+    model: Any,
+    states: Tensor,
+    is_token: Tensor,
+    past: KeyValues | None,
+    *,
+    recomputes: bool,
+    only_past: bool = False,
+) -> tuple[Tensor, KeyValues]:
+    """The last hidden states of rows that are padded on the right, and all that is then past.
+
+    With `only_past`, the last layer stops at its keys and values, and the states mean nothing.
+    """
+    length, mask = states.shape[1], None
+    positions = torch.arange(length, device=states.device)[None]
+    if past is not None:
+        is_earlier = (positions <= positions.T).expand(len(states), -1, -1)
+        mask = torch.cat([past.is_token[:, None].expand(-1, length, -1), is_earlier], -1)[:, None]
+        positions = positions + past.is_token.sum(1, keepdim=True)
+        is_token = torch.cat([past.is_token, is_token], 1)
+    turn = rotation(model, positions)
+
+    def run(number: int, states: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        layer = model.layers[number]
+        query, key, value = project(layer, states, turn)
+        if past is not None:
+            key = torch.cat([past.keys[number], key], 2)
+            value = torch.cat([past.values[number], value], 2)
+        if only_past and number == len(model.layers) - 1:
+            return states, key, value
+        return finish_layer(layer, states, _attend(query, key, value, mask)), key, value
+
+    keys, values = [], []
+    for number in range(len(model.layers)):
+        if recomputes and torch.is_grad_enabled():
+            states, key, value = checkpoint(run, number, states, use_reentrant=False)
+        else:
+            states, key, value = run(number, states)
+        keys.append(key)
+        values.append(value)
+    return states if only_past else model.norm(states), KeyValues(keys, values, is_token)
+
+
+def rotation(model: Any, positions: Tensor) -> tuple[Tensor, Tensor]:
+    """With no pictures, all three axes of the rotary positions just count tokens."""
+    angles = positions[:, None, :, None].float() * model.rotary_emb.inv_freq.float()
+    cos, sin = angles.cos(), angles.sin()
+    return torch.cat([cos, cos], -1), torch.cat([-sin, sin], -1)
+
+
+def project(layer: Any, states: Tensor, turn: tuple[Tensor, Tensor]) -> tuple[Tensor, ...]:
+    """A layer's queries, keys and values."""
+    attention, normed = layer.self_attn, layer.input_layernorm(states)
+    query, key, value = (
+        linear(normed).unflatten(-1, (-1, attention.head_dim)).transpose(1, 2)
+        for linear in (attention.q_proj, attention.k_proj, attention.v_proj)
+    )
+    cos, sin = (each.to(query.dtype) for each in turn)
+    half = attention.head_dim // 2
+    return *(each * cos + each.roll(half, -1) * sin for each in (query, key)), value
+
+
+def finish_layer(layer: Any, states: Tensor, attended: Tensor) -> Tensor:
+    """The rest of a layer, after its attention."""
+    states = states + layer.self_attn.o_proj(attended.transpose(1, 2).flatten(2))
+    return states + layer.mlp(layer.post_attention_layernorm(states))
+
+
+def _attend(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None) -> Tensor:
+    """With no mask, it is causal."""
+    key, value = (t.repeat_interleave(query.shape[1] // t.shape[1], 1) for t in (key, value))
+    is_small = query[..., 0].numel() * key.shape[2] <= _MAX_PLAIN_SCORES
+    if query.is_cpu and query.dtype == torch.bfloat16 and is_small:
+        # Here torch's fused kernel takes three times as long.
+        if mask is None:
+            mask = torch.ones(key.shape[2], key.shape[2], dtype=torch.bool).tril()
+        bias = query.new_zeros(mask.shape).masked_fill_(~mask, -torch.inf)
+        return (query * query.shape[-1] ** -0.5 @ key.mT + bias).softmax(-1) @ value
+    return torch.nn.functional.scaled_dot_product_attention(
+        query, key, value, attn_mask=mask, is_causal=mask is None
+    )
+
+
 class Network(torch.nn.Module):  # type: ignore[misc]
-    """Its weights have the names that `own_name` gives a checkpoint's."""
+    """The thinker, on batches of prompts, with scores only where they are wanted.
+
+    Its weights have the names that `own_name` gives a checkpoint's.
+    """
 
     def __init__(self, thinker: Any, dtype: Any, *, recomputes: bool) -> None:
         super().__init__()
@@ -27,7 +154,7 @@ class Network(torch.nn.Module):  # type: ignore[misc]
         self.model = getattr(thinker.model, "language_model", thinker.model)
         self.audio_token_id = thinker.config.audio_token_id
         self.dtype, self.recomputes = dtype, recomputes
-        self._heard: Kept[bytes, Tensor] = Kept()
+        self._heard: EpochCache[bytes, Tensor] = EpochCache()
 
     @property
     def device(self) -> Any:
@@ -41,7 +168,7 @@ class Network(torch.nn.Module):  # type: ignore[misc]
         shared = {id(each): each for each in self.parameters() if not each.requires_grad}
         return copy.deepcopy(self, shared | {id(self._heard): self._heard}).requires_grad_(False)
 
-    def read(self, prompts: Sequence[Encoded]) -> Past:
+    def read(self, prompts: Sequence[Encoded]) -> KeyValues:
         """All but the last token of each, which is fed in with its answer."""
         rows, past = [prompt.token_ids[:-1] for prompt in prompts], None
         shared = self._shared_length(rows) if len(rows) > 1 else 0
@@ -72,13 +199,13 @@ class Network(torch.nn.Module):  # type: ignore[misc]
         """`measure` gets the scores of a run of tokens, and which they are, and gives one each."""
         size = max(1, _SCORES_AT_ONCE // self.lm_head.out_features)
 
-        def run(states: Tensor, place: slice) -> Tensor:
-            return measure(self.lm_head(states[place]).float(), place)
+        def run(states: Tensor, tokens: slice) -> Tensor:
+            return measure(self.lm_head(states[tokens]).float(), tokens)
 
-        places = [slice(start, start + size) for start in range(0, len(states), size)]
+        slices = [slice(start, start + size) for start in range(0, len(states), size)]
         if self.recomputes and torch.is_grad_enabled():
-            return torch.cat([checkpoint(run, states, p, use_reentrant=False) for p in places])
-        return torch.cat([run(states, place) for place in places])
+            return torch.cat([checkpoint(run, states, p, use_reentrant=False) for p in slices])
+        return torch.cat([run(states, tokens) for tokens in slices])
 
     def _shared_length(self, rows: Sequence[Sequence[int]]) -> int:
         for length, column in enumerate(zip(*(row[:-1] for row in rows), strict=False)):
@@ -90,10 +217,10 @@ class Network(torch.nn.Module):  # type: ignore[misc]
         self,
         rows: Sequence[Sequence[int]],
         clips: Sequence[Tensor],
-        past: Past | None,
+        past: KeyValues | None,
         *,
         only_past: bool = False,
-    ) -> tuple[Tensor, Past]:
+    ) -> tuple[Tensor, KeyValues]:
         ids = pad_sequence(list(map(torch.tensor, rows)), True, -1).to(self.device)
         states = self.model.embed_tokens(ids.clamp(min=0)).float()
         if clips:

@@ -25,7 +25,7 @@ def worded(figures: Mapping[str, float]) -> str:
     return ", ".join(f"{name} {value:.4g}" for name, value in figures.items())
 
 
-class Progress:
+class ProgressLog:
     def __init__(self, unit: str, total: int, done: int = 0) -> None:
         self._unit, self._total, self._first = unit, total, done
         self._started_s = self._told_s = time.monotonic()

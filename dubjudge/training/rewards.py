@@ -4,24 +4,32 @@ Advantages must not be divided by their own group's spread: that would make a co
 as much as a rare one again.
 """
 
+import json
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from statistics import median
+from statistics import fmean, median
 
 import numpy as np
 from pydantic import ValidationError
 
 from dubjudge.core.kinds import ARTIFACT_KINDS, DIMENSIONS
+from dubjudge.core.ratings import OVERALL
+from dubjudge.core.record import Record
 from dubjudge.core.spans import Span
 from dubjudge.evaluation.metrics import span_iou
 from dubjudge.formats.labelled import LabelledSpan
+from dubjudge.formats.published.labels import Labels
 from dubjudge.judges.omni.grammar import MAX_SPANS, CompareAnswer
+from dubjudge.judges.omni.prose import Editor
+from dubjudge.judges.rubrics.prompts import options_for
+from dubjudge.judges.rubrics.rubric import Rubric
+from dubjudge.judges.rubrics.scoring import SideAnswer, higher, overall_of, read_votes
 from dubjudge.training.rows import winners_of
 
 Shares = Mapping[str, Mapping[str, float]]
-
 # Form outweighs the rest together, so that no answer is worth less than one that does not parse.
 WEIGHTS: Mapping[str, float] = {"overall": 1.0, "dimensions": 2.0, "spans": 0.5, "form": 3.5}
+MALFORMED = -1.0
 # Times are written in tenths of a second, so a click that is one tenth off still overlaps.
 MIN_SPAN_S = 0.3
 # A span that overlaps a defect less than this has not placed it.
@@ -63,16 +71,12 @@ def dimensions_reward(
 
 
 def score_reward(
-    score: float | None,
-    label: float,
-    training_labels: Sequence[float],
-    lowest: float,
-    highest: float,
+    score: float | None, label: float, known: Sequence[float], lowest: float, highest: float
 ) -> float:
-    """How much closer to the label than the best constant score is, as a share of the scale."""
+    """How much closer to the label than the median `known` label is, as a share of the scale."""
     if score is None or not lowest <= score <= highest:
         return -1.0
-    return (abs(median(training_labels) - label) - abs(score - label)) / (highest - lowest)
+    return (abs(median(known) - label) - abs(score - label)) / (highest - lowest)
 
 
 def span_reward(written: Sequence[LabelledSpan], labelled: Sequence[LabelledSpan]) -> float:
@@ -94,25 +98,15 @@ def span_reward(written: Sequence[LabelledSpan], labelled: Sequence[LabelledSpan
     return max(-1.0, float(matched.sum() / possible - false_alarms))
 
 
-def form_reward(answer: object | None) -> float:
-    return -1.0 if answer is None else 0.0
-
-
-def parse_answer(text: str) -> CompareAnswer | None:
-    try:
-        return CompareAnswer.model_validate_json(text)
-    except ValidationError:
-        return None
-
-
 def dubbing_rewards(
     text: str, labels: Mapping[str, str], spans: Sequence[LabelledSpan] | None, shares: Shares
 ) -> dict[str, float]:
     """The parts of the reward for one answer on two dubs, keyed as `WEIGHTS` is."""
-    answer = parse_answer(text)
-    parts = dict.fromkeys(WEIGHTS, 0.0) | {"form": form_reward(answer)}
-    if answer is None:
-        return parts
+    parts = dict.fromkeys(WEIGHTS, 0.0)
+    try:
+        answer = CompareAnswer.model_validate_json(text)
+    except ValidationError:
+        return parts | {"form": MALFORMED}
     winners = winners_of(answer)
     if "overall" in labels:
         overall_shares = shares.get("overall", {})
@@ -140,3 +134,73 @@ def _iou(written: LabelledSpan, labelled: LabelledSpan) -> float:
     truth = Span(round(labelled.start_s, 1), round(labelled.end_s, 1))
     iou = span_iou(Span(written.start_s, written.end_s), truth, MIN_SPAN_S)
     return iou if iou >= MIN_IOU else 0.0
+
+
+class RubricRewards:
+    """The rewards of answers under a rubric. `training` holds all that a deaf judge knows."""
+
+    def __init__(self, rubric: Rubric, training: Sequence[Labels]) -> None:
+        self.rubric = rubric
+        self.shares = label_shares(
+            {name: json.dumps(passes) for name, passes in labels.gates.items()}
+            | ({OVERALL: labels.winner} if labels.winner else {})
+            for labels in training
+        )
+        self.scores: dict[str, list[float]] = {}
+        for name, score in (each for labels in training for each in labels.scores.items()):
+            self.scores.setdefault(name, []).append(score)
+
+    def of_choice(self, name: str, labels: Labels, text: str) -> dict[str, float]:
+        """For the bare answer to one question."""
+        if text not in options_for(self.rubric, is_gate=name in self.rubric.gates):
+            return {"form": MALFORMED}
+        part = OVERALL if name == OVERALL else "dimensions"
+        return {part: self._closeness(name, json.loads(text), labels), "form": 0.0}
+
+    def of_written(
+        self, form: type[Record], texts: Mapping[str, str], labels: Labels, text: str
+    ) -> dict[str, float]:
+        parts = dict.fromkeys(WEIGHTS, 0.0)
+        try:
+            written = form.model_validate_json(text)
+        except ValidationError:
+            return parts | {"form": MALFORMED}
+        if labels.winner:
+            winner = winner_by_scores(self.rubric, texts, written)
+            shares = self.shares.get(OVERALL, {})
+            return parts | {OVERALL: choice_reward(winner, labels.winner, shares)}
+        [vote] = read_votes(self.rubric, written, Editor(()), sides=1)
+        if OVERALL in labels.scores:
+            parts[OVERALL] = self._closeness(OVERALL, overall_of(self.rubric, texts, vote), labels)
+        said = vote.gates | vote.scores
+        labelled = [n for n in (*labels.gates, *labels.scores) if n in said and n != OVERALL]
+        if labelled:
+            parts["dimensions"] = fmean(self._closeness(n, said[n], labels) for n in labelled)
+        return parts | {"spans": _fault_reward(vote, labels)}
+
+    def _closeness(self, name: str, said: float | None, labels: Labels) -> float:
+        if name in labels.gates:
+            choice, label = json.dumps(said), json.dumps(labels.gates[name])
+            return choice_reward(choice, label, self.shares.get(name, {}))
+        score = labels.scores[name]
+        return score_reward(said, score, self.scores.get(name, [score]), *self.rubric.scale)
+
+
+def winner_by_scores(rubric: Rubric, texts: Mapping[str, str], written: Record) -> str:
+    votes = read_votes(rubric, written, Editor(()), sides=2)
+    return higher(*(overall_of(rubric, texts, vote) or 0.0 for vote in votes))
+
+
+def _fault_reward(vote: SideAnswer, labels: Labels) -> float:
+    """A fault counts under the labelled defect that its kind names, and only if times are known."""
+    defect_of = {kind: name for name, defect in labels.defects.items() for kind in defect.kinds}
+    timed = {name for name, each in labels.defects.items() if each.spans or not each.is_present}
+    written = [
+        LabelledSpan("a", defect_of.get(f.kind, f.kind), float(f.start_s), float(f.end_s))
+        for f in vote.faults
+        if (defect_of[f.kind] in timed if f.kind in defect_of else labels.lists_every_defect)
+    ]
+    known = [
+        LabelledSpan("a", n, *span) for n, each in labels.defects.items() for span in each.spans
+    ]
+    return span_reward(written, known)

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
@@ -12,7 +13,7 @@ from typing import Any, Literal, get_args
 from pydantic import ValidationError
 
 from dubjudge.core.errors import InputError
-from dubjudge.core.files import open_input, printable
+from dubjudge.core.files import open_input, printable, replace_file
 from dubjudge.core.kinds import DIMENSIONS
 from dubjudge.core.record import Record
 from dubjudge.core.verdict import RowError
@@ -21,6 +22,7 @@ from dubjudge.formats.labelled import LabelledRow, read_labelled
 from dubjudge.formats.manifest import ManifestRow
 from dubjudge.judges.omni.grammar import CompareAnswer
 from dubjudge.judges.omni.prompt import Hints
+from dubjudge.judges.omni.prose import OTHER
 from dubjudge.judges.profiles import BUILTIN_NAMES, load_profile
 
 FORMAT_VERSION = 1
@@ -29,6 +31,7 @@ LabelSource = Literal["listeners", "construction", "model"]
 SPLITS: tuple[Split, ...] = get_args(Split)
 _SPLIT_NAMED: dict[str, Split] = {split: split for split in SPLITS}
 _SPLIT_NAMED |= {"training": "train", "validation": "dev", "valid": "dev", "val": "dev"}
+_OTHER_SIDE = {"a": "b", "b": "a"}
 MAX_PROBLEMS_SHOWN = 3
 
 
@@ -47,6 +50,10 @@ class TrainingRow(LabelledRow):
     answer: CompareAnswer | None = None
     hints: Hints | None = None
     profile: str = "dub"
+
+    @property
+    def id(self) -> str:
+        return self.row.id
 
 
 class _TrainingColumns(Record):
@@ -76,35 +83,27 @@ def read_rows(path: str | os.PathLike[str]) -> tuple[TrainingRow, ...]:
         except InputError as error:
             problems.append(f"{printable(path)}, row '{printable(labelled.row.id)}': {error}")
     problems += (f"{printable(path)}: {crossing}" for crossing in _crossings(rows))
+    refuse_rows(problems)
+    return tuple(rows)
+
+
+def refuse_rows(problems: Sequence[str]) -> None:
+    """Raises `InputError` with the first few, if there are any. They must be printable."""
     if problems:
         unshown = len(problems) - MAX_PROBLEMS_SHOWN
         more = f" And {unshown} more." if unshown > 0 else ""
         raise InputError(" ".join(problems[:MAX_PROBLEMS_SHOWN]) + more)
-    return tuple(rows)
 
 
 def write_rows(path: str | os.PathLike[str], rows: Iterable[TrainingRow]) -> None:
     """In one step, so that after an error an earlier file is as it was."""
     path = Path(path)
-    draft = path.with_name(f".{path.name}.{os.getpid()}.part")
-    try:
-        with draft.open("w", encoding="utf-8") as file:
-            for row in rows:
-                print(json.dumps(_stored(row, path.parent), ensure_ascii=False), file=file)
-        draft.replace(path)
-    except OSError as error:
-        raise InputError(f"Cannot write {printable(path)}: {error.strerror}.") from None
-    finally:
-        draft.unlink(missing_ok=True)
+    lines = (json.dumps(_stored(row, path.parent), ensure_ascii=False) + "\n" for row in rows)
+    replace_file(path, "".join(lines).encode())
 
 
 def split_named(name: str) -> Split | None:
     return _SPLIT_NAMED.get(name.casefold())
-
-
-def answer_text(answer: CompareAnswer) -> str:
-    """The answer as a model writes it: compact, and in the grammar's order."""
-    return answer.model_dump_json()
 
 
 def winners_of(answer: CompareAnswer) -> dict[str, str]:
@@ -113,14 +112,44 @@ def winners_of(answer: CompareAnswer) -> dict[str, str]:
     return winners | {"overall": answer.overall.winner}
 
 
-def source_marks(row: ManifestRow, group: str, reference_digest: str) -> list[tuple[str, str]]:
-    """Rows that share any of these marks are of one source line."""
-    marks = {
+def mirrored(training: TrainingRow) -> TrainingRow:
+    """The same row with its dubs exchanged."""
+    row, spans, answer = training.row, training.spans, training.answer
+    assert row.b is not None
+    scripts = row.target_text[::-1] if isinstance(row.target_text, tuple) else row.target_text
+    extra = {**row.extra, "mirrored": None if row.extra.get("mirrored") else True}
+    return replace(
+        training,
+        row=replace(row, a=row.b, b=row.a, target_text=scripts, extra=extra),
+        labels={name: OTHER.get(label, label) for name, label in training.labels.items()},
+        votes={name: {**v, "A": v["B"], "B": v["A"]} for name, v in training.votes.items()},
+        spans=spans and tuple(s._replace(candidate=_OTHER_SIDE[s.candidate]) for s in spans),
+        answer=answer and CompareAnswer.model_validate(_mirrored_fields(answer.model_dump())),
+        hints=training.hints and training.hints.swapped(),
+    )
+
+
+def _mirrored_fields(fields: Mapping[str, Any]) -> dict[str, Any]:
+    def mirrored_value(name: str, value: Any) -> Any:
+        if name in ("winner", "candidate"):
+            return OTHER.get(value, value)
+        if isinstance(value, str):
+            return re.sub(r"\[([AB])\]", lambda found: f"[{OTHER[found[1]]}]", value)
+        if isinstance(value, dict):
+            return _mirrored_fields(value)
+        return [_mirrored_fields(each) for each in value]
+
+    return {_OTHER_SIDE.get(name, name): mirrored_value(name, v) for name, v in fields.items()}
+
+
+def line_keys(row: ManifestRow, group: str, reference_digest: str) -> list[tuple[str, str]]:
+    """Rows that share any of these keys are of one source line."""
+    keys = {
         "reference audio": reference_digest,
         "source text": fold(row.source_text or ""),
         "group": group,
     }
-    return [(name, value) for name, value in marks.items() if value]
+    return [(name, value) for name, value in keys.items() if value]
 
 
 def _training_row(labelled: LabelledRow, folder: Path) -> TrainingRow:
@@ -153,20 +182,9 @@ def _training_row(labelled: LabelledRow, folder: Path) -> TrainingRow:
     if profile not in BUILTIN_NAMES:
         profile = str(folder / profile)
         load_profile(profile)
-    return TrainingRow(
-        row=replace(row, extra=carried),
-        labels=labelled.labels,
-        votes=labelled.votes,
-        spans=labelled.spans,
-        fault=labelled.fault,
-        group=labelled.group,
-        split=columns.split,
-        label_source=columns.label_source,
-        teacher=columns.teacher,
-        answer=columns.answer,
-        hints=columns.hints,
-        profile=profile,
-    )
+    own = dict(columns) | {"row": replace(row, extra=carried), "profile": profile}
+    del own["training_version"]
+    return TrainingRow(**vars(labelled) | own)
 
 
 def _first_problem(error: ValidationError) -> str:
@@ -190,12 +208,12 @@ def _crossings(rows: Sequence[TrainingRow]) -> Iterator[str]:
 
     first_with: dict[tuple[str, str], TrainingRow] = {}
     for row in rows:
-        for mark in source_marks(row.row, row.group, digest(row.row.reference)):
-            first = first_with.setdefault(mark, row)
+        for key in line_keys(row.row, row.group, digest(row.row.reference)):
+            first = first_with.setdefault(key, row)
             if first.split != row.split:
                 yield (
                     f"rows '{printable(first.row.id)}' ({first.split}) and "
-                    f"'{printable(row.row.id)}' ({row.split}) have the same {mark[0]}, "
+                    f"'{printable(row.row.id)}' ({row.split}) have the same {key[0]}, "
                     "so they must be in one split."
                 )
                 break

@@ -2,13 +2,42 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cache
+from typing import Any
 
 import torch
+from outlines_core import Index, Vocabulary
+from outlines_core.json_schema import build_regex_from_schema
 
 from dubjudge.models.omni.thinker import Encoded
-from dubjudge.training.grammars import Grammar, log_probabilities
-from dubjudge.training.layers import Past, Tensor, finish, project, rotation
-from dubjudge.training.network import Network
+from dubjudge.training.network import KeyValues, Network, Tensor, finish_layer, project, rotation
+from dubjudge.training.settings import SamplingSettings
+
+
+class _Grammar:
+    """A schema as masks on tokens. Each of Outlines' states gets its mask when first reached."""
+
+    def __init__(self, schema: str, vocabulary: Any, size: int, device: Any) -> None:
+        self._index = Index(build_regex_from_schema(schema), vocabulary)
+        self._size, self._device = size, device
+        self._masks: dict[int, Tensor] = {}
+        self.start: int = self._index.get_initial_state()
+
+    def after(self, state: int, token_id: int) -> int:
+        following = self._index.get_next_state(state, token_id)
+        return state if following is None else following  # the end token leads nowhere
+
+    def forbidden(self, state: int) -> Tensor:
+        if state not in self._masks:
+            mask = torch.ones(self._size, dtype=torch.bool)
+            mask[torch.tensor(self._index.get_allowed_tokens(state))] = False
+            self._masks[state] = mask.to(self._device)
+        return self._masks[state]
+
+
+def log_probabilities(scores: Tensor, forbidden: Sequence[Tensor], temperature: float) -> Tensor:
+    """Forbidden tokens get a score that is finite, so that gradients stay so."""
+    return (scores / temperature).masked_fill(torch.stack(list(forbidden)), -1e9).log_softmax(-1)
 
 
 @dataclass
@@ -20,51 +49,59 @@ class Rollout:
     is_whole: bool = False
 
 
-@dataclass(frozen=True)
 class Sampler:
-    network: Network
-    end_id: int
-    temperature: float
-    max_tokens: int
+    """Draws only what the judge's grammar allows, so that training sees what judging would."""
+
+    def __init__(self, network: Network, tokenizer: Any, settings: SamplingSettings) -> None:
+        self.network, self.end_id = network, tokenizer.eos_token_id
+        self.temperature, self.max_tokens = settings.temperature, settings.max_tokens
+        controls = {i for i, token in tokenizer.added_tokens_decoder.items() if token.special}
+        ids_by_text: dict[str, list[int]] = {}
+        for token, token_id in tokenizer.get_vocab().items():
+            if token_id not in controls and token_id != self.end_id:
+                text = tokenizer.convert_tokens_to_string([token])
+                ids_by_text.setdefault(text, []).append(token_id)
+        vocabulary, size = Vocabulary(self.end_id, ids_by_text), network.lm_head.out_features
+        self._grammar = cache(lambda schema: _Grammar(schema, vocabulary, size, network.device))
 
     def draw(
-        self, prompts: Sequence[Encoded], grammars: Sequence[Grammar], count: int, draws: Tensor
+        self, prompts: Sequence[Encoded], schemas: Sequence[str], count: int, draws: Tensor
     ) -> list[list[Rollout]]:
         """`count` answers to each prompt. `draws` is a generator on the CPU."""
         network, size = self.network, len(prompts) * count
-        decoder = _Decoder(network, network.read(prompts), count, self.max_tokens)
-        rules = [grammar for grammar in grammars for _ in range(count)]
-        places = [grammar.start for grammar in rules]
+        decoder = _GroupDecoder(network, network.read(prompts), count, self.max_tokens)
+        rules = [self._grammar(schema) for schema in schemas for _ in range(count)]
+        grammar_states = [grammar.start for grammar in rules]
         ids = [prompt.token_ids[-1] for prompt in prompts for _ in range(count)]
         rollouts = [Rollout() for _ in range(size)]
-        # Drawn ahead, so that how long one batch runs does not change the next one's luck.
-        for luck in torch.rand(self.max_tokens, size, 1, generator=draws).to(network.device):
-            forbidden = [rule.forbidden(place) for rule, place in zip(rules, places, strict=True)]
+        # Drawn ahead, so that how long one batch runs does not change the next one's draws.
+        for uniform in torch.rand(self.max_tokens, size, 1, generator=draws).to(network.device):
+            forbidden = [*map(_Grammar.forbidden, rules, grammar_states)]
             chances = log_probabilities(decoder.step(ids), forbidden, self.temperature).exp()
-            ids = _pick(chances, luck).tolist()
+            ids = _pick(chances, uniform).tolist()
             for row, rollout in enumerate(rollouts):
                 if not rollout.is_whole:
                     rollout.token_ids.append(ids[row])
                     rollout.forbidden.append(forbidden[row])
                     rollout.is_whole = ids[row] == self.end_id
-                    places[row] = rules[row].after(places[row], ids[row])
+                    grammar_states[row] = rules[row].after(grammar_states[row], ids[row])
             if all(rollout.is_whole for rollout in rollouts):
                 break
         return [rollouts[start : start + count] for start in range(0, size, count)]
 
 
-def _pick(chances: Tensor, luck: Tensor) -> Tensor:
+def _pick(chances: Tensor, uniform: Tensor) -> Tensor:
     totals = chances.cumsum(-1)
-    ids = torch.searchsorted(totals, luck * totals[:, -1:], right=True)
+    ids = torch.searchsorted(totals, uniform * totals[:, -1:], right=True)
     ids = ids.clamp(max=chances.shape[1] - 1)
     # Rounding can land on a token that has no chance.
     return ids.where(chances.gather(1, ids) > 0, chances.argmax(-1, keepdim=True))[:, 0]
 
 
-class _Decoder:
+class _GroupDecoder:
     """One token at a time. A group's rows attend to one copy of their prompt, and to their own."""
 
-    def __init__(self, network: Network, past: Past, count: int, max_tokens: int) -> None:
+    def __init__(self, network: Network, past: KeyValues, count: int, max_tokens: int) -> None:
         self._network, self._written = network, 0
         self._prompts = [
             (k.float(), v.float()) for k, v in zip(past.keys, past.values, strict=True)
@@ -87,7 +124,7 @@ class _Decoder:
             own[0, :, :, -1:], own[1, :, :, -1:] = key, value
             with torch.autocast(network.device.type, enabled=False):
                 attended = self._attend(query.float(), *self._prompts[number], *own)
-            states = finish(layer, states, attended)
+            states = finish_layer(layer, states, attended)
         return network.lm_head(model.norm(states))[:, 0].float()
 
     def _attend(

@@ -1,19 +1,24 @@
-"""Each stage's settings. Those with no default here take it from the stage's file in `configs`."""
+"""What a stage is given: its settings, and the weights that it starts from.
+
+A setting with no default here takes it from the stage's file in `configs`.
+"""
 
 import tomllib
 from collections.abc import Sequence
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
 
 from pydantic import ConfigDict, Field, ValidationError, model_validator
 
 from dubjudge.core.errors import InputError
 from dubjudge.core.files import open_input, printable
 from dubjudge.core.record import Record
+from dubjudge.models.omni.adapters import adapter_rank
+from dubjudge.models.omni.checkpoints import is_reward_checkpoint, model_and_adapter, stable_name
+from dubjudge.models.omni.engine import DEFAULT_MODEL
 
 CONFIGS = Path(__file__).parent / "configs"
-
 Count = Annotated[int, Field(gt=0)]
 CountOrNone = Annotated[int, Field(ge=0)]
 Positive = Annotated[float, Field(gt=0)]
@@ -170,3 +175,21 @@ def _parse_change(change: str) -> dict[str, Any]:
         return {key: tomllib.loads(f"value = {text}")["value"]}
     except (ValueError, RecursionError):  # a word or a path needs no quotes
         return {key: text}
+
+
+class StartingPoint(NamedTuple):
+    """The weights that a stage starts from."""
+
+    model: str
+    adapter: str | None
+
+
+def find_starting_point(model: str | None, adapter: str | None) -> StartingPoint:
+    """Either may name an earlier stage's result. Loads nothing."""
+    model, adapter = model_and_adapter(model, adapter)
+    model = stable_name(model or DEFAULT_MODEL)
+    if is_reward_checkpoint(model):
+        raise InputError(f"{printable(model)} is a reward head, which no stage starts from.")
+    if adapter is not None:
+        adapter_rank(adapter)  # it refuses a folder that holds no LoRA
+    return StartingPoint(model, adapter and str(Path(adapter).resolve()))

@@ -12,20 +12,19 @@ from dubjudge.models.omni.adapters import Lora, read_adapter, write_adapter
 from dubjudge.models.omni.checkpoints import HEAD, RECORD_FILE, TrainingRecord, write_checkpoint
 from dubjudge.models.omni.thinker import load_thinker
 from dubjudge.training.network import Network
-from dubjudge.training.settings import RewardSettings, Settings
-from dubjudge.training.start import Start
+from dubjudge.training.settings import RewardSettings, Settings, StartingPoint
 
 # All that vLLM can adapt.
 _ADAPTED = r"layers\.\d+\.(self_attn\.[qkvo]|mlp\.(gate|up|down))_proj"
 
 
-def load_frozen(start: Start, settings: Settings) -> Network:
+def load_frozen(start: StartingPoint, settings: Settings) -> Network:
     network = _load(start, settings)
     _set_precision(network)
     return network
 
 
-def load_trainable(start: Start, settings: Settings) -> Network:
+def load_trainable(start: StartingPoint, settings: Settings) -> Network:
     """An adapter that it starts from goes on training, so that the result is still one LoRA."""
     network = _load(start, settings)
     if not settings.lora_rank:
@@ -66,7 +65,9 @@ def result_kind(settings: Settings) -> Literal["lora", "checkpoint", "reward"]:
     return "lora" if settings.lora_rank and settings.audio == "frozen" else "checkpoint"
 
 
-def save_result(network: Network, start: Start, record: TrainingRecord, folder: Path) -> None:
+def save_result(
+    network: Network, start: StartingPoint, record: TrainingRecord, folder: Path
+) -> None:
     """The record comes last, so a folder that has one is whole."""
     with tempfile.TemporaryDirectory(dir=folder, prefix=".saving-") as scratch, torch.no_grad():
         if record.kind == "lora":
@@ -78,7 +79,7 @@ def save_result(network: Network, start: Start, record: TrainingRecord, folder: 
             file.replace(folder / file.name)
 
 
-def _load(start: Start, settings: Settings) -> Network:
+def _load(start: StartingPoint, settings: Settings) -> Network:
     adapter = None if start.adapter is None else Path(start.adapter)
     thinker, _ = load_thinker(start.model, adapter)
     thinker.requires_grad_(False)
@@ -126,7 +127,7 @@ def _lora_of(network: Network) -> Lora:
     return Lora({"r": rank, "lora_alpha": one.scaling["default"] * rank}, matrices)
 
 
-def _write_merged(network: Network, start: Start, folder: Path) -> None:
+def _write_merged(network: Network, start: StartingPoint, folder: Path) -> None:
     weights = network.named_parameters(remove_duplicate=False)
     trained = {name: weight for name, weight in weights if weight.requires_grad}
     adapted = {f"model.{name}.weight": layer for name, layer in _lora_layers(network).items()}

@@ -7,7 +7,7 @@ from functools import partial
 import pytest
 
 import dubjudge
-from dubjudge.api.rating_rows import prepare_item, rate_row
+from dubjudge.api.ratings import prepare_item, rate_row
 from dubjudge.formats.rating_rows import RatingRow, clip_sides
 from dubjudge.judges.omni.grammar import grammar_of
 from dubjudge.judges.rubrics.prompts import Prompter, choice_schema

@@ -10,10 +10,9 @@ from dubjudge.api.rows import prepare_row
 from dubjudge.audio.decode import load_clip
 from dubjudge.cli.main import run
 from dubjudge.models.omni.thinker import load_encoder
-from dubjudge.training.dub_examples import read_dub_corpus
-from dubjudge.training.settings import load_settings
-from dubjudge.training.stages.choice import make_stage
-from dubjudge.training.start import Start
+from dubjudge.training.corpus import read_dub_corpus
+from dubjudge.training.loop import make_stage
+from dubjudge.training.settings import StartingPoint, load_settings
 from dubjudge.training.weights import load_trainable
 from tests.conftest import ROOT
 from tests.omni.answers import compared
@@ -93,7 +92,9 @@ def started_on_dubs(stage_name, rows, model, adapter=None, **settings):
     settings = load_settings(stage_name, None, changes(**settings))
     examples = read_dub_corpus(rows, settings, prepare_row).train
     stage = make_stage(settings, load_encoder(str(model)))
-    stage.start(load_trainable(Start(str(model), adapter and str(adapter)), settings), examples)
+    stage.start(
+        load_trainable(StartingPoint(str(model), adapter and str(adapter)), settings), examples
+    )
     return stage, examples
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from dubjudge.api.rating_rows import prepare_item, rate_row
+from dubjudge.api.ratings import prepare_item, rate_row
 from dubjudge.api.rows import prepare_row
 from dubjudge.core.errors import InputError
 from dubjudge.judges.omni import judge as omni
@@ -14,11 +14,11 @@ from dubjudge.judges.omni.prompt import Hints
 from dubjudge.judges.profiles import load_profile
 from dubjudge.judges.rubrics.rubric import load_rubric
 from dubjudge.models.omni.server_engine import ServerEngine
-from dubjudge.training.dub_examples import read_dub_corpus
+from dubjudge.training.corpus import read_dub_corpus
+from dubjudge.training.loop import plan_steps
 from dubjudge.training.rewards import total_reward
 from dubjudge.training.rows import read_rows, write_rows
-from dubjudge.training.rubric_examples import read_rubric_corpus
-from dubjudge.training.schedule import plan_steps
+from dubjudge.training.rubric_corpus import read_rubric_corpus
 from dubjudge.training.settings import load_settings
 from tests.omni.answers import always
 from tests.omni.fault_server import FaultServer

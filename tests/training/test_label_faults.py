@@ -15,7 +15,7 @@ from dubjudge.judges.acoustic.judge import AcousticJudge
 from dubjudge.judges.omni.prose import OTHER
 from dubjudge.training.labelling import faults
 from dubjudge.training.rewards import dubbing_rewards, label_shares
-from dubjudge.training.rows import answer_text, winners_of
+from dubjudge.training.rows import winners_of
 from tests.omni.answers import KEYS
 from tests.training.labelling import APPROVED, PAIR, label, summary
 
@@ -45,7 +45,7 @@ def test_plain_faults_need_no_whisper_and_are_balanced(tmp_path, monkeypatch):
     }
     shares = label_shares(row.labels for row in rows)
     for row in rows:
-        rewards = dubbing_rewards(answer_text(row.answer), row.labels, row.spans, shares)
+        rewards = dubbing_rewards(row.answer.model_dump_json(), row.labels, row.spans, shares)
         assert rewards["spans"] == pytest.approx(0 if row.fault == "none" else 1)
         assert rewards["overall"] > 0
 

@@ -9,7 +9,6 @@ from dubjudge.cli.main import run
 from dubjudge.judges.acoustic.judge import AcousticJudge
 from dubjudge.judges.omni.prose import OTHER
 from dubjudge.models.omni import server_engine
-from dubjudge.training.rows import answer_text
 from tests.omni.answers import KEYS, always, compared, listening, prompt_of
 from tests.omni.fault_server import FaultServer, error
 from tests.training.labelling import PAIR, better_dub, label, summary
@@ -113,7 +112,7 @@ def test_what_the_judge_adds_for_its_user_is_not_taught(tmp_path):
     with FaultServer(listening(lambda shorter, _: compared(shorter, a="", b=""))) as server:
         [row] = label(tmp_path, [PAIR], *omni(server)).values()
     assert (row.answer.overall.rationale, better_dub(row)) == ("Because.", KEYS.a)
-    assert "Measured" not in answer_text(row.answer)
+    assert "Measured" not in row.answer.model_dump_json()
 
 
 @pytest.mark.parametrize(

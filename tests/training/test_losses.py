@@ -9,10 +9,10 @@ import torch
 from dubjudge.models.omni.engine import Request
 from dubjudge.models.omni.thinker import load_thinker
 from dubjudge.models.omni.transformers_engine import encode
-from dubjudge.training.grammars import log_probabilities
+from dubjudge.training.sampling import log_probabilities
+from dubjudge.training.stages.base import rollouts_of
 from dubjudge.training.stages.distill import jensen_shannon
 from dubjudge.training.stages.grpo import clipped_loss, length_penalty
-from dubjudge.training.stages.on_policy import rollouts_of
 from tests.training.runs import started_on_dubs
 
 

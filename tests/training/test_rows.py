@@ -10,8 +10,7 @@ from outlines_core.json_schema import build_regex_from_schema
 from dubjudge.core.errors import InputError
 from dubjudge.formats.labelled import read_labelled
 from dubjudge.judges.omni.grammar import compare_schema
-from dubjudge.training.labelling.balance import mirrored
-from dubjudge.training.rows import answer_text, read_rows, write_rows
+from dubjudge.training.rows import mirrored, read_rows, write_rows
 from tests.omni.answers import compared, span
 
 CANDIDATE = {"status": "pass", "transcript": "Hola.", "findings": []}
@@ -76,8 +75,8 @@ def test_paths_follow_the_file_to_another_folder(stored, tmp_path):
 def test_the_grammar_admits_the_text_of_an_answer_and_of_its_mirror_image(stored):
     [row] = read_rows(stored(ROW))
     grammar = re.compile(build_regex_from_schema(compare_schema()))
-    assert grammar.fullmatch(answer_text(row.answer))
-    assert grammar.fullmatch(answer_text(mirrored(row).answer))
+    assert grammar.fullmatch(row.answer.model_dump_json())
+    assert grammar.fullmatch(mirrored(row).answer.model_dump_json())
 
 
 def test_a_mirrored_row_says_the_same_of_each_recording(stored):

@@ -7,14 +7,14 @@ import shutil
 import pytest
 import torch
 
-from dubjudge.api.rating_rows import prepare_item
+from dubjudge.api.ratings import prepare_item
 from dubjudge.cli.main import run
 from dubjudge.judges.omni.judge import OmniJudge
 from dubjudge.judges.rubrics.rubric import load_rubric
 from dubjudge.models.omni.adapters import read_adapter
 from dubjudge.models.omni.engine import Request
 from dubjudge.training.loop import StageTrainer
-from dubjudge.training.rubric_examples import read_rubric_corpus
+from dubjudge.training.rubric_corpus import read_rubric_corpus
 from dubjudge.training.settings import load_settings
 from tests.training.runs import read_lines, train, weights_in, write_lines
 

@@ -1,82 +1,71 @@
-"""Rows from the fault generator, made within each split from its own approved dubs."""
+"""Rows whose labels are known by construction: planted faults, and pairs of clean dubs."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from itertools import cycle, islice
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from dubjudge.core.kinds import ARTIFACT_KINDS
+from dubjudge.core.kinds import ARTIFACT_KINDS, DIMENSION_OF_KIND, DIMENSIONS, Dimension
+from dubjudge.evaluation.fault_counts import clean_sides, known_faults
 from dubjudge.faults.generator import make_row, recipes_of
 from dubjudge.faults.recipe import Recipe
 from dubjudge.faults.takes import KINDS_NEEDING_WORDS, Takes
 from dubjudge.formats.labelled import NO_FAULT, LabelledRow, LabelledSpan
 from dubjudge.formats.manifest import ManifestRow
+from dubjudge.judges.omni.grammar import MAX_SPANS, CompareAnswer, WrittenAnchor
 from dubjudge.models.omni.engine import MAX_CLIP_S
-from dubjudge.training.labelling.construction import constructed_row
-from dubjudge.training.labelling.journal import Journal
-from dubjudge.training.labelling.sources import Source
-from dubjudge.training.labelling.tally import Tally
+from dubjudge.training.labelling.inputs import InputRow
+from dubjudge.training.labelling.run import Journal, Labelling
 from dubjudge.training.rows import SPLITS, Split, TrainingRow
 
-
-@dataclass(frozen=True)
-class FaultOrder:
-    """`count` includes the pairs of clean dubs, which are `tie_share` of it."""
-
-    count: int
-    kinds: Sequence[str]
-    tie_share: float
-    seed: int
-    profile: str
+# A recipe's strength runs from "audible if one listens for it" at 0 to gross at 1.
+MIN_MAJOR_STRENGTH = 0.3
+_NOTES = {"tie": "Same.", "unknown": "Unsure."}
 
 
 def make_fault_rows(
-    approved: Sequence[Source], order: FaultOrder, folder: Path, journal: Journal, tally: Tally
+    approved: Sequence[InputRow], total: int, run: Labelling, journal: Journal
 ) -> Iterator[TrainingRow | None]:
-    """One item for each row ordered: None where no dub could hold its fault."""
+    """One item for each of `total` rows: None where no dub could hold its fault."""
     lines_so_far = rows_so_far = 0
     for split in SPLITS:
-        own = [source for source in approved if source.split == split]
+        own = [entry for entry in approved if entry.split == split]
         lines_so_far += len(own)
-        count = round(order.count * lines_so_far / len(approved)) - rows_so_far
+        count = round(total * lines_so_far / len(approved)) - rows_so_far
         rows_so_far += count
         if count:
-            workshop = _Workshop(own, split, order, folder, journal)
-            for recipe, number in _plan(count, order):
-                row = workshop.make(recipe, number)
+            maker = _FaultMaker(own, split, run, journal)
+            for recipe, number in _plan(count, run):
+                row = maker.make(recipe, number)
                 if row is None:
-                    tally.unmade[recipe.kind] += 1
+                    run.omitted.unmade[recipe.kind] += 1
                 yield row
 
 
-def _plan(count: int, order: FaultOrder) -> Iterator[tuple[Recipe, int]]:
+def _plan(count: int, run: Labelling) -> Iterator[tuple[Recipe, int]]:
     """Each recipe with its number within its kind, so that asking for more changes no audio."""
-    ties = round(count * order.tie_share)
-    for position, kind in enumerate(islice(cycle(order.kinds), count - ties)):
-        number, recipes = position // len(order.kinds), recipes_of(kind)
+    ties = round(count * run.tie_share)
+    for position, kind in enumerate(islice(cycle(run.kinds), count - ties)):
+        number, recipes = position // len(run.kinds), recipes_of(kind)
         yield recipes[number % len(recipes)], number
     yield from ((recipes_of(NO_FAULT)[0], number) for number in range(ties))
 
 
-class _Workshop:
+class _FaultMaker:
+    """Makes rows within one split, from its own approved dubs."""
+
     def __init__(
-        self,
-        approved: Sequence[Source],
-        split: Split,
-        order: FaultOrder,
-        folder: Path,
-        journal: Journal,
+        self, approved: Sequence[InputRow], split: Split, run: Labelling, journal: Journal
     ) -> None:
-        self._split, self._order, self._journal = split, order, journal
-        lines = [source.labelled.row for source in approved]
+        self._split, self._run, self._journal = split, run, journal
+        lines = [entry.labelled.row for entry in approved]
         self._takes = {flag: Takes(lines, with_words=flag) for flag in (False, True)}
-        self._groups = {source.labelled.row.id: source.labelled.group for source in approved}
-        self._key = journal.key(split, order.seed, [_identity(source) for source in approved])
+        self._groups = {entry.labelled.row.id: entry.labelled.group for entry in approved}
+        self._key = journal.key(split, run.seed, [_identity(entry) for entry in approved])
         # Other dubs or another seed get another folder, so an earlier manifest stays whole.
-        self._folder = folder / "faults" / f"{split}-{self._key[:8]}"
+        self._folder = run.folder / "faults" / f"{split}-{self._key[:8]}"
         (self._folder / "audio").mkdir(parents=True, exist_ok=True)
 
     def make(self, recipe: Recipe, number: int) -> TrainingRow | None:
@@ -84,7 +73,7 @@ class _Workshop:
         key = self._journal.key(self._key, name)
         made = self._journal.get(key)
         if made is None or not all((self._folder / made[role]).is_file() for role in _roles(made)):
-            entropy = [self._order.seed, number, *f"{self._split}-{recipe.kind}".encode()]
+            entropy = [self._run.seed, number, *f"{self._split}-{recipe.kind}".encode()]
             takes = self._takes[recipe.kind in KINDS_NEEDING_WORDS]
             rng = np.random.default_rng(entropy)
             made = make_row(name, recipe, takes, self._folder, rng, varies_both=True) or {}
@@ -117,14 +106,84 @@ class _Workshop:
         )
         group = self._groups[made["group"]]
         labelled = LabelledRow(row, made["labels"], {}, spans, made["fault"], group)
-        return constructed_row(labelled, self._split, self._order.profile)
+        return constructed_row(labelled, self._split, self._run.profile)
 
 
 def _roles(made: Mapping[str, Any]) -> tuple[str, ...]:
     return ("reference", "a", "b") if made else ()
 
 
-def _identity(source: Source) -> list[object]:
-    row = source.labelled.row
+def _identity(entry: InputRow) -> list[object]:
+    row = entry.labelled.row
     texts = [row.source_language, row.target_language, row.source_text, row.target_text]
-    return [row.id, source.clip_digests, source.speaker, *texts]
+    return [row.id, entry.clip_digests, entry.speaker, *texts]
+
+
+def constructed_row(labelled: LabelledRow, split: Split, profile: str) -> TrainingRow:
+    """With the answer that follows from how the row was made.
+
+    A sentence that this does not settle is left blank, and the judge shows the measured one.
+    """
+    if labelled.fault == NO_FAULT:
+        labelled = replace(labelled, labels={"overall": "tie"} | labelled.labels)
+    return TrainingRow(
+        **vars(replace(labelled, label_source="construction")),
+        split=split,
+        profile=profile,
+        answer=_answer(labelled) if "overall" in labelled.labels else None,
+    )
+
+
+def _answer(labelled: LabelledRow) -> CompareAnswer:
+    faults, winner = known_faults(labelled), labelled.labels["overall"]
+    loser = {"A": "b", "B": "a"}.get(winner, "")
+    if kinds := faults.get(loser):
+        rationale = f"[{loser.upper()}]: {_named(kinds)}."
+    else:
+        rationale = _NOTES.get(winner, "")
+    return CompareAnswer.model_validate(
+        {
+            "anchor": dict.fromkeys(WrittenAnchor.model_fields, ""),
+            "dimensions": {name: _dimension(labelled, name) for name in DIMENSIONS},
+            "overall": {"rationale": rationale, "winner": winner},
+        }
+    )
+
+
+def _dimension(labelled: LabelledRow, name: Dimension) -> dict[str, Any]:
+    faults, clean = known_faults(labelled), clean_sides(labelled)
+    winner = labelled.labels.get(name, "unknown")
+    written: dict[str, Any] = {"winner": winner}
+    for side in "ab":
+        kinds = {kind for kind in faults.get(side, ()) if DIMENSION_OF_KIND.get(kind) == name}
+        # A dub that ties with a clean one on artifacts is as clean.
+        is_clean = name == "artifacts" and (side in clean or (clean and winner == "tie"))
+        written[side] = f"{_named(kinds).capitalize()}." if kinds else "Clean." if is_clean else ""
+    if winner in _NOTES:
+        written["tie_note"] = _NOTES[winner]
+    if name == "artifacts":
+        written["spans"] = _spans(labelled)
+    return written
+
+
+def _spans(labelled: LabelledRow) -> list[dict[str, str]]:
+    strength = labelled.row.extra.get("strength")
+    is_mild = isinstance(strength, float) and strength < MIN_MAJOR_STRENGTH
+    defects = [span for span in labelled.spans or () if span.kind in ARTIFACT_KINDS]
+    longest = sorted(defects, key=lambda span: span.start_s - span.end_s)[:MAX_SPANS]
+    return [written_span(span, is_mild) for span in sorted(longest, key=lambda span: span.start_s)]
+
+
+def written_span(span: LabelledSpan, is_minor: bool) -> dict[str, str]:
+    """As a model writes it."""
+    return {
+        "candidate": span.candidate.upper(),
+        "kind": span.kind,
+        "start_s": f"{span.start_s:.1f}",
+        "end_s": f"{span.end_s:.1f}",
+        "severity": "minor" if is_minor else "major",
+    }
+
+
+def _named(kinds: set[str]) -> str:
+    return ", ".join(sorted(kinds)).replace("_", " ")

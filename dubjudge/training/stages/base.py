@@ -1,21 +1,24 @@
-"""What every stage does."""
+"""What every stage does, and what those that learn from their own answers share."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import torch
 
 from dubjudge.core.errors import InputError
+from dubjudge.judges.omni.prompt import Prompt
 from dubjudge.models.omni.thinker import Encoded, Encoder
-from dubjudge.training.kept import Kept
-from dubjudge.training.layers import Tensor
-from dubjudge.training.network import Network
-from dubjudge.training.settings import Settings
+from dubjudge.training.corpus import Question, conversation_of
+from dubjudge.training.network import EpochCache, Network, Tensor
+from dubjudge.training.sampling import Rollout, Sampler
+from dubjudge.training.settings import SamplingSettings, Settings
 
-Example = TypeVar("Example")
-Item = TypeVar("Item")
+AnyExample = TypeVar("AnyExample")
+AnySettings = TypeVar("AnySettings", bound=Settings)
+AnySampling = TypeVar("AnySampling", bound=SamplingSettings)
+Element = TypeVar("Element")
 Figures = dict[str, float]
 
 
@@ -31,8 +34,8 @@ class Work:
     figures: Figures = field(default_factory=dict)
 
 
-class Stage(ABC, Generic[Example]):
-    """It can check examples before `start` gives it a network."""
+class Stage(ABC, Generic[AnyExample, AnySettings]):
+    """Says what a batch costs. It can check examples before `start` gives it a network."""
 
     network: Network
     # Why an example does not suit it, and what to do if none does.
@@ -41,18 +44,18 @@ class Stage(ABC, Generic[Example]):
     # The likely cause, if no step has a gradient.
     if_idle = ""
 
-    def __init__(self, settings: Settings, encoder: Encoder) -> None:
-        self.encoder, self.micro_batch_size = encoder, settings.micro_batch_size
-        self._encoded: Kept[Example, Sequence[Encoded]] = Kept()
+    def __init__(self, settings: AnySettings, encoder: Encoder) -> None:
+        self.settings, self.encoder = settings, encoder
+        self._encoded: EpochCache[AnyExample, Sequence[Encoded]] = EpochCache()
 
-    def suits(self, example: Example) -> bool:
+    def suits(self, example: AnyExample) -> bool:
         return True
 
-    def start(self, network: Network, examples: Sequence[Example]) -> None:
+    def start(self, network: Network, examples: Sequence[AnyExample]) -> None:
         """Before any checkpoint is restored. `examples` are those for training."""
         self.network = network
 
-    def length_of(self, example: Example) -> int:
+    def length_of(self, example: AnyExample) -> int:
         """In tokens. It decodes the audio, and raises `DubjudgeError` for a bad example."""
         length = max(len(each.token_ids) for each in self.encoded(example))
         length += self.answer_length(example)
@@ -63,7 +66,7 @@ class Stage(ABC, Generic[Example]):
             )
         return length
 
-    def encoded(self, example: Example) -> Sequence[Encoded]:
+    def encoded(self, example: AnyExample) -> Sequence[Encoded]:
         if (encoded := self._encoded.get(example)) is None:
             # This may be mid-step, and audio must be decoded and measured in full precision.
             with torch.no_grad(), torch.autocast("cpu", enabled=False):
@@ -73,22 +76,28 @@ class Stage(ABC, Generic[Example]):
             self._encoded.offer(example, encoded, clip_bytes + token_bytes)
         return encoded
 
-    def answer_length(self, example: Example) -> int:
+    def answer_length(self, example: AnyExample) -> int:
         return 0
 
-    @abstractmethod
-    def encode(self, example: Example) -> Sequence[Encoded]: ...
+    def encode_prompt(self, prompt: Prompt) -> Encoded:
+        return self.encoder.encode(conversation_of(prompt), opens_answer=True)
+
+    def micro_batches(self, items: Sequence[Element]) -> Iterator[Sequence[Element]]:
+        return _in_runs(items, self.settings.micro_batch_size)
 
     @abstractmethod
-    def prepare(self, examples: Sequence[Example], seed: int) -> Work:
+    def encode(self, example: AnyExample) -> Sequence[Encoded]: ...
+
+    @abstractmethod
+    def prepare(self, examples: Sequence[AnyExample], seed: int) -> Work:
         """It runs without gradients, and the parts with them."""
 
     @abstractmethod
-    def evaluate(self, examples: Sequence[Example], seed: int) -> list[Figures]:
+    def evaluate(self, examples: Sequence[AnyExample], seed: int) -> list[Figures]:
         """For each held-out example."""
 
 
-def in_runs(items: Sequence[Item], size: int) -> Iterator[Sequence[Item]]:
+def _in_runs(items: Sequence[Element], size: int) -> Iterator[Sequence[Element]]:
     return (items[start : start + size] for start in range(0, len(items), size))
 
 
@@ -97,3 +106,45 @@ def means(rows: Sequence[Figures]) -> Figures:
     names = dict.fromkeys(name for row in rows for name in row)
     columns: dict[str, Any] = {name: [r[name] for r in rows if name in r] for name in names}
     return {name: sum(column) / len(column) for name, column in columns.items()}
+
+
+class Group(NamedTuple):
+    question: Question
+    rollouts: Sequence[Rollout]
+
+
+class OnPolicy(Stage[Question, AnySampling]):
+    """A stage that learns from the model's own answers."""
+
+    def start(self, network: Network, examples: Sequence[Question]) -> None:
+        super().start(network, examples)
+        self._sampler = Sampler(network, self.encoder.tokenizer, self.settings)
+
+    def encode(self, example: Question) -> Sequence[Encoded]:
+        return [self.encode_prompt(example.prompt())]
+
+    def answer_length(self, example: Question) -> int:
+        return self.settings.max_tokens
+
+    def sample(self, questions: Sequence[Question], count: int, seed: int) -> list[Group]:
+        groups: list[Group] = []
+        draws = torch.Generator().manual_seed(seed)
+        for run in _in_runs(questions, max(1, self.settings.rollout_batch_size // count)):
+            prompts = [self.encoded(question)[0] for question in run]
+            schemas = [question.schema for question in run]
+            groups += map(Group, run, self._sampler.draw(prompts, schemas, count, draws))
+        return groups
+
+    def text_of(self, rollout: Rollout) -> str:
+        return self.encoder.tokenizer.decode(
+            rollout.token_ids, skip_special_tokens=True, clean_up_tokenization_spaces=False
+        )
+
+    def states_of(self, network: Network, groups: Sequence[Group], prompt: int = 0) -> Tensor:
+        """`prompt` is which of each question's encoded prompts the network reads."""
+        prompts = [self.encoded(group.question)[prompt] for group in groups]
+        return network.answer_states(prompts, [[r.token_ids for r in g.rollouts] for g in groups])
+
+
+def rollouts_of(groups: Sequence[Group]) -> list[Rollout]:
+    return [rollout for group in groups for rollout in group.rollouts]

@@ -5,28 +5,24 @@ from functools import partial
 
 import torch
 
-from dubjudge.models.omni.thinker import Encoded, Encoder
-from dubjudge.training.examples import Pair
-from dubjudge.training.layers import Tensor
+from dubjudge.models.omni.thinker import Encoded
+from dubjudge.training.corpus import Pair
+from dubjudge.training.network import Tensor
 from dubjudge.training.settings import RewardSettings
-from dubjudge.training.stages.base import Figures, Stage, Work, in_runs
+from dubjudge.training.stages.base import Figures, Stage, Work
 
 
-class Reward(Stage[Pair]):
-    def __init__(self, settings: RewardSettings, encoder: Encoder) -> None:
-        super().__init__(settings, encoder)
-        self._centering_weight = settings.centering_weight
-
+class Reward(Stage[Pair, RewardSettings]):
     def encode(self, example: Pair) -> Sequence[Encoded]:
         return list(map(self.encoder.encode, example.conversations()))
 
     def prepare(self, examples: Sequence[Pair], seed: int) -> Work:
-        parts = [partial(self._loss, run) for run in in_runs(examples, self.micro_batch_size)]
+        parts = [partial(self._loss, run) for run in self.micro_batches(examples)]
         return Work(parts, len(examples))
 
     def evaluate(self, examples: Sequence[Pair], seed: int) -> list[Figures]:
         """Equal rewards, as an untrained head gives, count as half right."""
-        runs = in_runs(examples, self.micro_batch_size)
+        runs = self.micro_batches(examples)
         rewards = torch.cat([self.rewards(run) for run in runs])
         is_right = ((rewards[:, 0] - rewards[:, 1]).sign() + 1) / 2
         both = zip(self._losses(rewards).tolist(), is_right.tolist(), strict=True)
@@ -43,5 +39,5 @@ class Reward(Stage[Pair]):
 
     def _losses(self, rewards: Tensor) -> Tensor:
         better, worse = rewards.T
-        drift = self._centering_weight * (better + worse) ** 2
+        drift = self.settings.centering_weight * (better + worse) ** 2
         return drift - torch.nn.functional.logsigmoid(better - worse)

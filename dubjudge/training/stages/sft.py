@@ -8,27 +8,26 @@ from typing import NamedTuple
 import torch
 
 from dubjudge.models.omni.thinker import Encoded, Encoder
-from dubjudge.training.examples import Question, conversation_of
-from dubjudge.training.layers import Tensor
+from dubjudge.training.corpus import Question
+from dubjudge.training.network import Tensor
 from dubjudge.training.settings import SftSettings
-from dubjudge.training.stages.base import Figures, Stage, Work, in_runs, means
+from dubjudge.training.stages.base import Figures, Stage, Work, means
 
 # Inside a string the quotes are escaped, so prose cannot match. A bare answer is all choice.
 _CHOICE = re.compile(r'(?:"(?:winner|score|passes)":"?|^)(\w+)')
 
 
 class Target(NamedTuple):
-    """An answer's tokens, each with its weight in the loss, and the places of each choice's."""
+    """An answer's tokens, each with its weight in the loss, and each choice's positions."""
 
     token_ids: list[int]
     weights: list[float]
     choices: list[list[int]]
 
 
-class Sft(Stage[Question]):
+class Sft(Stage[Question, SftSettings]):
     def __init__(self, settings: SftSettings, encoder: Encoder) -> None:
         super().__init__(settings, encoder)
-        self._settings = settings
         self._is_written = settings.answers == "written"
         self.unsuited = "no `answer`" if self._is_written else "no label"
         self.advice = " To learn from labels alone, add --config scores." * self._is_written
@@ -37,7 +36,7 @@ class Sft(Stage[Question]):
         return self._text(example) is not None
 
     def encode(self, example: Question) -> Sequence[Encoded]:
-        return [self.encoder.encode(conversation_of(example.prompt()), opens_answer=True)]
+        return [self.encode_prompt(example.prompt())]
 
     def answer_length(self, example: Question) -> int:
         return len(self.target(example).token_ids)
@@ -56,27 +55,27 @@ class Sft(Stage[Question]):
         for found in _CHOICE.finditer(text):
             start, end = found.start(1), found.end(1) + (found[1] == "1")  # 1 also begins 10
             choices.append([n for n, span in enumerate(spans) if span[0] < end and span[1] > start])
-            for place in choices[-1]:
-                weights[place] = self._settings.choice_weight
+            for at in choices[-1]:
+                weights[at] = self.settings.choice_weight
         return Target(token_ids, weights, choices)
 
     def prepare(self, examples: Sequence[Question], seed: int) -> Work:
-        parts = [partial(self._loss, run) for run in in_runs(examples, self.micro_batch_size)]
+        parts = [partial(self._loss, run) for run in self.micro_batches(examples)]
         return Work(parts, sum(sum(self.target(example).weights) for example in examples))
 
     def evaluate(self, examples: Sequence[Question], seed: int) -> list[Figures]:
         rows = []
-        for run in in_runs(examples, self.micro_batch_size):
+        for run in self.micro_batches(examples):
             targets = list(map(self.target, run))
             measured = self._measure(run, targets).cpu().split([len(t.weights) for t in targets])
             for target, each in zip(targets, measured, strict=True):
                 (losses, is_right), weights = each.T, torch.tensor(target.weights)
                 choices = [
                     {
-                        "choice_loss": float(losses[places].sum()),
-                        "choice_accuracy": float(is_right[places].all()),
+                        "choice_loss": float(losses[positions].sum()),
+                        "choice_accuracy": float(is_right[positions].all()),
                     }
-                    for places in target.choices
+                    for positions in target.choices
                 ]
                 rows.append(
                     {"loss": float(losses @ weights / weights.sum())}
@@ -101,9 +100,9 @@ class Sft(Stage[Question]):
         ids = torch.tensor([i for each in targets for i in each.token_ids], device=states.device)
         ids = ids[counts]
 
-        def measure(scores: Tensor, place: slice) -> Tensor:
-            losses = torch.nn.functional.cross_entropy(scores, ids[place], reduction="none")
-            return torch.stack([losses, (scores.argmax(-1) == ids[place]).float()], -1)
+        def measure(scores: Tensor, at: slice) -> Tensor:
+            losses = torch.nn.functional.cross_entropy(scores, ids[at], reduction="none")
+            return torch.stack([losses, (scores.argmax(-1) == ids[at]).float()], -1)
 
         measured = self.network.by_token(states[counts], measure)
         return measured.new_zeros(len(states), 2).index_put((counts,), measured)

@@ -7,22 +7,22 @@ from pathlib import Path
 from dubjudge.evaluation.tables import counted, heading, table
 from dubjudge.formats.labelled import WINNERS
 from dubjudge.report.page import INDENT, Page
-from dubjudge.training.labelling.tally import Tally
+from dubjudge.training.labelling.run import Omissions
 from dubjudge.training.rows import SPLITS, TrainingRow
 
 
 def describe_labelling(
-    page: Page, rows: Sequence[TrainingRow], tally: Tally, manifest: Path
+    page: Page, rows: Sequence[TrainingRow], omitted: Omissions, manifest: Path
 ) -> None:
     if rows:
         page.line(f"Wrote {counted(len(rows), 'row')} to {manifest}.")
         heading(page, "Kept")
         _describe_kept(page, rows)
-    errors = Counter({"in error; see the warnings": tally.errors})
-    unmade = Counter({f"{kind}: no suitable dub": n for kind, n in tally.unmade.items()})
+    errors = Counter({"in error; see the warnings": omitted.errors})
+    unmade = Counter({f"{kind}: no suitable dub": n for kind, n in omitted.unmade.items()})
     for title, reasons in (
-        ("Kept for their labels, without an answer", tally.unanswered),
-        ("Dropped", tally.dropped),
+        ("Kept for their labels, without an answer", omitted.unanswered),
+        ("Dropped", omitted.dropped),
         ("Not made", unmade),
         ("Errors", +errors),
     ):

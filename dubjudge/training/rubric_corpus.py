@@ -1,20 +1,21 @@
 """Questions and pairs under a rubric, from any labelled set that `bench` reads."""
 
 import json
+import math
 import tempfile
 from collections import Counter
-from collections.abc import Callable, Iterator
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from pydantic import ValidationError
 
 from dubjudge.audio.clip import Clip
 from dubjudge.core.errors import InputError
-from dubjudge.core.ratings import OVERALL, Marks
+from dubjudge.core.files import printable
+from dubjudge.core.ratings import OVERALL
 from dubjudge.core.record import Record
 from dubjudge.core.verdict import RowError
 from dubjudge.evaluation.benchmark import NOT_STATED
@@ -37,19 +38,21 @@ from dubjudge.judges.rubrics.prompts import (
 from dubjudge.judges.rubrics.raters import reward_conversations
 from dubjudge.judges.rubrics.rubric import Rubric
 from dubjudge.models.omni.thinker import Conversation
-from dubjudge.training.examples import Corpus, Pair, Question, compact, refuse_rows
+from dubjudge.training.corpus import Corpus, Pair, Question, compact, split_rows
 from dubjudge.training.progress import tell
-from dubjudge.training.rubric_answers import Marker, labelled_choices, short_answer, winner_of
+from dubjudge.training.rewards import RubricRewards, winner_by_scores
+from dubjudge.training.rows import refuse_rows
 from dubjudge.training.settings import RewardSettings, Settings
-from dubjudge.training.splits import Place, split_rows
 
-Decode = Callable[[RatingRow, Rubric], Item]
+PrepareItem = Callable[[RatingRow, Rubric], Item]
 
 # Which questions a row is asked depends on whether it has sound, but not on the sound.
 _ANY_CLIP = Clip(np.zeros(1, np.float32), 1)
 
 
 class _Row(NamedTuple):
+    id: str
+    split: str | None
     row: RatingRow
     labels: Labels
     answer: Record | None
@@ -57,19 +60,17 @@ class _Row(NamedTuple):
 
 
 def read_rubric_corpus(
-    path: Path, settings: Settings, rubric: Rubric, decode: Decode, scratch: Path
+    path: Path, settings: Settings, rubric: Rubric, decode: PrepareItem, scratch: Path
 ) -> Corpus:
     """`decode` is what judging prepares a row with. Packed audio is unpacked into `scratch`."""
     read = partial(_read, rubric=rubric, scratch=scratch)
-    train, dev, test = split_rows(
-        path, settings, read, lambda r: Place(r.row.id or "", r.labels.split)
-    )
+    train, dev, test = split_rows(path, settings, read)
     seen = {row.labels.group for row in train}
     # Only a warning, since published sets come with their splits.
     if shared := {row.row.id for row in (*dev, *test) if row.labels.group in seen}:
         tell(f"Held-out rows that share a text, clip or group with training: {len(shared)}.")
     is_reward = isinstance(settings, RewardSettings)
-    maker = _Maker(rubric, decode, Marker.of(rubric, [row.labels for row in train]), settings.hints)
+    maker = _ExampleMaker(rubric, decode, train, settings.hints)
 
     def examples(row: _Row) -> list[Question | Pair]:
         return [*maker.pairs(row)] if is_reward else [*maker.questions(row)]
@@ -91,23 +92,25 @@ def read_rubric_corpus(
     )
 
 
-class _Maker:
-    def __init__(self, rubric: Rubric, decode: Decode, marker: Marker, has_hints: bool) -> None:
+class _ExampleMaker:
+    def __init__(
+        self, rubric: Rubric, decode: PrepareItem, training: Sequence[_Row], has_hints: bool
+    ) -> None:
         self.prompter = Prompter(rubric)
-        self._rubric, self._decode, self._marker = rubric, decode, marker
-        self._hinter = rubric.acoustic if has_hints else None
+        self._rubric, self._decode = rubric, decode
+        self._rewards = RubricRewards(rubric, [row.labels for row in training])
+        self._acoustic_model = rubric.acoustic if has_hints else None
         self._measurer = cache(Measurer)
 
     def pairs(self, each: _Row) -> Iterator[Pair]:
         def conversations() -> tuple[Conversation, Conversation]:
             item = self._decode(each.row, self._rubric)
             check_lengths(item.clips)
-            alone = (replace(item, sides=(side,)) for side in item.sides)
-            a, b = (reward_conversations(self._rubric, one)[OVERALL] for one in alone)
+            a, b = (reward_conversations(self._rubric, one)[OVERALL] for one in item.each_side())
             return (a, b) if each.labels.winner == "A" else (b, a)
 
         if each.labels.winner in ("A", "B"):
-            yield Pair(each.row.id or "", conversations)
+            yield Pair(each.id, conversations)
 
     def questions(self, each: _Row) -> Iterator[Question]:
         rubric, row, labels = self._rubric, each.row, each.labels
@@ -117,17 +120,17 @@ class _Maker:
         gates, dimensions = questions_for(rubric, outline)
         names = sorted((*gates, *dimensions), key=lambda name: name == OVERALL)
         if rubric.answer == "written":
-            form, short = answer_form(rubric, outline), short_answer(rubric, names, labels)
+            form, short = answer_form(rubric, outline), _short_answer(rubric, names, labels)
             yield Question(
-                id=row.id or "",
+                id=each.id,
                 prompt=partial(self._prompt, row, None),
                 schema=grammar_of(form),
                 written=each.answer.model_dump_json(by_alias=True) if each.answer else None,
                 scores=compact(short) if short else None,
-                rewards=partial(self._marker.of_written, form, row.texts, labels),
+                rewards=partial(self._rewards.of_written, form, row.texts, labels),
             )
             return
-        choices = labelled_choices(labels)
+        choices = _labelled_choices(labels)
         for name in (name for name in names if name in choices):
             yield Question(
                 id=f"{row.id}, {name}",
@@ -135,14 +138,14 @@ class _Maker:
                 schema=choice_schema(options_for(rubric, is_gate=name in gates)),
                 written=json.dumps(choices[name]),
                 scores=json.dumps(choices[name]),
-                rewards=partial(self._marker.of_choice, name, labels),
+                rewards=partial(self._rewards.of_choice, name, labels),
             )
 
     def _prompt(self, row: RatingRow, question: str | None) -> Prompt:
         item = self._decode(row, self._rubric)
-        hints: list[Marks] = []
-        if self._hinter is not None:
-            hints = measure(self._measurer(), self._hinter, item)
+        hints = (
+            measure(self._measurer(), self._acoustic_model, item) if self._acoustic_model else []
+        )
         if question is None:
             return self.prompter.written(item, hints)
         return self.prompter.questions(item, hints)[question]
@@ -163,8 +166,8 @@ def _read(path: Path, rubric: Rubric, scratch: Path) -> list[_Row]:
             problems.append(f"{path}, {record.place}: {error}.")
             continue
         if each.labels or answer:
-            rows.append(_Row(each.row, each.labels, answer, source))
-    refuse_rows(problems)
+            rows.append(_Row(each.row.id or "", each.labels.split, *each, answer, source))
+    refuse_rows([*map(printable, problems)])
     return rows
 
 
@@ -186,7 +189,7 @@ def _answer(rubric: Rubric, labelled: LabelledRating, given: object) -> Record |
         flaw = error.errors()[0]
         place = ".".join(map(str, ("answer", *flaw["loc"])))
         raise InputError(f"'{place}' is not valid: {flaw['msg']}") from None
-    if labels.winner and (winner := winner_of(rubric, row.texts, answer)) != labels.winner:
+    if labels.winner and (winner := winner_by_scores(rubric, row.texts, answer)) != labels.winner:
         raise InputError(f"its answer's scores give {winner}, and its label {labels.winner}")
     return answer
 
@@ -205,3 +208,24 @@ def _what_is_needed(rubric: Rubric, is_reward: bool) -> str:
         f"no training row labels a question of {rubric.name}. Give `scores` for single clips or "
         "replies, or learn from pairs with `train reward`"
     )
+
+
+def _labelled_choices(labels: Labels) -> dict[str, bool | int]:
+    """A mean of listeners' scores becomes the nearest point."""
+    return {**labels.gates, **{name: math.floor(s + 0.5) for name, s in labels.scores.items()}}
+
+
+def _short_answer(rubric: Rubric, names: Sequence[str], labels: Labels) -> dict[str, Any]:
+    """Of the questions in `names`, in their order."""
+    if labels.winner:
+        # A winner has no score, so it stands three quarters up the scale and the loser one.
+        quarters = {"A": (3, 1), "B": (1, 3), "tie": (2, 2)}[labels.winner]
+        lowest, highest = rubric.scale
+        a, b = ({"score": lowest + round((highest - lowest) * q / 4)} for q in quarters)
+        return {OVERALL: {"a": a, "b": b}}
+    choices = _labelled_choices(labels)
+    return {
+        name: {"passes" if name in rubric.gates else "score": choices[name]}
+        for name in names
+        if name in choices
+    }
