@@ -46,6 +46,7 @@ def train_stage(
     stage: str,
     rows: Path,
     out: Path,
+    *,
     rubric_name: str | None,
     model: str | None,
     adapter: str | None,

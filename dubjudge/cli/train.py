@@ -53,7 +53,15 @@ def train(
 
     with stdout_kept_clean():
         summary = train_stage(
-            stage, rows, out, rubric, model, adapter, config, changes or (), _with_progress
+            stage,
+            rows,
+            out,
+            rubric_name=rubric,
+            model=model,
+            adapter=adapter,
+            config=config,
+            changes=changes or (),
+            progress=_with_progress,
         )
     if summary is None:
         return Exit.DONE

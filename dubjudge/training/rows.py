@@ -182,9 +182,9 @@ def _training_row(labelled: LabelledRow, folder: Path) -> TrainingRow:
     if profile not in BUILTIN_NAMES:
         profile = str(folder / profile)
         load_profile(profile)
-    own = dict(columns) | {"row": replace(row, extra=carried), "profile": profile}
-    del own["training_version"]
-    return TrainingRow(**vars(labelled) | own)
+    labelled = replace(labelled, row=replace(row, extra=carried))
+    own = {name: value for name, value in columns if name != "training_version"}
+    return replace(TrainingRow(**vars(labelled) | own), profile=profile)
 
 
 def _first_problem(error: ValidationError) -> str:

@@ -5,7 +5,6 @@ import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
-from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Self, get_args
 
@@ -46,8 +45,10 @@ class Prompt:
     def of(cls, system: str, text: str, clips: Iterable[Audio]) -> Self:
         """With each clip in place of an `AUDIO_SLOT` of the text."""
         opening, *after_each_clip = text.split(AUDIO_SLOT)
-        pairs = zip(clips, after_each_clip, strict=True)
-        return cls(system, (opening, *chain.from_iterable(pairs)))
+        parts: list[str | Audio] = [opening]
+        for clip, following in zip(clips, after_each_clip, strict=True):
+            parts += [clip, following]
+        return cls(system, tuple(parts))
 
 
 class Hints(Record):
