@@ -14,7 +14,7 @@ import resource
 import time
 from importlib import metadata
 
-from dubjudge.judges.omni.grammar import check_schema, compare_schema
+from dubjudge.judges.omni.grammar import CheckAnswer, CompareAnswer, grammar_of
 
 TEKKEN = "mistral_common/data/tekken_240911.json"
 
@@ -40,7 +40,10 @@ def main() -> None:
     parser.add_argument("--max-string-length", type=int)
     limit = parser.parse_args().max_string_length
     print(f"outlines_core {metadata.version('outlines_core')}", flush=True)
-    for name, schema in (("compare", compare_schema(limit)), ("check", check_schema(limit))):
+    for name, schema in (
+        ("compare", grammar_of(CompareAnswer, limit)),
+        ("check", grammar_of(CheckAnswer, limit)),
+    ):
         # A process each, because a peak never falls.
         worker = multiprocessing.Process(target=measure, args=(name, schema))
         worker.start()

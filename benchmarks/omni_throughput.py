@@ -20,7 +20,7 @@ import numpy as np
 
 from dubjudge.audio.decode import load_clip
 from dubjudge.judges.base import Line, Take
-from dubjudge.judges.omni.grammar import compare_schema
+from dubjudge.judges.omni.grammar import CompareAnswer, grammar_of
 from dubjudge.judges.omni.prompt import at_model_rate, compare_prompt
 from dubjudge.judges.profiles import load_profile
 from dubjudge.models.omni.engine import Engine, Request
@@ -58,7 +58,7 @@ def measure(engine: Engine, rows: list[list[Request]], rows_at_once: int) -> tup
 def report(engine: Engine, row_count: int, tokens: int) -> None:
     names = ("keys.en.flac", "keys.a.es.flac", "keys.b.es.flac")
     takes = [at_model_rate(Take(load_clip(CLIPS / name))) for name in names]
-    schema = compare_schema()
+    schema = grammar_of(CompareAnswer)
     engine.warm_up(schema)
     measure(engine, [new_row(takes, schema, tokens)], 1)
 

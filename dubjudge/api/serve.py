@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from dubjudge.core.errors import InputError
-from dubjudge.models.omni import vllm_settings
+from dubjudge.models.omni import vllm_engine
 from dubjudge.models.omni.adapters import adapter_for_vllm
 from dubjudge.models.omni.checkpoints import model_and_adapter
 from dubjudge.models.omni.engine import DEFAULT_MODEL
@@ -38,11 +38,11 @@ def prepare_server(
     _check_port(port)
     if "omni-3b" in model.lower():
         warn("Qwen2.5-Omni-3B's licence allows non-commercial use only. The 7B is Apache-2.0.")
-    environment = os.environ | vllm_settings.environment()
-    vllm_settings.check_model(model, adapter)
+    environment = os.environ | vllm_engine.environment()
+    vllm_engine.check_model(model, adapter)
     adapter_folder = None if adapter is None else adapter_for_vllm(adapter)
 
-    arguments = vllm_settings.engine_arguments(model, adapter_folder)
+    arguments = vllm_engine.engine_arguments(model, adapter_folder)
     del arguments["model"]
     # Offline, vLLM would name the model after its folder in the hub's cache.
     arguments["served_model_name"] = model
@@ -56,7 +56,7 @@ def prepare_server(
         judging += ["--adapter", name]
 
     command = [sys.executable, "-m", "vllm.entrypoints.cli.main", "serve", model]
-    command += [*vllm_settings.as_flags(arguments), *vllm_flags]
+    command += [*vllm_engine.as_flags(arguments), *vllm_flags]
     command += ["--host", HOST, "--port", str(port)]  # last, so that no abbreviation overrides them
     return ServerLaunch(url, command, environment, judging)
 

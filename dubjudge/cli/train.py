@@ -32,9 +32,7 @@ def train(
     ] = None,
     model: Annotated[
         str | None,
-        text_option(
-            "--model", "M", "StartingPoint from this hub name, folder or earlier stage's result."
-        ),
+        text_option("--model", "M", "Start from this hub name, folder or earlier stage's result."),
     ] = None,
     adapter: Annotated[
         str | None, text_option("--adapter", "LORA", "Go on training this LoRA of the model.")

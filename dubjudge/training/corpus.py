@@ -15,7 +15,7 @@ from dubjudge.formats.labelled import LABEL_NAMES
 from dubjudge.formats.manifest import ManifestRow
 from dubjudge.formats.published.reading import LabelledSet
 from dubjudge.judges.base import Job
-from dubjudge.judges.omni.grammar import compare_schema
+from dubjudge.judges.omni.grammar import CompareAnswer, grammar_of
 from dubjudge.judges.omni.prompt import (
     Prompt,
     at_model_rate,
@@ -48,7 +48,7 @@ class Question:
 
 @dataclass(frozen=True, eq=False)
 class Pair:
-    """`conversations` gives the better one first."""
+    """Two conversations for a reward head. `conversations` gives the better one first."""
 
     id: str
     conversations: Callable[[], tuple[Conversation, Conversation]]
@@ -140,7 +140,7 @@ def read_dub_corpus(
         return Question(
             id=row.id,
             prompt=partial(prompt, row),
-            schema=compare_schema(),
+            schema=grammar_of(CompareAnswer),
             written=row.answer.model_dump_json() if row.answer else None,
             scores=compact(labelled),
             rewards=partial(dubbing_rewards, labels=row.labels, spans=row.spans, shares=shares),

@@ -26,7 +26,7 @@ _NOUNS = {
 
 
 class RunFolder:
-    """`run` is all that decides the result. A folder that holds anything else is refused."""
+    """`run` holds every setting that decides the result. Another run's folder is refused."""
 
     def __init__(self, path: Path, run: Mapping[str, Any]) -> None:
         self.path, self.checkpoints = path, path / "checkpoints"
@@ -41,7 +41,7 @@ class RunFolder:
         return (self.path / RECORD_FILE).is_file()
 
     def last_checkpoint(self) -> tuple[int, Path | None]:
-        """With its step. The Trainer writes its state last, so one that lacks it was cut short."""
+        """The step and folder of the last whole one. The Trainer writes its state file last."""
         whole = []
         for file in self.checkpoints.glob("checkpoint-*/trainer_state.json"):
             try:
@@ -51,7 +51,7 @@ class RunFolder:
         return max(whole, default=(0, None))
 
     def begin(self, step: int) -> None:
-        """What was logged after this step is about to be trained again."""
+        """Prepare the folder, and drop what was logged after this step, which will run again."""
         self.path.mkdir(parents=True, exist_ok=True)
         _replace(self.path / _RUN, json.dumps(self.run, indent=2))
         for name in (CURVES, DEV_ROWS):
@@ -91,7 +91,7 @@ def _replace(file: Path, text: str) -> None:
 
 
 def judging_command(folder: Path, trained: TrainingRecord, rubric: str | None) -> str:
-    """`rubric` is as the command line named it."""
+    """A command line that judges with the result. `rubric` is a name or a path."""
     task = ["batch"] if rubric is None else ["rate", rubric]
     options = ["--judge", "omni", "--adapter", str(folder), *["--no-hints"] * (not trained.hints)]
     return shlex.join(["dubjudge", *task, "MANIFEST", "--out", "results.jsonl", *options])
@@ -180,5 +180,5 @@ def _markdown(header: Sequence[str], rows: Cells) -> list[str]:
 
 
 def _cell(text: str) -> str:
-    """Names and sources come from users' files, and stay text."""
+    """Escaped for Markdown, since names and sources come from users' files."""
     return "".join(f"\\{c}" if c in "\\|<>[]`*" else c for c in visible(text))

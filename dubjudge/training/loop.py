@@ -44,7 +44,7 @@ _WAIT_S = 3600
 def run_stage(
     settings: Settings, start: StartingPoint, corpus: Corpus, rubric: str | None, folder: RunFolder
 ) -> None:
-    """Every process of a launch calls this. The first one writes."""
+    """Train and save. Every process of a launch calls this, and only the first one writes."""
     try:
         _run(settings, start, corpus, rubric, folder)
     except torch.OutOfMemoryError as error:
@@ -143,7 +143,7 @@ def plan_steps(lengths: Sequence[int], settings: Settings) -> list[list[int]]:
 
 
 def _training_arguments(settings: Settings, steps: int, folder: RunFolder) -> Any:
-    """Making these joins the launcher's processes, and gives each its GPU."""
+    """Building the arguments also joins the launcher's processes, and gives each its GPU."""
     arguments = transformers.TrainingArguments(
         output_dir=str(folder.checkpoints),
         max_steps=steps,
@@ -254,7 +254,7 @@ class StageTrainer(transformers.Trainer):  # type: ignore[misc]
         self._record(step, logs | self._figures | (self._evaluate_dev(step) if is_due else {}))
 
     def _evaluate_dev(self, step: int) -> Figures:
-        """Always with one seed, so that two steps' samples differ by the model alone."""
+        """The held-out figures. The seed is fixed, so two steps differ by the model alone."""
         arguments = self.args
         share = self._dev[arguments.process_index :: arguments.world_size]
         with torch.no_grad(), self._stage.network.autocast():

@@ -67,7 +67,7 @@ def extend(
     recomputes: bool,
     only_past: bool = False,
 ) -> tuple[Tensor, KeyValues]:
-    """The last hidden states of rows that are padded on the right, and all that is then past.
+    """Run rows that are padded on the right. Gives their last hidden states, keys and values.
 
     With `only_past`, the last layer stops at its keys and values, and the states mean nothing.
     """
@@ -102,7 +102,7 @@ def extend(
 
 
 def rotation(model: Any, positions: Tensor) -> tuple[Tensor, Tensor]:
-    """With no pictures, all three axes of the rotary positions just count tokens."""
+    """Rotary cosines and sines. With no pictures, all three position axes just count tokens."""
     angles = positions[:, None, :, None].float() * model.rotary_emb.inv_freq.float()
     cos, sin = angles.cos(), angles.sin()
     return torch.cat([cos, cos], -1), torch.cat([-sin, sin], -1)
@@ -127,7 +127,7 @@ def finish_layer(layer: Any, states: Tensor, attended: Tensor) -> Tensor:
 
 
 def _attend(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None) -> Tensor:
-    """With no mask, it is causal."""
+    """Attention. With no mask, it is causal."""
     key, value = (t.repeat_interleave(query.shape[1] // t.shape[1], 1) for t in (key, value))
     is_small = query[..., 0].numel() * key.shape[2] <= _MAX_PLAIN_SCORES
     if query.is_cpu and query.dtype == torch.bfloat16 and is_small:
@@ -164,12 +164,12 @@ class Network(torch.nn.Module):  # type: ignore[misc]
         return torch.autocast(self.device.type, torch.bfloat16, self.dtype == torch.bfloat16)
 
     def frozen_copy(self) -> Self:
-        """As it is now, for ever. The two share every weight that does not train."""
+        """A copy that training leaves unchanged. The two share every weight that does not train."""
         shared = {id(each): each for each in self.parameters() if not each.requires_grad}
         return copy.deepcopy(self, shared | {id(self._heard): self._heard}).requires_grad_(False)
 
     def read(self, prompts: Sequence[Encoded]) -> KeyValues:
-        """All but the last token of each, which is fed in with its answer."""
+        """The keys and values of each prompt but its last token, which goes in with the answer."""
         rows, past = [prompt.token_ids[:-1] for prompt in prompts], None
         shared = self._shared_length(rows) if len(rows) > 1 else 0
         if shared:
@@ -189,14 +189,14 @@ class Network(torch.nn.Module):  # type: ignore[misc]
         return states[past.is_token[:, -states.shape[1] :]]
 
     def mean_states(self, conversations: Sequence[Encoded]) -> Tensor:
-        """What a reward head reads."""
+        """Each conversation's mean hidden state, which a reward head reads."""
         clips = [clip for each in conversations for clip in each.clips]
         states, past = self._extend([each.token_ids for each in conversations], clips, None)
         kept = past.is_token[..., None]
         return states.float().masked_fill(~kept, 0).sum(1) / kept.sum(1)
 
     def by_token(self, states: Tensor, measure: Callable[[Tensor, slice], Tensor]) -> Tensor:
-        """`measure` gets the scores of a run of tokens, and which they are, and gives one each."""
+        """A value for each token. `measure` gets the logits of some tokens, and their slice."""
         size = max(1, _SCORES_AT_ONCE // self.lm_head.out_features)
 
         def run(states: Tensor, tokens: slice) -> Tensor:
@@ -242,7 +242,7 @@ class Network(torch.nn.Module):  # type: ignore[misc]
         return self.audio_tower.proj(torch.cat([heard[key] for key in keys]))
 
     def _recall(self, key: bytes, clip: Tensor) -> Tensor:
-        """A clip is encoded alone, so that not even rounding depends on when it was first met."""
+        """A clip's cached states. It is encoded alone, so that no batch changes its rounding."""
         if (kept := self._heard.get(key)) is not None:
             return kept.to(self.device)
         with torch.no_grad():

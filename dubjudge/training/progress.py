@@ -12,7 +12,7 @@ INTERVAL_S = 10.0
 
 
 def is_main_process() -> bool:
-    """Launchers number their processes in RANK."""
+    """Whether this is the first of a launcher's processes, which it numbers in RANK."""
     return os.environ.get("RANK", "0") == "0"
 
 

@@ -60,7 +60,7 @@ def choice_reward(choice: str | None, label: str, shares: Mapping[str, float]) -
 def dimensions_reward(
     winners: Mapping[str, str], labels: Mapping[str, str], shares: Shares
 ) -> float:
-    """A tied dimension counts like any other, and an unlabelled one not at all."""
+    """The mean choice reward. A tied dimension counts, and an unlabelled one does not."""
     rewards = (
         choice_reward(winners.get(name), labels[name], shares.get(name, {}))
         for name in DIMENSIONS
@@ -151,7 +151,7 @@ class RubricRewards:
             self.scores.setdefault(name, []).append(score)
 
     def of_choice(self, name: str, labels: Labels, text: str) -> dict[str, float]:
-        """For the bare answer to one question."""
+        """The rewards of a bare answer to one question."""
         if text not in options_for(self.rubric, is_gate=name in self.rubric.gates):
             return {"form": MALFORMED}
         part = OVERALL if name == OVERALL else "dimensions"

@@ -96,7 +96,7 @@ def refuse_rows(problems: Sequence[str]) -> None:
 
 
 def write_rows(path: str | os.PathLike[str], rows: Iterable[TrainingRow]) -> None:
-    """In one step, so that after an error an earlier file is as it was."""
+    """Write the file in one step, so that after an error an earlier one is as it was."""
     path = Path(path)
     lines = (json.dumps(_stored(row, path.parent), ensure_ascii=False) + "\n" for row in rows)
     replace_file(path, "".join(lines).encode())
@@ -143,7 +143,7 @@ def _mirrored_fields(fields: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def line_keys(row: ManifestRow, group: str, reference_digest: str) -> list[tuple[str, str]]:
-    """Rows that share any of these keys are of one source line."""
+    """What identifies a row's source line. Rows that share any key are of one line."""
     keys = {
         "reference audio": reference_digest,
         "source text": fold(row.source_text or ""),

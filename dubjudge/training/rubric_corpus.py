@@ -211,12 +211,12 @@ def _what_is_needed(rubric: Rubric, is_reward: bool) -> str:
 
 
 def _labelled_choices(labels: Labels) -> dict[str, bool | int]:
-    """A mean of listeners' scores becomes the nearest point."""
+    """The right answer to each labelled question. A mean score becomes the nearest point."""
     return {**labels.gates, **{name: math.floor(s + 0.5) for name, s in labels.scores.items()}}
 
 
 def _short_answer(rubric: Rubric, names: Sequence[str], labels: Labels) -> dict[str, Any]:
-    """Of the questions in `names`, in their order."""
+    """An answer that holds only the labelled choices, in the order of `names`."""
     if labels.winner:
         # A winner has no score, so it stands three quarters up the scale and the loser one.
         quarters = {"A": (3, 1), "B": (1, 3), "tie": (2, 2)}[labels.winner]

@@ -25,7 +25,7 @@ def load_frozen(start: StartingPoint, settings: Settings) -> Network:
 
 
 def load_trainable(start: StartingPoint, settings: Settings) -> Network:
-    """An adapter that it starts from goes on training, so that the result is still one LoRA."""
+    """The network to train. A starting adapter goes on training, so the result is one LoRA."""
     network = _load(start, settings)
     if not settings.lora_rank:
         for name, layer in _lora_layers(network).items():
@@ -68,7 +68,7 @@ def result_kind(settings: Settings) -> Literal["lora", "checkpoint", "reward"]:
 def save_result(
     network: Network, start: StartingPoint, record: TrainingRecord, folder: Path
 ) -> None:
-    """The record comes last, so a folder that has one is whole."""
+    """Write the weights and then `training.json`, so that a folder that has it is whole."""
     with tempfile.TemporaryDirectory(dir=folder, prefix=".saving-") as scratch, torch.no_grad():
         if record.kind == "lora":
             write_adapter(_lora_of(network), Path(scratch))
@@ -105,7 +105,7 @@ def _dtype(settings: Settings) -> Any:
 
 
 def _set_precision(network: Network) -> None:
-    """Small updates would vanish in 16 bits. Buffers keep their 32."""
+    """Weights that train stay in 32 bits, as buffers do: small updates would vanish in 16."""
     for name, weight in network.named_parameters():
         is_exact = weight.requires_grad or "lora_" in name or weight.ndim == 1
         weight.data = weight.data.to(torch.float32 if is_exact else network.dtype)

@@ -5,11 +5,11 @@ from functools import cache
 
 import numpy as np
 
-from dubjudge.judges.omni.grammar import CompareAnswer, compare_schema
+from dubjudge.judges.omni.grammar import CompareAnswer, grammar_of
 from dubjudge.models.omni.engine import RATE_HZ, TOP_LOG_PROBABILITIES, Audio, Request
 
 # Random weights end a string only when they must.
-SHORT_COMPARE_SCHEMA = compare_schema(max_string_length=4)
+SHORT_COMPARE_SCHEMA = grammar_of(CompareAnswer, max_string_length=4)
 # Enough for the longest answer that the grammar allows, at a character for each token.
 MAX_TOKENS = 1500
 # In nats. Repeating a request moves a log-probability only by float32's rounding.

@@ -7,13 +7,7 @@ from hypothesis import strategies as st
 from outlines_core.json_schema import build_regex_from_schema
 
 from dubjudge.core.kinds import DIMENSIONS
-from dubjudge.judges.omni.grammar import (
-    MAX_SPANS,
-    CheckAnswer,
-    CompareAnswer,
-    check_schema,
-    compare_schema,
-)
+from dubjudge.judges.omni.grammar import MAX_SPANS, CheckAnswer, CompareAnswer, grammar_of
 from tests.omni.answers import checked, compared, span
 
 ENFORCED = {"type", "properties", "required", "additionalProperties", "anyOf", "enum", "items"}
@@ -31,21 +25,23 @@ def admits(schema, text):
     return re.fullmatch(build_regex_from_schema(schema), text) is not None
 
 
-@pytest.mark.parametrize("schema", [compare_schema, check_schema])
-def test_only_what_outlines_enforces_is_used(schema):
-    assert keywords(json.loads(schema())) <= ENFORCED
-    assert keywords(json.loads(schema(4))) - ENFORCED == {"maxLength"}
+@pytest.mark.parametrize("form", [CompareAnswer, CheckAnswer])
+def test_only_what_outlines_enforces_is_used(form):
+    assert keywords(json.loads(grammar_of(form))) <= ENFORCED
+    assert keywords(json.loads(grammar_of(form, 4))) - ENFORCED == {"maxLength"}
 
 
 def test_the_anchor_comes_first_and_overall_last():
-    parts = json.loads(compare_schema())["properties"]
+    parts = json.loads(grammar_of(CompareAnswer))["properties"]
     assert list(parts) == ["anchor", "dimensions", "overall"]
     assert tuple(parts["dimensions"]["properties"]) == DIMENSIONS
 
 
 def test_good_answers_are_admitted():
-    assert admits(compare_schema(), compared("A", [CLICK], timing="tie", speaker="unknown"))
-    assert admits(check_schema(), checked([span("flat", "0.0", "2.0")], emotion="flawed"))
+    assert admits(
+        grammar_of(CompareAnswer), compared("A", [CLICK], timing="tie", speaker="unknown")
+    )
+    assert admits(grammar_of(CheckAnswer), checked([span("flat", "0.0", "2.0")], emotion="flawed"))
 
 
 @pytest.mark.parametrize(
@@ -60,14 +56,12 @@ def test_good_answers_are_admitted():
     ],
 )
 def test_bad_answers_cannot_be_written(text):
-    assert not admits(compare_schema(), text)
+    assert not admits(grammar_of(CompareAnswer), text)
 
 
-@pytest.mark.parametrize(
-    ("schema", "form"), [(compare_schema, CompareAnswer), (check_schema, CheckAnswer)]
-)
+@pytest.mark.parametrize("form", [CompareAnswer, CheckAnswer])
 @settings(max_examples=15, deadline=None, derandomize=True, suppress_health_check=list(HealthCheck))
 @given(data=st.data())
-def test_whatever_the_grammar_admits_parses(schema, form, data):
-    admitted = st.from_regex(build_regex_from_schema(schema(3)), fullmatch=True)
+def test_whatever_the_grammar_admits_parses(form, data):
+    admitted = st.from_regex(build_regex_from_schema(grammar_of(form, 3)), fullmatch=True)
     form.model_validate_json(data.draw(admitted))

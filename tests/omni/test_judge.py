@@ -11,7 +11,7 @@ from dubjudge.core.verdict import Candidate
 from dubjudge.judges.base import Line
 from dubjudge.judges.omni import judge as judge_module
 from dubjudge.judges.omni.claims import checked_candidate
-from dubjudge.judges.omni.grammar import FaultSpan, check_schema, compare_schema
+from dubjudge.judges.omni.grammar import FaultSpan, grammar_of
 from dubjudge.judges.profiles import load_profile
 from tests.omni.answers import (
     KEYS,
@@ -239,8 +239,7 @@ def test_bad_settings_and_missing_extras_are_refused_at_once(settings, cause, mo
 
 def test_a_real_model_writes_a_verdict_and_an_assessment(tmp_path, monkeypatch):
     # Random weights end a string only when the grammar makes them.
-    monkeypatch.setattr(judge_module, "compare_schema", lambda: compare_schema(2))
-    monkeypatch.setattr(judge_module, "check_schema", lambda: check_schema(2))
+    monkeypatch.setattr(judge_module, "grammar_of", lambda answer: grammar_of(answer, 2))
     build_tiny_checkpoint(tmp_path)
     with dubjudge.OmniJudge(engine="transformers", model=tmp_path) as judge:
         verdict = dubjudge.compare(KEYS.reference, KEYS.a, KEYS.b, judge=judge, **options_of(KEYS))

@@ -9,7 +9,7 @@ from outlines_core.json_schema import build_regex_from_schema
 
 from dubjudge.core.errors import InputError
 from dubjudge.formats.labelled import read_labelled
-from dubjudge.judges.omni.grammar import compare_schema
+from dubjudge.judges.omni.grammar import CompareAnswer, grammar_of
 from dubjudge.training.rows import mirrored, read_rows, write_rows
 from tests.omni.answers import compared, span
 
@@ -74,7 +74,7 @@ def test_paths_follow_the_file_to_another_folder(stored, tmp_path):
 
 def test_the_grammar_admits_the_text_of_an_answer_and_of_its_mirror_image(stored):
     [row] = read_rows(stored(ROW))
-    grammar = re.compile(build_regex_from_schema(compare_schema()))
+    grammar = re.compile(build_regex_from_schema(grammar_of(CompareAnswer)))
     assert grammar.fullmatch(row.answer.model_dump_json())
     assert grammar.fullmatch(mirrored(row).answer.model_dump_json())
 

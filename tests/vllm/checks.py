@@ -57,7 +57,7 @@ def check_refusals_spare_the_next_request(engine):
 
 def check_a_whole_verdict(judge, example_clips, monkeypatch):
     monkeypatch.setattr(
-        "dubjudge.judges.omni.judge.compare_schema", lambda: contract.SHORT_COMPARE_SCHEMA
+        "dubjudge.judges.omni.judge.grammar_of", lambda _: contract.SHORT_COMPARE_SCHEMA
     )
     clips = [example_clips / f"keys.{name}.flac" for name in ("en", "a.es", "b.es")]
     verdict = dubjudge.compare(*clips, source_language="en", target_language="es", judge=judge)

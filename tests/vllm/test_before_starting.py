@@ -11,7 +11,7 @@ from safetensors.numpy import save_file
 
 from dubjudge.cli.main import run
 from dubjudge.core.errors import ModelError
-from dubjudge.models.omni import vllm_settings
+from dubjudge.models.omni import vllm_engine
 from dubjudge.models.omni.vllm_engine import VllmEngine
 
 
@@ -59,19 +59,19 @@ def serve(install_vllm, monkeypatch, capsys):
 
 
 def test_cpu_settings_stay_off_a_gpu(install_vllm):
-    arguments = vllm_settings.engine_arguments("model", None)
+    arguments = vllm_engine.engine_arguments("model", None)
     assert arguments["dtype"] == "bfloat16"
     assert "enforce_eager" not in arguments
-    assert not any("CPU" in name for name in vllm_settings.environment())
+    assert not any("CPU" in name for name in vllm_engine.environment())
     install_vllm("0.32.0+cpu")
-    assert vllm_settings.engine_arguments("model", None)["enforce_eager"]
+    assert vllm_engine.engine_arguments("model", None)["enforce_eager"]
 
 
 @pytest.mark.parametrize(("rank", "allowed"), [(4, 8), (16, 16), (48, 64)])
 def test_the_rank_is_rounded_up_to_one_that_vllm_takes(install_vllm, tmp_path, rank, allowed):
     config = {"peft_type": "LORA", "r": rank, "lora_alpha": 1}
     (tmp_path / "adapter_config.json").write_text(json.dumps(config))
-    assert vllm_settings.engine_arguments("model", tmp_path)["max_lora_rank"] == allowed
+    assert vllm_engine.engine_arguments("model", tmp_path)["max_lora_rank"] == allowed
 
 
 def test_a_missing_extra_is_named(install_vllm, serve, model):

@@ -99,7 +99,7 @@ def _possible_claims(
 
 
 def _groups(claims: list[Claim]) -> Iterator[list[Claim]]:
-    """Claims of one fault together, the most widely made first."""
+    """The claims grouped by fault, the one that most answers make first."""
     while claims:
         around = ([c for c in claims if c.matches(each.kind, each.span)] for each in claims)
         group = max(around, key=_count_answers)
@@ -138,7 +138,7 @@ def _is_same_event(one: Span, other: Span) -> bool:
 
 
 def numbered(line_id: str | None, findings: Sequence[Finding]) -> tuple[Finding, ...]:
-    """With their ids, worst first."""
+    """The findings with their ids, worst first."""
     ranks: Counter[str] = Counter()
     named = []
     for finding in sorted(findings, key=_span):

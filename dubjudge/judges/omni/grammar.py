@@ -122,23 +122,13 @@ class CheckAnswer(Record):
     faults: tuple[FaultSpan, ...] = Field(max_length=MAX_SPANS)
 
 
-def compare_schema(max_string_length: int | None = None) -> str:
-    """The JSON Schema of a `CompareAnswer`.
-
-    A limit on strings lets random weights finish. With a real vocabulary it costs minutes and
-    gigabytes to compile, so the judge sets none.
-    """
-    return grammar_of(CompareAnswer, max_string_length)
-
-
-def check_schema(max_string_length: int | None = None) -> str:
-    """The JSON Schema of a `CheckAnswer`. See `compare_schema` for the limit."""
-    return grammar_of(CheckAnswer, max_string_length)
-
-
 @cache
 def grammar_of(answer: type[Record], max_string_length: int | None = None) -> str:
-    """The JSON Schema that holds a model to this answer."""
+    """The JSON Schema that holds a model to this answer.
+
+    A limit on strings lets random weights finish. With a real vocabulary it costs minutes and
+    gigabytes to compile, so the judges set none.
+    """
     whole = answer.model_json_schema()
 
     def plain(node: dict[str, Any]) -> dict[str, Any]:

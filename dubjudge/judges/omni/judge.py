@@ -17,7 +17,7 @@ from dubjudge.core.verdict import Assessment, Candidate, Verdict
 from dubjudge.judges.acoustic.judge import AcousticJudge
 from dubjudge.judges.acoustic.measurer import Measurer
 from dubjudge.judges.base import Line, Take
-from dubjudge.judges.omni.grammar import CheckAnswer, CompareAnswer, check_schema, compare_schema
+from dubjudge.judges.omni.grammar import CheckAnswer, CompareAnswer, grammar_of
 from dubjudge.judges.omni.prompt import (
     Hints,
     at_model_rate,
@@ -161,7 +161,7 @@ class OmniJudge:
         return self._prepare_compare(line, *dubs)
 
     def _prepare_compare(self, line: Line, a: Take, b: Take) -> Callable[[], Verdict]:
-        schema = compare_schema()
+        schema = grammar_of(CompareAnswer)
         # Whatever can refuse a line does so before its clips are measured.
         check_lengths((line.reference.clip, a.clip, b.clip))
         self.ready_engine(schema)
@@ -193,7 +193,7 @@ class OmniJudge:
         return finish
 
     def _prepare_check(self, line: Line, dub: Take) -> Callable[[], Assessment]:
-        schema = check_schema()
+        schema = grammar_of(CheckAnswer)
         check_lengths((line.reference.clip, dub.clip))
         self.ready_engine(schema)
         measured = self._acoustic.check(line, dub)
@@ -233,7 +233,7 @@ class OmniJudge:
         )
 
     def _signature(self, acoustic_signature: str) -> str:
-        """The acoustic judge's gives the package, its models, the calibration and the profile."""
+        """The acoustic judge's signature supplies the package, models, calibration and profile."""
         parts = acoustic_signature.split("|")
         shared = "|".join(part for part in parts if not part.startswith(("judge:", "prompt:")))
         return (

@@ -27,13 +27,13 @@ _AFTER_A_LABEL = re.compile(
 
 
 class Editor:
-    """Knows the words of one line: its scripts and transcripts."""
+    """Cleans the model's sentences, and checks their quotations against a line's texts."""
 
     def __init__(self, texts: Iterable[str | None]) -> None:
         self._known = [fold(text) for text in texts if text]
 
     def clean(self, sentence: str, *, is_swapped: bool = False) -> str | None:
-        """None if it says nothing. `is_swapped`: the model heard the caller's B as A."""
+        """The sentence to show, or None if blank. With `is_swapped`, the model heard B as A."""
         if not fold(sentence):
             return None
         text = _BY_POSITION.sub(_label_at_position, " ".join(sentence.split()))

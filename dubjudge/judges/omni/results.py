@@ -111,7 +111,7 @@ class _VoteCount:
 
     @property
     def is_confident(self) -> bool:
-        """Of a winner. Where there are no probabilities, that both orders agree must do."""
+        """Whether the model is sure of a winner. With no odds, agreeing orders are enough."""
         if self.winner not in OTHER:
             return False
         return self.probabilities is None or getattr(self.probabilities, self.winner) >= CONFIDENT
@@ -357,7 +357,7 @@ def _contradicts(
     answers: Sequence[CheckAnswer],
     measured: Assessment,
 ) -> bool:
-    """Whether the measurements are confident of the opposite."""
+    """Whether the measurements are confident of the opposite of the model's rating."""
     findings = [finding for finding in measured.findings if finding.dimension == name]
     if rating == "good":
         return any(f.severity != "minor" and f.confidence >= CONFIDENT for f in findings)

@@ -153,7 +153,7 @@ def _masses(token: Token, lead_in: str, options: Collection[str]) -> dict[str, f
 
 
 def estimate(choices: Sequence[str], from_tokens: Odds | None) -> Odds | None:
-    """The shares of several votes. One vote says nothing of its own odds, but its token does."""
+    """Each option's odds: its share of several votes, or for one vote its token's probability."""
     if len(choices) == 1:
         return from_tokens
     return {choice: count / len(choices) for choice, count in Counter(choices).items()}

@@ -42,7 +42,7 @@ def measure(measurer: Measurer, name: str, item: Item) -> list[Marks]:
 
 
 def is_silent(measurer: Measurer, side: Turns) -> bool:
-    """A reply that is only written is not silent."""
+    """Whether the reply is a clip with no speech. One that is only written is not silent."""
     if side[-1].clip is None:
         return False
     with measurer.measuring(side[-1].clip) as evidence:

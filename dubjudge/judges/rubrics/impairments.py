@@ -96,7 +96,7 @@ def _weighted_loads(found: Impairments, shares: CauseWeights) -> dict[str, float
 
 
 def with_habits_forgiven(found: Impairments, share: float) -> Impairments:
-    """Without that share of the load that a speaker's own habits could account for."""
+    """The impairments, less this share of the load that a speaker's own habits could explain."""
     return {
         cause: replace(each, load=each.load - share * min(each.load, FORGIVEN_LOAD))
         if cause in HABITS
@@ -174,7 +174,7 @@ def _recording_impairments(evidence: ClipEvidence) -> dict[str, Impairment]:
 
 
 def _load_of_count(count: float, speaking_s: float) -> float:
-    """Each further fault of one kind adds a little less."""
+    """The load of several faults of one kind. Each further one adds a little less."""
     return float(count**0.8 / math.sqrt(max(1.0, speaking_s / SHORT_CLIP_S)))
 
 

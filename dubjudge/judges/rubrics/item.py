@@ -53,7 +53,7 @@ class Rater(Protocol):
         ...
 
     def signature(self) -> str:
-        """It may have to ask a server which model it runs."""
+        """What its results are signed with. It may have to ask a server which model it runs."""
         ...
 
     def prepare(self, item: Item) -> Callable[[], MarkedItem]:
@@ -62,7 +62,7 @@ class Rater(Protocol):
 
 
 def decode_sides(sides: Sequence[Side]) -> tuple[Turns, ...]:
-    """Turns that two sides share are decoded once."""
+    """Decode each side's audio, and fill in the roles. Shared turns are decoded once."""
     clips: dict[int, Clip] = {}
     decoded = []
     for label, side in zip("AB", sides, strict=False):

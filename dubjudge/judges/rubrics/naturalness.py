@@ -16,7 +16,7 @@ from dubjudge.judges.rubrics.impairments import (
     with_habits_forgiven,
     worst,
 )
-from dubjudge.judges.rubrics.quality import NO_SPEECH
+from dubjudge.judges.rubrics.quality import NOTHING_TO_RATE
 
 TOP = 10
 SHARES = {
@@ -52,7 +52,7 @@ MIN_LEAN = 0.001
 def rate_naturalness(evidence: ClipEvidence, language: str | None, text: str | None) -> Marks:
     if not evidence.has_speech:
         names = (*SHARES, OVERALL)
-        return Marks(scores=dict.fromkeys(names), reasons=dict.fromkeys(names, NO_SPEECH))
+        return Marks(scores=dict.fromkeys(names), reasons=dict.fromkeys(names, NOTHING_TO_RATE))
     found = naturalness_impairments(Part(evidence, language, text))
     held = with_habits_forgiven(found, FORGIVEN_SHARE)
     scores: dict[str, float | None] = {k: score_from(found, SHARES[k], TOP) for k in SHARES}
@@ -79,7 +79,7 @@ def naturalness_impairments(part: Part) -> dict[str, Impairment]:
 
 
 def decide(a: Marks, b: Marks) -> Decision:
-    """From the two clips' own marks alone, so that swapping them mirrors it."""
+    """The better clip, from each one's own marks alone, so that a swap mirrors the result."""
     if a.overall is None or b.overall is None:
         silent = "A holds" if b.overall is not None else "B holds"
         silent = "Both hold" if a.overall is None and b.overall is None else silent
@@ -112,7 +112,7 @@ def _rationale(name: str, winner: Marks, loser: Marks, leads: dict[str, float]) 
 
 
 def _misread(part: Part) -> Impairment | None:
-    """How ill the text fits the sound, and how much of it was heard as something else."""
+    """How poorly the text fits the sound, and how much of it was heard as something else."""
     script, match = part.script, part.match
     if script is None or match is None or not script.timed:
         return None

@@ -53,10 +53,7 @@ class OmniRater:
     def __init__(self, rubric: Rubric, judge: OmniJudge) -> None:
         self._rubric, self._judge = rubric, judge
         self._prompter = Prompter(rubric)
-
-    @property
-    def concurrency(self) -> int:
-        return self._judge.concurrency
+        self.concurrency = judge.concurrency
 
     def signature(self) -> str:
         judge, is_tuned = self._judge, self._tuned() is not None
@@ -193,7 +190,7 @@ class OmniRater:
         return measure(self._judge.measurer, name, item)
 
     def _tuned(self) -> Tuned | None:
-        """Loads the model, since only then has a server named it."""
+        """The rubric's `tuned` table, if it is for this model. A server is asked for the name."""
         name, tuned = self._judge.ready_engine(None).signature, self._rubric.tuned
         return tuned if tuned and tuned.model.casefold() in name.casefold() else None
 

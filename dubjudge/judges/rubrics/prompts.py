@@ -54,7 +54,7 @@ class Passed(Record):
 
 
 def questions_for(rubric: Rubric, item: Item) -> tuple[dict[str, Gate], dict[str, RubricDimension]]:
-    """What is asked of this row."""
+    """The gates and the dimensions that this row is asked about."""
     is_spoken = item.sides[0][-1].clip is not None
     dimensions = rubric.dimensions_for(item.texts).items()
     askable = {name: each for name, each in dimensions if is_spoken or not each.needs_speech}

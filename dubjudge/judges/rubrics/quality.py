@@ -63,14 +63,14 @@ UNIMPAIRED = {
     "naturalness": "Neither a flat melody nor a processed sound stands out.",
 }
 GRADES = ("bad", "poor", "fair", "good", "excellent")
-NO_SPEECH = "It holds no speech to rate."
+NOTHING_TO_RATE = "It holds no speech to rate."
 
 
 def rate_quality(evidence: ClipEvidence, language: str | None, text: str | None) -> Marks:
     if not evidence.has_speech:
         names = (*SHARES, OVERALL)
-        reasons = dict.fromkeys(names, NO_SPEECH)
-        return Marks(scores=dict.fromkeys(names), reasons=reasons, description=NO_SPEECH)
+        reasons = dict.fromkeys(names, NOTHING_TO_RATE)
+        return Marks(scores=dict.fromkeys(names), reasons=reasons, description=NOTHING_TO_RATE)
     part = Part(evidence, language, text)
     found = measure_impairments(part)
     scores: dict[str, float | None] = {

@@ -77,12 +77,12 @@ def _mirrored_share(lead: float) -> float:
 
 
 def lead_on_scale(rubric: Rubric) -> Callable[[float], float]:
-    """The whole scale between two scores is certainty. It is not calibrated."""
+    """From a gap in scores to a lead over 0.5: the whole scale is certainty. Not calibrated."""
     return lambda gap: gap / (2 * (rubric.scale[1] - rubric.scale[0]))
 
 
 def decide_by_overall(a: Marks, b: Marks, lead: Callable[[float], float]) -> Decision:
-    """Each side was rated alone, so there is no position to favour."""
+    """The higher overall score wins. `lead` turns the gap into A's lead over 0.5."""
     if a.overall is None or b.overall is None:
         lacking = " and ".join(k for k, side in (("A", a), ("B", b)) if side.overall is None)
         return Decision(winner="unknown", p_a=0.5, rationale=f"{lacking} could not be rated.")
@@ -144,7 +144,7 @@ def overall_of(rubric: Rubric, texts: Mapping[str, str], vote: SideAnswer) -> fl
 def tuned_marks(
     rubric: Rubric, texts: Mapping[str, str], scores: Sequence[float], analysis: str | None
 ) -> Marks:
-    """A tuned checkpoint reasons on every dimension, and scores only the whole."""
+    """Marks from a tuned checkpoint, which writes an analysis and scores only the whole."""
     marks = unassessed(rubric, texts, analysis or NO_REASON)
     overall = {OVERALL: round(fmean(scores), PLACES)}
     return marks.model_copy(update={"scores": marks.scores | overall})

@@ -137,7 +137,7 @@ def _read_tensors(folder: Path) -> dict[str, Any]:
 
 
 def write_adapter(lora: Lora, folder: Path) -> None:
-    """With the keys that vLLM applies, which every other engine here reads too."""
+    """Save a LoRA with the keys that vLLM applies, which every other engine here reads too."""
     from safetensors.torch import save_file
 
     tensors = {

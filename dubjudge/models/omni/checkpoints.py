@@ -99,7 +99,7 @@ def check_folder(model: str) -> None:
 
 
 def is_reward_checkpoint(name_or_folder: str | Path) -> bool:
-    """Told from a folder's listing of weights, or from a hub name. It never uses the network."""
+    """Whether it holds a reward head, by its list of weights or its hub name. Works offline."""
     name = str(name_or_folder)
     try:
         if is_path(name):

@@ -5,13 +5,12 @@ Higher is better. A reward has no fixed zero or unit, so compare only replies to
 
 import math
 import sys
-import threading
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from dubjudge.core.errors import DubjudgeError, ModelError
+from dubjudge.core.errors import ModelError
 from dubjudge.core.files import printable
 from dubjudge.models.omni.checkpoints import (
     HEAD,
@@ -32,8 +31,8 @@ from dubjudge.models.omni.thinker import (
     Conversation,
     Encoded,
     Encoder,
+    LazyModel,
     check_conversation,
-    free_memory,
     require_modules,
     without_warnings,
 )
@@ -53,9 +52,7 @@ class RewardModel:
     def __init__(self, checkpoint: str | Path) -> None:
         self._checkpoint = str(checkpoint)
         self.trained = read_training_record(checkpoint)
-        self._loaded: tuple[Any, Encoder] | None = None
-        self._refusal: str | None = None
-        self._in_use = threading.Lock()
+        self._model = LazyModel(self._load)
 
     @cached_property
     def signature(self) -> str:
@@ -69,42 +66,27 @@ class RewardModel:
         """
         for conversation in conversations:
             check_conversation(conversation)
-        with self._in_use:
-            network, encoder = self._load()
-            try:
-                return _score(network, encoder, conversations)
-            except DubjudgeError:
-                raise
-            except Exception as error:  # torch and transformers share no error type
-                cause = cause_of(error)
-        # Raised out here, it holds no traceback to the tensors that may have filled the memory.
-        raise GenerationError(f"The reward model failed on this conversation: {cause}.")
+        failure = "The reward model failed on this conversation"
+        return self._model.use(lambda loaded: _score(*loaded, conversations), failure)
 
     def close(self) -> None:
         """Free the model. Safe to call twice."""
-        with self._in_use:
-            self._refusal = "The reward model is closed."
-            if self._loaded is not None:
-                self._loaded = None
-                free_memory()
+        self._model.close("The reward model is closed.")
 
     def _load(self) -> tuple[Any, Encoder]:
-        if self._refusal is not None:  # or every row would try the load again
-            raise ModelError(self._refusal)
-        if self._loaded is None:
-            try:
-                folder = checkpoint_folder(self._checkpoint)
-                self._loaded = load_reward_network(folder)
-            except Exception as error:  # the hub, safetensors and torch share no error type
-                self._refusal = f"Could not load {printable(self._checkpoint)}: {cause_of(error)}."
-                raise ModelError(self._refusal) from error
-            if is_sdiareward(self._checkpoint) and self._loaded[1].system_prompt is None:
-                print(
-                    "SDiaReward's own code opens a conversation with a fixed system prompt. For "
-                    f"the same rewards, save it as {printable(folder / SYSTEM_PROMPT_FILE)}.",
-                    file=sys.stderr,
-                )
-        return self._loaded
+        name = self._checkpoint
+        try:
+            folder = checkpoint_folder(name)
+            network, encoder = load_reward_network(folder)
+        except Exception as error:  # the hub, safetensors and torch share no error type
+            raise ModelError(f"Could not load {printable(name)}: {cause_of(error)}.") from error
+        if is_sdiareward(name) and encoder.system_prompt is None:
+            print(
+                "SDiaReward's own code opens a conversation with a fixed system prompt. For "
+                f"the same rewards, save it as {printable(folder / SYSTEM_PROMPT_FILE)}.",
+                file=sys.stderr,
+            )
+        return network, encoder
 
 
 def _score(network: Any, encoder: Encoder, conversations: Sequence[Conversation]) -> list[float]:

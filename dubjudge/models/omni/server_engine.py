@@ -138,7 +138,7 @@ class ServerEngine:
             attempts=attempts,
             backoff_s=backoff_s,
         )
-        self._concurrency = concurrency
+        self.concurrency = concurrency
         self._model = model
         self._adapter = None if adapter is None else Path(adapter).resolve().name
         self._adapter_version = ""
@@ -155,10 +155,6 @@ class ServerEngine:
         """Complete after `warm_up`, which learns from the server what it runs."""
         adapter = f"+{self._adapter}{self._adapter_version}" if self._adapter else ""
         return self._endpoint.redact(f"server:{self._model or self._endpoint.url}{adapter}")
-
-    @property
-    def concurrency(self) -> int:
-        return self._concurrency
 
     def warm_up(self, schema: str | None) -> None:
         with self._warming:
@@ -177,7 +173,7 @@ class ServerEngine:
             if self._is_closed:
                 return failed(ModelError("The engine is closed."))
             self._jobs.put((request, future))
-            if self._workers < self._concurrency:
+            if self._workers < self.concurrency:
                 # An executor's threads would keep an interrupted program waiting for the server.
                 threading.Thread(target=self._work, name="dubjudge-server", daemon=True).start()
                 self._workers += 1

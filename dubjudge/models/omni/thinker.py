@@ -2,12 +2,13 @@
 
 import gc
 import importlib
-from collections.abc import Iterator, Sequence
+import threading
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 from dubjudge.core.errors import DubjudgeError, ModelError
 from dubjudge.core.files import printable
@@ -27,6 +28,9 @@ Conversation = Sequence[tuple[str, Sequence[str | Audio]]]
 ROLES = ("system", "user", "assistant")
 _EXTRA_MODULES = ("accelerate", "outlines", "torchvision", "qwen_omni_utils")
 MODEL_TYPES = ("qwen2_5_omni", "qwen2_5_omni_thinker")
+
+Model = TypeVar("Model")
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,6 +87,44 @@ class Encoder:
         return features["input_features"][0, :, : int(features["attention_mask"].sum())]
 
 
+class LazyModel(Generic[Model]):
+    """Loads on first use, and lets one thread at a time use it. `load` raises `ModelError`."""
+
+    def __init__(self, load: Callable[[], Model]) -> None:
+        self._load = load
+        self._model: Model | None = None
+        self._refusal: str | None = None
+        self._in_use = threading.Lock()
+
+    def use(self, job: Callable[[Model], Result], failure: str) -> Result:
+        """A library's error becomes a `GenerationError`, whose message opens with `failure`."""
+        with self._in_use:
+            if self._refusal is not None:  # or every waiting request would try the load again
+                raise ModelError(self._refusal)
+            if self._model is None:
+                try:
+                    self._model = self._load()
+                except ModelError as error:
+                    self._refusal = str(error)
+                    raise
+            try:
+                return job(self._model)
+            except DubjudgeError:
+                raise
+            except Exception as error:  # torch, transformers and Outlines share no error type
+                cause = cause_of(error)
+        # Raised out here, it holds no traceback to the tensors that may have filled the memory.
+        raise GenerationError(f"{failure}: {cause}.")
+
+    def close(self, refusal: str) -> None:
+        """Free the model, and refuse later uses in these words."""
+        with self._in_use:
+            self._refusal = refusal
+            if self._model is not None:
+                self._model = None
+                free_memory()
+
+
 def check_conversation(conversation: Conversation) -> None:
     if not any(parts for _, parts in conversation):
         raise GenerationError("A conversation needs a turn with speech or text in it.")
@@ -110,7 +152,7 @@ def _content(parts: Sequence[str | Audio]) -> list[dict[str, str]]:
 
 
 def load_encoder(model: str) -> Encoder:
-    """It makes the tokens and spectrograms that the engines make. It loads no weights."""
+    """An encoder that gives the same tokens and spectrograms as the engines. Loads no weights."""
     check_folder(model)
     from transformers import AutoConfig
 
@@ -160,7 +202,7 @@ def require_modules(*modules: str) -> None:
 
 @contextmanager
 def without_warnings() -> Iterator[None]:
-    """transformers would list each of the talker's weights, which are left out on purpose."""
+    """Quiets transformers, which would list the talker's weights as left out."""
     from transformers.utils import logging
 
     verbosity = logging.get_verbosity()

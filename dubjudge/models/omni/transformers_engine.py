@@ -6,9 +6,9 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
-from dubjudge.core.errors import DubjudgeError, ModelError
+from dubjudge.core.errors import ModelError
 from dubjudge.models.omni.adapters import local_signature
 from dubjudge.models.omni.engine import (
     DEFAULT_MODEL,
@@ -19,35 +19,28 @@ from dubjudge.models.omni.engine import (
     GenerationError,
     Request,
     Token,
-    cause_of,
     check_clips,
     failed,
     one_line,
 )
-from dubjudge.models.omni.thinker import free_memory, load_thinker
-
-Result = TypeVar("Result")
+from dubjudge.models.omni.thinker import LazyModel, Result, load_thinker
 
 
 class TransformersEngine:
     """`model` is a hub name or a folder, and `adapter` a LoRA's folder."""
 
+    concurrency = 2  # one running, and the next ready
+
     def __init__(self, model: str | Path = DEFAULT_MODEL, adapter: str | Path | None = None):
         self._model = str(model)
         self._adapter = None if adapter is None else Path(adapter)
-        self._decoder: _Decoder | None = None
-        self._load_failure: str | None = None
         self._closed = threading.Event()
-        self._in_use = threading.Lock()
+        self._decoder = LazyModel(self._load)
         self._worker = ThreadPoolExecutor(1, thread_name_prefix="dubjudge-transformers")
 
     @cached_property
     def signature(self) -> str:
         return local_signature("transformers", self._model, self._adapter)
-
-    @property
-    def concurrency(self) -> int:
-        return 2  # one running, and the next ready
 
     def warm_up(self, schema: str | None) -> None:
         try:
@@ -64,43 +57,23 @@ class TransformersEngine:
     def close(self) -> None:
         self._closed.set()
         self._worker.shutdown()
-        if self._decoder is not None:
-            self._decoder = None
-            free_memory()
+        self._decoder.close("The engine is closed.")
 
     def _generate(self, request: Request) -> tuple[Answer, ...]:
         check_clips(request.clips)
         return self._use(lambda decoder: decoder.generate(request))
 
     def _use(self, job: "Callable[[_Decoder], Result]") -> Result:
-        with self._in_use:
-            decoder = self._load()
-            try:
-                return job(decoder)
-            except DubjudgeError:
-                raise
-            except Exception as error:  # torch, transformers and Outlines share no error type
-                cause = cause_of(error)
-        # Raised out here, it holds no traceback to the tensors that may have filled the memory.
-        raise GenerationError(f"The model failed on this request: {cause}.")
-
-    def _load(self) -> "_Decoder":
         if self._closed.is_set():
             raise ModelError("The engine is closed.")
-        if self._load_failure is not None:  # or every waiting request would try the load again
-            raise ModelError(self._load_failure)
-        if self._decoder is None:
-            try:
-                thinker, processor = load_thinker(self._model, self._adapter)
-            except ModelError as error:
-                self._load_failure = str(error)
-                raise
-            self._decoder = _Decoder(thinker, processor, self._closed)
-        return self._decoder
+        return self._decoder.use(job, "The model failed on this request")
+
+    def _load(self) -> "_Decoder":
+        return _Decoder(*load_thinker(self._model, self._adapter), self._closed)
 
 
 class _Decoder:
-    """For one thread at a time. Setting `closed` ends a generation at its next token."""
+    """Generates under a grammar, on one thread at a time. Setting `closed` stops it mid-answer."""
 
     def __init__(self, thinker: Any, processor: Any, closed: threading.Event) -> None:
         import transformers

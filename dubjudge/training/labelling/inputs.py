@@ -193,7 +193,7 @@ def _line_and_speaker(entry: InputRow) -> Iterable[Hashable]:
 
 
 def _draw(units: Sequence[Cluster], seed: int) -> list[InputRow]:
-    """The order comes from the units' own keys, so reordering a manifest moves no line."""
+    """Give each cluster a split, in an order of its keys that a manifest's order cannot change."""
 
     def rank(unit: Cluster) -> bytes:
         key = min(key for entry in unit for key in entry.keys)

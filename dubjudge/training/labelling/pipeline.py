@@ -107,7 +107,7 @@ def _balanced(rows: Sequence[TrainingRow], run: Labelling) -> list[TrainingRow]:
 
 
 def _without_surplus_ties(rows: Sequence[TrainingRow], run: Labelling) -> list[TrainingRow]:
-    """Listeners' labels are too dear to drop, and a held-out set keeps its natural mix."""
+    """Drops only the teacher's training rows: listeners are dear, and held-out sets stay whole."""
     taught = [row for row in rows if row.split == "train" and row.label_source == "model"]
     ties = [row.id for row in taught if row.labels["overall"] == "tie"]
     allowed = round((len(taught) - len(ties)) * run.tie_share / (1 - run.tie_share))

@@ -52,11 +52,11 @@ class Stage(ABC, Generic[AnyExample, AnySettings]):
         return True
 
     def start(self, network: Network, examples: Sequence[AnyExample]) -> None:
-        """Before any checkpoint is restored. `examples` are those for training."""
+        """Take the network and the training examples, before any checkpoint is restored."""
         self.network = network
 
     def length_of(self, example: AnyExample) -> int:
-        """In tokens. It decodes the audio, and raises `DubjudgeError` for a bad example."""
+        """Its length in tokens. Decodes the audio, and raises `DubjudgeError` for a bad example."""
         length = max(len(each.token_ids) for each in self.encoded(example))
         length += self.answer_length(example)
         if length > self.encoder.max_tokens:
@@ -90,11 +90,11 @@ class Stage(ABC, Generic[AnyExample, AnySettings]):
 
     @abstractmethod
     def prepare(self, examples: Sequence[AnyExample], seed: int) -> Work:
-        """It runs without gradients, and the parts with them."""
+        """One step's loss on these examples. This runs without gradients, and its parts with."""
 
     @abstractmethod
     def evaluate(self, examples: Sequence[AnyExample], seed: int) -> list[Figures]:
-        """For each held-out example."""
+        """The figures of each held-out example."""
 
 
 def _in_runs(items: Sequence[Element], size: int) -> Iterator[Sequence[Element]]:
@@ -102,7 +102,7 @@ def _in_runs(items: Sequence[Element], size: int) -> Iterator[Sequence[Element]]
 
 
 def means(rows: Sequence[Figures]) -> Figures:
-    """Each figure over the rows that have it."""
+    """The mean of each figure, over the rows that have it."""
     names = dict.fromkeys(name for row in rows for name in row)
     columns: dict[str, Any] = {name: [r[name] for r in rows if name in r] for name in names}
     return {name: sum(column) / len(column) for name, column in columns.items()}

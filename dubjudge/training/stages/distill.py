@@ -71,7 +71,7 @@ class Distill(OnPolicy[DistillSettings]):
         return self._divergences(groups).sum()
 
     def _divergences(self, groups: Sequence[Group]) -> Tensor:
-        """At each token, among those that the grammar allows."""
+        """Of the model from the teacher, at each token, over what the grammar allows there."""
         forbidden = [mask for rollout in rollouts_of(groups) for mask in rollout.forbidden]
         with torch.no_grad():
             taught = self.states_of(self.teacher, groups, prompt=1)
@@ -87,7 +87,7 @@ class Distill(OnPolicy[DistillSettings]):
 
 
 def jensen_shannon(log_p: Tensor, log_q: Tensor) -> Tensor:
-    """In nats, from 0 to log 2."""
+    """The Jensen-Shannon divergence in nats, from 0 to log 2."""
     log_mean = torch.logaddexp(log_p, log_q) - math.log(2)
     return (log_p.exp() * (log_p - log_mean) + log_q.exp() * (log_q - log_mean)).sum(-1) / 2
 

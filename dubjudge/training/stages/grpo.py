@@ -95,7 +95,7 @@ class Grpo(OnPolicy[GrpoSettings]):
         }
 
     def _micro_batch(self, run: Sequence[_RewardedGroup]) -> _MicroBatch:
-        """An answer that was drawn several times runs once, with their weight."""
+        """An answer that was drawn several times runs once, weighted by their number."""
         groups, advantages, weights = [], [], []
         for (question, rollouts), figures in run:
             # Not divided by the group's spread: see `training.rewards`.
@@ -138,10 +138,10 @@ class Grpo(OnPolicy[GrpoSettings]):
 
 
 def clipped_loss(ratios: Tensor, advantages: Tensor, low: float, high: float) -> Tensor:
-    """Nothing is gained by moving a token's probability further than these shares."""
+    """PPO's loss: moving a token's probability further than these shares gains nothing."""
     return -torch.minimum(ratios * advantages, ratios.clamp(1 - low, 1 + high) * advantages)
 
 
 def length_penalty(length: int, max_tokens: int, overlong_tokens: int) -> float:
-    """It rises from 0 to 1 over the last `overlong_tokens` before the limit."""
+    """A penalty that rises from 0 to 1 over the last `overlong_tokens` before the limit."""
     return max(0.0, 1 - (max_tokens - length) / overlong_tokens) if overlong_tokens else 0.0
