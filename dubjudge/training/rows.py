@@ -13,7 +13,7 @@ from typing import Any, Literal, get_args
 from pydantic import ValidationError
 
 from dubjudge.core.errors import InputError
-from dubjudge.core.files import open_input, printable, replace_file
+from dubjudge.core.files import open_input, printable
 from dubjudge.core.kinds import DIMENSIONS
 from dubjudge.core.record import Record
 from dubjudge.core.verdict import RowError
@@ -98,8 +98,16 @@ def refuse_rows(problems: Sequence[str]) -> None:
 def write_rows(path: str | os.PathLike[str], rows: Iterable[TrainingRow]) -> None:
     """Write the file in one step, so that after an error an earlier one is as it was."""
     path = Path(path)
-    lines = (json.dumps(_stored(row, path.parent), ensure_ascii=False) + "\n" for row in rows)
-    replace_file(path, "".join(lines).encode())
+    draft = path.with_name(f".{path.name}.{os.getpid()}.part")
+    try:
+        with draft.open("w", encoding="utf-8") as file:
+            for row in rows:
+                print(json.dumps(_stored(row, path.parent), ensure_ascii=False), file=file)
+        draft.replace(path)
+    except OSError as error:
+        raise InputError(f"Cannot write {printable(path)}: {error.strerror}.") from None
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 def split_named(name: str) -> Split | None:
