@@ -44,6 +44,13 @@ class Judge(Protocol):
 
 
 @runtime_checkable
+class SigningJudge(Judge, Protocol):
+    """A judge that can say in advance how it would sign a result, so that one can be looked up."""
+
+    def signature(self, line: Line) -> str: ...
+
+
+@runtime_checkable
 class ConcurrentJudge(Judge, Protocol):
     """A judge that waits on a model, and so gains from having several lines in hand."""
 

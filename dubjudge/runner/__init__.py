@@ -1,1 +1,1 @@
-"""Work done by other processes, on this machine or on a Ray cluster."""
+"""Running many tasks in order: in this process, in local workers, or on a Ray cluster."""

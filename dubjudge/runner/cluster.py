@@ -16,7 +16,7 @@ import ray
 from dubjudge.core.errors import InputError, ModelError
 from dubjudge.core.files import printable
 from dubjudge.evidence.cache import MEASURING_PACKAGES, code_digest
-from dubjudge.runner.errands import THREAD_VARIABLES, Desk, WorkerDiedError
+from dubjudge.runner.worker import THREAD_VARIABLES, Responder, WorkerDiedError
 
 # Reserved for each, so that Ray puts no more on a node than fit.
 WORKER_MEMORY_BYTES = 2_000_000_000
@@ -66,12 +66,12 @@ def capacity() -> int:
 
 class _Actor:
     def __init__(self, folder: str, code: str) -> None:
-        self._desk = Desk()
+        self._responder = Responder()
         self._unfit = _settle(folder, code)
 
     def reply(self, message: bytes) -> bytes | str:
         """Text is the reason why this node cannot be used."""
-        return self._unfit or self._desk.reply(message)
+        return self._unfit or self._responder.reply(message)
 
 
 def _settle(folder: str, code: str) -> str | None:

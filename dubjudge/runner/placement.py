@@ -1,55 +1,65 @@
 """Where the work is to be done, checked before any of it starts."""
 
+import os
 import pickle
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from importlib.util import find_spec
+from pathlib import Path
 
 from dubjudge.core.errors import InputError
 from dubjudge.core.files import printable
 from dubjudge.judges.base import ConcurrentJudge, Judge
-from dubjudge.runner.crew import Crew, Kit
-from dubjudge.runner.local import LocalWorker, threads_each
+from dubjudge.models.sessions import usable_cores
+from dubjudge.runner.jobs import Runner, State, concurrency_of
+from dubjudge.runner.pool import Pool
+from dubjudge.runner.worker import LocalWorker
 
 MAX_WORKERS = 1024
+MIN_ROWS_PER_WORKER = 3
+MAX_UNASKED_WORKERS = 8
+WORKER_BYTES = 1_500_000_000
+CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 _RAY_ADDRESS = re.compile(r"auto|[^/\s]+:[0-9]{1,5}")
 
 
 @dataclass(frozen=True)
 class Placement:
-    """On Ray, no number of workers means as many as the cluster holds."""
+    """No number of workers means this process alone, or on Ray as many as the cluster holds."""
 
-    workers: int | None
-    ray_address: str | None
+    workers: int | None = None
+    ray_address: str | None = None
+    concurrency: int = 0  # of this process, when it works alone
 
     @contextmanager
-    def crew(self, kit: Kit, errand_count: int = MAX_WORKERS) -> Iterator[Crew[Kit]]:
-        most = max(1, min(errand_count, MAX_WORKERS))
-        if self.ray_address is None:
-            size = min(self.workers or 1, most)
-            hire = partial(LocalWorker, threads_each(size))
-            with Crew[Kit](hire, size, pickle.dumps(kit)) as crew:
-                yield crew
-            return
-        from dubjudge.runner import cluster
+    def runner(self, state: State, task_count: int = MAX_WORKERS) -> Iterator[Runner[State]]:
+        most = max(1, min(task_count, MAX_WORKERS))
+        if self.ray_address is not None:
+            from dubjudge.runner import cluster
 
-        with cluster.connected(self.ray_address):
-            size = min(self.workers or cluster.capacity(), most)
-            with Crew[Kit](cluster.RayWorker, size, pickle.dumps(kit)) as crew:
-                yield crew
+            with cluster.connected(self.ray_address):
+                size = min(self.workers or cluster.capacity(), most)
+                with Pool(cluster.RayWorker, size, state) as pool:
+                    yield pool
+        elif self.workers is not None:
+            size = min(self.workers, most)
+            threads_each = max(1, usable_cores() // size)
+            with Pool(partial(LocalWorker, threads_each), size, state) as pool:
+                yield pool
+        else:
+            yield Runner(state, self.concurrency)
 
 
-def choose_placement(judge: Judge, workers: int | None, ray: str | None) -> Placement | None:
-    """None for this process alone."""
+def choose_placement(judge: Judge, workers: int | None = None, ray: str | None = None) -> Placement:
     if workers is not None and (type(workers) is not int or not 1 <= workers <= MAX_WORKERS):
         raise InputError(
             f"workers must be a whole number from 1 to {MAX_WORKERS}, not {printable(workers)}."
         )
     if ray is None and workers in (None, 1):
-        return None
+        return Placement(concurrency=concurrency_of(judge))
     _require_portable(judge)
     if ray is not None:
         if not isinstance(ray, str) or not _RAY_ADDRESS.fullmatch(ray):
@@ -57,6 +67,24 @@ def choose_placement(judge: Judge, workers: int | None, ray: str | None) -> Plac
         if not find_spec("ray"):
             raise InputError("Ray is not installed: run pip install 'dubjudge[ray]'.")
     return Placement(workers, ray)
+
+
+def workers_worth_starting(rows: int) -> int:
+    """Processes use cores better than threads do, but each must load the models."""
+    affordable = _memory_bytes() // 2 // WORKER_BYTES
+    return max(1, min(usable_cores(), rows // MIN_ROWS_PER_WORKER, affordable, MAX_UNASKED_WORKERS))
+
+
+def _memory_bytes() -> int:
+    """The machine's, or its container's if that is less; 0 if it is not known."""
+    try:
+        limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
+    except (AttributeError, ValueError):
+        return 0
+    for path in CONTAINER_LIMITS:
+        with suppress(OSError, ValueError):
+            limits.append(int(Path(path).read_bytes()))
+    return min(limits)
 
 
 def _require_portable(judge: Judge) -> None:
@@ -67,10 +95,9 @@ def _require_portable(judge: Judge) -> None:
             "The omni judge takes neither workers nor Ray: each worker would load its own copy of "
             "the model. One process keeps it busy, or a server (--url) with any number of GPUs."
         )
-    name = type(judge).__name__
-    if type(judge).__module__ == "__main__":
+    kind, name = type(judge), type(judge).__name__
+    if kind.__module__ == "__main__":
         raise InputError(f"Workers cannot import {name} from a script; move it into a module.")
-    kind = type(judge)
     if kind is not AcousticJudge and kind.__reduce__ is AcousticJudge.__reduce__:
         raise InputError(
             f"{name} would reach a worker as a plain AcousticJudge. "

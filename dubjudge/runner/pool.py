@@ -1,51 +1,45 @@
-"""Errands shared among workers: in order, a bounded number at a time, and whoever dies.
+"""Tasks shared among worker processes, which are replaced when they die.
 
-A thread tends each worker and gives it one errand at a time, so a death has only one suspect.
+A thread tends each worker and gives it one task at a time, so a death has only one suspect.
 """
 
 import atexit
 import pickle
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
 from threading import Condition, Thread
-from typing import Generic, Self, TypeVar
+from typing import Any, Self
 
 from dubjudge.core.errors import DubjudgeError, ModelError, describe_error
 from dubjudge.core.verdict import RowError
-from dubjudge.runner.errands import ErrandError, Worker, WorkerDiedError, read_reply
-
-Kit = TypeVar("Kit")
-Result = TypeVar("Result")
+from dubjudge.runner.jobs import Flight, Other, Result, Runner, State, Task
+from dubjudge.runner.worker import TaskError, Worker, WorkerDiedError, read_reply
 
 # Enough that one slow row does not leave the other workers idle.
 ROWS_AHEAD_PER_WORKER = 4
 MAX_TRIES = 3
-# When so many errands have killed their workers and none has been done, the fault is not theirs.
+# When so many tasks have killed their workers and none has been done, the fault is not theirs.
 MAX_LOST_BEFORE_ANY_REPLY = 5
-
-
-@dataclass(frozen=True)
-class Errand(Generic[Kit, Result]):
-    """`do` is pickled, so it is a module's function or a `partial` of one."""
-
-    id: str | None
-    do: Callable[[Kit], Result]
 
 
 @dataclass
 class _Ticket:
     message: bytes
+    flight: Flight
     deaths: int = 0
-    reply: Future[bytes] = field(default_factory=Future)
 
 
-class Crew(Generic[Kit]):
-    """Its workers live for as long as its `with` block."""
+class Pool(Runner[State]):
+    """Each worker has its own copy of the state. They live for as long as the `with` block."""
 
-    def __init__(self, hire: Callable[[], Worker], size: int, pickled_kit: bytes) -> None:
-        self._hire, self._size, self._kit = hire, size, pickled_kit
+    _saves_answers = False
+
+    def __init__(self, start_worker: Callable[[], Worker], size: int, state: State) -> None:
+        super().__init__(state, ROWS_AHEAD_PER_WORKER * size)
+        self._start_worker, self._size = start_worker, size
+        self._pickled_state = pickle.dumps(state)
         self._changed = Condition()  # guards all that follows
         self._queue: deque[_Ticket] = deque()
         self._workers: set[Worker] = set()
@@ -74,36 +68,29 @@ class Crew(Generic[Kit]):
         for thread in self._threads:
             thread.join()
 
-    def map(self, errands: Iterable[Errand[Kit, Result] | RowError]) -> Iterator[Result | RowError]:
-        """One result per errand, in order. Only a `ModelError` ends it."""
-        ahead: deque[tuple[str | None, Future[bytes]]] = deque()
-        limit = ROWS_AHEAD_PER_WORKER * self._size
-        for errand in errands:
-            ahead.append((errand.id, self._begin(errand)))
-            while ahead and (ahead[0][1].done() or len(ahead) >= limit):
-                yield _result(*ahead.popleft())
-        while ahead:
-            yield _result(*ahead.popleft())
+    def call(self, do: Callable[[State], Result]) -> Result:
+        return self._start(Task(None, do), is_urgent=True).outcome.result()
 
-    def call(self, do: Callable[[Kit], Result]) -> Result:
-        """One errand, before any that are waiting. It raises `ErrandError` if it fails."""
-        ticket = _Ticket(pickle.dumps(do))
-        self._enqueue(ticket, is_urgent=True)
-        return read_reply(ticket.reply.result())
+    def map_groups(
+        self, groups: Iterable[tuple[Other, Sequence[Task[State, Result]]]]
+    ) -> Iterator[tuple[Other, Iterable[Result | RowError]]]:
+        joined = (
+            ((label, len(tasks)), [Task(None, partial(_run_together, tasks))] if tasks else [])
+            for label, tasks in groups
+        )
+        for (label, count), outcome in super().map_groups(joined):
+            results: Any = next(iter(outcome), [])
+            yield label, [results] * count if isinstance(results, RowError) else results
 
-    def _begin(self, errand: Errand[Kit, Result] | RowError) -> Future[bytes]:
-        if isinstance(errand, RowError):
-            settled: Future[bytes] = Future()
-            settled.set_result(pickle.dumps(errand))
-            return settled
-        ticket = _Ticket(pickle.dumps(errand.do))
-        self._enqueue(ticket, is_urgent=False)
-        return ticket.reply
+    def _start(self, task: Task[State, Any], *, is_urgent: bool = False) -> Flight:
+        ticket = _Ticket(pickle.dumps(task.run), Flight(task.id))
+        self._enqueue(ticket, is_urgent=is_urgent)
+        return ticket.flight
 
     def _enqueue(self, ticket: _Ticket, *, is_urgent: bool) -> None:
         with self._changed:
             if self._ending:
-                ticket.reply.set_exception(self._ending)
+                ticket.flight.outcome.set_exception(self._ending)
             else:
                 self._queue.insert(0 if is_urgent else len(self._queue), ticket)
                 self._changed.notify()
@@ -112,7 +99,7 @@ class Crew(Generic[Kit]):
         with self._changed:
             self._ending = self._ending or cause
             while self._queue:
-                self._queue.popleft().reply.set_exception(self._ending)
+                self._queue.popleft().flight.outcome.set_exception(self._ending)
             self._changed.notify_all()
 
     def _tend(self) -> None:
@@ -121,7 +108,7 @@ class Crew(Generic[Kit]):
         try:
             while worker := self._new_worker():
                 try:
-                    read_reply(worker.exchange(self._kit))
+                    read_reply(worker.exchange(self._pickled_state))
                     false_starts = 0
                     self._keep_busy(worker)
                 except WorkerDiedError:
@@ -137,7 +124,7 @@ class Crew(Generic[Kit]):
         with self._changed:
             if self._ending:
                 return None
-            self._workers.add(worker := self._hire())
+            self._workers.add(worker := self._start_worker())
             return worker
 
     def _dismiss(self, worker: Worker) -> None:
@@ -150,16 +137,16 @@ class Crew(Generic[Kit]):
         while ticket := self._next_ticket():
             was_alive = False
             try:
-                worker.exchange(b"")  # one that died idle must not count against this errand
+                worker.exchange(b"")  # one that died idle must not count against this task
                 was_alive = True
-                ticket.reply.set_result(worker.exchange(ticket.message))
+                ticket.flight.run(partial(read_reply, worker.exchange(ticket.message)))
                 self._has_replied = True
             except WorkerDiedError as death:
                 ticket.deaths += was_alive
                 self._try_again(ticket, death)
                 raise
             except Exception as error:
-                ticket.reply.set_exception(error)
+                ticket.flight.outcome.set_exception(error)
                 raise
 
     def _next_ticket(self) -> _Ticket | None:
@@ -176,11 +163,8 @@ class Crew(Generic[Kit]):
             if self._lost >= MAX_LOST_BEFORE_ANY_REPLY and not self._has_replied:
                 self._end(ModelError(f"Every worker dies before it finishes a row: {death}."))
         cause = f"Its worker died on each of {MAX_TRIES} tries: {death}."
-        ticket.reply.set_exception(ErrandError(cause))
+        ticket.flight.outcome.set_exception(TaskError(cause))
 
 
-def _result(errand_id: str | None, reply: Future[bytes]) -> Result | RowError:
-    try:
-        return read_reply(reply.result())
-    except ErrandError as error:
-        return RowError(id=errand_id, error=str(error))
+def _run_together(tasks: Sequence[Task[State, Result]], state: State) -> list[Result | RowError]:
+    return list(Runner(state).map(tasks))
