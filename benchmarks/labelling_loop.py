@@ -21,6 +21,7 @@ from typing import NamedTuple
 import numpy as np
 import soundfile
 
+from dubjudge.api.batch_runs import open_reviewable
 from dubjudge.audio.clip import Clip, Samples
 from dubjudge.audio.decode import load_clip
 from dubjudge.cli.main import run as run_command
@@ -28,7 +29,6 @@ from dubjudge.core.verdict import Verdict
 from dubjudge.formats.labelled import LabelledRow, read_labelled
 from dubjudge.formats.manifest import ManifestRow, read_manifest
 from dubjudge.review import blind
-from dubjudge.review.batch_run import open_reviewable
 
 LISTENER = "scripted: timing only"
 LEAD_S = 1.0

@@ -1,6 +1,7 @@
 """From an audit's arguments to its opened tracks or folders, and its cues."""
 
-from collections.abc import Callable, Sequence
+import os
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -10,28 +11,28 @@ from dubjudge.core.files import printable
 from dubjudge.formats.cues.read import SUBTITLE_SUFFIXES, read_cues, read_scripts
 from dubjudge.formats.timecode import Clock, FrameRate, settle_clock
 from dubjudge.judges.profiles import ProgrammeLimits
+from dubjudge.programme.audit import CutDelivery, Report
 from dubjudge.programme.delivery import find_spec
 from dubjudge.programme.folders import material_of_folders
-from dubjudge.programme.material import Material
-from dubjudge.programme.tracks import material_of_tracks
+from dubjudge.programme.lines import Dub, Material
+from dubjudge.programme.publish import shared_value
+from dubjudge.programme.tracks import Alignments, material_of_tracks
 
 Choice = str | int | None
-# Does the slow part. It is given an earlier delivery's alignments, and a way to report progress.
-Prepare = Callable[[Sequence[Sequence[float]], Callable[[str], None]], Material]
 
 _ONLY_FOR_TRACKS = """
     source_cues fps start loudness source_stream source_channel dub_stream dub_channel
 """
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Inputs:
     """As `dubjudge.audit` describes them. Languages are already resolved."""
 
-    source: Path
-    dubs: Sequence[Path]
-    cues: Path | None
-    source_cues: Path | None
+    source: Path = Path()
+    dubs: Sequence[Path] = ()
+    cues: Path | None = None
+    source_cues: Path | None = None
     source_language: str | None
     target_language: str | None
     fps: str | None
@@ -41,9 +42,13 @@ class Inputs:
     source_channel: Choice
     dub_stream: Choice | Sequence[Choice]
     dub_channel: Choice | Sequence[Choice]
+    out: Path
+    glossary: Path | None
+    previous: Path | None
+    profile: str | os.PathLike[str]
 
 
-def open_inputs(inputs: Inputs, limits: ProgrammeLimits) -> Prepare:
+def open_inputs(inputs: Inputs, limits: ProgrammeLimits) -> CutDelivery:
     """Reads headers and cues only."""
     are_folders = inputs.source.is_dir()
     for dub in inputs.dubs:
@@ -55,7 +60,7 @@ def open_inputs(inputs: Inputs, limits: ProgrammeLimits) -> Prepare:
     return _open_folders(inputs) if are_folders else _open_tracks(inputs, limits)
 
 
-def _open_folders(inputs: Inputs) -> Prepare:
+def _open_folders(inputs: Inputs) -> CutDelivery:
     for name in _ONLY_FOR_TRACKS.split():
         if getattr(inputs, name):
             raise InputError(f"--{name.replace('_', '-')} is for whole tracks, not for folders.")
@@ -64,11 +69,10 @@ def _open_folders(inputs: Inputs) -> Prepare:
     if inputs.cues:
         scripts = read_scripts(inputs.cues, source_language=source, target_language=target)
     material = material_of_folders(inputs.source, inputs.dubs, scripts)
-    material.settings["clock"] = None
     return lambda *_: material
 
 
-def _open_tracks(inputs: Inputs, limits: ProgrammeLimits) -> Prepare:
+def _open_tracks(inputs: Inputs, limits: ProgrammeLimits) -> CutDelivery:
     spec_name = inputs.loudness or limits.loudness
     spec = find_spec(str(spec_name)) if spec_name else None
     source = _open(inputs.source, inputs.source_stream, inputs.source_channel, "source")
@@ -91,17 +95,23 @@ def _open_tracks(inputs: Inputs, limits: ProgrammeLimits) -> Prepare:
     if cues and not inputs.cues:
         cues = tuple(replace(c, text=None, source_text=c.source_text or c.text) for c in cues)
 
-    def prepare(alignments: Sequence[Sequence[float]], announce: Callable[[str], None]) -> Material:
-        material = material_of_tracks(source, dubs, cues, limits, spec, alignments, announce)
-        material.settings["clock"] = (sheet.clock if sheet else clock).to_json()
-        material.settings["channel"] = channels[0] if len(set(channels)) == 1 else None
-        for dub, stream, channel in zip(material.dubs, streams, channels, strict=True):
-            dub.notes += sheet.notes if sheet else ()
-            if inputs.dubs.count(Path(dub.name)) > 1 and (stream or channel):
-                dub.name += "".join(f"#{each}" for each in (stream, channel) if each)
-        return material
+    def named(dub: Dub, stream: Choice, channel: Choice) -> Dub:
+        """Several dubs may be streams or channels of one file."""
+        choices = filter(None, (stream, channel)) if inputs.dubs.count(Path(dub.name)) > 1 else ()
+        dub = replace(dub, name="#".join([dub.name, *map(str, choices)]))
+        return dub.noting(*sheet.notes) if sheet else dub
 
-    return prepare
+    def cut(alignments: Alignments, report: Report) -> Material:
+        material = material_of_tracks(source, dubs, cues, limits, spec, alignments, report)
+        settings = {
+            **material.settings,
+            "clock": (sheet.clock if sheet else clock).to_json(),
+            "channel": shared_value(channels),
+        }
+        described = tuple(map(named, material.dubs, streams, channels))
+        return replace(material, dubs=described, settings=settings)
+
+    return cut
 
 
 def _open(path: Path, stream: Choice, channel: Choice, role: str) -> Recording:

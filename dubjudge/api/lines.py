@@ -2,27 +2,18 @@
 
 import os
 from collections.abc import Sequence
-from typing import NamedTuple, cast
+from typing import Any
 
 from dubjudge.api.job import TargetText, load_clips, prepare_job
 from dubjudge.api.judges import resolve_judge
 from dubjudge.audio.decode import AudioSource
 from dubjudge.core.audit import Audit
 from dubjudge.core.errors import InputError
-from dubjudge.core.excerpts import SpeechTimeline
 from dubjudge.core.verdict import Assessment, RowError, Verdict
-from dubjudge.judges.base import Job, Judge
-from dubjudge.judges.profiles import load_profile
+from dubjudge.judges.base import Judge
 from dubjudge.report.audit import print_audit
 from dubjudge.report.page import open_console
 from dubjudge.report.result import print_result, print_row_error
-
-
-class JudgedLine(NamedTuple):
-    """A result, and if asked for, the speech in the reference and each dub for its timeline."""
-
-    result: Verdict | Assessment
-    tracks: list[SpeechTimeline]
 
 
 def compare(
@@ -55,9 +46,9 @@ def compare(
     Raises:
         DubjudgeError: An argument cannot be used, or a model could not be fetched or run.
     """
-    judged = judge_line(
+    chosen = resolve_judge(judge)
+    job = prepare_job(
         (reference, a, b),
-        resolve_judge(judge),
         source_language=source_language,
         target_language=target_language,
         source_text=source_text,
@@ -65,7 +56,7 @@ def compare(
         profile=profile,
         synced=synced,
     )
-    return cast(Verdict, judged.result)
+    return chosen.compare(job.line, *job.dubs)
 
 
 def check(
@@ -84,9 +75,9 @@ def check(
 
     The arguments and errors are those of `compare`.
     """
-    judged = judge_line(
+    chosen = resolve_judge(judge)
+    job = prepare_job(
         (reference, dub),
-        resolve_judge(judge),
         source_language=source_language,
         target_language=target_language,
         source_text=source_text,
@@ -94,7 +85,7 @@ def check(
         profile=profile,
         synced=synced,
     )
-    return cast(Assessment, judged.result)
+    return chosen.check(job.line, *job.dubs)
 
 
 def show(
@@ -126,46 +117,12 @@ def show(
     print_result(open_console(), result, tracks)
 
 
-def judge_line(
-    sources: Sequence[AudioSource],
-    judge: Judge,
-    *,
-    source_language: str | None,
-    target_language: str | None,
-    source_text: str | None,
-    target_text: TargetText,
-    profile: str | os.PathLike[str],
-    synced: bool,
-    with_tracks: bool = False,
-) -> JudgedLine:
-    """Check one dub of a reference, or compare two. The arguments are those of `compare`."""
-    job = prepare_job(
-        sources,
-        source_language=source_language,
-        target_language=target_language,
-        source_text=source_text,
-        target_text=target_text,
-        profile=load_profile(profile),
-        synced=synced,
-    )
-    return judge_job(job, judge, with_tracks=with_tracks)
-
-
-def judge_job(job: Job, judge: Judge, *, with_tracks: bool) -> JudgedLine:
-    result = job.run(judge)
-    return JudgedLine(result, [judge.track(clip) for clip in job.clips] if with_tracks else [])
-
-
-def _show_audits(audits: list[object], clips: Sequence[AudioSource]) -> None:
-    checked = []
-    for audit in audits:
-        if not isinstance(audit, Audit):
-            raise InputError(
-                f"show takes a Verdict, an Assessment or Audits, not {type(audit).__name__}."
-            )
-        checked.append(audit)
-    if not checked:
+def _show_audits(audits: Sequence[Any], clips: Sequence[AudioSource]) -> None:
+    if strangers := [each for each in audits if not isinstance(each, Audit)]:
+        given = type(strangers[0]).__name__
+        raise InputError(f"show takes a Verdict, an Assessment or Audits, not {given}.")
+    if not audits:
         raise InputError("show got an empty list, and so has no audit to print.")
     if clips:
         raise InputError("show takes clips only with a Verdict or an Assessment.")
-    print_audit(open_console(), checked)
+    print_audit(open_console(), audits)

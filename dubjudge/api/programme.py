@@ -1,37 +1,36 @@
-"""Audit a whole programme."""
+"""Audit a whole programme, or each episode of a season."""
 
 import os
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, ExitStack, nullcontext
-from dataclasses import dataclass
+from collections.abc import Callable, Generator, Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from dubjudge.api.deliveries import Choice, Inputs, open_inputs
 from dubjudge.api.job import checked_language
 from dubjudge.api.judges import acoustic_judge_of, resolve_judge
 from dubjudge.core.audit import Audit
 from dubjudge.core.errors import InputError
+from dubjudge.core.files import printable
+from dubjudge.core.verdict import RowError
 from dubjudge.formats.glossary import read_glossary
+from dubjudge.formats.season import Episode, Season, read_season
 from dubjudge.judges.base import Judge
 from dubjudge.judges.profiles import load_profile
-from dubjudge.programme.audit import Brief, audit_material
-from dubjudge.programme.tracks import ALIGNMENTS
-from dubjudge.programme.work import Judges
+from dubjudge.programme.audit import Brief, Report, run_audit
+from dubjudge.programme.delivery import SPECS, find_spec
+from dubjudge.programme.judging import Models
+from dubjudge.programme.lines import AuditProgress
+from dubjudge.runner.jobs import Task
 from dubjudge.runner.placement import Placement, choose_placement
-from dubjudge.store.run import Run
+from dubjudge.store.database import FILE_NAME
+
+__all__ = ["LOUDNESS_SPECS", "audit", "audit_season", "read_season"]
 
 FilePath = str | os.PathLike[str]
 MAX_DUBS = 8
-
-
-@dataclass(frozen=True)
-class Watcher:
-    """Told of each stage, and given the number of lines; it gives back what to call after each."""
-
-    announce: Callable[[str], None] = lambda _: None
-    count: Callable[[int], AbstractContextManager[Callable[[], None]]] = lambda _: nullcontext(
-        lambda: None
-    )
+LOUDNESS_SPECS = tuple(SPECS)
 
 
 def audit(
@@ -55,6 +54,7 @@ def audit(
     profile: FilePath = "dub",
     workers: int | None = None,
     ray: str | None = None,
+    progress: Callable[[AuditProgress], None] | None = None,
 ) -> list[Audit]:
     """Check each line of one or more dubbed tracks, and return an `Audit` per dub.
 
@@ -82,6 +82,8 @@ def audit(
         profile: "dub", "voice-clone", "voice-over", or the path of a TOML file.
         workers: How many processes share the work. By default one, or on Ray as many as fit.
         ray: The address of a Ray cluster to work on: "auto" or "HOST:PORT".
+        progress: Called on the caller's thread with an `AuditProgress`: before each track is
+            surveyed, before the first line, and after each line. What it raises stops the audit.
 
     Raises:
         DubjudgeError: An argument cannot be used, the run cannot be written, or a model could
@@ -102,53 +104,135 @@ def audit(
         source_channel=source_channel,
         dub_stream=dub_stream,
         dub_channel=dub_channel,
+        out=checked_path(out, "out"),
+        glossary=optional_path(glossary, "glossary"),
+        previous=optional_path(previous, "previous"),
+        profile=profile,
+    )
+    if progress is not None and not callable(progress):
+        raise InputError(f"progress must be a function, not {type(progress).__name__}.")
+    chosen = resolve_judge(judge)
+    return _audit(inputs, chosen, choose_placement(chosen, workers, ray), progress or _ignore)
+
+
+def audit_season(
+    season: FilePath | Season,
+    *,
+    out: FilePath,
+    glossary: FilePath | None = None,
+    previous: FilePath | None = None,
+    source_language: str | None = None,
+    target_language: str | None = None,
+    fps: str | float | None = None,
+    start: str | None = None,
+    loudness: str | None = None,
+    source_stream: Choice = None,
+    source_channel: Choice = None,
+    dub_stream: Choice = None,
+    dub_channel: Choice = None,
+    judge: str | Judge = "acoustic",
+    profile: FilePath = "dub",
+    workers: int | None = None,
+    ray: str | None = None,
+) -> Generator[Audit | RowError, None, None]:
+    """Audit each row of a table in order, yielding its `Audit`, or a `RowError` if it fails.
+
+    The same call resumes a season that was stopped, and closing the iterator stops the workers.
+    The keywords that are not described here are `audit`'s, and apply to each row that has no cell
+    of that name.
+
+    Args:
+        season: A table with `id`, `source` and `dub`, and a column for any of `audit`'s options
+            from `cues` to `dub_channel` but `previous`. Its paths are relative to it.
+        out: A folder, which gets a run for each `id`.
+        previous: An earlier delivery's `out`. Each run is compared with its namesake, if any.
+
+    Raises:
+        DubjudgeError: At once, if an argument cannot be used. While iterating, if a model
+            cannot be fetched or run, since every later row would fail too.
+    """
+    inputs = Inputs(
+        source_language=checked_language(source_language, "source_language"),
+        target_language=checked_language(target_language, "target_language"),
+        fps=None if fps is None else str(fps),
+        start=None if start is None else str(start),
+        loudness=loudness,
+        source_stream=source_stream,
+        source_channel=source_channel,
+        dub_stream=dub_stream,
+        dub_channel=dub_channel,
+        out=checked_path(out, "out"),
+        glossary=optional_path(glossary, "glossary"),
+        previous=optional_path(previous, "previous"),
+        profile=profile,
     )
     chosen = resolve_judge(judge)
-    return run_audit(
-        inputs,
-        checked_path(out, "out"),
-        optional_path(glossary, "glossary"),
-        optional_path(previous, "previous"),
-        chosen,
-        profile,
-        Watcher(),
-        choose_placement(chosen, workers, ray),
+    placement = choose_placement(chosen, workers, ray)
+    table = season if isinstance(season, Season) else read_season(checked_path(season, "season"))
+    _check_season(inputs)
+
+    def results() -> Generator[Audit | RowError, None, None]:
+        tasks = [
+            row if isinstance(row, RowError) else Task(row.id, partial(_audit_episode, row, inputs))
+            for row in table.episodes
+        ]
+        with placement.runner(chosen, sum(isinstance(task, Task) for task in tasks)) as runner:
+            yield from runner.map(tasks)
+
+    return results()
+
+
+def _check_season(shared: Inputs) -> None:
+    """Refuse at once what would fail every episode."""
+    load_profile(shared.profile)
+    if shared.loudness:
+        find_spec(shared.loudness)
+    for folder in filter(None, (shared.out, shared.previous)):
+        if folder.is_file() or (folder / FILE_NAME).exists():
+            raise InputError(f"{printable(folder)}: a season needs a folder of runs; name another.")
+    for path in filter(None, (shared.glossary, shared.previous)):
+        if not path.exists():
+            raise InputError(f"{printable(path)}: no such file or folder.")
+
+
+def _audit_episode(episode: Episode, shared: Inputs, judge: Judge) -> Audit:
+    """A worker that takes over from a dead one resumes its run."""
+    namesake = shared.previous and shared.previous / episode.id
+    cells: dict[str, Any] = dict(episode.options)
+    inputs = replace(
+        shared,
+        source=episode.source,
+        dubs=[episode.dub],
+        out=shared.out / episode.id,
+        previous=namesake if namesake and namesake.exists() else None,
+        **cells,
     )
+    return _audit(inputs, judge, choose_placement(judge), _ignore)[0]
 
 
-def run_audit(
-    inputs: Inputs,
-    out: Path,
-    glossary: Path | None,
-    previous: Path | None,
-    judge: Judge,
-    profile: FilePath,
-    watcher: Watcher,
-    placement: Placement | None = None,
-) -> list[Audit]:
-    """Whatever can be refused quickly is refused before the run is touched."""
+def _audit(inputs: Inputs, judge: Judge, placement: Placement, report: Report) -> list[Audit]:
     if not 1 <= len(inputs.dubs) <= MAX_DUBS:
         raise InputError(f"An audit takes 1 to {MAX_DUBS} dubs, not {len(inputs.dubs)}.")
-    rules = load_profile(profile)
+    profile, glossary = load_profile(inputs.profile), inputs.glossary
     source, target = inputs.source_language, inputs.target_language
     terms = glossary and read_glossary(glossary, source_language=source, target_language=target)
-    brief = Brief(judge, acoustic_judge_of(judge).measurer, rules, source, target, terms or ())
-    prepare = open_inputs(inputs, rules.programme)
-    with ExitStack() as stack:
-        earlier = stack.enter_context(Run.open(previous)) if previous else None
-        brief.signature()  # a model that cannot run says so now
-        judges = Judges(brief.judge, brief.measurer)
-        crew = stack.enter_context(placement.crew(judges)) if placement else None
-        run = stack.enter_context(Run.begin(out))
-        runs = filter(None, (run, earlier))
-        alignments = [each for kept in runs for each in kept.setting(ALIGNMENTS) or ()]
-        material = prepare(alignments, watcher.announce)
-        # So that no export is written over one of them.
-        given = [inputs.source, *inputs.dubs, inputs.cues, inputs.source_cues, glossary, profile]
-        paths = [Path(path) for path in given if path]
-        material.settings["inputs"] = [str(path.resolve()) for path in paths if path.exists()]
-        advance = stack.enter_context(watcher.count(material.line_count))
-        return audit_material(material, brief, run, earlier, advance, crew)
+    read = (inputs.source, *inputs.dubs, inputs.cues, inputs.source_cues, glossary, inputs.profile)
+    brief = Brief(
+        models=Models(judge, acoustic_judge_of(judge).measurer),
+        placement=placement,
+        profile=profile,
+        source_language=source,
+        target_language=target,
+        glossary=terms or (),
+        out=inputs.out,
+        previous=inputs.previous,
+        inputs=[Path(path) for path in read if path],
+    )
+    return run_audit(open_inputs(inputs, profile.programme), brief, report)
+
+
+def _ignore(_: AuditProgress) -> None:
+    pass
 
 
 def checked_path(value: object, name: str) -> Path:

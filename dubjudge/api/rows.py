@@ -1,10 +1,12 @@
 """Judge the rows of a manifest."""
 
 import os
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
+from typing import NamedTuple
 
 from dubjudge.api.job import prepare_job
 from dubjudge.api.judges import resolve_judge
@@ -13,9 +15,16 @@ from dubjudge.core.verdict import Assessment, RowError, Verdict
 from dubjudge.formats.manifest import ManifestRow, read_manifest
 from dubjudge.judges.base import Job, Judge
 from dubjudge.judges.profiles import Profile, load_profile
-from dubjudge.runner.crew import Errand
-from dubjudge.runner.jobs import RowResult, run_jobs
-from dubjudge.runner.placement import Placement, choose_placement
+from dubjudge.runner.jobs import Prepared, RowResult, Task, run_jobs, start_job
+from dubjudge.runner.placement import choose_placement, workers_worth_starting
+
+
+class Batch(NamedTuple):
+    """A manifest that has been read. Its rows are judged as `results` is read."""
+
+    row_count: int
+    inputs: Iterable[Path]
+    results: Generator[RowResult, None, None]  # closing it stops the workers
 
 
 def batch(
@@ -42,35 +51,39 @@ def batch(
         DubjudgeError: At once, if an argument cannot be used. While iterating, if a model
             cannot be fetched or run, since every later row would fail too.
     """
+    return open_batch(manifest, resolve_judge(judge), profile, workers, ray).results
+
+
+def open_batch(
+    manifest: str | os.PathLike[str],
+    judge: Judge,
+    profile: str | os.PathLike[str],
+    workers: int | None,
+    ray: str | None,
+    *,
+    uses_spare_cores: bool = False,
+) -> Batch:
+    """With `uses_spare_cores`, workers are started unasked where they would help."""
     if not isinstance(manifest, str | os.PathLike):
         raise InputError(f"manifest must be a path, not {type(manifest).__name__}.")
-    chosen, rules = resolve_judge(judge), load_profile(profile)
-    placement = choose_placement(chosen, workers, ray)
-    return judge_manifest(read_manifest(manifest), chosen, rules, placement)
+    rules, rows = load_profile(profile), read_manifest(manifest)
+    if uses_spare_cores and workers is None and ray is None:
+        workers = workers_worth_starting(judge, len(rows))
+    placement = choose_placement(judge, workers, ray)
+
+    def task(row: ManifestRow) -> Task[Judge, Verdict | Assessment]:
+        return Task(row.id, partial(_start_row, replace(row, extra={}), rules))
+
+    def results() -> Generator[RowResult, None, None]:
+        with placement.runner(judge, len(rows)) as runner:
+            yield from runner.map(row if isinstance(row, RowError) else task(row) for row in rows)
+
+    audio = (path for row in rows if isinstance(row, ManifestRow) for path in audio_paths(row))
+    return Batch(len(rows), chain([Path(manifest), Path(profile)], audio), results())
 
 
-def judge_manifest(
-    rows: Sequence[ManifestRow | RowError],
-    judge: Judge,
-    profile: Profile,
-    placement: Placement | None,
-) -> Generator[RowResult, None, None]:
-    """Closing it stops the workers."""
-    if placement is None:
-        yield from judge_rows(rows, judge, profile)
-        return
-    with placement.crew(judge, len(rows)) as crew:
-        yield from crew.map(
-            row if isinstance(row, RowError) else _errand(row, profile) for row in rows
-        )
-
-
-def _errand(row: ManifestRow, profile: Profile) -> Errand[Judge, Verdict | Assessment]:
-    return Errand(row.id, partial(_judge_row, replace(row, extra={}), profile))
-
-
-def _judge_row(row: ManifestRow, profile: Profile, judge: Judge) -> Verdict | Assessment:
-    return prepare_row(row, profile).run(judge)
+def _start_row(row: ManifestRow, profile: Profile, judge: Judge) -> Prepared[Verdict | Assessment]:
+    return start_job(prepare_row(row, profile), judge)
 
 
 def judge_rows(

@@ -9,12 +9,12 @@ from datetime import UTC, datetime
 from pathlib import Path, PurePath
 from typing import TYPE_CHECKING, Literal, NamedTuple, get_args
 
+from dubjudge.api.batch_runs import open_reviewable
 from dubjudge.core.audit import Audit, Decision
 from dubjudge.core.errors import InputError, visible
 from dubjudge.core.files import check_destination, names_stdout, printable, replace_file
 from dubjudge.exports.registry import FORMATS, ExportRequest, format_name, list_dubs
 from dubjudge.formats.timecode import settle_clock
-from dubjudge.review.batch_run import open_reviewable
 from dubjudge.store.run import Run
 
 if TYPE_CHECKING:

@@ -4,14 +4,13 @@ import os
 from collections.abc import Mapping, Sequence
 from numbers import Real
 
-from dubjudge.api.job import TargetText, checked_language, checked_text, target_scripts
+from dubjudge.api.job import TargetText, prepare_job
 from dubjudge.api.judges import resolve_judge
-from dubjudge.audio.clip import Clip
-from dubjudge.audio.decode import AudioSource, load_clip
+from dubjudge.audio.decode import AudioSource
 from dubjudge.core.choice import MAX_TAKES, RatedTake, TakeChoice
 from dubjudge.core.errors import InputError
 from dubjudge.core.files import printable
-from dubjudge.judges.base import Judge, Line, Take
+from dubjudge.judges.base import Judge
 from dubjudge.judges.profiles import load_profile
 from dubjudge.ranking.reward import choose, reward_of
 
@@ -41,18 +40,17 @@ def best_take(
     """
     chosen, rules = resolve_judge(judge), load_profile(profile)
     names, sources = _named(takes)
-    scripts = _scripts(target_text, names)
-    if not isinstance(synced, bool):
-        raise InputError(f"synced must be True or False, not {synced!r}.")
-    source_code = checked_language(source_language, "source_language")
-    target_code = checked_language(target_language, "target_language")
-    source_script = checked_text(source_text, "source_text")
-    original = Take(_load(reference, "reference"), source_script)
-    line = Line(original, rules, source_code, target_code, synced)
-    dubs = [
-        Take(_load(source, f"take {printable(name)}"), script)
-        for name, source, script in zip(names, sources, scripts, strict=True)
-    ]
+    job = prepare_job(
+        [reference, *sources],
+        source_language=source_language,
+        target_language=target_language,
+        source_text=source_text,
+        target_text=_in_order(target_text, names),
+        profile=rules,
+        synced=synced,
+        dub_roles=[f"take {printable(name)}" for name in names],
+    )
+    line, dubs = job.line, job.dubs
     assessments = [chosen.check(line, dub) for dub in dubs]
     rewards = [reward_of(each.status, each.scores, each.findings, rules) for each in assessments]
     best, tied = choose(rewards, lambda a, b: chosen.compare(line, dubs[a], dubs[b]).overall.winner)
@@ -83,14 +81,10 @@ def _named(takes: object) -> tuple[list[str], list[AudioSource]]:
     return names, sources
 
 
-def _load(source: AudioSource, role: str) -> Clip:
-    return load_clip(source, None if isinstance(source, str | os.PathLike) else role)
-
-
-def _scripts(target_text: object, names: list[str]) -> list[str | None]:
-    if isinstance(target_text, Mapping):
-        by_name = {str(name): text for name, text in target_text.items()}
-        if strangers := [name for name in by_name if name not in names]:
-            raise InputError(f"target_text names {printable(strangers[0])}, which is not a take.")
-        target_text = [by_name.get(name) for name in names]
-    return target_scripts(target_text, dub_count=len(names))
+def _in_order(target_text: TargetText | Mapping[str, str | None], names: list[str]) -> TargetText:
+    if not isinstance(target_text, Mapping):
+        return target_text
+    by_name = {str(name): text for name, text in target_text.items()}
+    if strangers := [name for name in by_name if name not in names]:
+        raise InputError(f"target_text names {printable(strangers[0])}, which is not a take.")
+    return [by_name.get(name) for name in names]

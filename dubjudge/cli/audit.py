@@ -1,16 +1,15 @@
 """`dubjudge audit`."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+import sys
+from collections.abc import Callable, Generator, Iterator
+from contextlib import ExitStack, closing, contextmanager, redirect_stdout
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from dubjudge.api.deliveries import Inputs
+from dubjudge.api import programme
 from dubjudge.api.job import checked_language
-from dubjudge.api.programme import Watcher, run_audit
-from dubjudge.api.season import Terms, audit_episodes
 from dubjudge.cli import options
 from dubjudge.cli.exits import Exit
 from dubjudge.cli.gate import gate
@@ -18,15 +17,18 @@ from dubjudge.cli.judge_options import takes_judge
 from dubjudge.cli.options import text_option
 from dubjudge.cli.output import print_json, stdout_kept_clean, warn
 from dubjudge.cli.progress import BatchProgress
-from dubjudge.cli.season import report_season
 from dubjudge.cli.worker_options import RayAddress, Workers
+from dubjudge.core.audit import Audit
 from dubjudge.core.errors import InputError
-from dubjudge.formats.season import read_season
-from dubjudge.judges.base import Judge
-from dubjudge.programme.delivery import SPECS
+from dubjudge.core.verdict import RowError
 from dubjudge.report.audit import print_audit
 from dubjudge.report.page import open_console
-from dubjudge.runner.placement import choose_placement
+from dubjudge.report.summary import EpisodeSummary, print_season
+
+if TYPE_CHECKING:
+    from dubjudge.formats.season import Season
+    from dubjudge.judges.base import Judge
+    from dubjudge.programme.lines import AuditProgress
 
 _STREAM = "audio stream: a number from 1, a language or a title."
 _CHANNEL = "dialogue channel: a number from 1, a name or mix."
@@ -68,7 +70,10 @@ def audit(
         str | None, text_option("--start", "TC", "The timecode of the track's first sample.")
     ] = None,
     loudness: Annotated[
-        str | None, text_option("--loudness", "SPEC", f"The mix must meet: {', '.join(SPECS)}.")
+        str | None,
+        text_option(
+            "--loudness", "SPEC", f"The mix must meet: {', '.join(programme.LOUDNESS_SPECS)}."
+        ),
     ] = None,
     source_stream: Annotated[
         str | None, text_option("--source-stream", "S", f"The source's {_STREAM}")
@@ -82,7 +87,7 @@ def audit(
     dub_channel: Annotated[
         list[str] | None, text_option("--dub-channel", "C", "A dub's. Once, or once per dub.")
     ] = None,
-    judge: Judge,
+    judge: "Judge",
     profile: options.ProfileName = "dub",
     fail_on: Annotated[
         options.Gate, Option("--fail-on", help="Exit with 1 if a dub has this status or worse.")
@@ -96,30 +101,33 @@ def audit(
         raise InputError("With --season, each episode's source, dub and cues go in the table.")
     if not season and not dubs:
         raise InputError("Give a SOURCE and a DUB, or --season. See `dubjudge audit --help`.")
-    placement = choose_placement(judge, workers, ray)
-    inputs = Inputs(
-        source=source or Path(),
-        dubs=dubs or (),
-        cues=cues,
-        source_cues=source_cues,
-        source_language=checked_language(source_language, "--source-language"),
-        target_language=checked_language(target_language, "--target-language"),
-        fps=fps,
-        start=start,
-        loudness=loudness,
-        source_stream=source_stream,
-        source_channel=source_channel,
-        dub_stream=dub_stream,
-        dub_channel=dub_channel,
-    )
+    shared: dict[str, Any] = {
+        "out": out,
+        "glossary": glossary,
+        "previous": previous,
+        "source_language": checked_language(source_language, "--source-language"),
+        "target_language": checked_language(target_language, "--target-language"),
+        "fps": fps,
+        "start": start,
+        "loudness": loudness,
+        "source_stream": source_stream,
+        "source_channel": source_channel,
+        "dub_stream": dub_stream,
+        "dub_channel": dub_channel,
+        "judge": judge,
+        "profile": profile,
+        "workers": workers,
+        "ray": ray,
+    }
     if season:
-        table = read_season(season)
-        terms = Terms(inputs, out, glossary, previous, profile)
-        results = audit_episodes(table, terms, judge, placement)
-        return report_season(table, results, out, fail_on, as_json=as_json)
-    with stdout_kept_clean():
-        watcher = Watcher(warn, _count)
-        audits = run_audit(inputs, out, glossary, previous, judge, profile, watcher, placement)
+        table = programme.read_season(season)
+        results = programme.audit_season(table, **shared)
+        return _report_season(table, results, out, fail_on, as_json=as_json)
+    assert source and dubs
+    with stdout_kept_clean(), _showing_progress() as progress:
+        audits = programme.audit(
+            source, dubs, cues=cues, source_cues=source_cues, progress=progress, **shared
+        )
     if as_json:
         for each in audits:
             print_json(each.model_dump_json())
@@ -129,6 +137,52 @@ def audit(
 
 
 @contextmanager
-def _count(lines: int) -> Iterator[Callable[[], None]]:
-    with BatchProgress(lines, "line") as bar:
-        yield bar.advance
+def _showing_progress() -> Iterator[Callable[["AuditProgress"], None]]:
+    bar: BatchProgress | None = None
+
+    def show(progress: "AuditProgress") -> None:
+        nonlocal bar
+        if progress.stage == "surveying":
+            warn(f"Finding the speech in {progress.track}.")
+        elif bar is None:
+            bar = stack.enter_context(BatchProgress(progress.total, "line"))
+        else:
+            bar.advance()
+
+    with ExitStack() as stack:
+        yield show
+
+
+def _report_season(
+    season: "Season",
+    results: Generator[Audit | RowError, None, None],
+    out: Path,
+    fail_on: options.Gate,
+    *,
+    as_json: bool,
+) -> Exit:
+    if season.ignored_columns:
+        warn(f"These columns are not read: {', '.join(season.ignored_columns)}.")
+    for episode in season.episodes:
+        if isinstance(episode, RowError):  # said first, while somebody is still watching
+            warn(f"Left out: {episode.error}")
+
+    rows: list[EpisodeSummary | RowError] = []
+    stdout = sys.stdout
+    count = len(season.episodes)
+    with stdout_kept_clean(), BatchProgress(count, "episode") as bar, closing(results):
+        for episode, result in zip(season.episodes, results, strict=True):
+            if as_json:
+                with redirect_stdout(stdout):
+                    print_json(result.model_dump_json())
+            if isinstance(result, Audit):
+                rows.append(EpisodeSummary.of(str(episode.id), result))
+            else:
+                rows.append(result)
+                if not isinstance(episode, RowError):
+                    warn(f"{episode.id} was not audited: {result.error}")
+            bar.advance()
+
+    print_season(open_console(sys.stderr if as_json else None), rows, out)
+    statuses = [row.status for row in rows if isinstance(row, EpisodeSummary)]
+    return Exit.ROWS_IN_ERROR if len(statuses) < len(rows) else gate(statuses, fail_on)

@@ -2,10 +2,9 @@
 
 from dubjudge.api.examples import example_jobs, example_manifest
 from dubjudge.api.judges import resolve_judge
-from dubjudge.api.lines import judge_job
 from dubjudge.cli.exits import Exit
-from dubjudge.cli.line import print_line
-from dubjudge.cli.output import stdout_kept_clean, warn
+from dubjudge.cli.line import report_line
+from dubjudge.cli.output import warn
 
 
 def demo() -> Exit:
@@ -14,7 +13,5 @@ def demo() -> Exit:
     warn(f"Judging {len(jobs)} example lines from {example_manifest().parent}")
     for job in jobs:
         print(flush=True)
-        with stdout_kept_clean():
-            judged = judge_job(job, resolve_judge("acoustic"), with_tracks=True)
-        print_line(judged)
+        report_line(job, resolve_judge("acoustic"))
     return Exit.DONE

@@ -35,6 +35,8 @@ class CutPoints:
     # With less speech or text than this, the check says nothing.
     min_speech_s: Seconds = 0.0
     min_letters: int = 0
+    # Nor does one that compares a programme's lines, with fewer lines to go by.
+    min_lines: int = 0
 
     def severity(self, score: float) -> Severity | None:
         """None for a score that is no fault."""
@@ -189,4 +191,47 @@ CUT_POINTS = {
     ),
     # Artifacts. Each detector gives its own confidence.
     "defect": CutPoints("strength beyond the reference's, from 0 to 3", NOTICEABLE, PLAIN),
+    # A programme's outliers. Each of these rows is the reach of a usual range, in robust standard
+    # deviations. Lengths scatter widely even in a tight dub, and starts do not.
+    "unusual_length": CutPoints(
+        "spreads from the usual difference of length", major=2.2, min_lines=6
+    ),
+    "unusual_start": CutPoints("spreads from the usual lateness", major=3.5),
+    "unusual_level": CutPoints("spreads from a level that the source explains", major=3.0),
+    "unusual_voice": CutPoints("spreads past the usual distance from a line's peers", major=4.0),
+    # Past this, a whole dub's leaning is no habit but a fault of every line.
+    "leaning": CutPoints("median seconds or log ratio of a measure of timing", major=0.15),
+    "level_jump": CutPoints(
+        "decibels past both the usual range and the profile's limit",
+        major=0.0,
+        certain=3.84,
+        min_speech_s=0.4,
+        min_lines=3,
+    ),
+    "voice_change": CutPoints(
+        "distance past the usual range",
+        major=0.0,
+        certain=voice.CERTAIN_CHANGE_EXCESS,
+        min_speech_s=voice.MIN_SPEECH_S,
+        min_lines=3,
+    ),
+    # How much of a programme has a fault. Some music passes for one, and then does so often.
+    "common_under_music": CutPoints("share of the lines under music that have it", minor=0.04),
+    "rare_sign": CutPoints(
+        "share of the other lines that have a weak sign",
+        major=0.05,
+        lower_is_worse=True,
+        min_lines=10,
+    ),
+    "track_wide_fault": CutPoints("share of the spoken lines that have it", major=0.5, min_lines=6),
+    "noise_throughout": CutPoints("share of a line's speech that a steady noise covers", minor=0.8),
+    # Whisper gets a short line this wrong too often for it to mean much.
+    "unheard_script": CutPoints(
+        "share of a passing line's letters that were not heard", major=0.75, min_letters=15
+    ),
+    # The glossary. From its cut point, words are taken to be an attempt at the term. Whisper spells
+    # a name that it does not know by ear.
+    "misspelt_term": CutPoints("likeness of the script's words to a term", major=0.75),
+    "misheard_term": CutPoints("likeness of a transcript to a term, with no script", minor=0.6),
+    "term_as_heard": CutPoints("likeness of a transcript to a term in the script", minor=0.8),
 }

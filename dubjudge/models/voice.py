@@ -47,6 +47,8 @@ MASKED_DISTANCE = 0.15
 PEER_SIMILARITY = 0.72
 SHORT_LINE_PEER_DISTANCE = 0.12
 CHANGED_VOICE_EXCESS = 0.13
+# This much further again, it has certainly changed.
+CERTAIN_CHANGE_EXCESS = 0.12
 
 
 def _convert(scratch: Path, folder: Path) -> None:

@@ -4,14 +4,19 @@ The words and voices differ, so only the pattern of speech and silence is compar
 whole, then by where each phrase starts.
 """
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dubjudge.audio.frames import mask_of
+from dubjudge.core.findings import Finding, Severity
 from dubjudge.core.spans import Seconds, Span, merge_spans
+from dubjudge.judges.profiles import ProgrammeLimits
+from dubjudge.programme.findings import new_finding
+from dubjudge.programme.usual import robust_spread
 
 Times = NDArray[np.float64]
 
@@ -43,6 +48,9 @@ STANDARD_ERRORS = 3.5
 # Under these, a track is judged where it lies.
 MIN_OFFSET_S = 0.06
 MIN_DRIFT_S = 0.08
+# A redelivery moves the estimate a little. Within this the old one stands, so that its unchanged
+# lines are cut as before, and are recognised.
+SAME_ALIGNMENT_S = 0.03
 
 
 @dataclass(frozen=True)
@@ -89,7 +97,7 @@ def _phrase_starts_s(speech: Sequence[Span]) -> Times:
 
 
 def _best_match(
-    source: Sequence[Span], dub: Sequence[Span], stretches: Sequence[float] | dict[float, str]
+    source: Sequence[Span], dub: Sequence[Span], stretches: Iterable[float]
 ) -> tuple[float, Alignment]:
     from scipy import fft
 
@@ -143,6 +151,52 @@ def _fit(times_s: Times, late_s: Times) -> Alignment:
     return Alignment(round(offset_s, 3) if is_real else 0.0, 1 + slope)
 
 
-def robust_spread(values: Sequence[float] | Times) -> float:
-    """A standard deviation that outliers do not move."""
-    return 1.4826 * float(np.median(np.abs(np.asarray(values) - np.median(values))))
+def steadied(found: Alignment, earlier: Iterable[Alignment], duration_s: Seconds) -> Alignment:
+    """An earlier delivery's alignment if one hardly differs, or else the one that was found."""
+
+    def is_same(other: Alignment) -> bool:
+        whole = Span(0.0, duration_s)
+        return math.dist(found.in_dub(whole), other.in_dub(whole)) <= SAME_ALIGNMENT_S
+
+    return found if found == Alignment() else next(filter(is_same, earlier), found)
+
+
+def sync_findings(
+    alignment: Alignment, speech: tuple[Span, ...], limits: ProgrammeLimits
+) -> Iterator[Finding]:
+    """`speech` is the source's. Each finding lies where it is easiest to hear."""
+    offset_s, stretch = alignment.offset_s, alignment.stretch
+    limit_s = limits.max_late_s if offset_s > 0 else limits.max_early_s
+    if abs(offset_s) > limit_s:
+        first_s = speech[0].start_s * stretch
+        yield new_finding(
+            "offset",
+            Span(*sorted((first_s, first_s + offset_s))),
+            _severity(offset_s, limit_s),
+            0.95,
+            f"The whole track is {_amount(offset_s)}. Its lines were judged with that taken out.",
+            {"offset_s": offset_s},
+        )
+    drift_s = (stretch - 1) * speech[-1].end_s
+    if abs(drift_s) > limits.max_drift_s:
+        known = (name for each, name in KNOWN_STRETCHES.items() if abs(each - stretch) < 1e-9)
+        cause = next((f", as {name} would" for name in known), "")
+        yield new_finding(
+            "drift",
+            alignment.in_dub(speech[-1]),
+            _severity(drift_s, limits.max_drift_s),
+            0.95,
+            f"The track runs {abs(1 / stretch - 1):.2%} {'slow' if stretch > 1 else 'fast'}{cause}"
+            f", and by the last line is {_amount(drift_s + offset_s)}. Its lines were judged with "
+            "that taken out.",
+            {"speed_ratio": 1 / stretch, "drift_s": drift_s},
+        )
+
+
+def _severity(error_s: Seconds, limit_s: Seconds) -> Severity:
+    return "critical" if abs(error_s) > 2 * limit_s else "major"
+
+
+def _amount(late_s: Seconds) -> str:
+    size = f"{abs(late_s) * 1000:.0f} ms" if abs(late_s) < 1 else f"{abs(late_s):.2f} s"
+    return f"{size} {'late' if late_s > 0 else 'early'}"

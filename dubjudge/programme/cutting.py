@@ -12,7 +12,7 @@ from dubjudge.core.audit import Cue
 from dubjudge.core.spans import Decibels, Seconds, Span, extent_of, to_samples
 from dubjudge.evidence.survey import Survey
 from dubjudge.programme.alignment import Alignment
-from dubjudge.programme.material import Cut, CutLine, Place, Unusable
+from dubjudge.programme.lines import Cut, CutLine
 from dubjudge.programme.segmentation import CUT_GRID_S, Share, speech_within
 
 # Before and after a line. A stem keeps the room's ring; under music there is only music to add.
@@ -136,15 +136,13 @@ def _plan(cue: Span, share: Share, track: SurveyedTrack, background_db: Decibels
     return _Plan(kept, () if track.is_quiet(cue.clipped_to(kept)) else None, background_db)
 
 
-def _cut(
-    window: Clip, plan: _Plan, origin_s: Seconds, track: SurveyedTrack, cue: Cue
-) -> Cut | Unusable:
+def _cut(window: Clip, plan: _Plan, origin_s: Seconds, track: SurveyedTrack, cue: Cue) -> Cut:
     in_file = track.alignment.in_dub(Span(origin_s, cue.span.start_s))
     if not plan.speech and in_file.end_s >= track.recording.duration_s:
-        ends_s = track.recording.duration_s
-        return Unusable(f"{window.name} ends at {ends_s:.1f} s, before this cue.", is_absent=True)
+        problem = f"{window.name} ends at {track.recording.duration_s:.1f} s, before this cue."
+        return Cut(problem=problem, is_absent=True)
     if plan.kept.end_s - origin_s > MAX_LINE_S:
-        return Unusable(f"The line is over the limit of {MAX_LINE_S:.0f} s; split its cue.")
+        return Cut(problem=f"The line is over the limit of {MAX_LINE_S:.0f} s; split its cue.")
     samples, stretch = window.samples, track.alignment.stretch
     if abs(stretch - 1) >= MIN_RESAMPLED_STRETCH:
         import soxr
@@ -158,7 +156,13 @@ def _cut(
     )
     clip = replace(window, samples=samples, speech=speech)
     is_steady = plan.background_db is not None and track.has_steady_background(plan.kept)
-    return Cut(clip, Place(in_file.start_s, stretch, plan.background_db, is_steady))
+    return replace(
+        Cut.of(clip),
+        start_s=in_file.start_s,
+        stretch=stretch,
+        background_db=plan.background_db,
+        has_steady_background=is_steady,
+    )
 
 
 def _faded(samples: Samples, rate_hz: int, start_s: Seconds) -> Samples:

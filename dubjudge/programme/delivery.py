@@ -2,17 +2,16 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from dubjudge.audio.metering import Metering
 from dubjudge.audio.recording import Recording
 from dubjudge.core.errors import InputError
 from dubjudge.core.files import printable
-from dubjudge.core.findings import Finding, Severity, finding_id
-from dubjudge.core.kinds import (
-    KINDS,
-)
-from dubjudge.core.spans import Span, merge_spans
+from dubjudge.core.findings import Finding
+from dubjudge.core.spans import Span, merge_spans, total_s
+from dubjudge.programme.findings import new_finding
+from dubjudge.programme.lines import Dub
 
 
 @dataclass(frozen=True)
@@ -24,13 +23,6 @@ class Spec:
     max_true_peak_dbtp: float
     # Where there is enough dialogue, this replaces the target and only the dialogue is measured.
     dialogue_lufs: float | None = None
-
-
-@dataclass(frozen=True)
-class Delivery:
-    findings: tuple[Finding, ...]
-    measurements: dict[str, float]
-    notes: tuple[str, ...]
 
 
 SPECS = {
@@ -57,10 +49,11 @@ def find_spec(name: str) -> Spec:
     raise InputError(f"Unknown loudness spec '{printable(name)}'; choose from {', '.join(SPECS)}.")
 
 
-def check_delivery(recording: Recording, spec: Spec | None, speech: Sequence[Span]) -> Delivery:
+def check_delivery(recording: Recording, spec: Spec | None, speech: Sequence[Span]) -> Dub:
     """`speech` is where this track speaks, on its own clock."""
+    dub = Dub(str(recording.path), round(recording.duration_s, 3), notes=tuple(recording.notes))
     if spec is None and recording.channels == 1:
-        return Delivery((), {}, ())
+        return dub
     metering, speech = recording.metering, merge_spans(speech)
     measured = {
         "loudness_lufs": metering.integrated_lufs(),
@@ -80,7 +73,9 @@ def check_delivery(recording: Recording, spec: Spec | None, speech: Sequence[Spa
         findings = [loudness, _true_peak(spec, measurements, metering.true_peak_at_s)]
         notes += _caveats(recording, spec)
     findings.append(_phase(metering, speech))
-    return Delivery(tuple(filter(None, findings)), measurements, tuple(notes))
+    return replace(
+        dub.noting(*notes), findings=tuple(filter(None, findings)), measurements=measurements
+    )
 
 
 def _loudness(
@@ -114,7 +109,7 @@ def _loudness(
         "target_lufs": target_lufs,
         "tolerance_lu": spec.tolerance_lu,
     }
-    return _finding("loudness", whole, "major", message, evidence), notes
+    return new_finding("loudness", whole, "major", 1.0, message, evidence), notes
 
 
 def _true_peak(spec: Spec, measurements: dict[str, float], at_s: float) -> Finding | None:
@@ -125,7 +120,7 @@ def _true_peak(spec: Spec, measurements: dict[str, float], at_s: float) -> Findi
         f"The true peak is {peak_dbtp:+.1f} dBTP, over {spec.title}'s limit of {limit_dbtp:g}."
     )
     evidence = {"true_peak_dbtp": peak_dbtp, "limit_dbtp": limit_dbtp}
-    return _finding("true_peak", Span(at_s, at_s), "major", message, evidence)
+    return new_finding("true_peak", Span(at_s, at_s), "major", 1.0, message, evidence)
 
 
 def _phase(metering: Metering, speech: Sequence[Span]) -> Finding | None:
@@ -133,7 +128,7 @@ def _phase(metering: Metering, speech: Sequence[Span]) -> Finding | None:
     if not spans or share is None:
         return None
     both = [*spans, *speech]
-    speech_s = max(0.0, _total_s(both) - _total_s(merge_spans(both)))
+    speech_s = max(0.0, total_s(both) - total_s(merge_spans(both)))
     is_major = share >= _MAJOR_PHASE_SHARE or speech_s >= _MAJOR_PHASE_SPEECH_S
     longest = max(spans, key=lambda span: span.duration_s)
     amount = f"{share:.0%}" if share >= 0.01 else "under 1%"
@@ -144,11 +139,7 @@ def _phase(metering: Metering, speech: Sequence[Span]) -> Finding | None:
     if len(spans) > 1:
         message += f" This is the longest of {len(spans)} stretches."
     evidence = {"out_of_phase_share": round(share, 4), "speech_s": round(speech_s, 1)}
-    return _finding("phase", longest, "major" if is_major else "minor", message, evidence)
-
-
-def _total_s(spans: Sequence[Span]) -> float:
-    return sum(span.duration_s for span in spans)
+    return new_finding("phase", longest, "major" if is_major else "minor", 1.0, message, evidence)
 
 
 def _caveats(recording: Recording, spec: Spec) -> list[str]:
@@ -166,21 +157,3 @@ def _caveats(recording: Recording, spec: Spec) -> list[str]:
             "which is wrong for an LFE or a surround."
         )
     return notes
-
-
-def _finding(
-    kind: str, span: Span, severity: Severity, message: str, evidence: dict[str, float]
-) -> Finding:
-    return Finding(
-        id=finding_id("programme", kind, 1),
-        origin="measured",
-        dimension=None,
-        kind=kind,
-        start_s=round(span.start_s, 3),
-        end_s=round(span.end_s, 3),
-        severity=severity,
-        confidence=1.0,
-        message=message,
-        evidence=evidence,
-        fix=KINDS[kind].fix,
-    )

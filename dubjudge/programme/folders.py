@@ -17,7 +17,7 @@ from dubjudge.core.errors import InputError, visible
 from dubjudge.core.files import printable
 from dubjudge.core.languages import resolve_language
 from dubjudge.core.spans import Span
-from dubjudge.programme.material import Cut, CutLine, DubMaterial, Material, Unusable
+from dubjudge.programme.lines import Cut, CutLine, Dub, Material
 
 SUFFIXES = frozenset(
     [
@@ -55,25 +55,25 @@ def material_of_folders(
     source: Path, dubs: Sequence[Path], scripts: Mapping[str, Cue] | None
 ) -> Material:
     originals, *delivered = (_files(folder, (source, *dubs)) for folder in (source, *dubs))
-    materials = [DubMaterial(str(dub)) for dub in dubs]
     for dub, files in zip(dubs, delivered, strict=True):
         if originals.keys().isdisjoint(files):
             raise InputError(
                 f"{printable(dub)}: none of its files is named like one in {printable(source)}."
             )
-    cues = _cues(originals, scripts or {})
+    cues, notes = _cues(originals, scripts or {}), []
     if scripts is not None:
         found = {id(cue) for cue in cues.values()}
         unmatched = [name for name, cue in scripts.items() if id(cue) not in found]
         if not found:
             raise InputError(f"None of the cues names a file in {printable(source)}.")
-        for material in materials if unmatched else ():
-            material.notes.append(
+        if unmatched:
+            notes.append(
                 f"Cues that name no source file were not checked ({len(unmatched)}): "
                 f"{', '.join(unmatched[:NAMES_SHOWN])}."
             )
+    described = tuple(Dub(str(dub), notes=tuple(notes)) for dub in dubs)
     lines = _lines(originals, delivered, cues)
-    return Material(str(source), materials, len(originals), lines)
+    return Material(str(source), described, len(originals), lines, {"clock": None})
 
 
 def _files(folder: Path, given: Sequence[Path]) -> Files:
@@ -160,12 +160,12 @@ def _cues(originals: Files, scripts: Mapping[str, Cue]) -> dict[str, Cue]:
 
 
 def _lines(originals: Files, dubs: Sequence[Files], cues: Mapping[str, Cue]) -> Iterator[CutLine]:
-    no_source = Unusable("The source has no file for it.", is_absent=True)
+    no_source = Cut(problem="The source has no file for it.", is_absent=True)
     for key, (name, path) in originals.items():
         reference = _read(path)
-        span = Span(0.0, reference.clip.duration_s if isinstance(reference, Cut) else 0.0)
+        span = Span(0.0, reference.duration_s)
         cue = replace(cues.get(key, Cue(name, span)), id=name, span=span)
-        missing = Unusable(f"No file for {name} was delivered.", is_absent=True)
+        missing = Cut(problem=f"No file for {name} was delivered.", is_absent=True)
         yield CutLine(
             cue, reference, tuple(_read(d[key][1]) if key in d else missing for d in dubs)
         )
@@ -176,8 +176,8 @@ def _lines(originals: Files, dubs: Sequence[Files], cues: Mapping[str, Cue]) -> 
                 yield CutLine(Cue(name, Span(0.0, 0.0)), no_source, tuple(cuts), uncued_in=index)
 
 
-def _read(path: Path) -> Cut | Unusable:
+def _read(path: Path) -> Cut:
     try:
-        return Cut(load_clip(path))
+        return Cut.of(load_clip(path))
     except InputError as error:
-        return Unusable(str(error))
+        return Cut(problem=str(error))

@@ -1,175 +1,195 @@
-"""Judge each line of each dub, and each pair of dubs, saving as it goes."""
+"""Judge each line of each dub, and each pair of dubs, unless the result cache has the answer."""
 
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import combinations
+from typing import NamedTuple
 
-from dubjudge.core.errors import ModelError, describe_error
+from dubjudge.audio.clip import Clip
+from dubjudge.core.errors import describe_error
+from dubjudge.core.record import Record
 from dubjudge.core.verdict import Assessment, RowError, Verdict
-from dubjudge.judges.acoustic.measurer import Facts
-from dubjudge.judges.base import Job, Line, Take
-from dubjudge.programme.judged import Draft, Judged, Measured
-from dubjudge.programme.ledger import Ledger
-from dubjudge.programme.material import Cut, CutLine
-from dubjudge.programme.work import Judges, Work, do_line, do_work
-from dubjudge.runner.crew import Crew, Errand
-from dubjudge.runner.errands import ErrandError
+from dubjudge.judges.acoustic.measurer import Facts, Measurer
+from dubjudge.judges.base import Job, Judge, Line, Take
+from dubjudge.programme.cache import ResultCache
+from dubjudge.programme.lines import Cut, CutLine, JudgedLine
+from dubjudge.runner.jobs import Prepared, Runner, Task, start_job
+from dubjudge.runner.worker import TaskError
+
+# A track's language is told from its longest few lines, as one short line is too little to go by.
+LANGUAGE_LINES = 6
+MIN_LANGUAGE_SHARE = 0.6
+
+# The position of the dub that a job checks, or those of the two that it compares.
+_Dubs = tuple[int, ...]
+
+
+class Models(NamedTuple):
+    """The runner's state. Pickled together, a judge and its measurer stay linked in a worker."""
+
+    judge: Judge
+    measurer: Measurer
+
+
+class _Judgement(Record):
+    result: Assessment | Verdict
+    facts: tuple[Facts, ...]  # the reference's and the dub's, for an assessment
+
+
+class _Heard(Record):
+    languages: dict[str, float]
+
+
+class _Pending(NamedTuple):
+    """A line that waits for its jobs. It holds no audio but theirs."""
+
+    by_dub: Mapping[int, JudgedLine]
+    cached: Mapping[_Dubs, _Judgement]
+    jobs: Mapping[_Dubs, tuple[str, Job]]  # each with its key in the cache
+
+    def tasks(self) -> list[Task[Models, _Judgement]]:
+        return [Task(None, partial(_judge, job)) for _, job in self.jobs.values()]
 
 
 @dataclass(frozen=True)
-class _Task:
-    key: str
-    job: Job
-    deliver: Callable[[Work | RowError], None]
+class Judging:
+    """Every use of the models goes through the runner, so a pool's caller never loads them."""
 
-
-_Outcomes = Iterator[tuple[_Task, Work | RowError]]
-
-
-@dataclass(frozen=True)
-class Panel:
-    """Who judges, and how. A template is a dub's `Line`, but for the reference."""
-
-    judges: Judges
-    templates: Sequence[Line]
+    runner: Runner[Models]
+    cache: ResultCache
     signature: str
-    ledger: Ledger
-    crew: Crew[Judges] | None
 
+    def language(self, cuts: Iterable[Cut]) -> str | None:
+        """None if these lines disagree: each line is then heard alone."""
+        clips = sorted(_clips(*cuts), key=lambda clip: -clip.duration_s)
+        votes: Counter[str] = Counter()
+        for clip in clips[:LANGUAGE_LINES]:
+            hear = partial(self.runner.call, partial(_hear_languages, clip))
+            votes.update(self.cache.through(_Heard, hear, [clip]).languages)
+        if not votes:
+            return None
+        [(language, weight)] = votes.most_common(1)
+        return language if weight >= MIN_LANGUAGE_SHARE * votes.total() else None
 
-def judge_lines(lines: Iterable[CutLine], panel: Panel, advance: Callable[[], None]) -> Judged:
-    judged = Judged([[] for _ in panel.templates], [[] for _ in panel.templates])
+    def lines(
+        self, lines: Iterable[CutLine], templates: Sequence[Line]
+    ) -> Iterator[Mapping[int, JudgedLine]]:
+        """Each line in order, by dub. A template is a dub's `Line`, but for the reference."""
+        # A line's jobs are a group, so that only one worker analyses its clips.
+        looked_up = (self._look_up(line, templates) for line in lines)
+        groups = ((pending, pending.tasks()) for pending in looked_up)
+        for pending, results in self.runner.map_groups(groups):
+            judgements: dict[_Dubs, _Judgement | RowError] = dict(pending.cached)
+            for (dubs, (key, job)), result in zip(pending.jobs.items(), results, strict=True):
+                if isinstance(result, RowError):
+                    # Not saved, so that the same command tries it again.
+                    self.cache.keep(job.clips)
+                    judgements[dubs] = result
+                else:
+                    judgements[dubs] = self.cache.save(key, result, job.clips)
+            yield {dub: _judged(line, dub, judgements) for dub, line in pending.by_dub.items()}
 
-    def tasks_by_line() -> Iterator[Iterator[_Task]]:
-        for line in lines:
-            if line.uncued_in is None:
-                yield _unfinished(_tasks(line, panel, judged), panel.ledger)
+    def _look_up(self, line: CutLine, templates: Sequence[Line]) -> _Pending:
+        if (dub := line.uncued_in) is not None:
+            return _Pending({dub: self._uncued(line, line.dubs[dub], templates[dub])}, {}, {})
+        reference, by_dub = line.reference.measured(None), {}
+        for dub, cut in enumerate(line.dubs):
+            by_dub[dub] = JudgedLine(line.cue, reference, cut.measured(None), line.is_crowded)
+            if not (line.reference.clip and cut.clip):
+                self.cache.keep(_clips(line.reference, cut))
+        cached, jobs = {}, {}
+        for dubs, job in _jobs(line, templates):
+            profile = job.line.profile
+            rules = (sorted(profile.bounds.items()), sorted(profile.weights.items()))
+            languages = (job.line.source_language, job.line.target_language)
+            texts = (line.cue.source_text, line.cue.text)
+            key = self.cache.key(job.clips, self.signature, rules, languages, texts)
+            if judgement := self.cache.find(key, _Judgement, job.clips):
+                cached[dubs] = judgement
             else:
-                judged.uncued[line.uncued_in].append(_hear_uncued(line, line.uncued_in, panel))
+                jobs[dubs] = key, job
+        return _Pending(by_dub, cached, jobs)
 
-    if panel.crew:
-        outcomes = _work_on_crew(tasks_by_line(), panel.crew, advance)
-    else:
-        outcomes = _work_here(tasks_by_line(), panel.judges, advance)
-    for task, work in outcomes:
-        if isinstance(work, RowError):
-            # Not saved, so that the same command tries it again.
-            panel.ledger.keep(task.job.clips)
-            task.deliver(work)
-        else:
-            task.deliver(panel.ledger.save(task.key, work, task.job.clips))
-    return judged
-
-
-def _unfinished(tasks: Iterable[_Task], ledger: Ledger) -> Iterator[_Task]:
-    for task in tasks:
-        if work := ledger.find(task.key, Work, task.job.clips):
-            task.deliver(work)
-        else:
-            yield task
+    def _uncued(self, line: CutLine, cut: Cut, template: Line) -> JudgedLine:
+        """With no script to judge it by, it is only transcribed."""
+        facts = source_facts = error = None
+        if cut.clip:
+            language = template.target_language
+            hear = partial(self.runner.call, partial(_hear_words, cut.clip, language))
+            self.cache.keep(_clips(line.reference, cut))
+            try:
+                facts = self.cache.through(Facts, hear, [cut.clip], language)
+            except (ValueError, TaskError) as failure:
+                error = describe_error(failure)
+            if line.reference.clip:
+                source_facts = self.runner.call(partial(_find_speech, line.reference.clip))
+        reference, dub = line.reference.measured(source_facts), cut.measured(facts)
+        return JudgedLine(line.cue, reference, dub, is_cued=False, error=error)
 
 
-def _work_here(
-    lines: Iterable[Iterable[_Task]], judges: Judges, advance: Callable[[], None]
-) -> _Outcomes:
-    started: deque[_Task] = deque()
-
-    def jobs() -> Iterator[Job]:
-        for tasks in lines:
-            for task in tasks:
-                started.append(task)
-                yield task.job
-            advance()
-
-    for work in do_work(jobs(), judges):
-        yield started.popleft(), work
+def _clips(*cuts: Cut) -> list[Clip]:
+    return [cut.clip for cut in cuts if cut.clip]
 
 
-def _work_on_crew(
-    lines: Iterable[Iterable[_Task]], crew: Crew[Judges], advance: Callable[[], None]
-) -> _Outcomes:
-    started: deque[list[_Task]] = deque()
-
-    def errands() -> Iterator[Errand[Judges, list[Work | RowError]]]:
-        for tasks in map(list, lines):
-            if tasks:
-                started.append(tasks)
-                yield Errand(None, partial(do_line, [task.job for task in tasks]))
-            else:
-                advance()
-
-    for works in crew.map(errands()):
-        for index, task in enumerate(started.popleft()):
-            yield task, works if isinstance(works, RowError) else works[index]
-        advance()
+def _jobs(line: CutLine, templates: Sequence[Line]) -> Iterator[tuple[_Dubs, Job]]:
+    """A check of each dub, and a comparison of each pair that is in one language."""
+    if line.reference.clip is None:
+        return
+    reference = Take(line.reference.clip, line.cue.source_text)
+    takes = {dub: Take(cut.clip, line.cue.text) for dub, cut in enumerate(line.dubs) if cut.clip}
+    for dubs in (*combinations(takes, 1), *combinations(takes, 2)):
+        if len({templates[dub].target_language for dub in dubs}) == 1:
+            # With no id, so that renumbering the cues changes no key.
+            shared = replace(templates[dubs[0]], reference=reference)
+            yield dubs, Job(shared, tuple(takes[dub] for dub in dubs))
 
 
-def _tasks(line: CutLine, panel: Panel, judged: Judged) -> Iterator[_Task]:
-    takes: dict[int, Take] = {}
-    for index, cut in enumerate(line.dubs):
-        draft = Draft(line.cue, Measured.of(line.reference), Measured.of(cut), line.is_crowded)
-        judged.lines[index].append(draft)
-        if isinstance(cut, Cut) and isinstance(line.reference, Cut):
-            takes[index] = Take(cut.clip, line.cue.text)
-            yield _task(line, [index], takes, panel, partial(_fill, draft))
-        else:
-            panel.ledger.keep([c.clip for c in (line.reference, cut) if isinstance(c, Cut)])
-    for a, b in combinations(takes, 2):
-        if panel.templates[a].target_language == panel.templates[b].target_language:
-            deliver = partial(_note_verdict, judged, (line.cue.id, a, b))
-            yield _task(line, [a, b], takes, panel, deliver)
+def _judged(
+    line: JudgedLine, dub: int, judgements: Mapping[_Dubs, _Judgement | RowError]
+) -> JudgedLine:
+    own = judgements.get((dub,))
+    if isinstance(own, RowError):
+        line = replace(line, error=own.error)
+    elif own and isinstance(own.result, Assessment):
+        line = replace(
+            line,
+            reference=line.reference.measured(own.facts[0]),
+            dub=line.dub.measured(own.facts[1]),
+            assessment=own.result,
+            findings=own.result.findings,
+        )
+    verdicts = {
+        dubs[1]: each.result.model_copy(update={"id": line.cue.id})
+        for dubs, each in judgements.items()
+        if dubs[0] == dub and isinstance(each, _Judgement) and isinstance(each.result, Verdict)
+    }
+    return replace(line, verdicts=verdicts)
 
 
-def _task(
-    line: CutLine,
-    dubs: list[int],
-    takes: dict[int, Take],
-    panel: Panel,
-    deliver: Callable[[Work | RowError], None],
-) -> _Task:
-    assert isinstance(line.reference, Cut)
-    # With no id, so that renumbering the cues changes no key.
-    shared = replace(
-        panel.templates[dubs[0]], reference=Take(line.reference.clip, line.cue.source_text)
-    )
-    job = Job(shared, tuple(takes[index] for index in dubs))
-    rules = (sorted(shared.profile.bounds.items()), sorted(shared.profile.weights.items()))
-    languages = (shared.source_language, shared.target_language)
-    texts = (line.cue.source_text, line.cue.text)
-    key = panel.ledger.key(job.clips, panel.signature, rules, languages, texts)
-    return _Task(key, job, deliver)
+# The runner's tasks.
 
 
-def _fill(draft: Draft, work: Work | RowError) -> None:
-    if isinstance(work, RowError):
-        draft.error = work.error
-    elif isinstance(work.result, Assessment):
-        draft.reference.facts, draft.dub.facts = work.facts
-        draft.assessment, draft.findings = work.result, list(work.result.findings)
+def _judge(job: Job, models: Models) -> Prepared[_Judgement]:
+    line, measurer = job.line, models.measurer
+    facts: tuple[Facts, ...] = ()
+    if len(job.dubs) == 1:  # just before the judge, which then finds the measurements made
+        facts = (
+            measurer.take_facts(line.reference, line.source_language, is_reference=True),
+            measurer.take_facts(job.dubs[0], line.target_language, is_reference=False),
+        )
+    started = start_job(job, models.judge)
+    return Prepared(lambda: _Judgement(result=started.finish(), facts=facts), started.audio_s)
 
 
-def _note_verdict(judged: Judged, key: tuple[str, int, int], work: Work | RowError) -> None:
-    if isinstance(work, Work) and isinstance(work.result, Verdict):
-        judged.verdicts[key] = work.result.model_copy(update={"id": key[0]})
+def _hear_languages(clip: Clip, models: Models) -> _Heard:
+    return _Heard(languages=models.measurer.languages(clip))
 
 
-def _hear_uncued(line: CutLine, index: int, panel: Panel) -> Draft:
-    cut, template = line.dubs[index], panel.templates[index]
-    draft = Draft(line.cue, Measured.of(line.reference), Measured.of(cut))
-    if not isinstance(cut, Cut):
-        return draft
-    language, measurer = template.target_language, panel.judges.measurer
-    hear = partial(measurer.take_facts, Take(cut.clip), language, is_reference=False)
-    panel.ledger.keep([each.clip for each in (line.reference, cut) if isinstance(each, Cut)])
-    try:
-        draft.dub.facts = panel.ledger.through(Facts, hear, [cut.clip], language)
-    except ModelError:
-        raise
-    except (ValueError, ErrandError) as error:
-        draft.error = describe_error(error)
-    if isinstance(line.reference, Cut):
-        speech = measurer.track(line.reference.clip).speech
-        draft.reference.facts = Facts(speech=speech)
-    return draft
+def _hear_words(clip: Clip, language: str | None, models: Models) -> Facts:
+    return models.measurer.take_facts(Take(clip), language, is_reference=False)
+
+
+def _find_speech(clip: Clip, models: Models) -> Facts:
+    return Facts(speech=models.measurer.track(clip).speech)

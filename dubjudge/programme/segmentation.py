@@ -1,13 +1,16 @@
-"""Share a track's speech among the cues. Actors stray past a cue's edges, so cuts follow gaps."""
+"""Share a track's speech among the cues, or with no cues find the lines from the speech.
+
+Actors stray past a cue's edges, so cuts follow the gaps in the speech.
+"""
 
 import math
 from bisect import bisect_left
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
 from dubjudge.core.audit import Cue
-from dubjudge.core.spans import Seconds, Span, extent_of, merge_spans, total_s
+from dubjudge.core.spans import Seconds, Span, extent_of, gaps_between, merge_spans, total_s
 
 # Cues that share more than both of these are two people speaking at once.
 CROWDED_S = 0.4
@@ -20,6 +23,11 @@ LEAD_IN_S = 0.3
 # Speech this near to a line is part of it; and this near, if the line would otherwise be short.
 JOIN_S = (0.9, 2.0)
 CUT_GRID_S = 0.1
+# With no cues, a longer silence than the first ends a line, unless it is shorter than the second
+# and a dub speaks right through it.
+LINE_GAP_S = (0.9, 2.0)
+MIN_FOUND_LINE_S = 0.25
+MAX_FOUND_LINE_S = 20.0
 
 
 @dataclass(frozen=True)
@@ -161,3 +169,42 @@ def _phrases(speech: tuple[Span, ...], room: Span) -> list[Share]:
         Share(speech_within(speech, phrase), phrase.padded(LEAD_IN_S, LEAD_IN_S).clipped_to(room))
         for phrase in merge_spans(speech, JOIN_S[0])
     ]
+
+
+def find_lines(source: Sequence[Span], dubs: Sequence[Sequence[Span]]) -> list[Cue]:
+    """All on the source's clock. A line is named by its start, which a redelivery leaves alone."""
+    phrases = merge_spans(source, LINE_GAP_S[0])
+    bridges = [
+        gap
+        for gap in gaps_between(phrases)
+        if gap.duration_s < LINE_GAP_S[1] and any(_speaks_through(dub, gap) for dub in dubs)
+    ]
+    return [
+        Cue(_name(line), line)
+        for passage in merge_spans([*phrases, *bridges])
+        for line in _split(speech_within(source, passage))
+        if total_s(speech_within(source, line)) >= MIN_FOUND_LINE_S
+    ]
+
+
+def _speaks_through(dub: Sequence[Span], gap: Span) -> bool:
+    around = gap.padded(0.3, 0.3)
+    edges_s = [around.start_s, *(s for b in speech_within(dub, around) for s in b), around.end_s]
+    return max(b - a for a, b in list(pairwise(edges_s))[::2]) < LINE_GAP_S[0] / 3
+
+
+def _split(speech: Sequence[Span]) -> Iterator[Span]:
+    whole = extent_of(speech)
+    if whole.duration_s <= MAX_FOUND_LINE_S or len(speech) == 1:
+        yield whole
+        return
+    gaps = gaps_between(speech)
+    # Of pauses about as long, the one nearest the middle.
+    at = gaps.index(max(gaps, key=lambda g: g.duration_s - abs(g.middle_s - whole.middle_s) / 100))
+    yield from _split(speech[: at + 1])
+    yield from _split(speech[at + 1 :])
+
+
+def _name(line: Span) -> str:
+    minutes, tenths = divmod(round(line.start_s * 10), 600)
+    return f"{minutes:02}m{tenths / 10:04.1f}s"

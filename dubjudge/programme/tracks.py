@@ -10,15 +10,22 @@ from dubjudge.core.spans import Span, extent_of, total_s
 from dubjudge.evidence.survey import Survey
 from dubjudge.evidence.track_frames import measure_frames
 from dubjudge.judges.profiles import ProgrammeLimits
-from dubjudge.programme.alignment import MIN_OFFSET_S, MIN_PHRASES, Alignment, align
+from dubjudge.programme.alignment import (
+    MIN_OFFSET_S,
+    MIN_PHRASES,
+    Alignment,
+    align,
+    steadied,
+    sync_findings,
+)
 from dubjudge.programme.cutting import Slot, SurveyedTrack, cut_lines
 from dubjudge.programme.delivery import Spec, check_delivery
-from dubjudge.programme.found_lines import find_lines
-from dubjudge.programme.material import DubMaterial, Material
-from dubjudge.programme.segmentation import Share, share_speech, speech_within
-from dubjudge.programme.sync import steadied, sync_findings
+from dubjudge.programme.lines import AuditProgress, Dub, Material
+from dubjudge.programme.segmentation import Share, find_lines, share_speech, speech_within
 
+# The run's setting that holds each dub's offset and stretch.
 ALIGNMENTS = "alignments"
+Alignments = Sequence[Sequence[float]]
 # Of the cues that lie within the source. Under this, the sheet is not of this track.
 MIN_SPOKEN_CUE_SHARE = 0.6
 
@@ -29,64 +36,47 @@ def material_of_tracks(
     cues: Sequence[Cue] | None,
     limits: ProgrammeLimits,
     spec: Spec | None,
-    earlier_alignments: Sequence[Sequence[float]],
-    announce: Callable[[str], None],
+    earlier_alignments: Alignments,
+    report: Callable[[AuditProgress], None],
 ) -> Material:
-    """`earlier_alignments` are the `ALIGNMENTS` setting of an earlier delivery."""
-    original = SurveyedTrack(source, _survey(source, announce), Alignment())
+    def survey(recording: Recording, position: int) -> Survey:
+        report(AuditProgress("surveying", position, 1 + len(dubs), recording.name))
+        return Survey(measure_frames(recording.blocks(), recording.rate_hz))
+
+    original = SurveyedTrack(source, survey(source, 0), Alignment())
     if cues is None and not find_lines(original.speech(), []):
         raise InputError(f"{source.name}: no speech was found in it, so it has no lines to check.")
     earlier = [Alignment(*each) for each in earlier_alignments]
-    tracks, materials = [original], []
-    for dub in dubs:
-        survey = _survey(dub, announce)
-        found = align(original.survey.speech, survey.speech)
+    tracks, described = [original], []
+    for position, recording in enumerate(dubs, 1):
+        own = survey(recording, position)
+        found = align(original.survey.speech, own.speech)
         alignment = steadied(found or Alignment(), earlier, source.duration_s)
-        tracks.append(SurveyedTrack(dub, survey, alignment))
-        materials.append(_describe(original, tracks[-1], limits, spec, is_aligned=bool(found)))
-        materials[-1].notes += _start_doubts(source, dub)
+        tracks.append(SurveyedTrack(recording, own, alignment))
+        dub = check_delivery(recording, spec, own.speech)
+        dub = _with_sync(dub, found and alignment, original.survey, limits)
+        described.append(dub.noting(*_start_doubts(source, recording)))
     notes = [f"Source: {note}" for note in source.notes]
     if cues is None:
         cues = find_lines(original.speech(), [track.speech() for track in tracks[1:]])
         notes.append("With no cues, the lines were found from the source's speech.")
     slots = _slots(cues, tracks, limits)
-    for material in materials:
-        material.notes += [*notes, *_cue_doubts(slots, source)]
+    noted = tuple(dub.noting(*notes, *_cue_doubts(slots, source)) for dub in described)
     settings = {ALIGNMENTS: [astuple(track.alignment) for track in tracks[1:]]}
-    return Material(str(source.path), materials, len(cues), cut_lines(tracks, slots), settings)
+    return Material(str(source.path), noted, len(cues), cut_lines(tracks, slots), settings)
 
 
-def _survey(recording: Recording, announce: Callable[[str], None]) -> Survey:
-    announce(f"Finding the speech in {recording.name}.")
-    return Survey(measure_frames(recording.blocks(), recording.rate_hz))
-
-
-def _describe(
-    source: SurveyedTrack,
-    dub: SurveyedTrack,
-    limits: ProgrammeLimits,
-    spec: Spec | None,
-    *,
-    is_aligned: bool,
-) -> DubMaterial:
-    delivery = check_delivery(dub.recording, spec, dub.survey.speech)
-    material = DubMaterial(
-        str(dub.recording.path),
-        round(dub.recording.duration_s, 3),
-        list(delivery.findings),
-        dict(delivery.measurements),
-        [*dub.recording.notes, *delivery.notes],
-    )
-    if is_aligned:
-        material.findings += sync_findings(dub.alignment, source.survey.speech, limits)
-        speed_ratio = round(1 / dub.alignment.stretch, 6)
-        material.measurements |= {"offset_s": dub.alignment.offset_s, "speed_ratio": speed_ratio}
-    else:
-        material.notes.append(
+def _with_sync(
+    dub: Dub, alignment: Alignment | None, source: Survey, limits: ProgrammeLimits
+) -> Dub:
+    if alignment is None:
+        return dub.noting(
             f"Offset and drift were not measured: that takes {MIN_PHRASES} phrases or more, and "
             "tracks that speak in the same pattern."
         )
-    return material
+    measured = {"offset_s": alignment.offset_s, "speed_ratio": round(1 / alignment.stretch, 6)}
+    findings = (*dub.findings, *sync_findings(alignment, source.speech, limits))
+    return replace(dub, findings=findings, measurements={**dub.measurements, **measured})
 
 
 def _start_doubts(source: Recording, dub: Recording) -> list[str]:

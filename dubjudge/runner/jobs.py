@@ -30,7 +30,7 @@ class _Named(Protocol):
 Row = TypeVar("Row", bound=_Named)
 State = TypeVar("State")
 Result = TypeVar("Result")
-Other = TypeVar("Other")
+Label = TypeVar("Label")
 
 
 @dataclass(frozen=True)
@@ -95,13 +95,12 @@ class Runner(Generic[State]):
         """One task, before any that are waiting. Its error is raised."""
         return do(self._state)
 
-    def map(
-        self, items: Iterable[Task[State, Result] | Other]
-    ) -> Iterator[Result | RowError | Other]:
-        """Each task's result or `RowError`. An item that is no task comes out as it is, in turn.
+    def map(self, tasks: Iterable[Task[State, Result] | RowError]) -> Iterator[Result | RowError]:
+        """A result per task. Only a `ModelError` ends it, since every later task would fail."""
+        return self._map(tasks)
 
-        Only a `ModelError` ends it, since every later task would fail too.
-        """
+    def _map(self, items: Iterable[object]) -> Iterator[Any]:
+        """An item that is no task comes out as it is, in its turn."""
         flights: deque[Flight] = deque()
         try:
             try:
@@ -125,13 +124,13 @@ class Runner(Generic[State]):
             raise
 
     def map_groups(
-        self, groups: Iterable[tuple[Other, Sequence[Task[State, Result]]]]
-    ) -> Iterator[tuple[Other, Iterable[Result | RowError]]]:
+        self, groups: Iterable[tuple[Label, Sequence[Task[State, Result]]]]
+    ) -> Iterator[tuple[Label, Iterable[Result | RowError]]]:
         """Each group's label and its tasks' results, which must be read before the next group.
 
         A pool gives all of a group's tasks to one worker.
         """
-        results: Iterator[Any] = self.map(each for group in groups for each in (group, *group[1]))
+        results = self._map(each for group in groups for each in (group, *group[1]))
         for label, tasks in results:
             yield label, islice(results, len(tasks))
 

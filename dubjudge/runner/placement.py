@@ -69,8 +69,12 @@ def choose_placement(judge: Judge, workers: int | None = None, ray: str | None =
     return Placement(workers, ray)
 
 
-def workers_worth_starting(rows: int) -> int:
+def workers_worth_starting(judge: Judge, rows: int) -> int:
     """Processes use cores better than threads do, but each must load the models."""
+    from dubjudge.judges.acoustic.judge import AcousticJudge
+
+    if not (isinstance(judge, AcousticJudge) and judge.measurer.suits_workers):
+        return 1
     affordable = _memory_bytes() // 2 // WORKER_BYTES
     return max(1, min(usable_cores(), rows // MIN_ROWS_PER_WORKER, affordable, MAX_UNASKED_WORKERS))
 

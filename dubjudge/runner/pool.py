@@ -14,7 +14,7 @@ from typing import Any, Self
 
 from dubjudge.core.errors import DubjudgeError, ModelError, describe_error
 from dubjudge.core.verdict import RowError
-from dubjudge.runner.jobs import Flight, Other, Result, Runner, State, Task
+from dubjudge.runner.jobs import Flight, Label, Result, Runner, State, Task
 from dubjudge.runner.worker import TaskError, Worker, WorkerDiedError, read_reply
 
 # Enough that one slow row does not leave the other workers idle.
@@ -72,8 +72,8 @@ class Pool(Runner[State]):
         return self._start(Task(None, do), is_urgent=True).outcome.result()
 
     def map_groups(
-        self, groups: Iterable[tuple[Other, Sequence[Task[State, Result]]]]
-    ) -> Iterator[tuple[Other, Iterable[Result | RowError]]]:
+        self, groups: Iterable[tuple[Label, Sequence[Task[State, Result]]]]
+    ) -> Iterator[tuple[Label, Iterable[Result | RowError]]]:
         joined = (
             ((label, len(tasks)), [Task(None, partial(_run_together, tasks))] if tasks else [])
             for label, tasks in groups

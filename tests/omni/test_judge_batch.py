@@ -136,14 +136,14 @@ def test_rows_in_flight_are_written_when_a_later_one_loses_its_model(tmp_path, m
 
 
 def test_ctrl_c_keeps_rows_that_finished_behind_a_slow_one(tmp_path, monkeypatch):
-    finish = jobs._Flight.run
+    finish = jobs.Flight.run
 
     def interrupting(flight, work):
         finish(flight, work)
         if flight.id == "3":
             signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
 
-    monkeypatch.setattr(jobs._Flight, "run", interrupting)
+    monkeypatch.setattr(jobs.Flight, "run", interrupting)
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
         with FaultServer(lambda call: GOOD if is_third(call) else HANG) as server:

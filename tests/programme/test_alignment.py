@@ -3,8 +3,7 @@ import pytest
 
 from dubjudge.core.spans import Span, merge_spans
 from dubjudge.judges.profiles import load_profile
-from dubjudge.programme.alignment import Alignment, align
-from dubjudge.programme.sync import steadied, sync_findings
+from dubjudge.programme.alignment import Alignment, align, steadied, sync_findings
 
 
 def speech(seed, alignment, lines=200, scatter_s=0.05):

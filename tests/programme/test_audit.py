@@ -145,6 +145,47 @@ def test_with_no_cues_the_lines_are_found_and_the_languages_heard(tmp_path):
     assert any("heard as Spanish" in note for note in result.notes)
 
 
+def test_progress_names_each_track_and_counts_each_cued_line_once(tmp_path):
+    seen = []
+
+    audit(tmp_path, FAULTY, progress=seen.append)
+
+    assert [(each.stage, each.done, each.total) for each in seen] == [
+        *(("surveying", done, 2) for done in range(2)),
+        *(("judging", done, 7) for done in range(8)),
+    ]
+    assert seen[0].track.endswith("source.wav") and seen[1].track.endswith("dub.wav")
+
+
+def test_what_progress_raises_stops_an_audit_that_then_resumes(tmp_path):
+    def stop(progress):
+        if (progress.stage, progress.done) == ("judging", 1):
+            raise TimeoutError
+
+    unbroken = audit(tmp_path, FAULTY, "unbroken", judge=(counted := Counting()))
+    with pytest.raises(TimeoutError):
+        audit(tmp_path, FAULTY, progress=stop)
+
+    assert audit(tmp_path, FAULTY, judge=(rest := Counting())) == unbroken
+    assert rest.asked == counted.asked - 1
+
+
+def test_an_interruption_keeps_the_dubs_of_its_line_that_were_judged(tmp_path):
+    source, first, cues = write(tmp_path, changed(CLEAN, n1=CLICKED), "first.wav")
+    second = save(tmp_path / "second.wav", track(CLEAN, "dub"))
+
+    def both(out, judge):
+        options = {"cues": cues, "out": tmp_path / out, "judge": judge, **LANGUAGES}
+        return dubjudge.audit(source, first, second, **options)
+
+    unbroken = both("unbroken", counted := Counting())
+    with pytest.raises(KeyboardInterrupt):
+        both("run", Counting(allowed=1))
+
+    assert both("run", rest := Counting()) == unbroken
+    assert rest.asked == counted.asked - 1
+
+
 def test_an_interrupted_audit_resumes_and_ends_as_an_unbroken_one(tmp_path):
     unbroken = audit(tmp_path, FAULTY, "unbroken", judge=(counted := Counting()))
     for _ in range(2):
@@ -256,25 +297,23 @@ def test_folders_take_no_timecode(tmp_path, option):
 
 
 def test_the_language_is_heard_again_by_other_models(tmp_path):
-    class Hears(AcousticJudge):
-        def __init__(self, language, quality):
-            super().__init__(quality=quality)
-            self._language = language
-
-        def languages(self, clip):
-            return {self._language: 1.0}
-
-        def take_facts(self, take, language, *, is_reference):
+    def hearing(language, quality):
+        def refuse(take, language, *, is_reference):
             raise ValueError("no line need be judged")
+
+        judge = AcousticJudge(quality=quality)
+        judge.measurer.languages = lambda clip: {language: 1.0}
+        judge.measurer.take_facts = refuse
+        return judge
 
     def notes(judge):
         return " ".join(dubjudge.audit(source, dub, cues=cues, out=out, judge=judge)[0].notes)
 
     (source, dub, cues), out = write(tmp_path, CLEAN), tmp_path / "run"
 
-    assert "heard as Italian" in notes(Hears("it", "fast"))
-    assert "heard as Italian" in notes(Hears("es", "fast"))
-    assert "heard as Spanish" in notes(Hears("es", "best"))
+    assert "heard as Italian" in notes(hearing("it", "fast"))
+    assert "heard as Italian" in notes(hearing("es", "fast"))
+    assert "heard as Spanish" in notes(hearing("es", "best"))
 
 
 def test_the_omni_judge_audits_too(tmp_path):
@@ -308,6 +347,7 @@ def test_a_line_that_trips_the_judge_is_kept_for_listening_and_tried_again(tmp_p
         ({"dub_channel": [1, 1]}, "once per dub"),
         ({"previous": "nowhere"}, "nowhere"),
         ({"fps": "fast"}, "fast"),
+        ({"progress": True}, "progress must be a function"),
     ],
 )
 def test_bad_input_is_refused_before_a_run_is_made(tmp_path, options, cause):

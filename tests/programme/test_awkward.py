@@ -129,7 +129,7 @@ def paired(folder, names, scripts=None, dub="nl"):
     cues = scripts and {name: Cue(name, Span(0, 0), name) for name in scripts.split()}
     lines = material_of_folders(folder / "en", [folder / dub], cues).lines
     return {
-        line.cue.id: line.cue.text or hasattr(line.dubs[0], "clip")
+        line.cue.id: line.cue.text or line.dubs[0].clip is not None
         for line in lines
         if line.uncued_in is None
     }

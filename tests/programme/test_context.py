@@ -1,5 +1,6 @@
 """What is found, or excused, across lines. The lines' own measurements are constructed."""
 
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -11,16 +12,17 @@ from dubjudge.core.spans import Span
 from dubjudge.formats.glossary import Term
 from dubjudge.judges.acoustic.measurer import Facts
 from dubjudge.judges.profiles import load_profile
+from dubjudge.programme.context import in_context
 from dubjudge.programme.context.glossary import find_glossary_faults
-from dubjudge.programme.context.habits import gather_habits
-from dubjudge.programme.context.levels import find_level_jumps
-from dubjudge.programme.context.suspicions import raise_suspicions
-from dubjudge.programme.context.timing import excuse_usual_timing
-from dubjudge.programme.context.voices import find_voice_changes
-from dubjudge.programme.finding import new_finding
-from dubjudge.programme.judged import Draft, Judged, Measured
-from dubjudge.programme.material import DubMaterial, Material
-from dubjudge.programme.results import result_of
+from dubjudge.programme.context.outliers import (
+    excuse_usual_timing,
+    find_level_jumps,
+    find_voice_changes,
+)
+from dubjudge.programme.context.rules import excuse_background, gather_habits, raise_suspicions
+from dubjudge.programme.findings import new_finding
+from dubjudge.programme.lines import Cut, Dub, JudgedLine
+from dubjudge.programme.publish import as_results
 
 DUB = load_profile("dub")
 
@@ -31,10 +33,12 @@ def voice(actor, take):
     return tuple(vector / np.linalg.norm(vector))
 
 
-def draft(number, *, who="ANA", actors=(0, 1), levels=(-20, -20), late_s=0.0, kinds=(), texts=None):
+def judged(
+    number, *, who="ANA", actors=(0, 1), levels=(-20, -20), late_s=0.0, kinds=(), texts=None
+):
     source_text, text = texts or (None, None)
     clips = [
-        Measured(
+        Cut(
             facts=Facts(
                 speech=(Span(2 + shift_s, 5 + shift_s),),
                 level_dbfs=level,
@@ -47,7 +51,9 @@ def draft(number, *, who="ANA", actors=(0, 1), levels=(-20, -20), late_s=0.0, ki
         )
     ]
     findings = [new_finding(kind, Span(2, 5), "major", 0.9, "Found.", {}) for kind in kinds]
-    return Draft(Cue(str(number), Span(0, 3), text, source_text, who), *clips, findings=findings)
+    return JudgedLine(
+        Cue(str(number), Span(0, 3), text, source_text, who), *clips, findings=tuple(findings)
+    )
 
 
 def ids(found):
@@ -56,69 +62,79 @@ def ids(found):
 
 @pytest.mark.parametrize("names", [("ANA", "BO"), (None, None)])
 def test_a_voice_change_is_found_with_or_without_character_names(names):
-    drafts = [draft(n, who=names[n % 2], actors=(n % 2, 2 + n % 2)) for n in range(24)]
-    assert ids(find_voice_changes(drafts)) == []
+    lines = [judged(n, who=names[n % 2], actors=(n % 2, 2 + n % 2)) for n in range(24)]
+    assert ids(find_voice_changes(lines)) == []
 
-    drafts[6] = draft(6, who=names[0], actors=(0, 3))  # read by the other character's actor
-    assert ids(find_voice_changes(drafts)) == ["6"]
+    lines[6] = judged(6, who=names[0], actors=(0, 3))  # read by the other character's actor
+    assert ids(find_voice_changes(lines)) == ["6"]
 
 
 def test_a_voice_that_changes_in_the_source_too_is_no_fault():
-    drafts = [draft(n, actors=(8, 9) if n == 3 else (0, 1)) for n in range(12)]
+    lines = [judged(n, actors=(8, 9) if n == 3 else (0, 1)) for n in range(12)]
 
-    assert ids(find_voice_changes(drafts)) == []
+    assert ids(find_voice_changes(lines)) == []
 
 
 def test_a_level_jump_is_one_that_the_source_does_not_explain():
     levels = {2: (-20, -30), 5: (-32, -31), 8: (-20, -11), 9: (-30, -20)}
-    drafts = [draft(n, levels=levels.get(n, (-20, -20))) for n in range(14)]
+    lines = [judged(n, levels=levels.get(n, (-20, -20))) for n in range(14)]
 
-    assert ids(find_level_jumps(drafts, DUB.programme)) == ["2", "8"]
+    assert ids(find_level_jumps(lines, DUB.programme)) == ["2", "8"]
 
 
 @pytest.mark.parametrize(("scatter_s", "severity"), [(0.03, "major"), (0.4, "minor")])
 def test_a_late_start_counts_against_the_programmes_own_habit(scatter_s, severity):
     starts_s = np.random.default_rng(0).normal(0, scatter_s, 40)
-    drafts = [draft(n, late_s=late_s) for n, late_s in enumerate(starts_s)]
-    drafts += [
-        draft(40, late_s=0.6, kinds=["late_start"]),
-        draft(41, late_s=2, kinds=["late_start"]),
+    lines = [judged(n, late_s=late_s) for n, late_s in enumerate(starts_s)]
+    lines += [
+        judged(40, late_s=0.6, kinds=["late_start"]),
+        judged(41, late_s=2, kinds=["late_start"]),
     ]
 
-    excuse_usual_timing(drafts, DUB)
+    lines, _ = excuse_usual_timing(lines, DUB)
 
-    assert [each.findings[0].severity for each in drafts[-2:]] == [severity, "major"]
+    assert [each.findings[0].severity for each in lines[-2:]] == [severity, "major"]
 
 
 def test_a_dub_looser_than_the_profile_allows_is_excused_nothing():
-    drafts = [draft(n, late_s=1.5 * (-1) ** n, kinds=["late_start"]) for n in range(10)]
+    lines = [judged(n, late_s=1.5 * (-1) ** n, kinds=["late_start"]) for n in range(10)]
 
-    [note] = excuse_usual_timing(drafts, DUB)
+    lines, [note] = excuse_usual_timing(lines, DUB)
 
     assert "0.33" in note
-    assert {each.findings[0].severity for each in drafts} == {"major"}
+    assert {each.findings[0].severity for each in lines} == {"major"}
 
 
 def test_hum_on_most_lines_is_reported_once_and_a_click_is_not():
-    drafts = [draft(n, kinds=["hum", "click"] if n else []) for n in range(10)]
+    lines = [judged(n, kinds=["hum", "click"] if n else []) for n in range(10)]
 
-    [(_, finding)] = gather_habits(drafts)
+    lines, [(_, finding)] = gather_habits(lines)
 
     assert (finding.kind, finding.message[:16]) == ("hum", "On 9 of 10 lines")
-    assert {f.kind for each in drafts for f in each.findings} == {"click"}
+    assert {f.kind for each in lines for f in each.findings} == {"click"}
+
+
+@pytest.mark.parametrize(
+    ("sides", "eased"),
+    [(["reference"], {"dragged"}), (["dub"], {"rushed"}), (["reference", "dub"], set())],
+)
+def test_music_under_one_side_alone_may_be_what_makes_it_seem_faster(sides, eased):
+    line = judged(1, kinds=["rushed", "dragged"])
+    line = replace(line, **{side: replace(getattr(line, side), background_db=12) for side in sides})
+
+    [line] = excuse_background([line], DUB)
+
+    assert {f.kind for f in line.findings if f.severity == "minor"} == eased
 
 
 def test_a_cue_called_programme_shares_no_id_with_the_track():
-    drafts = [draft(n, kinds=["hum"]) for n in range(6)] + [draft(7)]
-    drafts[-1].cue = Cue("programme", Span(0, 3))
-    drafts[-1].findings = [new_finding("hum", Span(2, 5), "critical", 0.9, "Found.", {})]
-    for each in drafts:
-        each.assessment = SimpleNamespace(
-            transcript="", anchor=None, observations=None, scores=None
-        )
-    material = Material("source", [DubMaterial("dub")], len(drafts), iter(()))
+    hum = new_finding("hum", Span(2, 5), "critical", 0.9, "Found.")
+    lines = [judged(n, kinds=["hum"]) for n in range(6)] + [judged(7).with_findings([hum])]
+    lines[-1] = replace(lines[-1], cue=Cue("programme", Span(0, 3)))
+    assessment = SimpleNamespace(transcript="", anchor=None, observations=None, scores=None)
+    dub = in_context(Dub("dub"), [replace(each, assessment=assessment) for each in lines], DUB, ())
 
-    audit = result_of(0, material, Judged([drafts], [[]]), DUB, (), "").audit
+    [(audit, _)], _ = as_results("source", [dub], DUB, "")
 
     found = (*audit.lines[-1].findings, *audit.findings)
     assert [finding.id for finding in found] == ["programme:hum:1", "programme:hum:2"]
@@ -151,7 +167,7 @@ TERMS = [
 )
 def test_glossary(source_text, text, said):
     found = [
-        f.message for _, f in find_glossary_faults([draft(1, texts=(source_text, text))], TERMS)
+        f.message for _, f in find_glossary_faults([judged(1, texts=(source_text, text))], TERMS)
     ]
 
     assert len(found) == (said is not None)
@@ -172,20 +188,22 @@ def test_a_profile_sets_the_programmes_limits(tmp_path):
 def test_a_weak_sign_is_raised_by_the_lines_length_or_by_its_rarity():
     kinds = {1: ["added_words", "too_long"], 2: ["added_words"], 3: ["noise"]}
     kinds |= {number: ["hum"] for number in range(10, 16)}
-    drafts = [draft(n, kinds=kinds.get(n, ())) for n in range(20)]
-    for each in drafts:
-        each.findings = [f.model_copy(update={"severity": "minor"}) for f in each.findings]
+    lines = [judged(n, kinds=kinds.get(n, ())) for n in range(20)]
+    lines = [
+        each.with_findings(f.model_copy(update={"severity": "minor"}) for f in each.findings)
+        for each in lines
+    ]
 
-    raise_suspicions(drafts, DUB)
+    lines = raise_suspicions(lines, DUB)
 
-    assert [each.cue.id for each in drafts if DUB.status(each.findings) != "pass"] == ["1", "3"]
+    assert [each.cue.id for each in lines if DUB.status(each.findings) != "pass"] == ["1", "3"]
 
 
 def test_a_level_jump_says_what_the_source_does():
     levels = {2: (-20, -32), 8: (-23, -8)}
-    drafts = [draft(n, levels=levels.get(n, (-20, -20))) for n in range(14)]
+    lines = [judged(n, levels=levels.get(n, (-20, -20))) for n in range(14)]
 
-    assert [finding.message for _, finding in find_level_jumps(drafts, DUB.programme)] == [
+    assert [finding.message for _, finding in find_level_jumps(lines, DUB.programme)] == [
         "Is 12 dB quieter than the lines around it; in the source it is level with them.",
         "Is 12 dB louder than the lines around it; in the source it is 3 dB quieter.",
     ]

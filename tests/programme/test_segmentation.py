@@ -5,8 +5,7 @@ from hypothesis import strategies as st
 
 from dubjudge.core.audit import Cue
 from dubjudge.core.spans import Span, merge_spans, total_s
-from dubjudge.programme.found_lines import find_lines
-from dubjudge.programme.segmentation import share_speech
+from dubjudge.programme.segmentation import find_lines, share_speech
 
 
 def shared(cues, speech, expected_s=None):

@@ -4,10 +4,10 @@ from pathlib import Path
 import pytest
 import soundfile
 
+from dubjudge.api.batch_runs import open_reviewable
 from dubjudge.cli.main import run as command
 from dubjudge.core.errors import InputError
 from dubjudge.core.verdict import RowError
-from dubjudge.review.batch_run import open_reviewable
 from tests import results
 from tests.store import builders
 

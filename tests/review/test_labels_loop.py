@@ -3,8 +3,8 @@
 from pathlib import Path
 from runpy import run_path
 
+from dubjudge.api.batch_runs import open_reviewable
 from dubjudge.formats.manifest import ManifestRow, read_manifest
-from dubjudge.review.batch_run import open_reviewable
 
 LOOP = run_path(str(Path(__file__).parents[2] / "benchmarks" / "labelling_loop.py"))
 

@@ -16,11 +16,12 @@ import pytest
 import dubjudge
 from dubjudge import DubjudgeError, RowError
 from dubjudge.cli.main import run
-from dubjudge.runner.crew import ROWS_AHEAD_PER_WORKER, Errand
+from dubjudge.runner.jobs import Task
 from dubjudge.runner.placement import Placement
+from dubjudge.runner.pool import ROWS_AHEAD_PER_WORKER
 from tests.conftest import ROOT
 from tests.programme.episode import EUROS
-from tests.scale import errands
+from tests.scale import tasks
 from tests.scale.watched import Watched, wait_until
 
 NODE = {"num_cpus": 1, "memory": 4 * 2**30, "node_ip_address": "127.0.0.1"}
@@ -58,7 +59,7 @@ def raylet_of(pid):
 
 
 def test_two_nodes_give_one_process_s_results_with_one_judge_each(cluster, manifest, tmp_path):
-    judge = Watched(tmp_path / "log", crew=2)
+    judge = Watched(tmp_path / "log", together=2)
 
     results = dubjudge.batch(manifest.path, judge=judge, ray=cluster.address)
     first = next(results)
@@ -96,7 +97,7 @@ def test_a_season_equals_its_audits_alone_even_if_a_worker_dies(
     cluster, season, tmp_path, monkeypatch
 ):
     monkeypatch.chdir(season.path.parent)
-    judge = Watched(tmp_path / "log", deaths={EUROS.text: 1}, crew=2)
+    judge = Watched(tmp_path / "log", deaths={EUROS.text: 1}, together=2)
 
     results = dubjudge.audit_season(
         "season.csv", out=tmp_path / "runs", source_language="en", judge=judge, ray=cluster.address
@@ -112,23 +113,23 @@ def test_the_queue_is_bounded_and_workers_that_do_not_fit_hold_no_row(cluster, t
     def endless():
         for number in range(10**9):
             taken.append(number)
-            yield Errand(None, partial(errands.after_others, number, 0 if number else limit - 1))
+            yield Task(None, partial(tasks.after_others, number, 0 if number else limit - 1))
 
-    with Placement(3, cluster.address).crew(tmp_path) as crew:
-        for expected, result in zip(range(50), crew.map(endless()), strict=False):
+    with Placement(3, cluster.address).runner(tmp_path) as pool:
+        for expected, result in zip(range(50), pool.map(endless()), strict=False):
             assert result == expected and len(taken) - expected <= limit
-        assert crew.call(errands.thread_limits) == {"1"}
+        assert pool.call(tasks.thread_limits) == {"1"}
 
 
 DRIVER = """
 import signal, sys
 from pathlib import Path
 from dubjudge.runner.placement import Placement
-from tests.scale import errands
+from tests.scale import tasks
 
 signal.signal(signal.SIGINT, signal.default_int_handler)
-with Placement(1, sys.argv[1]).crew(Path(sys.argv[2])) as crew:
-    crew.call(errands.sleep)
+with Placement(1, sys.argv[1]).runner(Path(sys.argv[2])) as pool:
+    pool.call(tasks.sleep)
 """
 
 
@@ -167,7 +168,7 @@ def test_a_lost_node_s_row_goes_to_the_other_node(cluster, manifest, tmp_path):
     """Last, since it leaves one node."""
     [doomed] = cluster.worker_nodes
     raylet = doomed.all_processes["raylet"][0].process.pid
-    judge = Watched(tmp_path / "log", stuck_under=raylet, crew=2)
+    judge = Watched(tmp_path / "log", stuck_under=raylet, together=2)
 
     with ThreadPoolExecutor(1) as remover:
         stuck = remover.submit(wait_until, lambda: judge.pids("stuck"))

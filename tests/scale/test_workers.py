@@ -56,7 +56,7 @@ def test_with_nothing_cached_two_workers_write_what_one_process_does(manifest, t
 
 
 def test_each_worker_builds_one_judge_and_each_row_is_judged_once(manifest, tmp_path):
-    judge = Watched(tmp_path / "log", crew=2)
+    judge = Watched(tmp_path / "log", together=2)
 
     assert list(dubjudge.batch(manifest.path, judge=judge, workers=2)) == manifest.results
 
@@ -79,7 +79,7 @@ def test_a_killed_worker_loses_and_doubles_no_row_and_a_deadly_row_is_an_error(m
 
 
 def test_a_caller_who_stops_early_leaves_no_worker(manifest, tmp_path):
-    judge = Watched(tmp_path / "log", crew=2)
+    judge = Watched(tmp_path / "log", together=2)
 
     for _ in dubjudge.batch(manifest.path, judge=judge, workers=2):
         break
@@ -112,7 +112,7 @@ def test_an_audit_by_workers_equals_one_process_s_even_if_one_dies(season, tmp_p
     tracks = "ep2-es/source.wav", "ep2-es/dub.wav", "ep3-es/dub.wav"
     alone = dubjudge.audit(*tracks, cues="ep2-es/cues.csv", out=tmp_path / "alone")
     judge = Watched(tmp_path / "log", deaths={EUROS.text: 1})
-    monkeypatch.setattr(judge, "_evidence", None)  # this process must measure nothing
+    monkeypatch.setattr(judge.measurer, "_evidence", None)  # this process must measure nothing
 
     shared = dubjudge.audit(
         *tracks, cues="ep2-es/cues.csv", out=tmp_path / "shared", judge=judge, workers=2

@@ -22,13 +22,13 @@ class Watched(AcousticJudge):
     """A row is known by its id, or in an audit by its text.
 
     `deaths` says how many times each row kills its process. A worker started by the process
-    `stuck_under` hangs on its first row. No row is judged until `crew` workers have one.
+    `stuck_under` hangs on its first row. No row is judged until `together` workers have one.
     """
 
-    def __init__(self, log, deaths=None, stuck_under=None, crew=0):
+    def __init__(self, log, deaths=None, stuck_under=None, together=0):
         super().__init__()
-        self._settings = log, deaths, stuck_under, crew
-        self._log, self._deaths, self._stuck_under, self._crew = self._settings
+        self._settings = log, deaths, stuck_under, together
+        self._log, self._deaths, self._stuck_under, self._together = self._settings
         log.touch()
 
     def __reduce__(self):
@@ -45,7 +45,7 @@ class Watched(AcousticJudge):
     def _begin(self, row):
         self._note(row)
         tries = len(self.pids(row))
-        wait_until(lambda: len(set(self.pids(*self.tries()))) >= self._crew)
+        wait_until(lambda: len(set(self.pids(*self.tries()))) >= self._together)
         if tries <= (self._deaths or {}).get(row, 0):
             os.kill(os.getpid(), signal.SIGKILL)
         if os.getppid() == self._stuck_under:

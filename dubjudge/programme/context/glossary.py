@@ -6,23 +6,21 @@ from functools import cache
 
 from rapidfuzz.distance import Levenshtein
 
-from dubjudge.core.findings import Finding, Severity
+from dubjudge.core.findings import Severity
 from dubjudge.core.spans import Span
 from dubjudge.evidence.text.words import Word, split_words
 from dubjudge.formats.glossary import Term
 from dubjudge.judges.acoustic.wording import quote
-from dubjudge.programme.finding import new_finding
-from dubjudge.programme.judged import Draft
+from dubjudge.judges.cut_points import CUT_POINTS, CutPoints
+from dubjudge.models.whisper.scale import EVENLY_CLEAR_NLL
+from dubjudge.programme.findings import new_finding
+from dubjudge.programme.lines import Found, JudgedLine
 
 # An ending of up to this many letters may be changed or added, since names are declined too.
 ENDING_LETTERS = 3
 MIN_DECLINED_LETTERS = 4
 # A compound may hold a term of at least this length.
 MIN_COMPOUNDED_LETTERS = 5
-MISSPELT_SIMILARITY = 0.75
-# Whisper spells a name that it does not know by ear.
-MISHEARD_SIMILARITY = 0.6
-SURE_TRANSCRIPT = 0.15
 
 
 @dataclass(frozen=True)
@@ -41,21 +39,19 @@ def _words(text: str, language: str | None) -> tuple[Word, ...]:
     return split_words(text, language)
 
 
-def find_glossary_faults(
-    drafts: Sequence[Draft], terms: Sequence[Term]
-) -> Iterator[tuple[Draft, Finding]]:
-    for draft in drafts if terms else ():
-        reference, dub, cue = draft.reference.facts, draft.dub.facts, draft.cue
+def find_glossary_faults(lines: Sequence[JudgedLine], terms: Sequence[Term]) -> Iterator[Found]:
+    for line in lines if terms else ():
+        reference, dub, cue = line.reference.facts, line.dub.facts, line.cue
         if not dub.speech:
             continue
         source = _Text(cue.source_text or reference.text, reference.language, bool(cue.source_text))
         target = _Text(cue.text or dub.text, dub.language, bool(cue.text))
-        heard = _Text(draft.assessment.transcript if draft.assessment else "", dub.language, False)
-        is_sure = target.is_script or dub.surprise <= SURE_TRANSCRIPT
+        heard = _Text(line.transcript, dub.language, False)
+        is_sure = target.is_script or dub.surprise <= EVENLY_CLEAR_NLL
         for message, written, severity in _departures(source, target, heard, terms):
-            span = _place(written, draft) or draft.dub.extent
+            span = _place(written, line) or line.dub.extent
             severity, confidence = (severity, 0.85) if is_sure else ("minor", 0.55)
-            yield draft, new_finding("glossary", span, severity, confidence, message, {})
+            yield line, new_finding("glossary", span, severity, confidence, message)
     _words.cache_clear()
 
 
@@ -75,7 +71,9 @@ def _departures(
                 for avoid in term.avoid
                 if not _find(avoid, target) and (found := _find(avoid, heard))
             )
-            if (written := next(said, None)) and not _resembles(term.target, heard, 0.8):
+            if (written := next(said, None)) and not _resembles(
+                term.target, heard, CUT_POINTS["term_as_heard"]
+            ):
                 yield f"Says {quote(written)} {wanted}.", written, "major"
         elif (
             written := next(filter(None, (_find(avoid, target) for avoid in term.avoid)), None)
@@ -103,7 +101,9 @@ def _is_answered(term: Term, target: _Text, called_for: Sequence[Term]) -> bool:
     rivals = (o for o in called_for if o is not term and own in (o.source or "").casefold())
     if any(_find(other.target, target, is_lenient=True) for other in rivals):
         return True
-    return not target.is_script and bool(_resembles(term.target, target, MISHEARD_SIMILARITY))
+    return not target.is_script and bool(
+        _resembles(term.target, target, CUT_POINTS["misheard_term"])
+    )
 
 
 def _misspelt(
@@ -111,7 +111,7 @@ def _misspelt(
 ) -> str | None:
     if not target.is_script or not (is_called_for or term.target[:1].isupper()):
         return None
-    written = _resembles(term.target, target, MISSPELT_SIMILARITY)
+    written = _resembles(term.target, target, CUT_POINTS["misspelt_term"])
     if written is None or any(written.casefold() == other.target.casefold() for other in terms):
         return None
     # Unless the source asks for it, only a capital within a sentence shows that a name is meant.
@@ -154,15 +154,15 @@ def _is_form(wanted: str, said: str) -> bool:
     return said.startswith(stem) and len(said) - len(stem) <= ENDING_LETTERS
 
 
-def _resembles(phrase: str, text: _Text, similarity: float) -> str | None:
+def _resembles(phrase: str, text: _Text, cuts: CutPoints) -> str | None:
     scored = (
         (Levenshtein.normalized_similarity(wanted, said), written)
         for wanted, said, written in _runs(phrase, text)
     )
     score, written = max(scored, default=(0.0, ""))
-    return written if score >= similarity else None
+    return written if cuts.severity(score) else None
 
 
-def _place(written: str, draft: Draft) -> Span | None:
-    words = [word for word in draft.dub.facts.words if word.text in written.split()]
+def _place(written: str, line: JudgedLine) -> Span | None:
+    words = [word for word in line.dub.facts.words if word.text in written.split()]
     return Span(words[0].start_s, words[: len(written.split())][-1].end_s) if words else None

@@ -1,4 +1,4 @@
-"""Errands that cost nothing. Their kit, where they use it, is a folder."""
+"""Tasks that cost nothing. Their state, where they use it, is a folder."""
 
 import os
 import signal
@@ -7,13 +7,13 @@ import sys
 import time
 
 from dubjudge.core.errors import ModelError
-from dubjudge.runner.errands import THREAD_VARIABLES
+from dubjudge.runner.worker import THREAD_VARIABLES
 
 LONGER_THAN_ANY_TEST_S = 900
 
 
 class Arrival:
-    """A kit that makes this call as it is unpickled."""
+    """A state that makes this call as it is unpickled."""
 
     def __init__(self, function, *arguments):
         self._call = function, arguments

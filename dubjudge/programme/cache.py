@@ -1,4 +1,4 @@
-"""The work that a run has already done, under keys made of everything that it depends on."""
+"""A run's result cache. Resuming and auditing a redelivery are both lookups in it."""
 
 import hashlib
 from collections.abc import Callable, Sequence
@@ -9,16 +9,16 @@ from dubjudge.core.record import Record
 from dubjudge.evidence.cache import MEASURING_PACKAGES, code_digest
 from dubjudge.store.run import Run
 
-Work = TypeVar("Work", bound=Record)
+Value = TypeVar("Value", bound=Record)
 
 
-class Ledger:
-    """Resuming and re-auditing are the same thing: whatever has a key here is not done again."""
+class ResultCache:
+    """A result is kept with its clips, under a key made of everything that it depends on."""
 
     def __init__(self, run: Run, previous: Run | None, measurer_versions: str) -> None:
         self._run, self._previous = run, previous
         self._measurer_versions = measurer_versions
-        self.keys: set[str] = set()
+        self.keys: set[str] = set()  # those in use; publishing drops the others
 
     def key(self, clips: Sequence[Clip], *settings: object) -> str:
         code = code_digest((*MEASURING_PACKAGES, "judges"))
@@ -27,21 +27,21 @@ class Ledger:
         self.keys.add(key)
         return key
 
-    def find(self, key: str, kind: type[Work], clips: Sequence[Clip]) -> Work | None:
+    def find(self, key: str, kind: type[Value], clips: Sequence[Clip]) -> Value | None:
         stored = self._run.work(key)
         if stored is None and self._previous and (stored := self._previous.work(key)):
             self._run.save_work(key, stored, clips)
         return None if stored is None else kind.model_validate_json(stored)
 
-    def save(self, key: str, work: Work, clips: Sequence[Clip]) -> Work:
+    def save(self, key: str, value: Value, clips: Sequence[Clip]) -> Value:
         """Returns it as it will be read back, so that a resumed run differs in nothing."""
-        stored = work.model_dump_json()
+        stored = value.model_dump_json()
         self._run.save_work(key, stored, clips)
-        return work.model_validate_json(stored)
+        return value.model_validate_json(stored)
 
     def through(
-        self, kind: type[Work], do: Callable[[], Work], clips: Sequence[Clip], *settings: object
-    ) -> Work:
+        self, kind: type[Value], do: Callable[[], Value], clips: Sequence[Clip], *settings: object
+    ) -> Value:
         """For what the measurer finds, which depends on its models."""
         key = self.key(clips, kind.__name__, self._measurer_versions, *settings)
         return self.find(key, kind, clips) or self.save(key, do(), clips)

@@ -1,0 +1,145 @@
+"""Open a run, or the results of `batch` as a run that is kept beside them."""
+
+import hashlib
+import os
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from dubjudge.core.errors import InputError
+from dubjudge.core.files import open_input, printable
+from dubjudge.core.verdict import RowError, Verdict
+from dubjudge.evaluation.verdict_file import results_by_id
+from dubjudge.formats.manifest import Manifest, ManifestRow, read_manifest
+from dubjudge.programme.batch import IMPORTED, JudgedRow, publish_batch, stamp
+from dubjudge.runner.jobs import RowResult
+from dubjudge.store.database import FILE_NAME
+from dubjudge.store.run import Run
+
+_Results = Mapping[str | None, RowResult]
+
+RUN_SUFFIX = ".run"
+_MANIFEST_SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".xlsx")
+_MAX_FILES_TRIED = 50
+
+
+def open_reviewable(path: Path, manifest: Path | None, announce: Callable[[str], None]) -> Run:
+    """`path` is a run's folder, or a file that `batch` wrote. The caller closes the run."""
+    if not os.path.isfile(path):  # noqa: PTH113 - it answers for any name at all
+        if manifest and os.path.isdir(path):  # noqa: PTH112
+            raise InputError(f"{printable(path)} is a run; --manifest is for results of `batch`.")
+        return Run.open(path)
+    if path.name == FILE_NAME:
+        raise InputError(f"{printable(path)}: give the run's folder, not the file in it.")
+
+    folder, digest = path.with_name(path.name + RUN_SUFFIX), _digest(path)
+    earlier = _earlier_import(folder)
+    if not _is_fresh(earlier, digest, manifest):
+        remembered = Path(earlier["manifest"][0]) if earlier else None
+        manifest, rows = _read_batch(path, manifest, remembered)
+        with Run.begin(folder) as run:
+            announce(f"Importing {printable(path)} and its audio into {printable(folder)}.")
+            origin = {"results": digest, "manifest": _describe(manifest)}
+            publish_batch(run, rows, (path, manifest), origin, announce)
+    return Run.open(folder)
+
+
+def _earlier_import(folder: Path) -> dict[str, Any]:
+    run = None
+    with suppress(InputError):  # what is wrong with the folder is said when it is claimed
+        run = Run.open(folder)
+    if run is None:
+        return {}
+    with run:
+        if not (imported := run.setting(IMPORTED)):
+            raise InputError(f"{printable(folder)} holds an audit; move it, to review the batch.")
+        return {**imported, "is_current": run.is_current}
+
+
+def _is_fresh(earlier: dict[str, Any], digest: str, manifest: Path | None) -> bool:
+    if earlier.get("results") != digest or not earlier["is_current"]:
+        return False
+    if manifest and earlier["manifest"] != _describe(manifest):
+        return False
+    return all(stamp(Path(name)) == was for name, was in earlier["unusable"].items())
+
+
+def _describe(manifest: Path) -> list[str]:
+    # Not resolved: its audio is found from the folder that it was named in.
+    return [str(manifest.absolute()), _digest(manifest)]
+
+
+def _digest(path: Path) -> str:
+    with open_input(path) as file:
+        return hashlib.blake2b(file.read(), digest_size=16).hexdigest()
+
+
+def _read_batch(
+    path: Path, manifest: Path | None, remembered: Path | None
+) -> tuple[Path, list[JudgedRow]]:
+    """The manifest, and its rows in order. A row that has no result is given an error."""
+    results = results_by_id(path)
+    if all(isinstance(result, RowError) for result in results.values()):
+        raise InputError(f"{printable(path)}: no row was judged, so there is nothing to review.")
+    if manifest:
+        rows = read_manifest(manifest)
+        if cause := _mismatch(rows, results):
+            raise InputError(f"{printable(manifest)} is not behind {printable(path)}: {cause}.")
+    else:
+        manifest, rows = _find_manifest(path, results, remembered)
+
+    names = {row.id for row in rows if isinstance(row, ManifestRow)}
+    judged: list[JudgedRow] = []
+    for position, row in enumerate(rows, start=1):
+        if isinstance(row, ManifestRow):
+            absent = RowError(id=row.id, error="The batch has no result for this row.")
+            judged.append((row, results.get(row.id, absent)))
+            continue
+        # A row that could not be read may have no id, or one that another row has.
+        name = row.id or f"row {position}"
+        while name in names:
+            name += f" (row {position})"
+        names.add(name)
+        error = RowError(id=name, error=row.error)
+        judged.append((error, error))
+    return manifest, judged
+
+
+def _mismatch(rows: Manifest, results: _Results) -> str | None:
+    usable = {row.id: row for row in rows if isinstance(row, ManifestRow)}
+    for name, result in results.items():
+        if isinstance(result, RowError):
+            continue
+        if name is None:
+            return "a result has no id, so `batch` did not write it"
+        if name not in usable:
+            return f"it has no usable row with id '{printable(name)}'"
+        if isinstance(result, Verdict) != bool(usable[name].b):
+            return f"row '{printable(name)}' has another number of dubs"
+    return None
+
+
+def _find_manifest(path: Path, results: _Results, remembered: Path | None) -> tuple[Path, Manifest]:
+    def matching(candidate: Path) -> Manifest | None:
+        # Every id must match: rows without ids are numbered, so any longer list would hold them.
+        with suppress(InputError):
+            rows = read_manifest(candidate)
+            if {row.id for row in rows} == set(results) and not _mismatch(rows, results):
+                return rows
+        return None
+
+    if remembered and (rows := matching(remembered)):
+        return remembered, rows
+    beside: list[Path] = []
+    with suppress(OSError):
+        beside = sorted(p for p in path.parent.iterdir() if p.suffix.lower() in _MANIFEST_SUFFIXES)
+    tried = [each for each in beside if each != path] if len(beside) <= _MAX_FILES_TRIED else []
+    found = [(each, rows) for each in tried if (rows := matching(each))]
+    if len(found) == 1:
+        return found[0]
+    names = " and ".join(printable(each.name) for each, _ in found[:2])
+    cause = f"{names} both have its ids" if found else "none with its ids was found beside it"
+    raise InputError(
+        f"{printable(path)} names no audio, so give its manifest with --manifest: {cause}."
+    )
