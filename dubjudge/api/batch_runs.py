@@ -5,17 +5,19 @@ import os
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from dubjudge.core.errors import InputError
 from dubjudge.core.files import open_input, printable
 from dubjudge.core.verdict import RowError, Verdict
 from dubjudge.evaluation.verdict_file import results_by_id
 from dubjudge.formats.manifest import Manifest, ManifestRow, read_manifest
-from dubjudge.programme.batch import IMPORTED, JudgedRow, publish_batch, stamp
 from dubjudge.runner.jobs import RowResult
 from dubjudge.store.database import FILE_NAME
 from dubjudge.store.run import Run
+
+if TYPE_CHECKING:
+    from dubjudge.programme.batch import JudgedRow
 
 _Results = Mapping[str | None, RowResult]
 
@@ -33,9 +35,18 @@ def open_reviewable(path: Path, manifest: Path | None, announce: Callable[[str],
     if path.name == FILE_NAME:
         raise InputError(f"{printable(path)}: give the run's folder, not the file in it.")
 
+    # Not before now: a run's folder opens without the measuring code.
+    from dubjudge.programme.batch import IMPORTED, publish_batch, stamp
+
     folder, digest = path.with_name(path.name + RUN_SUFFIX), _digest(path)
-    earlier = _earlier_import(folder)
-    if not _is_fresh(earlier, digest, manifest):
+    earlier = _earlier_import(folder, IMPORTED)
+    is_fresh = (
+        earlier.get("results") == digest
+        and earlier["is_current"]
+        and (manifest is None or earlier["manifest"] == _describe(manifest))
+        and all(stamp(Path(name)) == was for name, was in earlier["unusable"].items())
+    )
+    if not is_fresh:
         remembered = Path(earlier["manifest"][0]) if earlier else None
         manifest, rows = _read_batch(path, manifest, remembered)
         with Run.begin(folder) as run:
@@ -45,24 +56,15 @@ def open_reviewable(path: Path, manifest: Path | None, announce: Callable[[str],
     return Run.open(folder)
 
 
-def _earlier_import(folder: Path) -> dict[str, Any]:
-    run = None
-    with suppress(InputError):  # what is wrong with the folder is said when it is claimed
+def _earlier_import(folder: Path, setting: str) -> dict[str, Any]:
+    try:
         run = Run.open(folder)
-    if run is None:
+    except InputError:  # what is wrong with the folder is said when it is claimed
         return {}
     with run:
-        if not (imported := run.setting(IMPORTED)):
+        if not (imported := run.setting(setting)):
             raise InputError(f"{printable(folder)} holds an audit; move it, to review the batch.")
         return {**imported, "is_current": run.is_current}
-
-
-def _is_fresh(earlier: dict[str, Any], digest: str, manifest: Path | None) -> bool:
-    if earlier.get("results") != digest or not earlier["is_current"]:
-        return False
-    if manifest and earlier["manifest"] != _describe(manifest):
-        return False
-    return all(stamp(Path(name)) == was for name, was in earlier["unusable"].items())
 
 
 def _describe(manifest: Path) -> list[str]:
@@ -77,7 +79,7 @@ def _digest(path: Path) -> str:
 
 def _read_batch(
     path: Path, manifest: Path | None, remembered: Path | None
-) -> tuple[Path, list[JudgedRow]]:
+) -> tuple[Path, list["JudgedRow"]]:
     """The manifest, and its rows in order. A row that has no result is given an error."""
     results = results_by_id(path)
     if all(isinstance(result, RowError) for result in results.values()):
