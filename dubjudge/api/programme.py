@@ -7,29 +7,27 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from dubjudge.api.deliveries import Choice, Inputs, open_inputs
 from dubjudge.api.job import checked_language
 from dubjudge.api.judges import acoustic_judge_of, resolve_judge
 from dubjudge.core.audit import Audit
 from dubjudge.core.errors import InputError
 from dubjudge.core.files import printable
 from dubjudge.core.verdict import RowError
-from dubjudge.formats.glossary import read_glossary
 from dubjudge.formats.season import Episode, Season, read_season
 from dubjudge.judges.base import Judge
 from dubjudge.judges.profiles import load_profile
-from dubjudge.programme.audit import Brief, Report, run_audit
+from dubjudge.programme.audit import run_audit
 from dubjudge.programme.delivery import SPECS, find_spec
+from dubjudge.programme.inputs import Choice, Inputs
 from dubjudge.programme.judging import Models
 from dubjudge.programme.lines import AuditProgress
 from dubjudge.runner.jobs import Task
-from dubjudge.runner.placement import Placement, choose_placement
+from dubjudge.runner.placement import choose_placement
 from dubjudge.store.database import FILE_NAME
 
 __all__ = ["LOUDNESS_SPECS", "audit", "audit_season", "read_season"]
 
 FilePath = str | os.PathLike[str]
-MAX_DUBS = 8
 LOUDNESS_SPECS = tuple(SPECS)
 
 
@@ -112,7 +110,8 @@ def audit(
     if progress is not None and not callable(progress):
         raise InputError(f"progress must be a function, not {type(progress).__name__}.")
     chosen = resolve_judge(judge)
-    return _audit(inputs, chosen, choose_placement(chosen, workers, ray), progress or _ignore)
+    placement = choose_placement(chosen, workers, ray)
+    return run_audit(inputs, _models(chosen), placement, progress or (lambda _: None))
 
 
 def audit_season(
@@ -207,32 +206,11 @@ def _audit_episode(episode: Episode, shared: Inputs, judge: Judge) -> Audit:
         previous=namesake if namesake and namesake.exists() else None,
         **cells,
     )
-    return _audit(inputs, judge, choose_placement(judge), _ignore)[0]
+    return run_audit(inputs, _models(judge), choose_placement(judge), lambda _: None)[0]
 
 
-def _audit(inputs: Inputs, judge: Judge, placement: Placement, report: Report) -> list[Audit]:
-    if not 1 <= len(inputs.dubs) <= MAX_DUBS:
-        raise InputError(f"An audit takes 1 to {MAX_DUBS} dubs, not {len(inputs.dubs)}.")
-    profile, glossary = load_profile(inputs.profile), inputs.glossary
-    source, target = inputs.source_language, inputs.target_language
-    terms = glossary and read_glossary(glossary, source_language=source, target_language=target)
-    read = (inputs.source, *inputs.dubs, inputs.cues, inputs.source_cues, glossary, inputs.profile)
-    brief = Brief(
-        models=Models(judge, acoustic_judge_of(judge).measurer),
-        placement=placement,
-        profile=profile,
-        source_language=source,
-        target_language=target,
-        glossary=terms or (),
-        out=inputs.out,
-        previous=inputs.previous,
-        inputs=[Path(path) for path in read if path],
-    )
-    return run_audit(open_inputs(inputs, profile.programme), brief, report)
-
-
-def _ignore(_: AuditProgress) -> None:
-    pass
+def _models(judge: Judge) -> Models:
+    return Models(judge, acoustic_judge_of(judge).measurer)
 
 
 def checked_path(value: object, name: str) -> Path:

@@ -1,6 +1,6 @@
 """A line on its way through an audit: first cut, then judged. Every value is immutable."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, Self
@@ -170,3 +170,6 @@ class AuditProgress:
     done: int
     total: int
     track: str | None = None
+
+
+Report = Callable[[AuditProgress], None]

@@ -1,12 +1,16 @@
-"""From a source track and its dubs to lines that are ready to judge."""
+"""From a source track and its dubs to lines: survey, align, share out the speech, and cut."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import astuple, replace
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import astuple, dataclass, replace
 
+import numpy as np
+
+from dubjudge.audio.clip import Clip, Samples
 from dubjudge.audio.recording import Recording
 from dubjudge.core.audit import Cue
 from dubjudge.core.errors import InputError
-from dubjudge.core.spans import Span, extent_of, total_s
+from dubjudge.core.spans import Decibels, Seconds, Span, extent_of, to_samples, total_s
 from dubjudge.evidence.survey import Survey
 from dubjudge.evidence.track_frames import measure_frames
 from dubjudge.judges.profiles import ProgrammeLimits
@@ -18,16 +22,77 @@ from dubjudge.programme.alignment import (
     steadied,
     sync_findings,
 )
-from dubjudge.programme.cutting import Slot, SurveyedTrack, cut_lines
 from dubjudge.programme.delivery import Spec, check_delivery
-from dubjudge.programme.lines import AuditProgress, Dub, Material
-from dubjudge.programme.segmentation import Share, find_lines, share_speech, speech_within
+from dubjudge.programme.lines import AuditProgress, Cut, CutLine, Dub, Material, Report
+from dubjudge.programme.segmentation import (
+    CUT_GRID_S,
+    Share,
+    find_lines,
+    share_speech,
+    speech_within,
+)
 
+# Before and after a line. A stem keeps the room's ring; under music there is only music to add.
+STEM_MARGINS_S = (0.3, 1.2)
+MIX_MARGINS_S = (0.25, 0.35)
+FADE_S = 0.03
+# A background further under the speech than this misleads no measure.
+BACKGROUND_WITHIN_DB = 33.0
+# Hiss and hum seldom rise further than this over their usual level. Music does.
+STEADY_WITHIN_DB = 1.5
+# A smaller drift moves nothing within a line, so it is not worth resampling for.
+MIN_RESAMPLED_STRETCH = 0.005
+MAX_LINE_S = 120.0
 # The run's setting that holds each dub's offset and stretch.
 ALIGNMENTS = "alignments"
 Alignments = Sequence[Sequence[float]]
 # Of the cues that lie within the source. Under this, the sheet is not of this track.
 MIN_SPOKEN_CUE_SHARE = 0.6
+
+
+@dataclass(frozen=True)
+class _SurveyedTrack:
+    """Its methods take and give times on the source's clock."""
+
+    recording: Recording
+    survey: Survey
+    alignment: Alignment
+
+    def speech(self) -> list[Span]:
+        return [self.alignment.in_source(burst) for burst in self.survey.speech]
+
+    def quietest_s(self, span: Span) -> Seconds:
+        found_s = self.survey.quietest_s(self.alignment.in_dub(span))
+        return self.alignment.in_source(Span(found_s, found_s)).start_s
+
+    def is_quiet(self, span: Span) -> bool:
+        return self.survey.is_quiet(self.alignment.in_dub(span))
+
+    def backgrounds_db(self, span: Span) -> list[Decibels]:
+        """How far under the track's speech the sound is before the span, and after it."""
+        sides = self.survey.backgrounds(self.alignment.in_dub(span))
+        speech_dbfs = self.survey.speech_level_dbfs if self.survey.speech else math.inf
+        return [speech_dbfs - side.level_dbfs for side in sides]
+
+    def has_steady_background(self, span: Span) -> bool:
+        sides = self.survey.backgrounds(self.alignment.in_dub(span))
+        return all(side.ceiling_dbfs - side.level_dbfs <= STEADY_WITHIN_DB for side in sides)
+
+
+@dataclass(frozen=True)
+class _Slot:
+    """A cue and each track's share of it, the source's first."""
+
+    cue: Cue
+    shares: tuple[Share, ...]
+    uncued_in: int | None = None
+
+
+@dataclass(frozen=True)
+class _Plan:
+    kept: Span
+    speech: tuple[Span, ...] | None  # None leaves it to the judge, which is exact on a stem
+    background_db: Decibels | None
 
 
 def material_of_tracks(
@@ -37,13 +102,13 @@ def material_of_tracks(
     limits: ProgrammeLimits,
     spec: Spec | None,
     earlier_alignments: Alignments,
-    report: Callable[[AuditProgress], None],
+    report: Report,
 ) -> Material:
     def survey(recording: Recording, position: int) -> Survey:
         report(AuditProgress("surveying", position, 1 + len(dubs), recording.name))
         return Survey(measure_frames(recording.blocks(), recording.rate_hz))
 
-    original = SurveyedTrack(source, survey(source, 0), Alignment())
+    original = _SurveyedTrack(source, survey(source, 0), Alignment())
     if cues is None and not find_lines(original.speech(), []):
         raise InputError(f"{source.name}: no speech was found in it, so it has no lines to check.")
     earlier = [Alignment(*each) for each in earlier_alignments]
@@ -52,7 +117,7 @@ def material_of_tracks(
         own = survey(recording, position)
         found = align(original.survey.speech, own.speech)
         alignment = steadied(found or Alignment(), earlier, source.duration_s)
-        tracks.append(SurveyedTrack(recording, own, alignment))
+        tracks.append(_SurveyedTrack(recording, own, alignment))
         dub = check_delivery(recording, spec, own.speech)
         dub = _with_sync(dub, found and alignment, original.survey, limits)
         described.append(dub.noting(*_start_doubts(source, recording)))
@@ -63,7 +128,7 @@ def material_of_tracks(
     slots = _slots(cues, tracks, limits)
     noted = tuple(dub.noting(*notes, *_cue_doubts(slots, source)) for dub in described)
     settings = {ALIGNMENTS: [astuple(track.alignment) for track in tracks[1:]]}
-    return Material(str(source.path), noted, len(cues), cut_lines(tracks, slots), settings)
+    return Material(str(source.path), noted, len(cues), _cut_lines(tracks, slots), settings)
 
 
 def _with_sync(
@@ -92,8 +157,8 @@ def _start_doubts(source: Recording, dub: Recording) -> list[str]:
 
 
 def _slots(
-    cues: Sequence[Cue], tracks: Sequence[SurveyedTrack], limits: ProgrammeLimits
-) -> list[Slot]:
+    cues: Sequence[Cue], tracks: Sequence[_SurveyedTrack], limits: ProgrammeLimits
+) -> list[_Slot]:
     speech = [track.speech() for track in tracks]
     sharings = [share_speech(cues, speech[0], tracks[0].quietest_s)]
     expected_s = [total_s(share.speech) for share in sharings[0].shares]
@@ -102,7 +167,7 @@ def _slots(
         for own, track in zip(speech[1:], tracks[1:], strict=True)
     ]
     slots = [
-        Slot(cue, tuple(sharing.shares[index] for sharing in sharings))
+        _Slot(cue, tuple(sharing.shares[index] for sharing in sharings))
         for index, cue in enumerate(cues)
     ]
     for dub, sharing in enumerate(sharings[1:]):
@@ -110,7 +175,7 @@ def _slots(
             is_long = total_s(stray.speech) >= limits.min_uncued_s
             if is_long and not tracks[1 + dub].is_quiet(extent_of(stray.speech)):
                 shares = (replace(stray, speech=speech_within(s, stray.room)) for s in speech)
-                slots.append(Slot(Cue("", _from_zero(stray)), tuple(shares), uncued_in=dub))
+                slots.append(_Slot(Cue("", _from_zero(stray)), tuple(shares), uncued_in=dub))
     return slots
 
 
@@ -123,7 +188,7 @@ def _is_spoken(cue: Span, speech: Sequence[Span]) -> bool:
     return any(burst.overlap_s(cue) or not cue.duration_s for burst in speech)
 
 
-def _cue_doubts(slots: Sequence[Slot], source: Recording) -> list[str]:
+def _cue_doubts(slots: Sequence[_Slot], source: Recording) -> list[str]:
     cued = [slot for slot in slots if slot.uncued_in is None]
     cued = [slot for slot in cued if slot.cue.text or slot.cue.source_text] or cued
     inside = [slot for slot in cued if slot.cue.span.start_s < source.duration_s]
@@ -134,3 +199,107 @@ def _cue_doubts(slots: Sequence[Slot], source: Recording) -> list[str]:
         f"The source speaks in only {spoken} of {len(inside)} cues. Check that the cues are this "
         "programme's, and their frame rate and start."
     ]
+
+
+def _cut_lines(tracks: Sequence[_SurveyedTrack], slots: Sequence[_Slot]) -> Iterator[CutLine]:
+    """In one pass over each track. The source's comes first."""
+    planned = [(slot, _plan_slot(slot, tracks)) for slot in slots]
+    planned.sort(key=lambda pair: _origin_s(pair[1]))
+    windows = [
+        track.recording.windows(
+            [track.alignment.in_dub(_window(plans, plans[index])) for _, plans in planned]
+        )
+        for index, track in enumerate(tracks)
+    ]
+    for (slot, plans), *clips in zip(planned, *windows, strict=True):
+        reference, *dubs = (
+            _cut(clip, plan, _origin_s(plans), track, slot.cue)
+            for clip, plan, track in zip(clips, plans, tracks, strict=True)
+        )
+        is_crowded = any(share.is_crowded for share in slot.shares)
+        yield CutLine(slot.cue, reference, tuple(dubs), is_crowded, slot.uncued_in)
+    for track in tracks:
+        # A compressed track stays open for its pass, so only opening it anew shows an overwrite.
+        next(track.recording.windows([Span(0.0, FADE_S)]))
+
+
+def _origin_s(plans: Sequence[_Plan]) -> Seconds:
+    return min(plan.kept.start_s for plan in plans)
+
+
+def _window(plans: Sequence[_Plan], plan: _Plan) -> Span:
+    origin_s = _origin_s(plans)
+    return Span(origin_s, min(plan.kept.end_s, origin_s + MAX_LINE_S))
+
+
+def _plan_slot(slot: _Slot, tracks: Sequence[_SurveyedTrack]) -> list[_Plan]:
+    spans = [extent_of([slot.cue.span, *share.speech]) for share in slot.shares]
+    sides_db = [track.backgrounds_db(span) for track, span in zip(tracks, spans, strict=True)]
+    plans = []
+    for index, (track, share) in enumerate(zip(tracks, slot.shares, strict=True)):
+        background_db = _background_db(sides_db[index], sides_db[0 if index else 1])
+        plans.append(_plan(slot.cue.span, share, track, background_db))
+    return plans
+
+
+def _background_db(own: list[Decibels], other: list[Decibels]) -> Decibels | None:
+    """On one side alone it may be the noise of the line before, unless both tracks have it."""
+    present = [db for db in own if db < BACKGROUND_WITHIN_DB]
+    shared = any(max(pair) < BACKGROUND_WITHIN_DB for pair in zip(own, other, strict=True))
+    return round(min(present)) if shared or len(present) == len(own) else None
+
+
+def _plan(cue: Span, share: Share, track: _SurveyedTrack, background_db: Decibels | None) -> _Plan:
+    is_mix = background_db is not None
+    wanted = extent_of(share.speech if is_mix and share.speech else [cue, *share.speech])
+    wanted = wanted.padded(*(MIX_MARGINS_S if is_mix else STEM_MARGINS_S))
+    # On a grid, so that the least change in where speech was found does not change the clip.
+    kept = Span(
+        math.floor(wanted.start_s / CUT_GRID_S + 1e-6) * CUT_GRID_S,
+        math.ceil(wanted.end_s / CUT_GRID_S - 1e-6) * CUT_GRID_S,
+    ).clipped_to(share.room)
+    kept = Span(*(max(0.0, round(edge_s, 3)) for edge_s in kept))
+    if share.speech:
+        return _Plan(kept, speech_within(share.speech, kept) if is_mix else None, background_db)
+    return _Plan(kept, () if track.is_quiet(cue.clipped_to(kept)) else None, background_db)
+
+
+def _cut(window: Clip, plan: _Plan, origin_s: Seconds, track: _SurveyedTrack, cue: Cue) -> Cut:
+    in_file = track.alignment.in_dub(Span(origin_s, cue.span.start_s))
+    if not plan.speech and in_file.end_s >= track.recording.duration_s:
+        problem = f"{window.name} ends at {track.recording.duration_s:.1f} s, before this cue."
+        return Cut(problem=problem, is_absent=True)
+    if plan.kept.end_s - origin_s > MAX_LINE_S:
+        return Cut(problem=f"The line is over the limit of {MAX_LINE_S:.0f} s; split its cue.")
+    samples, stretch = window.samples, track.alignment.stretch
+    if abs(stretch - 1) >= MIN_RESAMPLED_STRETCH:
+        import soxr
+
+        samples = soxr.resample(samples, window.rate_hz * stretch, window.rate_hz)
+    else:
+        stretch = 1.0
+    samples = _faded(samples, window.rate_hz, plan.kept.start_s - origin_s)
+    speech = plan.speech and tuple(
+        Span(*(round(edge_s - origin_s, 2) for edge_s in burst)) for burst in plan.speech
+    )
+    clip = replace(window, samples=samples, speech=speech)
+    is_steady = plan.background_db is not None and track.has_steady_background(plan.kept)
+    return replace(
+        Cut.of(clip),
+        start_s=in_file.start_s,
+        stretch=stretch,
+        background_db=plan.background_db,
+        has_steady_background=is_steady,
+    )
+
+
+def _faded(samples: Samples, rate_hz: int, start_s: Seconds) -> Samples:
+    """Silent until `start_s`, and with soft ends: a hard one would be found as a fault."""
+    faded = np.zeros(max(len(samples), 1), np.float32)
+    start = to_samples(start_s, rate_hz)
+    faded[start : len(samples)] = samples[start:]
+    kept = faded[start:]
+    ramp = np.linspace(0, 1, min(to_samples(FADE_S, rate_hz), len(kept) // 2), dtype=np.float32)
+    kept[: len(ramp)] *= ramp
+    kept[len(kept) - len(ramp) :] *= ramp[::-1]
+    return faded

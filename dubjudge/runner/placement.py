@@ -54,6 +54,7 @@ class Placement:
 
 
 def choose_placement(judge: Judge, workers: int | None = None, ray: str | None = None) -> Placement:
+    """Refuses a judge that cannot be sent to workers, if there are to be any."""
     if workers is not None and (type(workers) is not int or not 1 <= workers <= MAX_WORKERS):
         raise InputError(
             f"workers must be a whole number from 1 to {MAX_WORKERS}, not {printable(workers)}."

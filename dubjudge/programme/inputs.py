@@ -1,7 +1,7 @@
 """From an audit's arguments to its opened tracks or folders, and its cues."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -11,14 +11,15 @@ from dubjudge.core.files import printable
 from dubjudge.formats.cues.read import SUBTITLE_SUFFIXES, read_cues, read_scripts
 from dubjudge.formats.timecode import Clock, FrameRate, settle_clock
 from dubjudge.judges.profiles import ProgrammeLimits
-from dubjudge.programme.audit import CutDelivery, Report
 from dubjudge.programme.delivery import find_spec
 from dubjudge.programme.folders import material_of_folders
-from dubjudge.programme.lines import Dub, Material
+from dubjudge.programme.lines import Dub, Material, Report
 from dubjudge.programme.publish import shared_value
 from dubjudge.programme.tracks import Alignments, material_of_tracks
 
 Choice = str | int | None
+# Does the slow part of reading a delivery. It is given the alignments of earlier ones.
+CutDelivery = Callable[[Alignments, Report], Material]
 
 _ONLY_FOR_TRACKS = """
     source_cues fps start loudness source_stream source_channel dub_stream dub_channel
@@ -46,6 +47,11 @@ class Inputs:
     glossary: Path | None
     previous: Path | None
     profile: str | os.PathLike[str]
+
+    def files(self) -> list[str]:
+        """Those that are read. A run lists them, so that no export is written over one."""
+        given = (self.source, *self.dubs, self.cues, self.source_cues, self.glossary, self.profile)
+        return [str(path.resolve()) for path in map(Path, filter(None, given)) if path.exists()]
 
 
 def open_inputs(inputs: Inputs, limits: ProgrammeLimits) -> CutDelivery:
