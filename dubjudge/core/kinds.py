@@ -74,6 +74,13 @@ class Kind:
     # Whether the omni judge's model may name it, given that its scope is "line".
     is_offered_to_model: bool = True
 
+    # Under a rubric, which has no reference.
+    # A rubric's prompt offers the artifacts and then, in this order, the other kinds that can be
+    # heard with no script.
+    order_in_rubrics: int | None = None
+    # The impairment of the recording that it counts towards, in the measured scores.
+    impairment: str | None = None
+
     @property
     def is_whole_track(self) -> bool:
         return self.scope == "track"
@@ -137,6 +144,7 @@ _TABLE = (
         changes_what_is_said=True,
         borne_out_by="too_long",
         side_effects=("timing", "artifacts"),
+        impairment="breaks",
     ),
     Kind(
         "wrong_number",
@@ -236,6 +244,7 @@ _TABLE = (
         caused_by_music_under="dub",
         usual_by="pace",
         side_effects=("emotion", "pronunciation", "artifacts"),
+        order_in_rubrics=2,
     ),
     Kind(
         "dragged",
@@ -245,6 +254,7 @@ _TABLE = (
         caused_by_music_under="source",
         usual_by="pace",
         side_effects=("emotion", "artifacts"),
+        order_in_rubrics=3,
     ),
     Kind(
         "missing_pause",
@@ -261,6 +271,7 @@ _TABLE = (
         goes_to="editor",
         usual_by="pause",
         side_effects=("artifacts",),
+        order_in_rubrics=1,
     ),
     Kind(
         "accent",
@@ -286,6 +297,7 @@ _TABLE = (
         goes_to="actor",
         under_music="blurred",
         side_effects=("content", "speaker", "emotion", "timing", "artifacts"),
+        order_in_rubrics=4,
     ),
     Kind(
         "click",
@@ -294,6 +306,7 @@ _TABLE = (
         goes_to="editor",
         under_music="sometimes_mimicked",
         holds_under_overlap=True,
+        impairment="clicks",
     ),
     Kind(
         "dropout",
@@ -303,6 +316,7 @@ _TABLE = (
         breaks_speech=True,
         holds_under_overlap=True,
         side_effects=("content", "pronunciation"),
+        impairment="breaks",
     ),
     Kind(
         "clipping",
@@ -312,6 +326,7 @@ _TABLE = (
         treatment=Treatment("distortion", 6),
         holds_under_overlap=True,
         disguises_voice=True,
+        impairment="clipping",
     ),
     Kind(
         "hum",
@@ -324,6 +339,7 @@ _TABLE = (
         is_of_recording_chain=True,
         is_steady_background=True,
         disguises_voice=True,
+        impairment="hum",
     ),
     Kind(
         "noise",
@@ -336,6 +352,7 @@ _TABLE = (
         is_of_recording_chain=True,
         is_steady_background=True,
         disguises_voice=True,
+        impairment="noise",
     ),
     Kind(
         "reverb",
@@ -347,6 +364,7 @@ _TABLE = (
         under_music="mimicked",
         is_of_recording_chain=True,
         disguises_voice=True,
+        impairment="reverb",
     ),
     Kind(
         "band_limited",
@@ -370,6 +388,7 @@ _TABLE = (
         holds_under_overlap=True,
         borne_out_by="too_long",
         side_effects=("content", "timing"),
+        impairment="breaks",
     ),
     Kind(
         "cut_off",
@@ -381,6 +400,7 @@ _TABLE = (
         under_music="mimicked",
         borne_out_by="too_short",
         side_effects=("content", "timing"),
+        impairment="breaks",
     ),
     Kind(
         "vocalization",
@@ -402,6 +422,7 @@ _TABLE = (
         under_music="mimicked",
         is_of_recording_chain=True,
         side_effects=("speaker", "emotion", "pronunciation"),
+        impairment="processing",
     ),
     Kind(
         "uncued_speech",

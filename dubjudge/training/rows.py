@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
@@ -13,17 +14,15 @@ from pydantic import ValidationError
 
 from dubjudge.core.errors import InputError
 from dubjudge.core.files import open_input, printable
-from dubjudge.core.kinds import (
-    DIMENSIONS,
-    Dimension,
-)
+from dubjudge.core.kinds import DIMENSIONS
 from dubjudge.core.record import Record
-from dubjudge.core.verdict import Candidate, Probabilities, RowError
+from dubjudge.core.verdict import RowError
 from dubjudge.evidence.text.folding import fold
 from dubjudge.formats.labelled import LabelledRow, read_labelled
 from dubjudge.formats.manifest import ManifestRow
 from dubjudge.judges.omni.grammar import CompareAnswer
 from dubjudge.judges.omni.prompt import Hints
+from dubjudge.judges.omni.prose import OTHER
 from dubjudge.judges.profiles import BUILTIN_NAMES, load_profile
 
 FORMAT_VERSION = 1
@@ -32,6 +31,7 @@ LabelSource = Literal["listeners", "construction", "model"]
 SPLITS: tuple[Split, ...] = get_args(Split)
 _SPLIT_NAMED: dict[str, Split] = {split: split for split in SPLITS}
 _SPLIT_NAMED |= {"training": "train", "validation": "dev", "valid": "dev", "val": "dev"}
+_OTHER_SIDE = {"a": "b", "b": "a"}
 MAX_PROBLEMS_SHOWN = 3
 
 
@@ -51,11 +51,9 @@ class TrainingRow(LabelledRow):
     hints: Hints | None = None
     profile: str = "dub"
 
-
-class _StoredHints(Record):
-    probabilities: dict[Dimension, Probabilities | None]
-    a: Candidate
-    b: Candidate
+    @property
+    def id(self) -> str:
+        return self.row.id
 
 
 class _TrainingColumns(Record):
@@ -65,7 +63,7 @@ class _TrainingColumns(Record):
     teacher: str | None = None
     profile: str = "dub"
     answer: CompareAnswer | None = None
-    hints: _StoredHints | None = None
+    hints: Hints | None = None
 
 
 _OWN_COLUMNS = {*_TrainingColumns.model_fields, "labels", "spans", "fault", "group"}
@@ -85,15 +83,20 @@ def read_rows(path: str | os.PathLike[str]) -> tuple[TrainingRow, ...]:
         except InputError as error:
             problems.append(f"{printable(path)}, row '{printable(labelled.row.id)}': {error}")
     problems += (f"{printable(path)}: {crossing}" for crossing in _crossings(rows))
+    refuse_rows(problems)
+    return tuple(rows)
+
+
+def refuse_rows(problems: Sequence[str]) -> None:
+    """Raises `InputError` with the first few, if there are any. They must be printable."""
     if problems:
         unshown = len(problems) - MAX_PROBLEMS_SHOWN
         more = f" And {unshown} more." if unshown > 0 else ""
         raise InputError(" ".join(problems[:MAX_PROBLEMS_SHOWN]) + more)
-    return tuple(rows)
 
 
 def write_rows(path: str | os.PathLike[str], rows: Iterable[TrainingRow]) -> None:
-    """In one step, so that after an error an earlier file is as it was."""
+    """Write the file in one step, so that after an error an earlier one is as it was."""
     path = Path(path)
     draft = path.with_name(f".{path.name}.{os.getpid()}.part")
     try:
@@ -111,25 +114,50 @@ def split_named(name: str) -> Split | None:
     return _SPLIT_NAMED.get(name.casefold())
 
 
-def answer_text(answer: CompareAnswer) -> str:
-    """The answer as a model writes it: compact, and in the grammar's order."""
-    return answer.model_dump_json()
-
-
 def winners_of(answer: CompareAnswer) -> dict[str, str]:
     """By dimension and "overall", as labels are. A dimension's may be "unknown"."""
     winners: dict[str, str] = {name: getattr(answer.dimensions, name).winner for name in DIMENSIONS}
     return winners | {"overall": answer.overall.winner}
 
 
-def source_marks(row: ManifestRow, group: str, reference_digest: str) -> list[tuple[str, str]]:
-    """Rows that share any of these marks are of one source line."""
-    marks = {
+def mirrored(training: TrainingRow) -> TrainingRow:
+    """The same row with its dubs exchanged."""
+    row, spans, answer = training.row, training.spans, training.answer
+    assert row.b is not None
+    scripts = row.target_text[::-1] if isinstance(row.target_text, tuple) else row.target_text
+    extra = {**row.extra, "mirrored": None if row.extra.get("mirrored") else True}
+    return replace(
+        training,
+        row=replace(row, a=row.b, b=row.a, target_text=scripts, extra=extra),
+        labels={name: OTHER.get(label, label) for name, label in training.labels.items()},
+        votes={name: {**v, "A": v["B"], "B": v["A"]} for name, v in training.votes.items()},
+        spans=spans and tuple(s._replace(candidate=_OTHER_SIDE[s.candidate]) for s in spans),
+        answer=answer and CompareAnswer.model_validate(_mirrored_fields(answer.model_dump())),
+        hints=training.hints and training.hints.swapped(),
+    )
+
+
+def _mirrored_fields(fields: Mapping[str, Any]) -> dict[str, Any]:
+    def mirrored_value(name: str, value: Any) -> Any:
+        if name in ("winner", "candidate"):
+            return OTHER.get(value, value)
+        if isinstance(value, str):
+            return re.sub(r"\[([AB])\]", lambda found: f"[{OTHER[found[1]]}]", value)
+        if isinstance(value, dict):
+            return _mirrored_fields(value)
+        return [_mirrored_fields(each) for each in value]
+
+    return {_OTHER_SIDE.get(name, name): mirrored_value(name, v) for name, v in fields.items()}
+
+
+def line_keys(row: ManifestRow, group: str, reference_digest: str) -> list[tuple[str, str]]:
+    """What identifies a row's source line. Rows that share any key are of one line."""
+    keys = {
         "reference audio": reference_digest,
         "source text": fold(row.source_text or ""),
         "group": group,
     }
-    return [(name, value) for name, value in marks.items() if value]
+    return [(name, value) for name, value in keys.items() if value]
 
 
 def _training_row(labelled: LabelledRow, folder: Path) -> TrainingRow:
@@ -158,24 +186,13 @@ def _training_row(labelled: LabelledRow, folder: Path) -> TrainingRow:
         with open_input(audio):
             pass
     carried = {name: value for name, value in row.extra.items() if name not in _OWN_COLUMNS}
-    hints, profile = columns.hints, columns.profile
+    profile = columns.profile
     if profile not in BUILTIN_NAMES:
         profile = str(folder / profile)
         load_profile(profile)
-    return TrainingRow(
-        row=replace(row, extra=carried),
-        labels=labelled.labels,
-        votes=labelled.votes,
-        spans=labelled.spans,
-        fault=labelled.fault,
-        group=labelled.group,
-        split=columns.split,
-        label_source=columns.label_source,
-        teacher=columns.teacher,
-        answer=columns.answer,
-        hints=Hints(hints.probabilities, hints.a, hints.b) if hints else None,
-        profile=profile,
-    )
+    labelled = replace(labelled, row=replace(row, extra=carried))
+    own = {name: value for name, value in columns if name != "training_version"}
+    return replace(TrainingRow(**vars(labelled) | own), profile=profile)
 
 
 def _first_problem(error: ValidationError) -> str:
@@ -199,12 +216,12 @@ def _crossings(rows: Sequence[TrainingRow]) -> Iterator[str]:
 
     first_with: dict[tuple[str, str], TrainingRow] = {}
     for row in rows:
-        for mark in source_marks(row.row, row.group, digest(row.row.reference)):
-            first = first_with.setdefault(mark, row)
+        for key in line_keys(row.row, row.group, digest(row.row.reference)):
+            first = first_with.setdefault(key, row)
             if first.split != row.split:
                 yield (
                     f"rows '{printable(first.row.id)}' ({first.split}) and "
-                    f"'{printable(row.row.id)}' ({row.split}) have the same {mark[0]}, "
+                    f"'{printable(row.row.id)}' ({row.split}) have the same {key[0]}, "
                     "so they must be in one split."
                 )
                 break
@@ -238,7 +255,7 @@ def _stored(training: TrainingRow, folder: Path) -> dict[str, Any]:
         "label_source": training.label_source,
         "teacher": training.teacher,
         "answer": training.answer and training.answer.model_dump(mode="json"),
-        "hints": hints and _StoredHints(**vars(hints)).model_dump(mode="json"),
+        "hints": hints and hints.model_dump(mode="json"),
     }
     carried = {name: value for name, value in row.extra.items() if name not in columns}
     return {name: value for name, value in (columns | carried).items() if value is not None}

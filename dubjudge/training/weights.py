@@ -9,25 +9,23 @@ import torch
 from peft.tuners.lora import LoraLayer
 
 from dubjudge.models.omni.adapters import Lora, read_adapter, write_adapter
-from dubjudge.models.omni.reward_checkpoint import HEAD
-from dubjudge.models.omni.thinker_parts import load_thinker, write_checkpoint
-from dubjudge.models.omni.trained import RECORD_FILE, Trained
+from dubjudge.models.omni.checkpoints import HEAD, RECORD_FILE, TrainingRecord, write_checkpoint
+from dubjudge.models.omni.thinker import load_thinker
 from dubjudge.training.network import Network
-from dubjudge.training.settings import RewardSettings, Settings
-from dubjudge.training.start import Start
+from dubjudge.training.settings import RewardSettings, Settings, StartingPoint
 
 # All that vLLM can adapt.
 _ADAPTED = r"layers\.\d+\.(self_attn\.[qkvo]|mlp\.(gate|up|down))_proj"
 
 
-def load_frozen(start: Start, settings: Settings) -> Network:
+def load_frozen(start: StartingPoint, settings: Settings) -> Network:
     network = _load(start, settings)
     _set_precision(network)
     return network
 
 
-def load_trainable(start: Start, settings: Settings) -> Network:
-    """An adapter that it starts from goes on training, so that the result is still one LoRA."""
+def load_trainable(start: StartingPoint, settings: Settings) -> Network:
+    """The network to train. A starting adapter goes on training, so the result is one LoRA."""
     network = _load(start, settings)
     if not settings.lora_rank:
         for name, layer in _lora_layers(network).items():
@@ -67,8 +65,10 @@ def result_kind(settings: Settings) -> Literal["lora", "checkpoint", "reward"]:
     return "lora" if settings.lora_rank and settings.audio == "frozen" else "checkpoint"
 
 
-def save_result(network: Network, start: Start, record: Trained, folder: Path) -> None:
-    """The record comes last, so a folder that has one is whole."""
+def save_result(
+    network: Network, start: StartingPoint, record: TrainingRecord, folder: Path
+) -> None:
+    """Write the weights and then `training.json`, so that a folder that has it is whole."""
     with tempfile.TemporaryDirectory(dir=folder, prefix=".saving-") as scratch, torch.no_grad():
         if record.kind == "lora":
             write_adapter(_lora_of(network), Path(scratch))
@@ -79,7 +79,7 @@ def save_result(network: Network, start: Start, record: Trained, folder: Path) -
             file.replace(folder / file.name)
 
 
-def _load(start: Start, settings: Settings) -> Network:
+def _load(start: StartingPoint, settings: Settings) -> Network:
     adapter = None if start.adapter is None else Path(start.adapter)
     thinker, _ = load_thinker(start.model, adapter)
     thinker.requires_grad_(False)
@@ -105,7 +105,7 @@ def _dtype(settings: Settings) -> Any:
 
 
 def _set_precision(network: Network) -> None:
-    """Small updates would vanish in 16 bits. Buffers keep their 32."""
+    """Weights that train stay in 32 bits, as buffers do: small updates would vanish in 16."""
     for name, weight in network.named_parameters():
         is_exact = weight.requires_grad or "lora_" in name or weight.ndim == 1
         weight.data = weight.data.to(torch.float32 if is_exact else network.dtype)
@@ -127,7 +127,7 @@ def _lora_of(network: Network) -> Lora:
     return Lora({"r": rank, "lora_alpha": one.scaling["default"] * rank}, matrices)
 
 
-def _write_merged(network: Network, start: Start, folder: Path) -> None:
+def _write_merged(network: Network, start: StartingPoint, folder: Path) -> None:
     weights = network.named_parameters(remove_duplicate=False)
     trained = {name: weight for name, weight in weights if weight.requires_grad}
     adapted = {f"model.{name}.weight": layer for name, layer in _lora_layers(network).items()}

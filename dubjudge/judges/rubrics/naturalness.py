@@ -7,16 +7,16 @@ from dubjudge.evidence.clip_evidence import ClipEvidence
 from dubjudge.judges.acoustic.part import Part
 from dubjudge.judges.acoustic.pronunciation import MAX_WORD_NATS
 from dubjudge.judges.acoustic.wording import listing
-from dubjudge.judges.rubrics.acoustic_delivery import WELL_HEARD_LANGUAGES, measure_impairments
-from dubjudge.judges.rubrics.acoustic_impairment import (
+from dubjudge.judges.rubrics.impairments import (
+    WELL_HEARD_LANGUAGES,
     Impairment,
-    loads_borne,
+    measure_impairments,
     reason,
-    score_at,
+    score_from,
     with_habits_forgiven,
     worst,
 )
-from dubjudge.judges.rubrics.acoustic_quality import NO_SPEECH
+from dubjudge.judges.rubrics.quality import NOTHING_TO_RATE
 
 TOP = 10
 SHARES = {
@@ -41,7 +41,7 @@ ESTIMATE_SHARE = 0.49
 FORGIVEN_SHARE = 0.75
 # In other languages, about half of Whisper's errors are its own.
 POORLY_HEARD_TRUST = 0.5
-# A line's first words surprise Whisper however well they are said.
+# Whisper finds a line's first words unlikely however well they are said.
 STEADYING_WORDS = 2
 # Uncalibrated, it is never surer than this, and is most of the way there at a gap of these points.
 MAX_LEAN = 0.4
@@ -52,12 +52,11 @@ MIN_LEAN = 0.001
 def rate_naturalness(evidence: ClipEvidence, language: str | None, text: str | None) -> Marks:
     if not evidence.has_speech:
         names = (*SHARES, OVERALL)
-        return Marks(scores=dict.fromkeys(names), reasons=dict.fromkeys(names, NO_SPEECH))
+        return Marks(scores=dict.fromkeys(names), reasons=dict.fromkeys(names, NOTHING_TO_RATE))
     found = naturalness_impairments(Part(evidence, language, text))
-    loads = {name: sum(loads_borne(found, shares).values()) for name, shares in SHARES.items()}
     held = with_habits_forgiven(found, FORGIVEN_SHARE)
-    loads[OVERALL] = sum(loads_borne(held, OVERALL_SHARES | {"estimate": ESTIMATE_SHARE}).values())
-    scores: dict[str, float | None] = {name: score_at(load, TOP) for name, load in loads.items()}
+    scores: dict[str, float | None] = {k: score_from(found, SHARES[k], TOP) for k in SHARES}
+    scores[OVERALL] = score_from(held, OVERALL_SHARES | {"estimate": ESTIMATE_SHARE}, TOP)
     reasons = {
         name: reason(found, SHARES[name], " ".join(found[c].sentence for c in causes if c in found))
         for name, causes in (
@@ -80,7 +79,7 @@ def naturalness_impairments(part: Part) -> dict[str, Impairment]:
 
 
 def decide(a: Marks, b: Marks) -> Decision:
-    """From the two clips' own marks alone, so that swapping them mirrors it."""
+    """The better clip, from each one's own marks alone, so that a swap mirrors the result."""
     if a.overall is None or b.overall is None:
         silent = "A holds" if b.overall is not None else "B holds"
         silent = "Both hold" if a.overall is None and b.overall is None else silent
@@ -113,7 +112,7 @@ def _rationale(name: str, winner: Marks, loser: Marks, leads: dict[str, float]) 
 
 
 def _misread(part: Part) -> Impairment | None:
-    """How ill the text fits the sound, and how much of it was heard as something else."""
+    """How poorly the text fits the sound, and how much of it was heard as something else."""
     script, match = part.script, part.match
     if script is None or match is None or not script.timed:
         return None
