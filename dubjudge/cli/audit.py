@@ -11,11 +11,9 @@ from typer import Argument, Option
 from dubjudge.api import programme
 from dubjudge.api.job import checked_language
 from dubjudge.cli import options
-from dubjudge.cli.exits import Exit
 from dubjudge.cli.gate import gate
-from dubjudge.cli.judge_options import takes_judge
-from dubjudge.cli.options import text_option
-from dubjudge.cli.output import print_json, stdout_kept_clean, warn
+from dubjudge.cli.options import takes_judge, text_option
+from dubjudge.cli.output import Exit, print_json, stdout_kept_clean, warn
 from dubjudge.cli.progress import BatchProgress
 from dubjudge.cli.worker_options import RayAddress, Workers
 from dubjudge.core.audit import Audit

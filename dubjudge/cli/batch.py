@@ -9,10 +9,9 @@ from typer import Argument, Option
 
 from dubjudge.api.rows import open_batch
 from dubjudge.cli import options
-from dubjudge.cli.exits import Exit
 from dubjudge.cli.gate import gate
-from dubjudge.cli.judge_options import takes_judge
-from dubjudge.cli.output import stdout_kept_clean, warn
+from dubjudge.cli.options import takes_judge
+from dubjudge.cli.output import Exit, stdout_kept_clean, warn
 from dubjudge.cli.progress import BatchProgress
 from dubjudge.cli.worker_options import RayAddress, Workers
 from dubjudge.core.files import ResultsFile, json_bytes

@@ -7,10 +7,10 @@ from typer import Argument
 
 from dubjudge.api.job import prepare_job
 from dubjudge.cli import options
-from dubjudge.cli.exits import Exit
 from dubjudge.cli.gate import gate
-from dubjudge.cli.judge_options import takes_judge
 from dubjudge.cli.line import report_line, target_text_from
+from dubjudge.cli.options import takes_judge
+from dubjudge.cli.output import Exit
 
 if TYPE_CHECKING:
     from dubjudge.judges.base import Judge

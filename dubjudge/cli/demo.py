@@ -2,9 +2,8 @@
 
 from dubjudge.api.examples import example_jobs, example_manifest
 from dubjudge.api.judges import resolve_judge
-from dubjudge.cli.exits import Exit
 from dubjudge.cli.line import report_line
-from dubjudge.cli.output import warn
+from dubjudge.cli.output import Exit, warn
 
 
 def demo() -> Exit:

@@ -7,9 +7,8 @@ from typing import Annotated
 from typer import Argument, Option
 
 from dubjudge.api.runs import FORMAT_NAMES, write_export
-from dubjudge.cli.exits import Exit
 from dubjudge.cli.options import text_option
-from dubjudge.cli.output import warn
+from dubjudge.cli.output import Exit, warn
 from dubjudge.report.page import Page, open_console
 
 

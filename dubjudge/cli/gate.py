@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from dubjudge.cli.exits import Exit
+from dubjudge.cli.output import Exit
 from dubjudge.core.verdict import Status
 from dubjudge.report.facts import STATUSES
 

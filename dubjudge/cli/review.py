@@ -11,8 +11,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from dubjudge.api.runs import review_server
-from dubjudge.cli.exits import Exit
-from dubjudge.cli.output import warn
+from dubjudge.cli.output import Exit, warn
 from dubjudge.core.errors import visible
 
 

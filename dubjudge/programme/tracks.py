@@ -11,8 +11,7 @@ from dubjudge.audio.recording import Recording
 from dubjudge.core.audit import Cue
 from dubjudge.core.errors import InputError
 from dubjudge.core.spans import Decibels, Seconds, Span, extent_of, to_samples, total_s
-from dubjudge.evidence.survey import Survey
-from dubjudge.evidence.track_frames import measure_frames
+from dubjudge.evidence.survey import Survey, measure_frames
 from dubjudge.judges.profiles import ProgrammeLimits
 from dubjudge.programme.alignment import (
     MIN_OFFSET_S,
