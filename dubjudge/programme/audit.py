@@ -1,109 +1,114 @@
-"""One audit, from material that is ready to results that are published."""
+"""One audit, from end to end: cut, judge, add context and apply the profile, publish."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
 from itertools import chain, islice
-from typing import cast
 
 import numpy as np
 
 from dubjudge.audio.clip import Clip
 from dubjudge.core.audit import Audit
+from dubjudge.core.errors import InputError
 from dubjudge.core.languages import language_name
-from dubjudge.formats.glossary import Term
-from dubjudge.judges.acoustic import measurer as measuring
-from dubjudge.judges.base import Judge, Line, Take
-from dubjudge.judges.profiles import Profile
-from dubjudge.programme.judging import Panel, judge_lines
-from dubjudge.programme.languages import LINES_SAMPLED, hear_language
-from dubjudge.programme.ledger import Ledger
-from dubjudge.programme.material import CutLine, Material
-from dubjudge.programme.results import result_of
-from dubjudge.programme.work import CrewMeasurer, Judges, Measurer
-from dubjudge.runner.crew import Crew
-from dubjudge.store.run import Comparison, Run
+from dubjudge.formats.glossary import read_glossary
+from dubjudge.judges.base import Judge, Line, SigningJudge, Take
+from dubjudge.judges.profiles import load_profile
+from dubjudge.programme.cache import ResultCache
+from dubjudge.programme.context import in_context
+from dubjudge.programme.inputs import Inputs, open_inputs
+from dubjudge.programme.judging import Judging, Models
+from dubjudge.programme.lines import AuditProgress, JudgedLine, Material, Report
+from dubjudge.programme.publish import as_results, shared_value
+from dubjudge.programme.tracks import ALIGNMENTS
+from dubjudge.runner.placement import Placement
+from dubjudge.store.run import Run
+
+MAX_DUBS = 8
+# A language that was not named is heard from among this many lines.
+OPENING_LINES = 24
 
 
-@dataclass(frozen=True)
-class Brief:
-    """How a programme is to be judged. Languages are already resolved."""
+def run_audit(inputs: Inputs, models: Models, placement: Placement, report: Report) -> list[Audit]:
+    # Whatever can be refused quickly is refused before the run is touched.
+    if not 1 <= len(inputs.dubs) <= MAX_DUBS:
+        raise InputError(f"An audit takes 1 to {MAX_DUBS} dubs, not {len(inputs.dubs)}.")
+    profile, glossary = load_profile(inputs.profile), inputs.glossary
+    source, target = inputs.source_language, inputs.target_language
+    terms = glossary and read_glossary(glossary, source_language=source, target_language=target)
+    cut, files = open_inputs(inputs, profile.programme), inputs.files()
+    named = Line(Take(Clip(np.zeros(0, np.float32), 16_000)), profile, source, target, synced=True)
 
-    judge: Judge
-    measurer: measuring.Measurer
-    profile: Profile
-    source_language: str | None
-    target_language: str | None
-    glossary: Sequence[Term] = ()
+    with ExitStack() as stack:
+        previous = stack.enter_context(Run.open(inputs.previous)) if inputs.previous else None
+        signature = _signature(models.judge, named)
+        runner = stack.enter_context(placement.runner(models))
+        run = stack.enter_context(Run.begin(inputs.out))
 
-    @property
-    def template(self) -> Line:
-        nothing = Take(Clip(np.zeros(0, np.float32), 16_000))
-        return Line(nothing, self.profile, self.source_language, self.target_language, synced=True)
+        runs = filter(None, (run, previous))
+        material = cut([each for kept in runs for each in kept.setting(ALIGNMENTS) or ()], report)
 
-    def signature(self) -> str:
-        """A judge from outside this package may not sign in advance, and goes by its class."""
-        sign = getattr(self.judge, "signature", None)
-        return sign(self.template) if callable(sign) else f"judge:{type(self.judge).__qualname__}"
+        cache = ResultCache(run, previous, models.measurer.versions)
+        templates, judged = _judge(material, named, Judging(runner, cache, signature), report)
 
+        dubs = []
+        for dub, template, lines in zip(material.dubs, templates, judged, strict=True):
+            noted = dub.noting(*_language_notes(named, template, templates))
+            dubs.append(in_context(noted, lines, profile, terms or ()))
 
-def audit_material(
-    material: Material,
-    brief: Brief,
-    run: Run,
-    previous: Run | None,
-    advance: Callable[[], None],
-    crew: Crew[Judges] | None = None,
-) -> list[Audit]:
-    ledger, signature = Ledger(run, previous, brief.measurer.versions), brief.signature()
-    opening = list(islice(material.lines, LINES_SAMPLED))
-    measurer: Measurer = CrewMeasurer(crew) if crew else brief.measurer
-    templates = _templates(opening, material, brief, cast(measuring.Measurer, measurer), ledger)
-    panel = Panel(Judges(brief.judge, measurer), templates, signature, ledger, crew)
-    judged = judge_lines(chain(opening, material.lines), panel, advance)
-    results = [
-        result_of(index, material, judged, brief.profile, brief.glossary, signature)
-        for index in range(len(material.dubs))
-    ]
-    shared = {template.target_language for template in templates}
-    settings = {
-        **material.settings,
-        "profile": brief.profile.name,
-        "source_language": templates[0].source_language,
-        "target_language": shared.pop() if len(shared) == 1 else None,
-    }
-    comparisons = (Comparison(*key, verdict) for key, verdict in judged.verdicts.items())
-    run.publish(results, comparisons, keep_work=ledger.keys, settings=settings, previous=previous)
-    return run.audits()
-
-
-def _templates(
-    opening: Sequence[CutLine],
-    material: Material,
-    brief: Brief,
-    measurer: measuring.Measurer,
-    ledger: Ledger,
-) -> list[Line]:
-    """One per dub, with any language that was not named heard from the opening lines."""
-    source = brief.source_language or hear_language(
-        (line.reference for line in opening), measurer, ledger
-    )
-    templates = []
-    for index, dub in enumerate(material.dubs):
-        target = brief.target_language or hear_language(
-            (line.dubs[index] for line in opening), measurer, ledger
+        settings = {
+            **material.settings,
+            "inputs": files,
+            "profile": profile.name,
+            "source_language": templates[0].source_language,
+            "target_language": shared_value(each.target_language for each in templates),
+        }
+        results, comparisons = as_results(material.source_name, dubs, profile, signature)
+        run.publish(
+            results, comparisons, keep_work=cache.keys, settings=settings, previous=previous
         )
-        for role, named, used in (
-            ("source", brief.source_language, source),
-            ("target", brief.target_language, target),
-        ):
-            if named is None:
-                found = f"heard as {language_name(used)}" if used else "heard line by line"
-                dub.notes.append(f"The {role} language was not named, and was {found}.")
-        templates.append(replace(brief.template, source_language=source, target_language=target))
-    for dub, template in zip(material.dubs, templates, strict=True):
-        if apart := sum(each.target_language != template.target_language for each in templates):
-            dub.notes.append(
-                f"It was not compared with {apart} of the other dubs, as they were not heard as "
-                "one language. If they share one, name it."
-            )
-    return templates
+        return run.audits()
+
+
+def _signature(judge: Judge, line: Line) -> str:
+    """A judge from outside this package may not sign in advance, and goes by its class."""
+    if isinstance(judge, SigningJudge):
+        return judge.signature(line)
+    return f"judge:{type(judge).__qualname__}"
+
+
+def _judge(
+    material: Material, named: Line, judging: Judging, report: Report
+) -> tuple[list[Line], list[list[JudgedLine]]]:
+    """For each dub: `named` with any language that it lacks filled in, and the judged lines."""
+    report(AuditProgress("judging", 0, material.line_count))
+    opening = list(islice(material.lines, OPENING_LINES))
+    source = named.source_language or judging.language(line.reference for line in opening)
+    templates = []
+    for dub in range(len(material.dubs)):
+        target = named.target_language or judging.language(line.dubs[dub] for line in opening)
+        templates.append(replace(named, source_language=source, target_language=target))
+    judged: list[list[JudgedLine]] = [[] for _ in templates]
+    done = 0
+    for by_dub in judging.lines(chain(opening, material.lines), templates):
+        for dub, line in by_dub.items():
+            judged[dub].append(line)
+        if all(line.is_cued for line in by_dub.values()):
+            done += 1
+            report(AuditProgress("judging", done, material.line_count))
+    return templates, judged
+
+
+def _language_notes(named: Line, own: Line, templates: Sequence[Line]) -> Iterator[str]:
+    for role, given, used in (
+        ("source", named.source_language, own.source_language),
+        ("target", named.target_language, own.target_language),
+    ):
+        if given is None:
+            found = f"heard as {language_name(used)}" if used else "heard line by line"
+            yield f"The {role} language was not named, and was {found}."
+    if apart := sum(each.target_language != own.target_language for each in templates):
+        yield (
+            f"It was not compared with {apart} of the other dubs, as they were not heard as "
+            "one language. If they share one, name it."
+        )
