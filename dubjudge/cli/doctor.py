@@ -1,19 +1,18 @@
 """`dubjudge doctor`."""
 
 import json
-import platform
-from importlib import metadata
-from typing import Annotated, Any
+from dataclasses import asdict
+from typing import Annotated
 
 from typer import Option
 
+from dubjudge.api.doctor import OPTIONAL_LIBRARIES, Installation, inspect_installation
+from dubjudge.api.doctor import installed_version as installed_version  # FORWARD
 from dubjudge.cli import options
 from dubjudge.cli.exits import Exit
 from dubjudge.cli.output import print_json, stdout_kept_clean
 from dubjudge.report.page import STYLES, Page, open_console
 
-LIBRARIES = ("torch", "torchaudio", "transformers", "onnxruntime", "av", "numpy")
-OPTIONAL_LIBRARIES = ("transformers",)
 TEXT_COLUMN = 16
 
 
@@ -26,56 +25,21 @@ def doctor(
     as_json: options.AsJson = False,
 ) -> Exit:
     """Show versions, models, licences and what is ready."""
-    from dubjudge.models.catalogue import models_for
-    from dubjudge.models.hearing import Hearing
-    from dubjudge.models.store import cache_folder
-
-    needed = models_for(Hearing(quality, device))
-    if fetch:
-        with stdout_kept_clean():
-            for model in needed:
-                model.fetch()
-    models = [
-        {
-            "role": model.role,
-            "name": model.name,
-            "licence": model.licence,
-            "size_mb": model.size_mb,
-            "ready": model.is_ready(),
-        }
-        for model in needed
-    ]
-    facts = {
-        "versions": {
-            "dubjudge": installed_version("dubjudge"),
-            "python": platform.python_version(),
-            **{name: installed_version(name) for name in LIBRARIES},
-        },
-        "cache_folder": str(cache_folder()),
-        "models": models,
-        "ready": all(model["ready"] for model in models),
-    }
+    with stdout_kept_clean():
+        installation = inspect_installation(quality=quality, device=device, fetch=fetch)
     if as_json:
-        print_json(json.dumps(facts, indent=2, ensure_ascii=False))
+        print_json(json.dumps(asdict(installation), indent=2, ensure_ascii=False))
     else:
         flags = "" if quality == "standard" else f" --quality {quality}"
         flags += "" if device == "auto" else f" --device {device}"
-        _print_facts(facts, f"dubjudge doctor --fetch{flags}")
+        _print_installation(installation, f"dubjudge doctor --fetch{flags}")
     return Exit.DONE
 
 
-def installed_version(package: str) -> str | None:
-    """Read from the package's metadata, so that nothing is imported."""
-    try:
-        return metadata.version(package)
-    except metadata.PackageNotFoundError:
-        return None
-
-
-def _print_facts(facts: dict[str, Any], fetch_command: str) -> None:
+def _print_installation(installation: Installation, fetch_command: str) -> None:
     page = Page(open_console())
     page.rule(("Versions", "bold"))
-    for name, version in facts["versions"].items():
+    for name, version in installation.versions.items():
         absent = ("not installed", STYLES["fail"])
         if name in OPTIONAL_LIBRARIES:
             absent = ("not installed; optional", "dim")
@@ -83,19 +47,18 @@ def _print_facts(facts: dict[str, Any], fetch_command: str) -> None:
 
     page.blank()
     page.rule(("Models", "bold"))
-    for model in facts["models"]:
-        state = ("ready", STYLES["pass"]) if model["ready"] else ("missing", STYLES["review"])
-        page.entry(state, model["name"], column=TEXT_COLUMN)
-        size = f"{model['size_mb']} MB" if model["size_mb"] else "no download"
-        details = f"{model['role']}; {model['licence']}; {size}"
+    for model in installation.models:
+        state = ("ready", STYLES["pass"]) if model.ready else ("missing", STYLES["review"])
+        page.entry(state, model.name, column=TEXT_COLUMN)
+        details = f"{model.role}; {model.licence}; {model.size_mb} MB"
         page.line((details, "dim"), indent=TEXT_COLUMN)
 
     page.blank()
-    page.entry(("Cache folder", "bold"), facts["cache_folder"], column=TEXT_COLUMN, indent=0)
-    if facts["ready"]:
+    page.entry(("Cache folder", "bold"), installation.cache_folder, column=TEXT_COLUMN, indent=0)
+    if installation.ready:
         page.line("Every model is here. Judging needs no network.")
     else:
-        missing_mb = sum(model["size_mb"] for model in facts["models"] if not model["ready"])
+        missing_mb = sum(model.size_mb for model in installation.models if not model.ready)
         page.line(
             f"The missing models ({missing_mb} MB) download on first use. To work offline, run ",
             (fetch_command, "bold"),

@@ -1,9 +1,13 @@
 """Every pretrained model that the acoustic judge uses."""
 
-from dubjudge.models import meaning, pitch, quality, vad, voice
+from dubjudge.models import japanese, meaning, pitch, quality, vad, voice
 from dubjudge.models.recogniser import RecogniserSettings
 from dubjudge.models.store import FetchedModel, PackagedModel
 
+# Only their own language needs these, so no signature names them.
+DICTIONARIES = (japanese.MODEL,)
+
 
 def models_for(recogniser: RecogniserSettings) -> tuple[FetchedModel | PackagedModel, ...]:
+    """The models behind a result in any language, in the order of its signature."""
     return (vad.MODEL, *recogniser.models, meaning.MODEL, voice.MODEL, pitch.MODEL, quality.MODEL)

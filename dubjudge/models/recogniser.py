@@ -5,6 +5,7 @@ import shutil
 import sys
 from dataclasses import dataclass
 from functools import cache, cached_property
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Literal
 
@@ -115,6 +116,11 @@ class RecogniserSettings:
     def chosen_device(self) -> Device:
         if self.device != "cpu" and _has_cuda():
             return "cuda"
+        if self.device == "cuda" and not find_spec("torch"):
+            raise InputError(
+                "The device is cuda, which needs torch: run pip install 'dubjudge[gpu]', "
+                "or use cpu."
+            )
         if self.device == "cuda":
             raise InputError("The device is cuda, but PyTorch finds no CUDA GPU here. Use cpu.")
         return "cpu"
@@ -135,6 +141,8 @@ def _has_cuda() -> bool:
     try:  # importing torch takes seconds, and without a driver there is no need to ask it
         ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
     except OSError:
+        return False
+    if not find_spec("torch"):
         return False
     import torch
 

@@ -2,10 +2,10 @@
 
 import re
 import unicodedata
-from functools import cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from dubjudge.evidence.text.folding import fold
+from dubjudge.models import japanese
 
 # The dictionary's first choice for these is a formal reading that dialogue seldom uses.
 _EVERYDAY_READINGS = {"私": "ワタシ", "明日": "アシタ", "日本": "ニホン", "何": "ナニ"}
@@ -23,7 +23,7 @@ def japanese_morphemes(text: str) -> list[Morpheme]:
     """Split an unbroken run of Japanese letters."""
     morphemes = []
     end = 0
-    for node in _tagger()(text):
+    for node in japanese.tagger()(text):
         start = text.index(node.surface, end)
         end = start + len(node.surface)
         feature = node.feature
@@ -62,12 +62,3 @@ def chinese_readings(text: str) -> list[str]:
     # A character with no reading stands for itself. The stubs omit that a list may be returned.
     syllables = lazy_pinyin(text, errors=list)  # type: ignore[arg-type]
     return [fold(syllable) for syllable in syllables]
-
-
-@cache
-def _tagger() -> Any:
-    import fugashi
-    import unidic_lite
-
-    # Named outright, or another installed dictionary would change the readings.
-    return fugashi.Tagger(f'-d "{unidic_lite.DICDIR}"')

@@ -1,0 +1,67 @@
+"""What is installed, and which models are ready."""
+
+import platform
+from collections.abc import Mapping
+from dataclasses import dataclass
+from importlib import metadata
+
+LIBRARIES = ("torch", "torchaudio", "transformers", "onnxruntime", "av", "numpy")
+# Only extras bring these.
+OPTIONAL_LIBRARIES = ("torch", "torchaudio", "transformers")
+
+
+@dataclass(frozen=True)
+class ModelStatus:
+    """A pretrained model or a dictionary, and whether it can be used with no network."""
+
+    role: str
+    name: str
+    licence: str
+    size_mb: int  # of the download
+    ready: bool
+
+
+@dataclass(frozen=True)
+class Installation:
+    """The state of this environment and of the cache folder."""
+
+    versions: Mapping[str, str | None]  # None for a library that is not installed
+    cache_folder: str
+    models: tuple[ModelStatus, ...]
+    ready: bool  # whether every model is, so that judging needs no network
+
+
+def inspect_installation(
+    *, quality: str = "standard", device: str = "auto", fetch: bool = False
+) -> Installation:
+    """List the libraries, and the models that the acoustic judge needs with these settings.
+
+    With `fetch`, first download each missing model, or raise a `ModelError` that names it.
+    """
+    # These import numpy, which `dubjudge --version` should not wait for.
+    from dubjudge.models import catalogue
+    from dubjudge.models.recogniser import RecogniserSettings
+    from dubjudge.models.store import cache_folder
+
+    needed = (*catalogue.models_for(RecogniserSettings(quality, device)), *catalogue.DICTIONARIES)
+    if fetch:
+        for model in needed:
+            model.fetch()
+    models = tuple(
+        ModelStatus(model.role, model.name, model.licence, model.size_mb, model.is_ready())
+        for model in needed
+    )
+    versions = {
+        "dubjudge": installed_version("dubjudge"),
+        "python": platform.python_version(),
+        **{name: installed_version(name) for name in LIBRARIES},
+    }
+    return Installation(versions, str(cache_folder()), models, all(each.ready for each in models))
+
+
+def installed_version(package: str) -> str | None:
+    """Read from the package's metadata, so that nothing is imported."""
+    try:
+        return metadata.version(package)
+    except metadata.PackageNotFoundError:
+        return None
