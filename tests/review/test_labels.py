@@ -6,8 +6,8 @@ import pytest
 
 from dubjudge.audio.decode import load_clip
 from dubjudge.cli.main import run as command
+from dubjudge.exports.votes import wav_bytes
 from dubjudge.formats.labelled import read_labelled
-from dubjudge.review.labels import wav_bytes
 from dubjudge.store.run import Run
 from tests.review.test_batch_run import ROWS, judged, opened, write_audio, write_batch
 from tests.review.test_blind import publish
@@ -29,7 +29,7 @@ def test_votes_are_read_back_as_labels_with_their_audio(capsys):
         run.vote("2", 1, 0, "one", {"overall": "A"}, sampled="random")
         run.vote("3", 0, 1, "one", {"overall": "tie"}, sampled="random")
         run.vote("4", 0, 1, "one", {"overall": "B"}, sampled="unsure")
-        heard = run.clip(run.hearing(1, "1").dub.digest)
+        heard = run.clip(run.playback(1, "1").dub.digest)
     assert command(["export", "run", *VOTES]) == 0
     said = capsys.readouterr().err
     assert "in 1 of 2 pairs: 50% (95% interval 9% to 91%). Tied or split pairs left out: 1." in said

@@ -1,9 +1,9 @@
-"""What the terminal summary and the exports both say about an audit."""
+"""The counts and wordings that the terminal reports, the exports and the pages share."""
 
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import PurePath
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 from dubjudge.core.audit import Audit, AuditLine
 from dubjudge.core.findings import SEVERITIES, Finding
@@ -11,8 +11,7 @@ from dubjudge.core.spans import Seconds
 from dubjudge.core.verdict import Status
 
 NO_CHARACTER = "(no character)"
-# These describe the whole track, so their spans point at no place in it.
-WHOLE_TRACK_KINDS = frozenset({"offset", "drift", "loudness", "true_peak", "phase"})
+STATUSES: tuple[Status, ...] = get_args(Status)  # best first
 
 
 class CharacterRow(NamedTuple):
@@ -31,6 +30,12 @@ def standing(findings: Iterable[Finding], waived: set[str]) -> list[Finding]:
     return sorted(kept, key=lambda finding: -SEVERITIES.index(finding.severity))
 
 
+def badness(status: Status, findings: Iterable[Finding]) -> tuple[int, ...]:
+    """A sort key for lines: by status, then by how many findings they have of each severity."""
+    counts = Counter(finding.severity for finding in findings)
+    return (STATUSES.index(status), *(counts[severity] for severity in reversed(SEVERITIES)))
+
+
 def count_statuses(lines: Iterable[AuditLine]) -> Counter[Status]:
     return Counter(line.status for line in lines)
 
@@ -40,7 +45,7 @@ def count_preferred(audit: Audit) -> int:
 
 
 def character_rows(audit: Audit) -> list[CharacterRow]:
-    """Most in need of work first. Empty if the cues name nobody."""
+    """A row per character, the one with most failed lines first. Empty if the cues name nobody."""
     if not any(line.character for line in audit.lines):
         return []
     parts: dict[str, list[AuditLine]] = {}
@@ -57,7 +62,7 @@ def character_rows(audit: Audit) -> list[CharacterRow]:
 
 
 def _commonest_kind(lines: Iterable[AuditLine], waived: set[str]) -> str:
-    """Among the findings that flag a line: minor ones would drown them. Ties go to the worst."""
+    """Such as `click (3)`. Minor findings are left out, and a tie goes to the more severe kind."""
     findings = standing((finding for line in lines for finding in line.findings), waived)
     kinds = Counter(kind_words(f) for f in findings if f.severity != "minor")
     return next((f"{kind} ({count})" for kind, count in kinds.most_common(1)), "")
@@ -67,6 +72,11 @@ def describe_changes(audit: Audit) -> str:
     if (changes := audit.changes) is None:
         return ""
     return f"{len(changes.fixed)} fixed, {len(changes.remaining)} remaining, {len(changes.new)} new"
+
+
+def describe_span(finding: Finding) -> str:
+    start, end = f"{finding.start_s:.2f}", f"{finding.end_s:.2f}"
+    return f"{start} s" if start == end else f"{start}–{end} s"
 
 
 def kind_words(finding: Finding) -> str:
