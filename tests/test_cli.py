@@ -1,4 +1,3 @@
-import dataclasses
 import io
 import json
 import os
@@ -18,8 +17,6 @@ from dubjudge.cli.gate import gate
 from dubjudge.cli.main import run
 from dubjudge.core.errors import ModelError
 from dubjudge.core.files import json_bytes
-from dubjudge.models import catalogue
-from dubjudge.models.recogniser import RecogniserSettings
 from dubjudge.report.summary import dub_to_use
 from tests.conftest import ROOT
 from tests.results import candidate, verdict
@@ -240,31 +237,6 @@ def test_running_out_of_room_is_an_error_and_leaves_whole_lines(tmp_path):
     assert done.returncode == 2
     assert done.stderr.splitlines()[-1].startswith(f"dubjudge: Cannot write {results}")
     assert 0 < len([json.loads(line) for line in results.read_text().splitlines()]) < 50
-
-
-def test_doctor_says_what_is_missing(cli, tmp_path, monkeypatch):
-    monkeypatch.setenv("DUBJUDGE_CACHE", str(tmp_path))
-    facts = json.loads(cli("doctor", "--json")[1])
-    assert (facts["cache_folder"], facts["ready"]) == (str(tmp_path), False)
-    needed = catalogue.models_for(RecogniserSettings())
-    assert [model["licence"] for model in facts["models"]] == [m.licence for m in needed]
-    assert "doctor --fetch" in " ".join(cli("doctor")[1].split())
-    assert "--fetch --quality best" in " ".join(cli("doctor", "--quality", "best")[1].split())
-    assert not any(tmp_path.iterdir())
-
-
-def test_doctor_does_not_ask_for_an_extra(cli, monkeypatch):
-    monkeypatch.setattr("dubjudge.cli.doctor.installed_version", lambda _: None)
-    said = " ".join(cli("doctor")[1].split())
-    assert "transformers not installed; optional" in said and said.count("optional") == 1
-
-
-def test_doctor_fetches_every_model_or_says_why_not(cli, monkeypatch):
-    assert json.loads(cli("doctor", "--fetch", "--json")[1])["ready"]
-
-    lost = dataclasses.replace(catalogue.models_for(RecogniserSettings())[0], name="lost-model")
-    monkeypatch.setattr(catalogue, "models_for", lambda _: (lost,))
-    assert_one_line(cli("doctor", "--fetch"), "lost-model")
 
 
 def test_version(cli):

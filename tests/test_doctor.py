@@ -29,6 +29,7 @@ def test_doctor_says_what_is_missing(doctor, tmp_path, monkeypatch):
     assert "doctor --fetch" in doctor()
     assert "missing unidic-lite Japanese readings" in doctor()
     assert "--fetch --quality best" in doctor("--quality", "best")
+    assert "dubjudge[gpu]" not in doctor()
     assert not any(tmp_path.iterdir())
 
 
@@ -38,6 +39,7 @@ def test_doctor_does_not_ask_for_an_extra(doctor, monkeypatch):
     for library in ("torch", "torchaudio", "transformers"):
         assert f"{library} not installed; optional" in said
     assert said.count("optional") == 3
+    assert "For an NVIDIA GPU, run pip install 'dubjudge[gpu]'" in said
 
 
 def test_doctor_fetches_every_model_or_says_why_not(doctor, monkeypatch, capsys):

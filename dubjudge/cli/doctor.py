@@ -44,6 +44,11 @@ def _print_installation(installation: Installation, fetch_command: str) -> None:
         if name in OPTIONAL_LIBRARIES:
             absent = ("not installed; optional", "dim")
         page.entry((name, "dim"), version or absent, column=TEXT_COLUMN)
+    if not installation.versions["torch"]:
+        page.line(
+            "The acoustic judge runs on the CPU. For an NVIDIA GPU, run ",
+            ("pip install 'dubjudge[gpu]'", "bold"),
+        )
 
     page.blank()
     page.rule(("Models", "bold"))

@@ -23,8 +23,8 @@ DEFAULT_LIMIT_MB = 2000
 LIMIT_VARIABLE = "DUBJUDGE_CACHE_LIMIT_MB"
 MEASURING_PACKAGES = ("audio", "core", "evidence", "models")
 MEASURING_LIBRARIES = (
-    *("distillmos", "onnxruntime", "silero-vad", "swift-f0", "soxr", "torchaudio"),
-    *("anyascii", "num2words", "pypinyin", "unidic-lite"),
+    *("onnxruntime", "swift-f0", "soxr", "torchaudio"),
+    *("anyascii", "num2words", "pypinyin"),
 )
 
 

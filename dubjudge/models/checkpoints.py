@@ -77,6 +77,9 @@ class PinnedPackage:
         done = subprocess.run(command, capture_output=True, errors="replace", check=False)
         if "DO NOT MATCH THE HASHES" in done.stderr:
             raise ValueError("the download is not the published one")
+        if done.returncode and "after connection broken" in done.stderr:
+            # pip's own last word would be that no such release exists.
+            raise ConnectionError("the Python package index cannot be reached")
         if done.returncode:
             lines = done.stderr.strip().splitlines()
             errors = [line for line in lines if line.lower().startswith("error:")] or lines

@@ -136,11 +136,11 @@ def open_network(size: WhisperSize, device: Device) -> WhisperNetwork:
 
 
 def _has_cuda() -> bool:
+    if not find_spec("torch"):
+        return False
     try:  # importing torch takes seconds, and without a driver there is no need to ask it
         ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
     except OSError:
-        return False
-    if not find_spec("torch"):
         return False
     import torch
 
