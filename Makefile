@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 DATA ?= ../shared/data
 
-.PHONY: demo test test-vllm learn lint lock
+.PHONY: demo test test-vllm test-install learn lint lock
 
 demo: .venv/installed
 	@$(BIN)/dubjudge demo
@@ -17,6 +17,10 @@ test-vllm:
 	venv=$$(scripts/build_vllm_for_tests.sh) && \
 		DUBJUDGE_TEST_VLLM=1 OMP_NUM_THREADS=1 PYTHONPATH="$(CURDIR)" \
 		"$$venv/bin/python" -m pytest tests/vllm
+
+# Installs the last commit from a wheel and from git, outside the checkout, and uses each.
+test-install:
+	PYTHON="$(PYTHON)" scripts/check_install.sh
 
 # Trains a small omni judge and checks that it learnt. See docs/training-check.md.
 learn: .venv/installed-dev
