@@ -161,8 +161,15 @@ def earliest_start_s(streams: Iterable["Stream"]) -> Seconds | None:
 
 
 def to_block(frame: "AudioFrame") -> Block:
-    samples = to_float(frame.to_ndarray())
-    return samples.T if frame.format.is_planar else samples.reshape(frame.samples, -1)
+    from av.audio.frame import format_dtypes
+    from av.audio.plane import AudioPlane
+
+    if not frame.format.is_planar:
+        return to_float(frame.to_ndarray()).reshape(frame.samples, -1)
+    # PyAV 15, the last for macOS 13, miscounts eight planes or more, and `to_ndarray` crashes.
+    planes = (AudioPlane(frame, channel) for channel in range(frame.layout.nb_channels))
+    dtype = format_dtypes[frame.format.name]
+    return to_float(np.stack([np.frombuffer(each, dtype, frame.samples) for each in planes])).T
 
 
 @contextmanager
