@@ -6,15 +6,12 @@ from dataclasses import dataclass
 from statistics import median
 
 from dubjudge.core.findings import SEVERITIES, Finding, Severity, finding_id
-from dubjudge.core.kinds import (
-    DIMENSION_OF_KIND,
-    KINDS,
-)
+from dubjudge.core.kinds import DIMENSION_OF_KIND, KINDS
 from dubjudge.core.spans import Span
 from dubjudge.core.verdict import Candidate, Status
 from dubjudge.judges.base import Line
 from dubjudge.judges.omni.grammar import ArtifactSpan, FaultSpan
-from dubjudge.judges.omni.odds import share_of
+from dubjudge.judges.omni.voting import share_of
 from dubjudge.judges.profiles import Profile
 
 # The model writes tenths of a second, and a click is far shorter than that.
@@ -102,7 +99,7 @@ def _possible_claims(
 
 
 def _groups(claims: list[Claim]) -> Iterator[list[Claim]]:
-    """Claims of one fault together, the most widely made first."""
+    """The claims grouped by fault, the one that most answers make first."""
     while claims:
         around = ([c for c in claims if c.matches(each.kind, each.span)] for each in claims)
         group = max(around, key=_count_answers)
@@ -141,7 +138,7 @@ def _is_same_event(one: Span, other: Span) -> bool:
 
 
 def numbered(line_id: str | None, findings: Sequence[Finding]) -> tuple[Finding, ...]:
-    """With their ids, worst first."""
+    """The findings with their ids, worst first."""
     ranks: Counter[str] = Counter()
     named = []
     for finding in sorted(findings, key=_span):

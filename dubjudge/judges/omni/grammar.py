@@ -10,11 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import Field
 
-from dubjudge.core.kinds import (
-    ARTIFACT_KINDS,
-    DIMENSION_OF_KIND,
-    KINDS,
-)
+from dubjudge.core.kinds import ARTIFACT_KINDS, DIMENSION_OF_KIND, KINDS
 from dubjudge.core.record import Record
 
 # Outlines unrolls a bounded list, so each further item adds to the compile time.
@@ -24,7 +20,7 @@ MAX_SPANS = 4
 Time = Annotated[str, Field(pattern=r"^[0-9]{1,3}\.[0-9]$")]
 # Nothing that only the model heard is critical, unless a profile makes it so.
 HeardSeverity = Literal["minor", "major"]
-Rating = Literal["good", "flawed", "unknown"]
+Grade = Literal["good", "flawed", "unknown"]
 if TYPE_CHECKING:
     ArtifactKind = str
     AnyKind = str
@@ -99,7 +95,7 @@ class CompareAnswer(Record):
 
 class Rated(Record):
     observation: str
-    rating: Rating
+    rating: Grade
 
 
 class RatedDimensions(Record):
@@ -126,23 +122,13 @@ class CheckAnswer(Record):
     faults: tuple[FaultSpan, ...] = Field(max_length=MAX_SPANS)
 
 
-def compare_schema(max_string_length: int | None = None) -> str:
-    """The JSON Schema of a `CompareAnswer`.
-
-    A limit on strings lets random weights finish. With a real vocabulary it costs minutes and
-    gigabytes to compile, so the judge sets none.
-    """
-    return grammar_of(CompareAnswer, max_string_length)
-
-
-def check_schema(max_string_length: int | None = None) -> str:
-    """The JSON Schema of a `CheckAnswer`. See `compare_schema` for the limit."""
-    return grammar_of(CheckAnswer, max_string_length)
-
-
 @cache
 def grammar_of(answer: type[Record], max_string_length: int | None = None) -> str:
-    """The JSON Schema that holds a model to this answer."""
+    """The JSON Schema that holds a model to this answer.
+
+    A limit on strings lets random weights finish. With a real vocabulary it costs minutes and
+    gigabytes to compile, so the judges set none.
+    """
     whole = answer.model_json_schema()
 
     def plain(node: dict[str, Any]) -> dict[str, Any]:
