@@ -64,12 +64,24 @@ def change_tempo(samples: Samples, rate_hz: int, factor: float) -> Samples:
 
 def change_tempo_by_phase(samples: Samples, rate_hz: int, factor: float) -> Samples:
     """A phase vocoder, which keeps the pitch and smears the attacks a little."""
-    import torch
-    import torchaudio.functional
-
     size = 2 ** round(np.log2(0.032 * rate_hz))
-    hop, window = size // 4, torch.hann_window(size)
-    spectrum = torch.stft(torch.from_numpy(samples), size, hop, window=window, return_complex=True)
-    advance = torch.linspace(0, np.pi * hop, spectrum.shape[0])[:, None]
-    stretched = torchaudio.functional.phase_vocoder(spectrum, factor, advance)
-    return torch.istft(stretched, size, hop, window=window).numpy()
+    hop, window = size // 4, np.hanning(size + 1)[:-1]
+    padded = np.pad(samples, size // 2, mode="reflect")
+    spectra = np.fft.rfft(np.lib.stride_tricks.sliding_window_view(padded, size)[::hop] * window)
+
+    # Each new frame lies between two old ones. It takes a level between theirs, and its phase
+    # then turns as far as theirs does.
+    places = np.arange(0, len(spectra), factor).astype(np.float32)
+    spectra = np.pad(spectra, ((0, 2), (0, 0)))
+    before, after = spectra[places.astype(int)], spectra[places.astype(int) + 1]
+    share = places[:, None] % 1
+    levels = (1 - share) * np.abs(before) + share * np.abs(after)
+    turns = np.angle(after) - np.angle(before)
+    phases = np.cumsum([np.angle(spectra[0]), *turns[:-1]], axis=0)
+
+    summed, weights = np.zeros((2, size + hop * (len(places) - 1)))
+    for index, frame in enumerate(np.fft.irfft(levels * np.exp(1j * phases))):
+        summed[index * hop :][:size] += frame * window
+        weights[index * hop :][:size] += window**2
+    inner = slice(size // 2, -size // 2)
+    return (summed[inner] / weights[inner]).astype(np.float32)
