@@ -22,7 +22,7 @@ test-vllm:
 test-install:
 	PYTHON="$(PYTHON)" scripts/check_install.sh
 
-# Trains a small omni judge and checks that it learnt. See docs/training-check.md.
+# Trains a small omni judge and checks that it learnt. See docs/research/training-check.md.
 learn: .venv/installed-dev
 	$(BIN)/python -m benchmarks.learn "$(DATA)" build/learn
 

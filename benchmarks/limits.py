@@ -31,7 +31,7 @@ from dubjudge.formats.systems import read_systems
 from dubjudge.formats.timecode import Clock
 from dubjudge.judges.acoustic.calibration import load_calibration
 from dubjudge.judges.profiles import load_profile
-from dubjudge.judges.rubrics.loading import load_rubric
+from dubjudge.judges.rubrics.rubric import load_rubric
 
 MEMORY_CAP_BYTES = 3 * 10**9
 CPU_CAP_S = 120

@@ -35,7 +35,7 @@ __all__ = [
 
 if _typing.TYPE_CHECKING:
     from dubjudge.api.lines import check, compare, show
-    from dubjudge.api.programme import audit
+    from dubjudge.api.programme import audit, audit_season
     from dubjudge.api.ratings import (
         rate,
         rate_dialogue,
@@ -44,7 +44,6 @@ if _typing.TYPE_CHECKING:
         rate_roleplay,
     )
     from dubjudge.api.rows import batch
-    from dubjudge.api.season import audit_season
     from dubjudge.api.takes import best_take
     from dubjudge.core.audit import Audit
     from dubjudge.core.choice import TakeChoice

@@ -10,8 +10,7 @@ import tomllib
 import pytest
 
 import dubjudge
-from dubjudge.cli.app import build_program
-from dubjudge.cli.main import run
+from dubjudge.cli.main import build_program, run
 from dubjudge.core.kinds import KINDS
 from tests.conftest import ROOT
 

@@ -11,9 +11,8 @@ import soundfile
 import soxr
 
 from dubjudge.audio.clip import Samples
-from dubjudge.faults.generator import RECIPES
+from dubjudge.faults.generator import RECIPES, Takes
 from dubjudge.faults.recipe import UnsuitableTakeError
-from dubjudge.faults.takes import Takes
 from dubjudge.formats.manifest import ManifestRow, read_manifest
 
 RATE_HZ = 16_000

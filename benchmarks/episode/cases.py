@@ -21,7 +21,7 @@ from benchmarks.episode.assemble import (
     unplaced,
 )
 from dubjudge.audio.decode import load_clip
-from dubjudge.faults.takes import Takes
+from dubjudge.faults.generator import Takes
 
 MUSIC_UNDER_DB = 15.0
 OFFSET_S = 0.4

@@ -55,7 +55,7 @@ def main() -> int:
     options = parser.parse_args()
     for corpus in CORPORA:
         if not (manifest := options.data / corpus / "manifest.jsonl").is_file():
-            parser.error(f"{manifest} is missing. docs/training-check.md describes the recordings.")
+            parser.error(f"{manifest} is missing. See docs/research/training-check.md.")
 
     run = Run(options.data.resolve(), options.folder.resolve(), vllm_python(), options.held_out)
     run.folder.mkdir(parents=True, exist_ok=True)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from benchmarks.learn.pairs import FAULTS
 from benchmarks.learn.steps import Run
-from dubjudge.evaluation.resampling import GroupedCounts, estimate
+from dubjudge.evaluation.metrics import GroupedCounts, estimate
 
 GOOD = 0.8
 # Of 200 tosses of a fair coin, about one set in 200 falls outside this.

@@ -13,8 +13,7 @@ import numpy as np
 import soundfile
 
 from dubjudge.core.spans import Span
-from dubjudge.faults.generator import RECIPES
-from dubjudge.faults.labels import labels_for
+from dubjudge.faults.generator import RECIPES, labels_for
 from dubjudge.faults.recipe import CleanTake, UnsuitableTakeError
 from dubjudge.models.omni.engine import RATE_HZ
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from dubjudge.core.errors import InputError
 from dubjudge.core.files import open_input, printable
 from dubjudge.core.verdict import RowError, Verdict
-from dubjudge.evaluation.verdict_file import results_by_id
+from dubjudge.evaluation.results import results_by_id
 from dubjudge.formats.manifest import Manifest, ManifestRow, read_manifest
 from dubjudge.runner.jobs import RowResult
 from dubjudge.store.database import FILE_NAME

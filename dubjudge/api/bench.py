@@ -11,7 +11,7 @@ from typing import TypeVar
 
 from dubjudge.api.calls import FilePath, check_seed, checked_path, current_caller, optional_path
 from dubjudge.api.judges import BUILDERS, resolve_judge
-from dubjudge.api.rating_rows import rate_rows
+from dubjudge.api.ratings import rate_rows
 from dubjudge.api.rows import audio_paths, judge_rows
 from dubjudge.audio.decode import load_clip
 from dubjudge.core.errors import InputError
@@ -29,7 +29,7 @@ from dubjudge.formats.published.labels import LabelledRating
 from dubjudge.formats.published.reading import LabelledSet, open_labelled_set
 from dubjudge.judges.base import ConcurrentJudge, Judge
 from dubjudge.judges.profiles import Profile, load_profile
-from dubjudge.judges.rubrics.loading import load_rubric
+from dubjudge.judges.rubrics.rubric import load_rubric
 
 _Row = TypeVar("_Row", JudgedRow, RatedRow)
 

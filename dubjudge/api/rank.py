@@ -9,14 +9,14 @@ from pathlib import Path
 
 from dubjudge.api.calls import FilePath, check_seed, checked_path, current_caller, optional_path
 from dubjudge.api.judges import resolve_judge
-from dubjudge.api.rating_rows import rate_rows
+from dubjudge.api.ratings import rate_rows
 from dubjudge.core.errors import InputError
 from dubjudge.core.files import check_destination, json_bytes, names_stdout, printable, replace_file
 from dubjudge.exports.tables import csv_bytes
 from dubjudge.formats.systems import RatedLine, SystemsRow, read_rated_systems, read_systems
 from dubjudge.judges.base import ConcurrentJudge, Judge
 from dubjudge.judges.profiles import BUILTIN_NAMES, load_profile
-from dubjudge.judges.rubrics.loading import load_rubric
+from dubjudge.judges.rubrics.rubric import load_rubric
 from dubjudge.ranking.figures import LineChoice, Ranking
 from dubjudge.ranking.lines import RankedLines, choices_table, judge_systems, rate_systems, read_run
 from dubjudge.ranking.plot import draw_ranking

@@ -13,13 +13,9 @@ from dubjudge.api.ratings import prepare_item, rate_rows
 from dubjudge.api.rows import judge_rows, prepare_row
 from dubjudge.core.errors import InputError, ModelError
 from dubjudge.core.files import open_input
-from dubjudge.evaluation.benchmark import benchmark
-from dubjudge.evaluation.figures import Benchmark
-from dubjudge.evaluation.outcome import Outcome as JudgedRow
-from dubjudge.evaluation.rubrics.benchmark import benchmark_rubric
-from dubjudge.evaluation.rubrics.figures import RubricBenchmark
-from dubjudge.evaluation.rubrics.outcome import Outcome as RatedRow
-from dubjudge.evaluation.rubrics.outcome import rate_blind
+from dubjudge.evaluation.benchmark import benchmark, benchmark_rubric
+from dubjudge.evaluation.figures import Benchmark, RubricBenchmark
+from dubjudge.evaluation.results import JudgedRow, RatedRow, rate_blind
 from dubjudge.judges.omni.judge import OmniJudge
 from dubjudge.judges.profiles import load_profile
 from dubjudge.judges.rubrics.rubric import Rubric, load_rubric

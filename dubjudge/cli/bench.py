@@ -10,9 +10,8 @@ from dubjudge.api import bench as api
 from dubjudge.api.judges import BUILDERS
 from dubjudge.cli import options
 from dubjudge.cli.caller import CommandLine, report_console
-from dubjudge.cli.exits import Exit
-from dubjudge.cli.judge_options import JudgeOptions, open_judge, takes_judge
-from dubjudge.cli.output import print_json
+from dubjudge.cli.options import JudgeOptions, open_judge, takes_judge
+from dubjudge.cli.output import Exit, print_json
 from dubjudge.evaluation.terminal import print_benchmark
 
 if TYPE_CHECKING:

@@ -8,9 +8,8 @@ from typer import Argument, Option
 
 from dubjudge.cli import options
 from dubjudge.cli.caller import CommandLine
-from dubjudge.cli.exits import Exit
-from dubjudge.cli.judge_options import NoCache, open_judge
-from dubjudge.cli.output import print_json
+from dubjudge.cli.options import NoCache, open_judge
+from dubjudge.cli.output import Exit, print_json
 from dubjudge.report.page import Page, open_console
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ from pathlib import Path
 from rich.console import Console
 
 from dubjudge.api.calls import CALLER, Caller
-from dubjudge.cli.judge_options import JudgeOptions, refuse_options
+from dubjudge.cli.options import JudgeOptions, refuse_options
 from dubjudge.cli.output import stdout_kept_clean, warn
 from dubjudge.cli.progress import BatchProgress
 from dubjudge.core.errors import InputError

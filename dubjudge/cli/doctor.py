@@ -7,10 +7,8 @@ from typing import Annotated
 from typer import Option
 
 from dubjudge.api.doctor import OPTIONAL_LIBRARIES, Installation, inspect_installation
-from dubjudge.api.doctor import installed_version as installed_version  # FORWARD
 from dubjudge.cli import options
-from dubjudge.cli.exits import Exit
-from dubjudge.cli.output import print_json, stdout_kept_clean
+from dubjudge.cli.output import Exit, print_json, stdout_kept_clean
 from dubjudge.report.page import STYLES, Page, open_console
 
 TEXT_COLUMN = 16

@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Self
 from typer import Argument, Option
 
 from dubjudge.cli.caller import CommandLine
-from dubjudge.cli.exits import Exit
-from dubjudge.cli.output import warn
+from dubjudge.cli.output import Exit, warn
 from dubjudge.cli.progress import BatchProgress
 from dubjudge.report.page import Page, open_console
 

@@ -86,7 +86,7 @@ def build_program(wanted: str | None = None) -> Any:
 
     def print_version(is_wanted: bool) -> None:
         if is_wanted:
-            from dubjudge.cli.doctor import installed_version
+            from dubjudge.api.doctor import installed_version
 
             print(f"dubjudge {installed_version('dubjudge') or '(not installed)'}")
             raise typer.Exit

@@ -9,9 +9,8 @@ from dubjudge.api import rank as api
 from dubjudge.cli import options
 from dubjudge.cli.bench import RubricName
 from dubjudge.cli.caller import CommandLine, report_console
-from dubjudge.cli.exits import Exit
-from dubjudge.cli.judge_options import JudgeOptions, takes_judge
-from dubjudge.cli.output import print_json
+from dubjudge.cli.options import JudgeOptions, takes_judge
+from dubjudge.cli.output import Exit, print_json
 from dubjudge.ranking.terminal import print_ranking
 
 if TYPE_CHECKING:

@@ -13,7 +13,6 @@ from dubjudge.core.verdict import RowError
 from dubjudge.evaluation import dub_measures, results, rubric_measures
 from dubjudge.evaluation.figures import Benchmark, JudgeRun, Measures, RubricBenchmark, RubricPart
 from dubjudge.evaluation.metrics import RESAMPLES
-from dubjudge.evaluation.results import NOT_STATED as NOT_STATED  # FORWARD
 from dubjudge.evaluation.results import JudgedRow, RatedRow
 from dubjudge.formats.labelled import LabelledRow
 from dubjudge.formats.published.labels import LabelledRating

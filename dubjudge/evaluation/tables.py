@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 
 from dubjudge.evaluation.figures import Estimate
-from dubjudge.report.facts import counted as counted  # FORWARD
 from dubjudge.report.page import INDENT, Page
 
 Cell = Estimate | str | int

@@ -6,7 +6,7 @@ import numpy as np
 
 from dubjudge.core.spans import Span, to_samples
 from dubjudge.evidence.text.numbers import numbers_in
-from dubjudge.evidence.text.numerals import spell
+from dubjudge.evidence.text.spoken_forms import spell
 from dubjudge.faults.editing import join, room_tone
 from dubjudge.faults.recipe import (
     CleanTake,

@@ -6,8 +6,7 @@ import numpy as np
 
 from dubjudge.audio.clip import Samples
 from dubjudge.core.spans import Seconds, to_samples
-from dubjudge.faults.local_places import loud_rms
-from dubjudge.faults.recipe import CleanTake
+from dubjudge.faults.recipe import CleanTake, loud_rms
 
 FADE_S = 0.012
 

@@ -17,7 +17,7 @@ from dubjudge.core.errors import InputError
 from dubjudge.core.files import printable
 from dubjudge.core.verdict import RowError
 from dubjudge.formats.manifest import ManifestRow, parse_rows
-from dubjudge.formats.rating_rows import Inputs, RatingRow
+from dubjudge.formats.rating_rows import Inputs, RatingRow, Turn, parse_turns
 from dubjudge.formats.records import (
     BadRowError,
     RawRecord,
@@ -28,7 +28,6 @@ from dubjudge.formats.records import (
     text_in,
 )
 from dubjudge.formats.table import column_key
-from dubjudge.formats.turns import Turn, parse_turns
 
 MAX_SYSTEMS = 32
 

@@ -30,7 +30,7 @@ class Bounds(NamedTuple):
 
 @dataclass(frozen=True)
 class ProgrammeLimits:
-    """The thresholds of an audit. docs/profiles.md says what each one means."""
+    """The thresholds of an audit. docs/reference/profiles.md says what each one means."""
 
     # ITU-R BT.1359's limits of acceptable sync.
     max_early_s: float = 0.09

@@ -9,8 +9,7 @@ from typing import Any
 
 from dubjudge.core.errors import InputError, visible
 from dubjudge.core.files import printable
-from dubjudge.evaluation.figures import Benchmark, Estimate
-from dubjudge.evaluation.rubrics.figures import RubricBenchmark
+from dubjudge.evaluation.figures import Benchmark, Estimate, RubricBenchmark
 from dubjudge.models.omni.checkpoints import RECORD_FILE, TrainingRecord
 from dubjudge.training.corpus import Corpus
 from dubjudge.training.settings import FREE_ON_RESUMING

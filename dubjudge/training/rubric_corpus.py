@@ -18,8 +18,8 @@ from dubjudge.core.files import printable
 from dubjudge.core.ratings import OVERALL
 from dubjudge.core.record import Record
 from dubjudge.core.verdict import RowError
-from dubjudge.evaluation.benchmark import NOT_STATED
-from dubjudge.evaluation.rubrics.benchmark import score_names
+from dubjudge.evaluation.results import NOT_STATED
+from dubjudge.evaluation.rubric_measures import score_names
 from dubjudge.formats.published.labels import LabelledRating, Labels
 from dubjudge.formats.published.reading import LabelledSet, open_labelled_set
 from dubjudge.formats.rating_rows import RatingRow

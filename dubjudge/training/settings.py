@@ -27,7 +27,7 @@ Share = Annotated[float, Field(ge=0, le=1)]
 
 
 class Settings(Record):
-    """docs/training.md explains each key."""
+    """docs/research/training.md explains each key."""
 
     model_config = ConfigDict(strict=True)
     stage: ClassVar[str]

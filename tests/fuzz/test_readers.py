@@ -26,7 +26,7 @@ from dubjudge.formats.systems import read_rated_systems, read_systems
 from dubjudge.formats.timecode import Clock, settle_clock
 from dubjudge.judges.acoustic.calibration import load_calibration
 from dubjudge.judges.profiles import load_profile
-from dubjudge.judges.rubrics.loading import load_rubric
+from dubjudge.judges.rubrics.rubric import load_rubric
 from dubjudge.training.rows import read_rows
 from dubjudge.training.settings import load_settings
 from tests.conftest import ROOT

@@ -8,9 +8,9 @@ from pydantic import BaseModel
 
 import dubjudge
 from dubjudge.api.judges import BUILDERS
-from dubjudge.cli.app import build_program
+from dubjudge.cli.main import build_program
 from dubjudge.exports.registry import FORMATS
-from dubjudge.judges.rubrics.loading import builtin_names
+from dubjudge.judges.rubrics.rubric import builtin_names
 
 PINNED = Path(__file__).with_name("surface.txt")
 

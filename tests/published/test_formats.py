@@ -9,7 +9,7 @@ from dubjudge.core.spans import Span
 from dubjudge.core.verdict import RowError
 from dubjudge.formats.published.converters import _defect, parse_times
 from dubjudge.formats.published.reading import open_labelled_set
-from dubjudge.judges.rubrics.loading import load_rubric
+from dubjudge.judges.rubrics.rubric import load_rubric
 
 
 def write(path, rows):

@@ -9,8 +9,7 @@ import soundfile
 
 from dubjudge.cli.main import run
 from dubjudge.evidence.clip_evidence import ClipEvidence
-from dubjudge.faults.generator import RECIPES
-from dubjudge.faults.takes import KINDS_NEEDING_WORDS, Takes
+from dubjudge.faults.generator import KINDS_NEEDING_WORDS, RECIPES, Takes
 from dubjudge.judges.acoustic.judge import AcousticJudge
 from dubjudge.judges.omni.prose import OTHER
 from dubjudge.training.labelling import faults

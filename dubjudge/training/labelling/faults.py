@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 
 from dubjudge.core.kinds import ARTIFACT_KINDS, DIMENSION_OF_KIND, DIMENSIONS, Dimension
-from dubjudge.evaluation.fault_counts import clean_sides, known_faults
-from dubjudge.faults.generator import make_row, recipes_of
+from dubjudge.evaluation.dub_measures import clean_sides, known_faults
+from dubjudge.faults.generator import KINDS_NEEDING_WORDS, Takes, make_row, recipes_of
 from dubjudge.faults.recipe import Recipe
-from dubjudge.faults.takes import KINDS_NEEDING_WORDS, Takes
 from dubjudge.formats.labelled import NO_FAULT, LabelledRow, LabelledSpan
 from dubjudge.formats.manifest import ManifestRow
 from dubjudge.judges.omni.grammar import MAX_SPANS, CompareAnswer, WrittenAnchor

@@ -4,8 +4,9 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-from dubjudge.evaluation.tables import counted, heading, table
+from dubjudge.evaluation.tables import heading, table
 from dubjudge.formats.labelled import WINNERS
+from dubjudge.report.facts import counted
 from dubjudge.report.page import INDENT, Page
 from dubjudge.training.labelling.run import Omissions
 from dubjudge.training.rows import SPLITS, TrainingRow
