@@ -11,20 +11,34 @@ __all__ = [
     "AcousticJudge",
     "Assessment",
     "Audit",
+    "AuditProgress",
+    "Benchmark",
+    "CalibrationReport",
+    "Decision",
     "DubjudgeError",
     "Finding",
+    "InputError",
+    "ModelError",
     "OmniJudge",
     "Preference",
+    "Ranking",
     "Rating",
     "RowError",
+    "RubricBenchmark",
     "TakeChoice",
     "Verdict",
     "audit",
     "audit_season",
     "batch",
+    "bench",
     "best_take",
+    "calibrate",
     "check",
     "compare",
+    "decide",
+    "export",
+    "open_run",
+    "rank",
     "rate",
     "rate_dialogue",
     "rate_naturalness",
@@ -34,8 +48,11 @@ __all__ = [
 ]
 
 if _typing.TYPE_CHECKING:
+    from dubjudge.api.bench import bench
+    from dubjudge.api.calibrate import calibrate
     from dubjudge.api.lines import check, compare, show
     from dubjudge.api.programme import audit, audit_season
+    from dubjudge.api.rank import rank
     from dubjudge.api.ratings import (
         rate,
         rate_dialogue,
@@ -44,35 +61,54 @@ if _typing.TYPE_CHECKING:
         rate_roleplay,
     )
     from dubjudge.api.rows import batch
+    from dubjudge.api.runs import decide, export, open_run
     from dubjudge.api.takes import best_take
-    from dubjudge.core.audit import Audit
+    from dubjudge.calibration.validation import CalibrationReport
+    from dubjudge.core.audit import Audit, Decision
     from dubjudge.core.choice import TakeChoice
-    from dubjudge.core.errors import DubjudgeError
+    from dubjudge.core.errors import DubjudgeError, InputError, ModelError
     from dubjudge.core.findings import Finding
     from dubjudge.core.ratings import Preference, Rating
     from dubjudge.core.verdict import Assessment, RowError, Verdict
+    from dubjudge.evaluation.figures import Benchmark, RubricBenchmark
     from dubjudge.judges.acoustic.judge import AcousticJudge
     from dubjudge.judges.omni.judge import OmniJudge
+    from dubjudge.programme.lines import AuditProgress
+    from dubjudge.ranking.figures import Ranking
 else:
     # Importing any subpackage runs this file, so each name is loaded only when it is first used.
     _HOMES = {
         "AcousticJudge": "judges.acoustic.judge",
         "Assessment": "core.verdict",
         "Audit": "core.audit",
+        "AuditProgress": "programme.lines",
+        "Benchmark": "evaluation.figures",
+        "CalibrationReport": "calibration.validation",
+        "Decision": "core.audit",
         "DubjudgeError": "core.errors",
         "Finding": "core.findings",
+        "InputError": "core.errors",
+        "ModelError": "core.errors",
         "OmniJudge": "judges.omni.judge",
         "Preference": "core.ratings",
+        "Ranking": "ranking.figures",
         "Rating": "core.ratings",
         "RowError": "core.verdict",
+        "RubricBenchmark": "evaluation.figures",
         "TakeChoice": "core.choice",
         "Verdict": "core.verdict",
         "audit": "api.programme",
-        "audit_season": "api.season",
+        "audit_season": "api.programme",
         "batch": "api.rows",
+        "bench": "api.bench",
         "best_take": "api.takes",
+        "calibrate": "api.calibrate",
         "check": "api.lines",
         "compare": "api.lines",
+        "decide": "api.runs",
+        "export": "api.runs",
+        "open_run": "api.runs",
+        "rank": "api.rank",
         "rate": "api.ratings",
         "rate_dialogue": "api.ratings",
         "rate_naturalness": "api.ratings",

@@ -23,9 +23,9 @@ from dubjudge.judges.acoustic.appraisal import form_opinions
 from dubjudge.judges.acoustic.calibration import SHIPPED_PATH, Calibration, DimensionModel
 from dubjudge.judges.acoustic.emotion import assess_emotion
 from dubjudge.judges.acoustic.opinion import Opinion
-from dubjudge.judges.acoustic.part import Part
 from dubjudge.judges.acoustic.pronunciation import assess_pronunciation
 from dubjudge.judges.acoustic.speaker import assess_speaker
+from dubjudge.judges.acoustic.utterance import Utterance
 from scripts.fit_heads import fit_feeling, fit_foreignness
 from scripts.training_data import evidence_of, read_rows, train_rows
 
@@ -35,7 +35,7 @@ FITTED_ON = (
     "the train speakers of Berlin EmoDB. Listeners' labels: the train speakers of speechocean762."
 )
 # Gives the lowest log-loss of the overall verdict on the training faults.
-SAY_SCALE = 1.5
+WEIGHT_SCALE = 1.5
 ACTED_PAIRS = 160
 LEARNER_PAIRS = 400
 # Gaps between two learners' mean scores, of 10, that count as a win and as a tie.
@@ -68,7 +68,7 @@ def start(penalties, tie_band, doubts, say):
         tie_band=tie_band,
         doubts=doubts,
         half_score_loss=1.0,
-        say=round(say * SAY_SCALE, 2),
+        say=round(say * WEIGHT_SCALE, 2),
     )
 
 
@@ -103,8 +103,10 @@ START = {
 
 @cache
 def opinions(reference, source_language, source_text, dub, target_language, target_text):
-    source = Part(evidence_of(reference), source_language, source_text, is_reference=True)
-    return form_opinions(source, Part(evidence_of(dub), target_language, target_text), synced=False)
+    source = Utterance(evidence_of(reference), source_language, source_text, is_reference=True)
+    return form_opinions(
+        source, Utterance(evidence_of(dub), target_language, target_text), synced=False
+    )
 
 
 def row_pairs(row, folder):
@@ -148,8 +150,8 @@ def learner_pairs(data, rows):
     """Two learners, by the experts' mean scores."""
 
     def opinion(row):
-        part = Part(evidence_of(data / "pronunciation" / row["audio"]), "en", row["text"])
-        return assess_pronunciation(part, 0.0, ())
+        utterance = Utterance(evidence_of(data / "pronunciation" / row["audio"]), "en", row["text"])
+        return assess_pronunciation(utterance, 0.0, ())
 
     rng = np.random.default_rng(1)
     for _ in range(LEARNER_PAIRS):
@@ -165,8 +167,8 @@ def acted_pairs(data, rows):
     has the same on both sides, which is a tie."""
     rng = np.random.default_rng(1)
 
-    def part(row):
-        return Part(evidence_of(data / "emotion" / row["audio"]), "de", None)
+    def utterance(row):
+        return Utterance(evidence_of(data / "emotion" / row["audio"]), "de", None)
 
     def draw(unlike, **wanted):
         fitting = [
@@ -188,7 +190,7 @@ def acted_pairs(data, rows):
             else draw({"sentence": sentence, **own}, emotion=emotion, sex=sex)
         )
         if b:
-            sides = (assess_speaker(part(reference), part(dub), 0.0) for dub in (a, b))
+            sides = (assess_speaker(utterance(reference), utterance(dub), 0.0) for dub in (a, b))
             yield "speaker", LabelledPair(*sides, "tie" if is_tie else "A", 0.5)
         a = draw(own, emotion=emotion, sex=sex)
         b = a and (
@@ -197,7 +199,7 @@ def acted_pairs(data, rows):
             else draw({"emotion": emotion}, speaker=a["speaker"])
         )
         if b:
-            sides = (assess_emotion(part(reference), part(dub), 0.0) for dub in (a, b))
+            sides = (assess_emotion(utterance(reference), utterance(dub), 0.0) for dub in (a, b))
             yield "emotion", LabelledPair(*sides, "tie" if is_tie else "A")
 
 

@@ -14,7 +14,7 @@ from unittest.mock import patch
 import numpy as np
 from scipy.optimize import minimize
 
-from dubjudge.judges.acoustic.part import Part
+from dubjudge.judges.acoustic.utterance import Utterance
 from dubjudge.judges.rubrics import impairments
 from dubjudge.judges.rubrics.impairments import with_habits_forgiven
 from dubjudge.judges.rubrics.naturalness import FORGIVEN_SHARE, naturalness_impairments
@@ -31,7 +31,7 @@ SCALE = 0.6
 
 
 def loads_of(evidence, text):
-    found = naturalness_impairments(Part(evidence, "en", text))
+    found = naturalness_impairments(Utterance(evidence, "en", text))
     held = with_habits_forgiven(found, FORGIVEN_SHARE)
     return [held[cause].load if cause in held else 0.0 for cause in CAUSES]
 

@@ -13,8 +13,8 @@ import soundfile
 from rich.cells import cell_len
 
 from dubjudge import AcousticJudge, Assessment, Verdict
-from dubjudge.cli.gate import gate
 from dubjudge.cli.main import run
+from dubjudge.cli.output import gate
 from dubjudge.core.errors import ModelError
 from dubjudge.core.files import json_bytes
 from dubjudge.report.summary import dub_to_use

@@ -1,11 +1,13 @@
-"""Judges by name."""
+"""Judges by name, or from the command line's options."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from functools import cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from dubjudge.core.errors import InputError
 from dubjudge.judges.base import Judge
+from dubjudge.judges.profiles import BUILTIN_NAMES
 
 if TYPE_CHECKING:
     from dubjudge.judges.acoustic.judge import AcousticJudge
@@ -55,3 +57,25 @@ def acoustic_judge_of(judge: Judge) -> "AcousticJudge":
 @cache
 def _build_once(name: str, use_cache: bool) -> Judge:
     return BUILDERS[name](use_cache)
+
+
+JUDGE_NAMES, PROFILE_NAMES = tuple(BUILDERS), BUILTIN_NAMES
+
+
+def judge_with(
+    name: str, omni_options: Mapping[str, Any], *, cache: bool, **measuring: Any
+) -> AbstractContextManager[Judge]:
+    """Loads no model. The options are the judges' keywords, and only those that were set."""
+    if name == "omni":
+        from dubjudge.judges.omni.judge import OmniJudge
+
+        return OmniJudge(cache=cache, **omni_options, **measuring)
+    judge = resolve_judge(name, use_cache=cache)
+    for option in omni_options:
+        flag = "--no-hints" if option == "hints" else f"--{option}"
+        raise InputError(f"{flag} is an option of the omni judge; add --judge omni.")
+    if measuring:
+        from dubjudge.judges.acoustic.judge import AcousticJudge
+
+        judge = AcousticJudge(cache=cache, **measuring)
+    return nullcontext(judge)

@@ -1,12 +1,11 @@
 """Audit a whole programme, or each episode of a season."""
 
-import os
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
+from dubjudge.api.calls import FilePath, checked_path, optional_path
 from dubjudge.api.job import checked_language
 from dubjudge.api.judges import acoustic_judge_of, resolve_judge
 from dubjudge.core.audit import Audit
@@ -18,7 +17,7 @@ from dubjudge.judges.base import Judge
 from dubjudge.judges.profiles import load_profile
 from dubjudge.programme.audit import run_audit
 from dubjudge.programme.delivery import SPECS, find_spec
-from dubjudge.programme.inputs import Choice, Inputs
+from dubjudge.programme.inputs import AuditInputs, Choice
 from dubjudge.programme.judging import Models
 from dubjudge.programme.lines import AuditProgress
 from dubjudge.runner.jobs import Task
@@ -27,7 +26,6 @@ from dubjudge.store.database import FILE_NAME
 
 __all__ = ["LOUDNESS_SPECS", "audit", "audit_season", "read_season"]
 
-FilePath = str | os.PathLike[str]
 LOUDNESS_SPECS = tuple(SPECS)
 
 
@@ -88,7 +86,7 @@ def audit(
             not be fetched or run.
     """
     listed = [path for dub in dubs for path in (dub if isinstance(dub, list | tuple) else [dub])]
-    inputs = Inputs(
+    inputs = AuditInputs(
         source=checked_path(source, "source"),
         dubs=[checked_path(dub, "each dub") for dub in listed],
         cues=optional_path(cues, "cues"),
@@ -150,7 +148,7 @@ def audit_season(
         DubjudgeError: At once, if an argument cannot be used. While iterating, if a model
             cannot be fetched or run, since every later row would fail too.
     """
-    inputs = Inputs(
+    inputs = AuditInputs(
         source_language=checked_language(source_language, "source_language"),
         target_language=checked_language(target_language, "target_language"),
         fps=None if fps is None else str(fps),
@@ -181,7 +179,7 @@ def audit_season(
     return results()
 
 
-def _check_season(shared: Inputs) -> None:
+def _check_season(shared: AuditInputs) -> None:
     """Refuse at once what would fail every episode."""
     load_profile(shared.profile)
     if shared.loudness:
@@ -194,7 +192,7 @@ def _check_season(shared: Inputs) -> None:
             raise InputError(f"{printable(path)}: no such file or folder.")
 
 
-def _audit_episode(episode: Episode, shared: Inputs, judge: Judge) -> Audit:
+def _audit_episode(episode: Episode, shared: AuditInputs, judge: Judge) -> Audit:
     """A worker that takes over from a dead one resumes its run."""
     namesake = shared.previous and shared.previous / episode.id
     cells: dict[str, Any] = dict(episode.options)
@@ -211,13 +209,3 @@ def _audit_episode(episode: Episode, shared: Inputs, judge: Judge) -> Audit:
 
 def _models(judge: Judge) -> Models:
     return Models(judge, acoustic_judge_of(judge).measurer)
-
-
-def checked_path(value: object, name: str) -> Path:
-    if not isinstance(value, str | os.PathLike):
-        raise InputError(f"{name} must be a path, not {type(value).__name__}.")
-    return Path(value)
-
-
-def optional_path(value: object, name: str) -> Path | None:
-    return None if value is None else checked_path(value, name)

@@ -9,8 +9,8 @@ from datetime import UTC, datetime
 from pathlib import Path, PurePath
 from typing import TYPE_CHECKING, Literal, NamedTuple, get_args
 
-from dubjudge.api.calls import FilePath, checked_path, optional_path
 from dubjudge.api.batch_runs import open_reviewable
+from dubjudge.api.calls import FilePath, checked_path, optional_path
 from dubjudge.core.audit import Audit, Decision
 from dubjudge.core.errors import InputError, visible
 from dubjudge.core.files import check_destination, names_stdout, printable, replace_file

@@ -169,7 +169,9 @@ def to_block(frame: "AudioFrame") -> Block:
     # PyAV 15, the last for macOS 13, miscounts eight planes or more, and `to_ndarray` crashes.
     planes = (AudioPlane(frame, channel) for channel in range(frame.layout.nb_channels))
     dtype = format_dtypes[frame.format.name]
-    return to_float(np.stack([np.frombuffer(each, dtype, frame.samples) for each in planes])).T
+    return to_float(
+        np.stack([np.frombuffer(bytes(each), dtype, frame.samples) for each in planes])
+    ).T
 
 
 @contextmanager

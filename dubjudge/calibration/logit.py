@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dubjudge.judges.acoustic.calibration import MAX_WEIGHT, DimensionModel
-from dubjudge.judges.acoustic.opinion import Opinion, joint_doubts
+from dubjudge.judges.acoustic.opinion import Opinion, joint_uncertainties
 
 Array = NDArray[np.float64]
 
@@ -33,7 +33,9 @@ def tabulate(
     pairs: Sequence[tuple[Opinion, Opinion]], shares: Array, model: DimensionModel
 ) -> PairTable:
     a, b = (_table([pair[side].penalties for pair in pairs], model.penalties) for side in (0, 1))
-    return PairTable(b - a, _table([joint_doubts(*pair) for pair in pairs], model.doubts), shares)
+    return PairTable(
+        b - a, _table([joint_uncertainties(*pair) for pair in pairs], model.doubts), shares
+    )
 
 
 def fit_table(

@@ -30,7 +30,7 @@ from dubjudge.judges.acoustic.calibration import (
     shipped_calibration,
 )
 from dubjudge.judges.acoustic.decision import Decided, decide_dimension, decide_overall
-from dubjudge.judges.acoustic.opinion import joint_doubts
+from dubjudge.judges.acoustic.opinion import joint_uncertainties
 from dubjudge.judges.profiles import Profile
 
 FOLDS = 5
@@ -168,7 +168,7 @@ def _refit_dimension(
     """Drops measurements one at a time, for as long as that helps on lines left out."""
     opinions = [(pair.a.opinions[name], pair.b.opinions[name]) for pair in pairs]
     penalties = [opinion.penalties or {} for both in opinions for opinion in both]
-    uncertainties = [joint_doubts(*both) for both in opinions]
+    uncertainties = [joint_uncertainties(*both) for both in opinions]
     start = shipped.model_copy(
         update={
             "penalties": _with_measured(shipped.penalties, penalties),

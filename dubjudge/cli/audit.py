@@ -11,11 +11,9 @@ from typer import Argument, Option
 from dubjudge.api import programme
 from dubjudge.api.job import checked_language
 from dubjudge.cli import options
-from dubjudge.cli.gate import gate
-from dubjudge.cli.options import takes_judge, text_option
-from dubjudge.cli.output import Exit, print_json, stdout_kept_clean, warn
+from dubjudge.cli.options import RayAddress, Workers, takes_judge, text_option
+from dubjudge.cli.output import Exit, gate, print_json, stdout_kept_clean, warn
 from dubjudge.cli.progress import BatchProgress
-from dubjudge.cli.worker_options import RayAddress, Workers
 from dubjudge.core.audit import Audit
 from dubjudge.core.errors import InputError
 from dubjudge.core.verdict import RowError
@@ -24,9 +22,9 @@ from dubjudge.report.page import open_console
 from dubjudge.report.summary import EpisodeSummary, print_season
 
 if TYPE_CHECKING:
+    from dubjudge import AuditProgress
     from dubjudge.formats.season import Season
     from dubjudge.judges.base import Judge
-    from dubjudge.programme.lines import AuditProgress
 
 _STREAM = "audio stream: a number from 1, a language or a title."
 _CHANNEL = "dialogue channel: a number from 1, a name or mix."

@@ -9,11 +9,9 @@ from typer import Argument, Option
 
 from dubjudge.api.rows import open_batch
 from dubjudge.cli import options
-from dubjudge.cli.gate import gate
-from dubjudge.cli.options import takes_judge
-from dubjudge.cli.output import Exit, stdout_kept_clean, warn
+from dubjudge.cli.options import RayAddress, Workers, takes_judge
+from dubjudge.cli.output import Exit, gate, stdout_kept_clean, warn
 from dubjudge.cli.progress import BatchProgress
-from dubjudge.cli.worker_options import RayAddress, Workers
 from dubjudge.core.files import ResultsFile, json_bytes
 from dubjudge.core.verdict import RowError
 from dubjudge.report.page import open_console

@@ -13,7 +13,7 @@ from dubjudge.cli.output import Exit, print_json
 from dubjudge.report.page import Page, open_console
 
 if TYPE_CHECKING:
-    from dubjudge.calibration.validation import CalibrationReport
+    from dubjudge import CalibrationReport
 
 _FIGURES = {"log_loss": "log-loss", "accuracy": "accuracy", "macro_f1": "macro-F1"}
 

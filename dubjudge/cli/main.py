@@ -11,25 +11,14 @@ from typing import Annotated, Any, NoReturn
 from dubjudge.cli.output import Exit, warn
 from dubjudge.core.errors import describe_error
 
-# Each is a function of this name in a module of this name.
-COMMANDS = (
-    "demo",
-    "compare",
-    "check",
-    "batch",
-    "audit",
-    "rate",
-    "review",
-    "export",
-    "rank",
-    "bench",
-    "calibrate",
-    "faults",
-    "label",
-    "train",
-    "serve",
-    "doctor",
-)
+# In the order of the help. Each is a function of that name, in the module of `cli` given here.
+COMMANDS = {
+    **dict.fromkeys(("demo", "compare", "check"), "lines"),
+    **{name: name for name in ("batch", "audit", "rate")},
+    **dict.fromkeys(("review", "export"), "runs"),
+    **{name: name for name in ("rank", "bench", "calibrate", "faults")},
+    **{name: name for name in ("label", "train", "serve", "doctor")},
+}
 
 
 def main() -> NoReturn:
@@ -108,5 +97,5 @@ def build_program(wanted: str | None = None) -> Any:
     )
     app.callback()(program)
     for name in [wanted] if wanted in COMMANDS else COMMANDS:
-        app.command()(getattr(import_module(f"dubjudge.cli.{name}"), name))
+        app.command()(getattr(import_module(f"dubjudge.cli.{COMMANDS[name]}"), name))
     return typer.main.get_command(app)

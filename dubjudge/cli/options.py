@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
 
-from dubjudge.api.judge_options import JUDGE_NAMES, PROFILE_NAMES, judge_with
+from dubjudge.api.judges import JUDGE_NAMES, PROFILE_NAMES, judge_with
 from dubjudge.cli.output import Exit
 from dubjudge.core.errors import InputError
 from dubjudge.core.files import printable
@@ -148,3 +148,12 @@ def refuse_options(given: JudgeOptions, *names: str, because: str) -> None:
 
 def refuse_calibration_of_rubric(given: JudgeOptions) -> None:
     refuse_options(given, "calibration", because="A rubric has its own scores")
+
+
+Workers = Annotated[
+    int | None,
+    text_option("--workers", "N", "How many processes share the work."),
+]
+RayAddress = Annotated[
+    str | None, text_option("--ray", "ADDRESS", "Work on a Ray cluster: auto or HOST:PORT.")
+]

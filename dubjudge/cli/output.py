@@ -1,12 +1,14 @@
 """What a command gives back: its exit status, and what it writes on its streams."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, redirect_stdout
 from enum import IntEnum
 
 from dubjudge.core.errors import visible
 from dubjudge.core.files import json_bytes
+from dubjudge.core.verdict import Status
+from dubjudge.report.facts import STATUSES
 
 
 class Exit(IntEnum):
@@ -36,3 +38,9 @@ def stdout_kept_clean() -> Iterator[None]:
     """Send to standard error whatever a model library prints."""
     with redirect_stdout(sys.stderr):
         yield
+
+
+def gate(statuses: Iterable[Status], fail_on: Status | None) -> Exit:
+    """Trips when any of the lines' statuses is `fail_on` or worse."""
+    failing = STATUSES[STATUSES.index(fail_on) :] if fail_on else ()
+    return Exit.GATE_TRIPPED if any(status in failing for status in statuses) else Exit.DONE

@@ -41,15 +41,15 @@ class Reading:
         return sum(len(timed.word.spoken) for timed in self.timed)
 
     @property
-    def surprise_per_letter(self) -> float:
-        """In nats. Clear, native speech is under about 0.1."""
+    def nll_per_letter(self) -> float:
+        """Whisper's negative log-likelihood, in nats. Clear, native speech is under about 0.1."""
         return -sum(timed.log_probability for timed in self.timed) / max(self.letters, 1)
 
     def letters_in(self, run: range) -> int:
         return sum(len(timed.word.spoken) for timed in self.timed[run.start : run.stop])
 
     def nats_in(self, run: range) -> float:
-        """How surprising these words are, given the sound."""
+        """The negative log-likelihood of these words, given the sound."""
         return -sum(timed.log_probability for timed in self.timed[run.start : run.stop])
 
     def span_of(self, run: range) -> Span:

@@ -61,8 +61,8 @@ def _holds(burst: Span, word: TimedWord) -> bool:
 def _loss_nats(sound: Sound, transcript: Reading, span: Span, network: WhisperNetwork) -> float:
     muted = sound.samples_16k.copy()
     muted[to_samples(span.start_s, MODEL_RATE_HZ) : to_samples(span.end_s, MODEL_RATE_HZ)] = 0
-    listener = Transcriber(replace(sound, samples_16k=muted), network)
-    without = listener.fit_script(transcript.text, transcript.language, lambda: transcript)
+    transcriber = Transcriber(replace(sound, samples_16k=muted), network)
+    without = transcriber.fit_script(transcript.text, transcript.language, lambda: transcript)
     near = Span(span.start_s - 2, span.end_s + 2)
     return sum(
         before.log_probability - after.log_probability

@@ -37,7 +37,6 @@ RECIPES = tuple(
 )
 _RETAKE = Recipe(NO_FAULT, "retake", lambda take, _, __: FaultyTake(take.samples))
 KINDS = tuple(dict.fromkeys(recipe.kind for recipe in (*RECIPES, _RETAKE)))
-KINDS_NEEDING_WORDS = frozenset(recipe.kind for recipe in RECIPES if recipe.needs_words)  # ALIAS
 # The two sides of a row differ by this much besides the fault, so that they share no samples.
 MAX_SPEED_CHANGE = 0.03
 GAIN_RANGE_DB = (-8.0, 0.0)

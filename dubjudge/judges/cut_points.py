@@ -3,6 +3,9 @@
 A check measures a score and asks its row here what that score is worth. The values are set by
 hand. Those on a model's own scale come from that model's adapter, so that they change with it.
 A profile may then raise, lower or ignore the severity.
+
+A few rows decide no finding of their own, but when to excuse or raise another. They use the
+column of the severity that the other finding then gets, or keeps.
 """
 
 import math
@@ -169,6 +172,8 @@ CUT_POINTS = {
     "broken_phrase": CutPoints("seconds of pause inside a phrase", 0.4, 0.55, certain=1.2),
     "missing_pause": CutPoints("seconds of the reference's pause lost", 0.4, 1.2, certain=1.2),
     "start": CutPoints("seconds early or late", 0.25, 0.5, certain=0.6),
+    # For speech that has no reference.
+    "unnatural_pause": CutPoints("seconds past an ordinary pause", 0.15, 0.6, certain=1.2),
     # Pronunciation.
     "accent": CutPoints(
         "mean of the accent head and the doubt about the language, from 0 to 1",

@@ -16,7 +16,7 @@ from dubjudge.judges.base import Judge, Line, SigningJudge, Take
 from dubjudge.judges.profiles import load_profile
 from dubjudge.programme.cache import ResultCache
 from dubjudge.programme.context import in_context
-from dubjudge.programme.inputs import Inputs, open_inputs
+from dubjudge.programme.inputs import AuditInputs, open_inputs
 from dubjudge.programme.judging import Judging, Models
 from dubjudge.programme.lines import AuditProgress, JudgedLine, Material, Report
 from dubjudge.programme.publish import as_results, shared_value
@@ -29,7 +29,9 @@ MAX_DUBS = 8
 OPENING_LINES = 24
 
 
-def run_audit(inputs: Inputs, models: Models, placement: Placement, report: Report) -> list[Audit]:
+def run_audit(
+    inputs: AuditInputs, models: Models, placement: Placement, report: Report
+) -> list[Audit]:
     # Whatever can be refused quickly is refused before the run is touched.
     if not 1 <= len(inputs.dubs) <= MAX_DUBS:
         raise InputError(f"An audit takes 1 to {MAX_DUBS} dubs, not {len(inputs.dubs)}.")

@@ -24,7 +24,7 @@ from dubjudge.evidence.sound import INAUDIBLE_DBFS, loud_level_dbfs
 from dubjudge.formats.manifest import ManifestRow
 from dubjudge.formats.table import column_key
 from dubjudge.judges.acoustic.measurer import gather_facts
-from dubjudge.judges.acoustic.part import Part
+from dubjudge.judges.acoustic.utterance import Utterance
 from dubjudge.programme.findings import not_judged, numbered
 from dubjudge.programme.lines import Dub
 from dubjudge.programme.publish import dub_result, shared_value
@@ -225,8 +225,8 @@ def _words(clip: Clip, role: _Role, cache: EvidenceCache) -> tuple[PlacedWord, .
     with suppress(_NotMeasuredError, InputError):
         if evidence.has_speech:
             language = resolve_language(role.language) if role.language else None
-            part = Part(evidence, language, role.text, is_reference=role.is_reference)
-            return gather_facts(part).words
+            utterance = Utterance(evidence, language, role.text, is_reference=role.is_reference)
+            return gather_facts(utterance).words
     return ()
 
 

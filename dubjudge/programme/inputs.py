@@ -27,7 +27,7 @@ _ONLY_FOR_TRACKS = """
 
 
 @dataclass(frozen=True, kw_only=True)
-class Inputs:
+class AuditInputs:
     """As `dubjudge.audit` describes them. Languages are already resolved."""
 
     source: Path = Path()
@@ -54,7 +54,7 @@ class Inputs:
         return [str(path.resolve()) for path in map(Path, filter(None, given)) if path.exists()]
 
 
-def open_inputs(inputs: Inputs, limits: ProgrammeLimits) -> CutDelivery:
+def open_inputs(inputs: AuditInputs, limits: ProgrammeLimits) -> CutDelivery:
     """Reads headers and cues only."""
     are_folders = inputs.source.is_dir()
     for dub in inputs.dubs:
@@ -66,7 +66,7 @@ def open_inputs(inputs: Inputs, limits: ProgrammeLimits) -> CutDelivery:
     return _open_folders(inputs) if are_folders else _open_tracks(inputs, limits)
 
 
-def _open_folders(inputs: Inputs) -> CutDelivery:
+def _open_folders(inputs: AuditInputs) -> CutDelivery:
     for name in _ONLY_FOR_TRACKS.split():
         if getattr(inputs, name):
             raise InputError(f"--{name.replace('_', '-')} is for whole tracks, not for folders.")
@@ -78,7 +78,7 @@ def _open_folders(inputs: Inputs) -> CutDelivery:
     return lambda *_: material
 
 
-def _open_tracks(inputs: Inputs, limits: ProgrammeLimits) -> CutDelivery:
+def _open_tracks(inputs: AuditInputs, limits: ProgrammeLimits) -> CutDelivery:
     spec_name = inputs.loudness or limits.loudness
     spec = find_spec(str(spec_name)) if spec_name else None
     source = _open(inputs.source, inputs.source_stream, inputs.source_channel, "source")

@@ -4,8 +4,8 @@ from pathlib import Path
 import openpyxl
 import pytest
 
+from dubjudge import decide, export, open_run
 from dubjudge.api.lines import show
-from dubjudge.api.runs import decide, export, open_run
 from dubjudge.cli.main import run as command
 from dubjudge.core.errors import InputError
 from dubjudge.exports.registry import FORMATS

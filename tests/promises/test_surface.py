@@ -21,7 +21,7 @@ def python_surface():
         yield f"dubjudge.{name}"
         if isinstance(thing, type) and issubclass(thing, BaseModel):
             yield from (f"dubjudge.{name}.{field}" for field in thing.model_fields)
-        elif thing is not dubjudge.DubjudgeError:
+        elif not (isinstance(thing, type) and issubclass(thing, Exception)):
             for place, each in enumerate(inspect.signature(thing).parameters.values(), 1):
                 position = "" if each.kind is each.KEYWORD_ONLY else f"{place}: "
                 yield f"dubjudge.{name}({position}{each.replace(annotation=each.empty)})"

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import soundfile
 
-from dubjudge.api.bench import bench
+from dubjudge import bench
 from dubjudge.cli.main import run
 from dubjudge.evaluation.figures import RubricBenchmark
 from tests.omni.fault_server import FaultServer, completion, error

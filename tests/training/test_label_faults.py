@@ -9,7 +9,7 @@ import soundfile
 
 from dubjudge.cli.main import run
 from dubjudge.evidence.clip_evidence import ClipEvidence
-from dubjudge.faults.generator import KINDS_NEEDING_WORDS, RECIPES, Takes
+from dubjudge.faults.generator import RECIPES, Takes
 from dubjudge.judges.acoustic.judge import AcousticJudge
 from dubjudge.judges.omni.prose import OTHER
 from dubjudge.training.labelling import faults
@@ -82,7 +82,7 @@ def test_a_kind_that_is_made_without_words_does_not_use_them():
     takes = [Takes([line], with_words=flag).alone(0) for flag in (True, False)]
     assert takes[0].words
     assert not takes[1].words
-    one_of_each = {r.kind: r for r in RECIPES if r.kind not in KINDS_NEEDING_WORDS}
+    one_of_each = {r.kind: r for r in RECIPES if not r.needs_words}
     for kind, recipe in one_of_each.items():
         full, plain = (recipe.apply(take, 0.5, np.random.default_rng(0)) for take in takes)
         assert np.array_equal(full.samples, plain.samples), kind

@@ -6,7 +6,7 @@ from dubjudge.core.verdict import Anchor
 from dubjudge.evidence.heads import estimate_feeling
 from dubjudge.judges.acoustic import timing
 from dubjudge.judges.acoustic.emotion import describe_with_scores
-from dubjudge.judges.acoustic.part import Part
+from dubjudge.judges.acoustic.utterance import Utterance
 from dubjudge.judges.acoustic.wording import after_words, capitalised, listing, quote
 from dubjudge.judges.cut_points import CUT_POINTS
 
@@ -16,7 +16,7 @@ PACES = ((0.72, "Slow"), (0.88, "Deliberate"), (1.2, "Steady"), (1.4, "Brisk"))
 MIN_ENDING_SEMITONES = 1.5
 
 
-def describe_reference(reference: Part) -> Anchor:
+def describe_reference(reference: Utterance) -> Anchor:
     if not reference.evidence.has_speech:
         return Anchor(
             voice="No voice: no speech was found in the reference.",
@@ -32,7 +32,7 @@ def describe_reference(reference: Part) -> Anchor:
     )
 
 
-def _misnamed_language(reference: Part) -> str:
+def _misnamed_language(reference: Utterance) -> str:
     named, heard = reference.named_language, reference.language
     if named is None or named == heard:
         return ""
@@ -43,7 +43,7 @@ def _name(value: float, bands: tuple[tuple[float, str], ...], highest: str) -> s
     return next((name for limit, name in bands if value < limit), highest)
 
 
-def _voice(reference: Part) -> str:
+def _voice(reference: Utterance) -> str:
     melody = reference.evidence.prosody.melody
     if melody is None:
         return "Too little of the voice is pitched to give its register."
@@ -55,13 +55,13 @@ def _voice(reference: Part) -> str:
     )
 
 
-def _emotion(reference: Part) -> str:
+def _emotion(reference: Utterance) -> str:
     if reference.activity.speaking_s < CUT_POINTS["arousal"].min_speech_s:
         return "Too short to judge a feeling by."
     return f"{capitalised(describe_with_scores(estimate_feeling(reference.evidence)))}."
 
 
-def _pacing(reference: Part) -> str:
+def _pacing(reference: Utterance) -> str:
     pace, length_s = reference.pace, reference.activity.extent.duration_s
     speed = f"Lasts {length_s:.1f} s"
     if pace.is_measurable:
@@ -74,7 +74,7 @@ def _pacing(reference: Part) -> str:
     return f"{speed}; {f'pauses {listing(pauses)}' if pauses else 'no pauses'}."
 
 
-def _cue(reference: Part) -> str:
+def _cue(reference: Utterance) -> str:
     said, prosody = reference.said, reference.evidence.prosody
     if not said.timed:
         return "No words could be made out."

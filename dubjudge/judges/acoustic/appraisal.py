@@ -11,10 +11,10 @@ from dubjudge.judges.acoustic.calibration import Calibration
 from dubjudge.judges.acoustic.content import assess_content
 from dubjudge.judges.acoustic.emotion import assess_emotion
 from dubjudge.judges.acoustic.opinion import Fault, Opinion, cannot_assess
-from dubjudge.judges.acoustic.part import Part
 from dubjudge.judges.acoustic.pronunciation import assess_pronunciation
 from dubjudge.judges.acoustic.speaker import assess_speaker
 from dubjudge.judges.acoustic.timing import assess_timing
+from dubjudge.judges.acoustic.utterance import Utterance
 from dubjudge.judges.base import Line
 
 Opinions = dict[Dimension, Opinion]
@@ -26,7 +26,7 @@ class Appraisal:
     candidate: Candidate
 
 
-def form_opinions(reference: Part, dub: Part, *, synced: bool) -> Opinions:
+def form_opinions(reference: Utterance, dub: Utterance, *, synced: bool) -> Opinions:
     if not dub.evidence.has_speech:
         nothing = dict.fromkeys(DIMENSIONS, cannot_assess("It holds no speech to judge."))
         return nothing | {"content": assess_content(reference, dub, 0.0)}
@@ -45,7 +45,9 @@ def form_opinions(reference: Part, dub: Part, *, synced: bool) -> Opinions:
     return opinions
 
 
-def appraise(line: Line, reference: Part, dub: Part, calibration: Calibration) -> Appraisal:
+def appraise(
+    line: Line, reference: Utterance, dub: Utterance, calibration: Calibration
+) -> Appraisal:
     opinions = form_opinions(reference, dub, synced=line.synced)
     faults = [fault for opinion in opinions.values() for fault in opinion.faults]
     if any(fault.severity == "critical" for fault in faults):
@@ -71,7 +73,7 @@ def appraise(line: Line, reference: Part, dub: Part, calibration: Calibration) -
     return Appraisal(opinions, candidate)
 
 
-def _transcript(dub: Part, faults: list[Fault]) -> str:
+def _transcript(dub: Utterance, faults: list[Fault]) -> str:
     if not dub.evidence.has_speech:
         return ""
     # Told the language that a dub should be in, Whisper translates one that is in another.
@@ -80,7 +82,7 @@ def _transcript(dub: Part, faults: list[Fault]) -> str:
     return dub.heard.text
 
 
-def findings_from(line: Line, dub: Part, faults: list[Fault]) -> tuple[Finding, ...]:
+def findings_from(line: Line, dub: Utterance, faults: list[Fault]) -> tuple[Finding, ...]:
     ranks: Counter[str] = Counter()
     findings = []
     for fault in sorted(faults, key=lambda fault: fault.span):

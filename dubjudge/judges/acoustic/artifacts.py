@@ -5,7 +5,7 @@ from dataclasses import replace
 from dubjudge.core.kinds import ARTIFACT_KINDS, KINDS
 from dubjudge.evidence.artifacts.defect import GROSS, NOTICEABLE, PLAIN, Defect
 from dubjudge.judges.acoustic.opinion import Fault, Opinion, beyond
-from dubjudge.judges.acoustic.part import Part
+from dubjudge.judges.acoustic.utterance import Utterance
 from dubjudge.judges.acoustic.wording import listing, on_words, summary
 from dubjudge.judges.cut_points import CUT_POINTS
 
@@ -16,7 +16,7 @@ UNDAMAGED_MOS = 3.5
 MAX_FINDINGS_PER_KIND = 20
 
 
-def own_defects(reference: Part, dub: Part) -> list[Defect]:
+def own_defects(reference: Utterance, dub: Utterance) -> list[Defect]:
     """The dub's defects, each weakened by as much of it as the reference has."""
     found = [*dub.evidence.defects, *dub.evidence.vocalizations(dub.language)]
     own = (
@@ -30,7 +30,7 @@ def own_defects(reference: Part, dub: Part) -> list[Defect]:
     return [defect for defect in own if defect.strength > 0]
 
 
-def masking(reference: Part, dub: Part, *, counts_breaks: bool = True) -> float:
+def masking(reference: Utterance, dub: Utterance, *, counts_breaks: bool = True) -> float:
     """How far the dub's own defects hide its voice and words from the models: 0 to 1."""
     strengths = [
         defect.strength
@@ -40,7 +40,7 @@ def masking(reference: Part, dub: Part, *, counts_breaks: bool = True) -> float:
     return min(1.0, beyond(max(strengths, default=0.0), NOTICEABLE / 2) / PLAIN)
 
 
-def assess_artifacts(reference: Part, dub: Part) -> Opinion:
+def assess_artifacts(reference: Utterance, dub: Utterance) -> Opinion:
     defects = sorted(own_defects(reference, dub), key=lambda defect: -defect.strength)
     faults: list[Fault] = []
     for defect in defects:
@@ -58,12 +58,12 @@ def assess_artifacts(reference: Part, dub: Part) -> Opinion:
     return Opinion(f"{found} Estimated quality {mos:.1f} of 5.", penalties, faults=tuple(faults))
 
 
-def _doubted(defect: Defect, dub: Part) -> float:
+def _doubted(defect: Defect, dub: Utterance) -> float:
     """An unusual voice can pass for vocoder damage, which the quality model would hear too."""
     return beyond(dub.evidence.quality_mos, UNDAMAGED_MOS) if defect.kind == "synthetic" else 0.0
 
 
-def _excused(defect: Defect, reference: Part, dub: Part) -> float:
+def _excused(defect: Defect, reference: Utterance, dub: Utterance) -> float:
     if not reference.evidence.has_speech:
         return 0.0
     if KINDS[defect.kind].treatment:
@@ -84,7 +84,7 @@ def _excused(defect: Defect, reference: Part, dub: Part) -> float:
     return defect.strength if shared else 0.0
 
 
-def fault_from(defect: Defect, dub: Part) -> Fault | None:
+def fault_from(defect: Defect, dub: Utterance) -> Fault | None:
     severity = CUT_POINTS["defect"].severity(defect.strength)
     if severity is None:
         return None
@@ -96,7 +96,7 @@ def fault_from(defect: Defect, dub: Part) -> Fault | None:
     )
 
 
-def _clean_sentence(reference: Part, dub: Part) -> str:
+def _clean_sentence(reference: Utterance, dub: Utterance) -> str:
     treatments = sorted(
         (k.treatment.order, k.treatment.noun, name) for name, k in KINDS.items() if k.treatment
     )
@@ -104,7 +104,10 @@ def _clean_sentence(reference: Part, dub: Part) -> str:
         noun
         for _, noun, kind in treatments
         if reference.evidence.has_speech
-        and all((d := part.strongest(kind)) and d.strength >= PLAIN for part in (reference, dub))
+        and all(
+            (d := utterance.strongest(kind)) and d.strength >= PLAIN
+            for utterance in (reference, dub)
+        )
     ]
     return (
         f"No defect found; it shares the reference's {listing(shared)}."

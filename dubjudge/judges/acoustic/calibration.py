@@ -39,6 +39,7 @@ class DimensionModel(Record):
 
     penalties: dict[str, Weight] = Field(description="Logits lost per unit of each penalty.")
     tie_band: float = Field(gt=0, description="The gap, in logits, at which a win has even odds.")
+    # `doubts` and `say` are the stored names of the uncertainties' weights and the dimension's.
     doubts: dict[str, Weight] = Field(description="How far each doubt widens the tie band.")
     half_score_loss: float = Field(
         ge=MIN_HALF_SCORE_LOSS, description="The loss at which a dub scores 0.5."
@@ -48,8 +49,8 @@ class DimensionModel(Record):
     def loss(self, penalties: dict[str, float]) -> float:
         return sum(weight * penalties.get(name, 0.0) for name, weight in self.penalties.items())
 
-    def widening(self, doubts: dict[str, float]) -> float:
-        return sum(weight * doubts.get(name, 0.0) for name, weight in self.doubts.items())
+    def widening(self, uncertainties: dict[str, float]) -> float:
+        return sum(weight * uncertainties.get(name, 0.0) for name, weight in self.doubts.items())
 
     def score(self, penalties: dict[str, float]) -> float:
         return 0.5 ** ((self.loss(penalties) / self.half_score_loss) ** 2)

@@ -23,19 +23,19 @@ from dubjudge.judges.acoustic.calibration import (
     outcome_probabilities,
     sigmoid,
 )
-from dubjudge.judges.acoustic.opinion import Opinion, joint_doubts
-from dubjudge.judges.acoustic.part import Part
+from dubjudge.judges.acoustic.opinion import Opinion, joint_uncertainties
+from dubjudge.judges.acoustic.utterance import Utterance
 from dubjudge.judges.acoustic.wording import listing
 from dubjudge.judges.base import Line
 from dubjudge.judges.profiles import Profile
 
 STATUS_RANK = {"pass": 0, "review": 1, "fail": 2}
 # Logits for each step of status between the dubs, and for passing the content gate alone.
-STATUS_SAY = 1.05
-GATE_SAY = 5.0
+STATUS_LOGITS = 1.05
+GATE_LOGITS = 5.0
 # How much losing a dimension counts, by the loser's worst fault in it. With none, it is a matter
 # of degree.
-SAY_BY_SEVERITY = {None: 0.5, "minor": 0.85, "major": 1.25, "critical": 1.5}
+WEIGHT_BY_SEVERITY = {None: 0.5, "minor": 0.85, "major": 1.25, "critical": 1.5}
 # In a band under ln 2, even two equal dubs would not tie.
 MIN_BAND = 0.75
 # No set of labels here is large enough to vouch for better odds than these.
@@ -77,17 +77,17 @@ def decide_dimension(name: Dimension, a: Opinion, b: Opinion, model: DimensionMo
     if not gate_decides and (a.penalties is None or b.penalties is None):
         return undecided(_why_unknown(a, b))
     lead = model.loss(b.penalties or {}) - model.loss(a.penalties or {})
-    doubts = joint_doubts(a, b)
-    more_masked = a.doubts.get("masked", 0.0) - b.doubts.get("masked", 0.0)
+    uncertainties = joint_uncertainties(a, b)
+    more_masked = a.uncertainties.get("masked", 0.0) - b.uncertainties.get("masked", 0.0)
     if name == "pronunciation" and lead * more_masked > 0:
-        doubts["masked"] = 0.0  # it is the clearer of the two in spite of its defects
-    band = max(MIN_BAND, model.tie_band + model.widening(doubts))
+        uncertainties["masked"] = 0.0  # it is the clearer of the two in spite of its defects
+    band = max(MIN_BAND, model.tie_band + model.widening(uncertainties))
     if gate_decides:
-        lead = (band + GATE_SAY) * (1 if _is_gated(b) else -1)
+        lead = (band + GATE_LOGITS) * (1 if _is_gated(b) else -1)
     p_a, p_tie, p_b = outcome_probabilities(lead, band)
     winner: Winner = "tie" if p_tie >= max(p_a, p_b) else "A" if lead > 0 else "B"
-    masked = [side for side, o in (("A", a), ("B", b)) if o.doubts.get("masked", 0.0) > 0.25]
-    clean_band = max(MIN_BAND, model.tie_band + model.widening(doubts | {"masked": 0.0}))
+    masked = [side for side, o in (("A", a), ("B", b)) if o.uncertainties.get("masked", 0.0) > 0.25]
+    clean_band = max(MIN_BAND, model.tie_band + model.widening(uncertainties | {"masked": 0.0}))
     if winner == "tie" and masked and abs(lead) > clean_band:
         whose = f"{masked[0]}'s" if len(masked) == 1 else "their"
         return undecided(f"They differ, but by no more than {whose} defects alone could cause.")
@@ -99,7 +99,9 @@ def decide_dimension(name: Dimension, a: Opinion, b: Opinion, model: DimensionMo
         probabilities=_tempered(p_a, p_b),
     )
     loser = b if lead > 0 else a
-    gravity = max(SAY_BY_SEVERITY[s] for s in (None, *(fault.severity for fault in loser.faults)))
+    gravity = max(
+        WEIGHT_BY_SEVERITY[s] for s in (None, *(fault.severity for fault in loser.faults))
+    )
     return Decided(verdict, (p_a - p_b) * gravity)
 
 
@@ -112,18 +114,20 @@ def decide_overall(
 ) -> Overall:
     if all(each.verdict.winner == "unknown" for each in decided.values()):
         return Overall(rationale="Nothing could be judged.", winner="unknown", p_a=0.5)
-    says = {
+    logits = {
         name: decided[name].lean * calibration.dimensions[name].say * profile.weight(name)
         for name in DIMENSIONS
     }
-    won = {name: say for name, say in says.items() if decided[name].verdict.winner != "tie" and say}
+    won = {
+        name: own for name, own in logits.items() if decided[name].verdict.winner != "tie" and own
+    }
     worse = STATUS_RANK[b.candidate.status] - STATUS_RANK[a.candidate.status]
-    lead = sum(won.values()) + STATUS_SAY * worse
+    lead = sum(won.values()) + STATUS_LOGITS * worse
     gated_a, gated_b = (_is_gated(each.opinions["content"]) for each in (a, b))
     if gated_a != gated_b:
-        lead = GATE_SAY if gated_b else -GATE_SAY
+        lead = GATE_LOGITS if gated_b else -GATE_LOGITS
     # Differences too small to win a dimension settle the forced choice, but overturn nothing.
-    slight = sum(say for name, say in says.items() if name not in won)
+    slight = sum(own for name, own in logits.items() if name not in won)
     logit = lead + min(abs(lead) / 2, max(-abs(lead) / 2, slight)) if lead else slight
     favoured = round(min(MAX_PROBABILITY, sigmoid(abs(logit))), 4)
     p_a = favoured if logit > 0 else round(1 - favoured, 4)
@@ -192,7 +196,7 @@ def _standing(name: str, candidate: Candidate) -> str:
 
 def verdict_of(
     line: Line,
-    reference: Part,
+    reference: Utterance,
     a: Appraisal,
     b: Appraisal,
     calibration: Calibration,
@@ -214,7 +218,7 @@ def verdict_of(
     )
 
 
-def assessment_of(line: Line, reference: Part, dub: Appraisal, signature: str) -> Assessment:
+def assessment_of(line: Line, reference: Utterance, dub: Appraisal, signature: str) -> Assessment:
     return Assessment(
         id=line.id,
         anchor=describe_reference(reference),

@@ -4,7 +4,7 @@ import math
 
 from dubjudge.evidence.heads import Feeling, estimate_feeling
 from dubjudge.judges.acoustic.opinion import Fault, Opinion, beyond, cannot_assess
-from dubjudge.judges.acoustic.part import Part
+from dubjudge.judges.acoustic.utterance import Utterance
 from dubjudge.judges.acoustic.wording import signed
 from dubjudge.judges.cut_points import CUT_POINTS
 
@@ -38,9 +38,9 @@ def describe_with_scores(feeling: Feeling) -> str:
     return f"{describe_feeling(feeling)} ({scores})"
 
 
-def assess_emotion(reference: Part, dub: Part, masked: float) -> Opinion:
-    for name, part in (("The reference", reference), ("It", dub)):
-        if (speaking_s := part.activity.speaking_s) < CUT_POINTS["arousal"].min_speech_s:
+def assess_emotion(reference: Utterance, dub: Utterance, masked: float) -> Opinion:
+    for name, utterance in (("The reference", reference), ("It", dub)):
+        if (speaking_s := utterance.activity.speaking_s) < CUT_POINTS["arousal"].min_speech_s:
             return cannot_assess(
                 f"{name} has {speaking_s:.1f} s of speech, too little to judge a feeling by."
             )
@@ -77,7 +77,7 @@ def assess_emotion(reference: Part, dub: Part, masked: float) -> Opinion:
     return Opinion(observation, penalties, {"masked": masked}, faults, position)
 
 
-def _melody_gap(reference: Part, dub: Part) -> float:
+def _melody_gap(reference: Utterance, dub: Utterance) -> float:
     """The log of how much wider the dub's pitch ranges; 0 where either has no pitch."""
     wanted, given = reference.evidence.prosody.melody, dub.evidence.prosody.melody
     if wanted is None or given is None:
@@ -85,7 +85,7 @@ def _melody_gap(reference: Part, dub: Part) -> float:
     return math.log((given.range_semitones + 1) / (wanted.range_semitones + 1))
 
 
-def _melody_fault(reference: Part, dub: Part) -> Fault | None:
+def _melody_fault(reference: Utterance, dub: Utterance) -> Fault | None:
     """The head was fitted on actors, who never speak on one note as a synthesiser can."""
     wanted, given = reference.evidence.prosody.melody, dub.evidence.prosody.melody
     gap = _melody_gap(reference, dub)

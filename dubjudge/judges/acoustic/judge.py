@@ -12,7 +12,7 @@ from dubjudge.judges.acoustic.appraisal import Appraisal, appraise
 from dubjudge.judges.acoustic.calibration import Calibration, load_calibration
 from dubjudge.judges.acoustic.decision import assessment_of, verdict_of
 from dubjudge.judges.acoustic.measurer import Measurer
-from dubjudge.judges.acoustic.part import Part
+from dubjudge.judges.acoustic.utterance import Utterance
 from dubjudge.judges.base import Line, Take
 from dubjudge.models.recogniser import RecogniserSettings
 
@@ -95,7 +95,7 @@ class AcousticJudge:
         with self._measurer.lock:
             return self._measurer.cache.through(key, kind, judge)
 
-    def _appraise(self, line: Line, reference: Part, dub: Take) -> Appraisal:
+    def _appraise(self, line: Line, reference: Utterance, dub: Take) -> Appraisal:
         return appraise(line, reference, self._measurer.dub(line, dub), self._calibration)
 
 

@@ -16,7 +16,7 @@ from dubjudge.core.spans import Decibels, Hertz, Span
 from dubjudge.evidence.cache import EvidenceCache
 from dubjudge.evidence.clip_evidence import ClipEvidence
 from dubjudge.evidence.reading import Reading
-from dubjudge.judges.acoustic.part import Part
+from dubjudge.judges.acoustic.utterance import Utterance
 from dubjudge.judges.base import Line, Take
 from dubjudge.models.catalogue import models_for
 from dubjudge.models.recogniser import RecogniserSettings
@@ -91,7 +91,7 @@ class Measurer:
 
     def take_facts(self, take: Take, language: str | None, *, is_reference: bool) -> Facts:
         with self.measuring(take.clip) as evidence:
-            return gather_facts(Part(evidence, language, take.text, is_reference=is_reference))
+            return gather_facts(Utterance(evidence, language, take.text, is_reference=is_reference))
 
     def reference_words(self, line: Line) -> str:
         """The reference's script, or else its transcript, which no verdict holds."""
@@ -100,18 +100,18 @@ class Measurer:
             heard = not line.reference.text and reference.evidence.has_speech
             return reference.heard.text if heard else line.reference.text or ""
 
-    def reference(self, line: Line) -> Part:
+    def reference(self, line: Line) -> Utterance:
         """Starts a line. It is measured as it is read, so hold `lock` while using it."""
         if (digest := line.reference.clip.digest) != self._reference_digest:
             self._reference_digest, self._line_clips = digest, {digest}
         evidence = self._evidence(line.reference.clip)
-        return Part(evidence, line.source_language, line.reference.text, is_reference=True)
+        return Utterance(evidence, line.source_language, line.reference.text, is_reference=True)
 
-    def dub(self, line: Line, take: Take) -> Part:
+    def dub(self, line: Line, take: Take) -> Utterance:
         """A take of the line that `reference` started. Hold `lock` while using it."""
         if len(self._line_clips) <= MAX_TAKES:
             self._line_clips.add(take.clip.digest)
-        return Part(self._evidence(take.clip), line.target_language, take.text)
+        return Utterance(self._evidence(take.clip), line.target_language, take.text)
 
     def _evidence(self, clip: Clip) -> ClipEvidence:
         """The last line's clips are kept: its report, or the next take of it, needs them again."""
@@ -123,20 +123,20 @@ class Measurer:
         return evidence
 
 
-def gather_facts(part: Part) -> Facts:
-    evidence = part.evidence
+def gather_facts(utterance: Utterance) -> Facts:
+    evidence = utterance.evidence
     if not evidence.has_speech:
         return Facts()
-    melody, said = evidence.prosody.melody, part.said
+    melody, said = evidence.prosody.melody, utterance.said
     return Facts(
         speech=evidence.track.speech,
-        level_dbfs=part.activity.level_dbfs,
+        level_dbfs=utterance.activity.level_dbfs,
         voice=tuple(round(value, VOICE_DECIMALS) for value in evidence.voiceprint()),
         pitch_hz=melody.median_hz if melody else None,
-        language=part.language,
+        language=utterance.language,
         text=said.text,
-        words=_placed(said, part.activity.offset_s),
-        surprise=said.surprise_per_letter,
+        words=_placed(said, utterance.activity.offset_s),
+        surprise=said.nll_per_letter,
     )
 
 

@@ -11,7 +11,7 @@ SHARED_MASKING_SHARE = 0.1
 
 @dataclass(frozen=True)
 class Fault:
-    """A finding before a profile has had its say. The span is on the dub's sound's clock."""
+    """A finding before a profile is applied. The span is on the dub's sound's clock."""
 
     kind: str
     span: Span
@@ -27,24 +27,25 @@ class Opinion:
     # Each is 0 for a perfect dub and grows as it gets worse. None if it could not be assessed.
     penalties: dict[str, float] | None
     # What makes the penalties less sure. Each widens the band in which two dubs tie.
-    doubts: dict[str, float] = field(default_factory=dict)
+    uncertainties: dict[str, float] = field(default_factory=dict)
     faults: tuple[Fault, ...] = ()
     # Where the dub lies, scaled so that two takes 1 apart are barely told apart.
     position: tuple[float, ...] = ()
 
 
-def joint_doubts(a: Opinion, b: Opinion) -> dict[str, float]:
-    """Both dubs' doubts. Dubs that are alike also tend to tie, wherever the reference lies."""
-    doubts = {
-        name: a.doubts.get(name, 0.0) + b.doubts.get(name, 0.0) for name in a.doubts | b.doubts
+def joint_uncertainties(a: Opinion, b: Opinion) -> dict[str, float]:
+    """Both dubs' uncertainties. Like dubs also tend to tie, wherever the reference lies."""
+    uncertainties = {
+        name: a.uncertainties.get(name, 0.0) + b.uncertainties.get(name, 0.0)
+        for name in a.uncertainties | b.uncertainties
     }
-    if "masked" in doubts:
+    if "masked" in uncertainties:
         # A faint defect hides next to nothing, and what hides both dubs alike favours neither.
-        less, more = sorted(each.doubts.get("masked", 0.0) ** 2 for each in (a, b))
-        doubts["masked"] = more - (1 - SHARED_MASKING_SHARE) * less
+        less, more = sorted(each.uncertainties.get("masked", 0.0) ** 2 for each in (a, b))
+        uncertainties["masked"] = more - (1 - SHARED_MASKING_SHARE) * less
     if a.position and b.position:
-        doubts["alike"] = math.exp(-(math.dist(a.position, b.position) ** 2))
-    return doubts
+        uncertainties["alike"] = math.exp(-(math.dist(a.position, b.position) ** 2))
+    return uncertainties
 
 
 def cannot_assess(reason: str) -> Opinion:
@@ -54,15 +55,6 @@ def cannot_assess(reason: str) -> Opinion:
 def beyond(value: float, slack: float) -> float:
     """How far a value goes past what is normal."""
     return max(0.0, value - slack)
-
-
-def grade(value: float, minor: float, major: float) -> Severity | None:
-    return "major" if value >= major else "minor" if value >= minor else None
-
-
-def sureness(value: float, threshold: float, certain: float) -> float:
-    """From even odds at the threshold for reporting a fault, to near certainty."""
-    return 0.5 + 0.48 * min(1.0, max(0.0, (value - threshold) / (certain - threshold)))
 
 
 def fault_load(faults: tuple[Fault, ...] | list[Fault]) -> float:

@@ -7,7 +7,7 @@ from dubjudge.core.kinds import KINDS
 from dubjudge.core.languages import language_name
 from dubjudge.evidence.heads import estimate_foreignness
 from dubjudge.judges.acoustic.opinion import Fault, Opinion, beyond, cannot_assess
-from dubjudge.judges.acoustic.part import Part
+from dubjudge.judges.acoustic.utterance import Utterance
 from dubjudge.judges.acoustic.wording import quote, summary
 from dubjudge.judges.cut_points import CUT_POINTS
 from dubjudge.models.whisper import scale as whisper
@@ -18,17 +18,16 @@ MIN_GAP_LETTERS = 7
 # A word with this share of its letters heard was said well enough.
 RECOGNISED_SHARE = 0.75
 OTHER_WORDS = ("wrong_language", "meaning")
-MAX_WORD_NATS = whisper.ODD_WORD_NATS  # ALIAS
 
 
-def assess_pronunciation(dub: Part, masked: float, content: tuple[Fault, ...]) -> Opinion:
+def assess_pronunciation(dub: Utterance, masked: float, content: tuple[Fault, ...]) -> Opinion:
     if not dub.heard.timed:
         return cannot_assess("No words could be made out.")
     probability = min(max(dub.evidence.languages[dub.language], 1e-4), 1 - 1e-4)
     speaking_s = dub.activity.speaking_s
     foreignness = estimate_foreignness(dub.evidence)
     language_doubt = beyond(whisper.NATIVE_LOGIT, math.log(probability / (1 - probability))) / 10
-    guessing = math.sqrt(min(1.0, dub.heard.surprise_per_letter))
+    guessing = math.sqrt(min(1.0, dub.heard.nll_per_letter))
     # Four noisy views of one thing, on like scales. Their mean carries over to new speakers
     # better than fitted weights do.
     views = [language_doubt, guessing, *_against_script(dub, _says_other_words(dub, content))]
@@ -43,20 +42,20 @@ def assess_pronunciation(dub: Part, masked: float, content: tuple[Fault, ...]) -
     faults = [*_accent(dub, probability, foreignness, hidden), *_unclear(dub, hidden)]
     if not faults and not content and not hidden:
         faults += _mispronounced(dub)
-    doubts = {"masked": masked, "room": hidden - masked, "brevity": 1 / max(speaking_s, 0.3)}
+    uncertainties = {"masked": masked, "room": hidden - masked, "brevity": 1 / max(speaking_s, 0.3)}
     observation = summary([fault.message for fault in faults]) or _no_fault(dub, probability)
     state = () if foreignness is None else dub.evidence.encoder_state
     position = tuple(value / whisper.SAME_SOUNDS_DISTANCE for value in state)
-    return Opinion(observation, penalties, doubts, tuple(faults), position)
+    return Opinion(observation, penalties, uncertainties, tuple(faults), position)
 
 
-def _says_other_words(dub: Part, content: tuple[Fault, ...]) -> bool:
+def _says_other_words(dub: Utterance, content: tuple[Fault, ...]) -> bool:
     """A mistranslation is also a fault of `meaning`, but there the script is what was said."""
     departs = dub.match is not None and dub.match.error_rate >= CUT_POINTS["other_words"].major
     return departs and any(f.kind in OTHER_WORDS and f.severity == "critical" for f in content)
 
 
-def _against_script(dub: Part, says_other_words: bool) -> tuple[float, float]:
+def _against_script(dub: Utterance, says_other_words: bool) -> tuple[float, float]:
     """How ill the script's words fit the sound, and how many of their letters went unheard.
 
     Words that were never said are a fault of content, and do not count again here.
@@ -75,7 +74,7 @@ def _against_script(dub: Part, says_other_words: bool) -> tuple[float, float]:
 
 
 def _accent(
-    dub: Part, probability: float, foreignness: float | None, hidden: float
+    dub: Utterance, probability: float, foreignness: float | None, hidden: float
 ) -> Iterator[Fault]:
     cuts = CUT_POINTS["accent"]
     if dub.activity.speaking_s < cuts.min_speech_s:
@@ -96,21 +95,21 @@ def _accent(
     yield Fault("accent", dub.activity.extent, severity, confidence, f"{message}.", evidence)
 
 
-def _unclear(dub: Part, hidden: float) -> Iterator[Fault]:
+def _unclear(dub: Utterance, hidden: float) -> Iterator[Fault]:
     heard, cuts = dub.heard, CUT_POINTS["unclear"]
-    surprise = min(heard.surprise_per_letter, dub.said.surprise_per_letter) - hidden
-    if heard.letters >= cuts.min_letters and (severity := cuts.severity(surprise)):
+    nll = min(heard.nll_per_letter, dub.said.nll_per_letter) - hidden
+    if heard.letters >= cuts.min_letters and (severity := cuts.severity(nll)):
         message = f"Hard to make out: it was heard as {quote(heard.text)}."
-        evidence = {"surprise_nats_per_letter": heard.surprise_per_letter}
-        confidence = cuts.confidence(surprise)
+        evidence = {"surprise_nats_per_letter": heard.nll_per_letter}
+        confidence = cuts.confidence(nll)
         yield Fault("unclear", dub.activity.extent, severity, confidence, message, evidence)
 
 
-def _mispronounced(dub: Part) -> Iterator[Fault]:
+def _mispronounced(dub: Utterance) -> Iterator[Fault]:
     if (
         dub.script is None
         or dub.match is None
-        or dub.heard.surprise_per_letter > whisper.EVENLY_CLEAR_NLL
+        or dub.heard.nll_per_letter > whisper.EVENLY_CLEAR_NLL
     ):
         return
     cuts = CUT_POINTS["mispronounced_word"]
@@ -127,7 +126,7 @@ def _mispronounced(dub: Part) -> Iterator[Fault]:
             yield Fault("mispronounced_word", timed.span, severity, confidence, message, evidence)
 
 
-def _no_fault(dub: Part, probability: float) -> str:
+def _no_fault(dub: Utterance, probability: float) -> str:
     confident = sum(timed.confidence >= whisper.SURE_WORD for timed in dub.heard.timed)
     words = f"{confident} of {len(dub.heard.timed)} words were recognised with confidence"
     if dub.activity.speaking_s < CUT_POINTS["accent"].min_speech_s:

@@ -6,7 +6,7 @@ import numpy as np
 
 from dubjudge.evidence.artifacts.defect import PLAIN
 from dubjudge.judges.acoustic.opinion import Fault, Opinion, beyond, cannot_assess
-from dubjudge.judges.acoustic.part import Part
+from dubjudge.judges.acoustic.utterance import Utterance
 from dubjudge.judges.cut_points import CUT_POINTS
 from dubjudge.models import voice
 
@@ -16,10 +16,10 @@ DISTANCE_PER_SEMITONE = 0.015
 NOTABLE_WEIGHT_DB = 5.0
 
 
-def assess_speaker(reference: Part, dub: Part, masked: float) -> Opinion:
+def assess_speaker(reference: Utterance, dub: Utterance, masked: float) -> Opinion:
     cuts = CUT_POINTS["voice_mismatch"]
-    for name, part in (("The reference", reference), ("It", dub)):
-        if (speaking_s := part.activity.speaking_s) < cuts.min_speech_s:
+    for name, utterance in (("The reference", reference), ("It", dub)):
+        if (speaking_s := utterance.activity.speaking_s) < cuts.min_speech_s:
             return cannot_assess(
                 f"{name} has {speaking_s:.1f} s of speech, too little to judge a voice by."
             )
@@ -55,24 +55,26 @@ def assess_speaker(reference: Part, dub: Part, masked: float) -> Opinion:
         confidence = cuts.confidence(distance)
         extent = dub.activity.extent
         faults = (Fault("voice_mismatch", extent, severity, confidence, observation, evidence),)
-    doubts = {"masked": masked, "brevity": 1 / shortest_s}
+    uncertainties = {"masked": masked, "brevity": 1 / shortest_s}
     position = tuple(value / voice.SAME_VOICE_SPREAD for value in dub.evidence.voiceprint())
-    return Opinion(observation, penalties, doubts, faults, position)
+    return Opinion(observation, penalties, uncertainties, faults, position)
 
 
-def _voice_similarity(reference: Part, dub: Part) -> float:
+def _voice_similarity(reference: Utterance, dub: Utterance) -> float:
     def cosine(*, is_narrow: bool) -> float:
-        wanted, given = (part.evidence.voiceprint(is_narrow=is_narrow) for part in (reference, dub))
+        wanted, given = (
+            utterance.evidence.voiceprint(is_narrow=is_narrow) for utterance in (reference, dub)
+        )
         return float(np.dot(wanted, given))
 
     wide = cosine(is_narrow=False)
-    bands = (part.strongest("band_limited") for part in (reference, dub))
+    bands = (utterance.strongest("band_limited") for utterance in (reference, dub))
     if all(band is None or band.strength < PLAIN for band in bands):
         return wide
     return max(wide, cosine(is_narrow=True) - voice.NARROW_BAND_EXCESS)
 
 
-def _register(reference: Part, dub: Part, higher_semitones: float) -> str:
+def _register(reference: Utterance, dub: Utterance, higher_semitones: float) -> str:
     melody = dub.evidence.prosody.melody
     if melody is None:
         return "no pitch could be tracked"

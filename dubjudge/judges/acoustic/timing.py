@@ -5,7 +5,7 @@ import math
 from dubjudge.core.spans import Span
 from dubjudge.evidence.pace import pair_pauses, share_before, time_at_share
 from dubjudge.judges.acoustic.opinion import Fault, Opinion, beyond
-from dubjudge.judges.acoustic.part import Part
+from dubjudge.judges.acoustic.utterance import Utterance
 from dubjudge.judges.acoustic.wording import after_each, after_words, capitalised
 from dubjudge.judges.cut_points import CUT_POINTS
 
@@ -20,7 +20,7 @@ MIN_PACE_RATIO = 1.15
 
 
 def assess_timing(
-    reference: Part, dub: Part, masked: float, *, synced: bool, is_whole: bool
+    reference: Utterance, dub: Utterance, masked: float, *, synced: bool, is_whole: bool
 ) -> Opinion:
     """`is_whole` says that the dub holds its line, and no more."""
     wanted, given = reference.activity, dub.activity
@@ -51,7 +51,7 @@ def _length_s(gap: Span | None) -> float:
     return gap.duration_s if gap else 0.0
 
 
-def _strain(reference: Part, dub: Part) -> float:
+def _strain(reference: Utterance, dub: Utterance) -> float:
     """Above 0, the log of how far the dub is hurried; below 0, how far it is drawn out.
 
     A longer translation is spoken faster, and a shorter one ends sooner, without either being
@@ -59,7 +59,7 @@ def _strain(reference: Part, dub: Part) -> float:
     """
     if not (reference.pace.is_measurable and dub.pace.is_measurable):
         return 0.0
-    if any(part.is_guesswork for part in (reference, dub)):
+    if any(utterance.is_guesswork for utterance in (reference, dub)):
         return 0.0
     faster = math.log(dub.pace.relative / reference.pace.relative)
     squeezed = _log_ratio(reference.activity.speaking_s, dub.activity.speaking_s)
@@ -76,7 +76,7 @@ def _log_ratio(one_s: float, other_s: float) -> float:
     return math.log((one_s + EDGE_DOUBT_S) / (other_s + EDGE_DOUBT_S))
 
 
-def _pace_fault(reference: Part, dub: Part) -> Fault | None:
+def _pace_fault(reference: Utterance, dub: Utterance) -> Fault | None:
     strain = _strain(reference, dub)
     ratio = math.exp(abs(strain))
     against_reference = dub.pace.relative / max(reference.pace.relative, 1e-9)
@@ -93,7 +93,7 @@ def _pace_fault(reference: Part, dub: Part) -> Fault | None:
     return Fault(kind, dub.activity.extent, severity, confidence, message, evidence)
 
 
-def _length_fault(reference: Part, dub: Part) -> Fault | None:
+def _length_fault(reference: Utterance, dub: Utterance) -> Fault | None:
     wanted_s, extent = reference.activity.extent.duration_s, dub.activity.extent
     over_s = extent.duration_s - wanted_s
     ratio = max(extent.duration_s / wanted_s, wanted_s / extent.duration_s)
@@ -114,7 +114,7 @@ def _length_fault(reference: Part, dub: Part) -> Fault | None:
     )
 
 
-def _start_fault(dub: Part, late_s: float) -> Fault | None:
+def _start_fault(dub: Utterance, late_s: float) -> Fault | None:
     severity = CUT_POINTS["start"].severity(abs(late_s))
     if severity is None:
         return None
@@ -127,7 +127,7 @@ def _start_fault(dub: Part, late_s: float) -> Fault | None:
 
 
 def _pause_fault(
-    reference: Part, dub: Part, theirs: Span | None, ours: Span | None
+    reference: Utterance, dub: Utterance, theirs: Span | None, ours: Span | None
 ) -> Fault | None:
     extra_s = _length_s(ours) - _length_s(theirs)
     evidence = {"pause_s": _length_s(ours), "reference_pause_s": _length_s(theirs)}
@@ -157,7 +157,7 @@ def _pause_fault(
     return Fault("missing_pause", span, severity, cuts.confidence(-extra_s), message, evidence)
 
 
-def _punctuated_breaks_s(dub: Part) -> list[float]:
+def _punctuated_breaks_s(dub: Utterance) -> list[float]:
     said = dub.said
     return [
         (before.span.end_s + after.span.start_s) / 2
@@ -166,14 +166,14 @@ def _punctuated_breaks_s(dub: Part) -> list[float]:
     ]
 
 
-def is_mid_phrase(dub: Part, gap: Span) -> bool:
+def is_mid_phrase(dub: Utterance, gap: Span) -> bool:
     """Word times are rough, so punctuation anywhere near the gap counts for it."""
     inside = 0 < dub.said.count_before(gap.middle_s) < len(dub.said.timed)
     near = Span(gap.start_s - 0.25, gap.end_s + 0.25)
     return inside and not any(near.start_s <= s <= near.end_s for s in _punctuated_breaks_s(dub))
 
 
-def _where_it_belongs(reference: Part, dub: Part, theirs: Span) -> Span:
+def _where_it_belongs(reference: Utterance, dub: Utterance, theirs: Span) -> Span:
     share = share_before(reference.activity.speech, theirs.start_s)
     at_s = time_at_share(dub.activity.speech, share)
     reach_s = min(0.7, 0.12 * dub.activity.speaking_s)
@@ -183,8 +183,8 @@ def _where_it_belongs(reference: Part, dub: Part, theirs: Span) -> Span:
 
 
 def _observation(
-    reference: Part,
-    dub: Part,
+    reference: Utterance,
+    dub: Utterance,
     pairs: list[tuple[Span | None, Span | None]],
     faults: tuple[Fault, ...],
     late_s: float,

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from dubjudge.core.spans import Span
-from dubjudge.judges.acoustic.part import Part
+from dubjudge.judges.acoustic.utterance import Utterance
 
 MAX_QUOTE_CHARACTERS = 70
 MAX_LISTED = 3
@@ -35,25 +35,25 @@ def signed(value: float) -> str:
     return f"{round(value, 1) + 0:+.1f}"  # adding 0 turns -0.0 into 0.0
 
 
-def after_words(part: Part, time_s: float) -> str:
+def after_words(utterance: Utterance, time_s: float) -> str:
     """Such as 'after "the keys"'; a time where the words before it are not surely known."""
-    said = part.said
+    said = utterance.said
     count = said.count_before(time_s)
     is_short = count > 1 and len(said.timed[count - 1].word.spoken) < MIN_LANDMARK_LETTERS
     run = range(max(0, count - 1 - is_short), count)
-    if run and part.is_sure_of(run):
+    if run and utterance.is_sure_of(run):
         return f"after {quote(said.text_of(run))}"
-    return f"{max(0.0, time_s - part.activity.extent.start_s):.1f} s into the line"
+    return f"{max(0.0, time_s - utterance.activity.extent.start_s):.1f} s into the line"
 
 
-def after_each(part: Part, times_s: Sequence[float]) -> str:
-    return listing(list(dict.fromkeys(after_words(part, time_s) for time_s in times_s)))
+def after_each(utterance: Utterance, times_s: Sequence[float]) -> str:
+    return listing(list(dict.fromkeys(after_words(utterance, time_s) for time_s in times_s)))
 
 
-def on_words(part: Part, span: Span) -> str:
+def on_words(utterance: Utterance, span: Span) -> str:
     """Such as ' on "promised"', or nothing where no word is surely known to be there."""
-    run = part.said.run_within(span)
-    return f" on {quote(part.said.text_of(run))}" if run and part.is_sure_of(run) else ""
+    run = utterance.said.run_within(span)
+    return f" on {quote(utterance.said.text_of(run))}" if run and utterance.is_sure_of(run) else ""
 
 
 def summary(messages: Sequence[str]) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from dubjudge.core.ratings import Marks
 from dubjudge.judges.acoustic.measurer import Measurer
-from dubjudge.judges.acoustic.part import Part
+from dubjudge.judges.acoustic.utterance import Utterance
 from dubjudge.judges.rubrics.item import Item, MarkedItem, Turns
 from dubjudge.judges.rubrics.naturalness import decide, rate_naturalness
 from dubjudge.judges.rubrics.quality import rate_quality
@@ -57,5 +57,5 @@ def known_words(measurer: Measurer, item: Item) -> list[str | None]:
         if turn.clip is not None and not (turn.text or "text" in item.texts):
             with measurer.measuring(turn.clip) as evidence:
                 if evidence.has_speech:
-                    words.append(Part(evidence, item.language, None).heard.text)
+                    words.append(Utterance(evidence, item.language, None).heard.text)
     return words

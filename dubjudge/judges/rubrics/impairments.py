@@ -19,10 +19,12 @@ from dubjudge.core.kinds import kind_of
 from dubjudge.evidence.artifacts.defect import GROSS, NOTICEABLE, PLAIN, Defect
 from dubjudge.evidence.clip_evidence import ClipEvidence
 from dubjudge.evidence.pace import READ_SPEECH_RATES, measure_pace
-from dubjudge.judges.acoustic.opinion import Fault, beyond, grade, sureness
-from dubjudge.judges.acoustic.part import GUESSWORK_SURPRISE, Part
+from dubjudge.judges.acoustic.opinion import Fault, beyond
 from dubjudge.judges.acoustic.timing import is_mid_phrase
+from dubjudge.judges.acoustic.utterance import Utterance
 from dubjudge.judges.acoustic.wording import after_words
+from dubjudge.judges.cut_points import CUT_POINTS
+from dubjudge.models.whisper.scale import GUESSWORK_NLL
 
 # Under this, an impairment costs about a tenth of the scale, and is not worth a sentence.
 MIN_REPORTED_LOAD = 0.1
@@ -51,8 +53,6 @@ GUESSED_PACE_SLACK = 0.18
 # A pause may last this long at no cost.
 MID_PHRASE_PAUSE_S = 0.25
 PUNCTUATED_PAUSE_S = 0.75
-# The excess at which a pause is a minor finding, then a major one.
-PAUSE_EXCESS_S = (0.15, 0.6)
 # A plain reading spans 4 to 8 semitones, and a lively one more.
 MELODY_SEMITONES = (0.0, 1.0, 2.0, 3.5, 5.0, 8.0, 12.0)
 MELODY_LOADS = (1.8, 1.1, 0.65, 0.28, 0.14, 0.04, 0.0)
@@ -237,29 +237,29 @@ def _learned(evidence: ClipEvidence, found: dict[str, Impairment]) -> dict[str, 
     }
 
 
-def measure_impairments(part: Part) -> dict[str, Impairment]:
+def measure_impairments(utterance: Utterance) -> dict[str, Impairment]:
     """All that impairs a clip that holds speech. A cause that was not measurable is absent."""
-    found = _recording_impairments(part.evidence)
+    found = _recording_impairments(utterance.evidence)
     delivery = {
-        "pace": _pace(part, _share_unexplained(found, "noise", "reverb", "processing")),
-        "pauses": _pauses(part),
-        "monotony": _monotony(part, _share_unexplained(found, "reverb")),
-        "blur": _blur(part, found),
-        "unheard": _unheard(part),
+        "pace": _pace(utterance, _share_unexplained(found, "noise", "reverb", "processing")),
+        "pauses": _pauses(utterance),
+        "monotony": _monotony(utterance, _share_unexplained(found, "reverb")),
+        "blur": _blur(utterance, found),
+        "unheard": _unheard(utterance),
     }
     found |= {cause: each for cause, each in delivery.items() if each}
     return found | _robotic(found)
 
 
-def unnatural_pauses(part: Part) -> list[Fault]:
+def unnatural_pauses(utterance: Utterance) -> list[Fault]:
     faults = []
-    for gap in part.activity.gaps:
-        mid_phrase = is_mid_phrase(part, gap)
+    for gap in utterance.activity.gaps:
+        mid_phrase = is_mid_phrase(utterance, gap)
         excess_s = gap.duration_s - (MID_PHRASE_PAUSE_S if mid_phrase else PUNCTUATED_PAUSE_S)
-        if severity := grade(excess_s, *PAUSE_EXCESS_S):
-            place = after_words(part, gap.start_s + 0.05) + ", in mid-phrase" * mid_phrase
+        if severity := CUT_POINTS["unnatural_pause"].severity(excess_s):
+            place = after_words(utterance, gap.start_s + 0.05) + ", in mid-phrase" * mid_phrase
             message = f"Pauses {gap.duration_s:.1f} s {place}."
-            confidence = sureness(excess_s, PAUSE_EXCESS_S[0], 1.2)
+            confidence = CUT_POINTS["unnatural_pause"].confidence(excess_s)
             evidence = {"pause_s": gap.duration_s, "excess_s": excess_s}
             faults.append(Fault("added_pause", gap, severity, confidence, message, evidence))
     return faults
@@ -277,34 +277,37 @@ def _robotic(found: dict[str, Impairment]) -> dict[str, Impairment]:
     return left | {"robotic": Impairment(load, "the robotic voice", sentence)}
 
 
-def _pauses(part: Part) -> Impairment:
-    faults = sorted(unnatural_pauses(part), key=lambda fault: -fault.evidence["excess_s"])
+def _pauses(utterance: Utterance) -> Impairment:
+    faults = sorted(unnatural_pauses(utterance), key=lambda fault: -fault.evidence["excess_s"])
     excess_s = sum(fault.evidence["excess_s"] for fault in faults)
-    load = 0.55 * _load_of_count(excess_s, part.activity.speaking_s)
+    load = 0.55 * _load_of_count(excess_s, utterance.activity.speaking_s)
     if not faults:
         return Impairment(load, "pauses", "No pause is out of place.")
     more = f" Unnatural pauses found: {len(faults)}." if len(faults) > 1 else ""
     return Impairment(load, "unnatural pauses", faults[0].message + more)
 
 
-def _pace(part: Part, audible: float) -> Impairment | None:
-    is_unsure = part.heard.surprise_per_letter > GUESSWORK_SURPRISE
-    said = part.script if part.script and is_unsure else part.said
-    pace = measure_pace(said, part.activity.speech)
-    if not pace.is_measurable or said.letters > part.most_letters:
+def _pace(utterance: Utterance, audible: float) -> Impairment | None:
+    is_unsure = utterance.heard.nll_per_letter > GUESSWORK_NLL
+    said = utterance.script if utterance.script and is_unsure else utterance.said
+    pace = measure_pace(said, utterance.activity.speech)
+    if not pace.is_measurable or said.letters > utterance.most_letters:
         return None
     is_known = said.language in READ_SPEECH_RATES
     excess = beyond(abs(math.log(pace.relative)), PACE_SLACK if is_known else GUESSED_PACE_SLACK)
     # Syllables that were guessed through noise say little about the pace.
-    trust = math.sqrt(audible) if said is not part.script else 1.0
+    trust = math.sqrt(audible) if said is not utterance.script else 1.0
     word = "fast" if pace.relative > 1 else "slow"
     usual = "the language's usual pace" if is_known else "a middling pace among languages"
     sentence = f"Speaks at {pace.in_words}, {pace.relative:.0%} of {usual}."
     return Impairment(3.0 * trust * math.pow(excess, 1.6), f"the {word} pace", sentence)
 
 
-def _monotony(part: Part, audible: float) -> Impairment | None:
-    melody, glide = part.evidence.prosody.melody, part.evidence.clarity.glide_semitones_per_s
+def _monotony(utterance: Utterance, audible: float) -> Impairment | None:
+    melody, glide = (
+        utterance.evidence.prosody.melody,
+        utterance.evidence.clarity.glide_semitones_per_s,
+    )
     if melody is None:
         return None
     semitones = melody.range_semitones
@@ -316,8 +319,8 @@ def _monotony(part: Part, audible: float) -> Impairment | None:
     return Impairment(load * audible, "the flat melody", sentence)
 
 
-def _blur(part: Part, found: dict[str, Impairment]) -> Impairment:
-    contrast_db = part.evidence.clarity.contrast_db
+def _blur(utterance: Utterance, found: dict[str, Impairment]) -> Impairment:
+    contrast_db = utterance.evidence.clarity.contrast_db
     # Some clear voices have little contrast, and the quality model tells them from mumbling.
     borne_out = min(2.0, 0.3 + 1.2 * found["estimate"].load)
     own = _share_unexplained(found, "noise", "clipping", "processing")
@@ -329,14 +332,14 @@ def _blur(part: Part, found: dict[str, Impairment]) -> Impairment:
     return Impairment(load, "indistinct sounds", sentence)
 
 
-def _unheard(part: Part) -> Impairment:
-    heard, name = part.heard, "words that are hard to make out"
+def _unheard(utterance: Utterance) -> Impairment:
+    heard, name = utterance.heard, "words that are hard to make out"
     if not heard.timed:
         return Impairment(WORDLESS_LOAD, name, "No words could be made out.")
-    if heard.letters > part.most_letters:
+    if heard.letters > utterance.most_letters:
         return Impairment(WORDLESS_LOAD, name, "The recogniser could not follow the words.")
     slack = CLEAR_NLL if heard.language in WELL_HEARD_LANGUAGES else CLEAR_NLL_ELSEWHERE
-    nll = heard.surprise_per_letter * heard.letters / (heard.letters + STEADYING_LETTERS)
+    nll = heard.nll_per_letter * heard.letters / (heard.letters + STEADYING_LETTERS)
     sure = sum(timed.confidence >= 0.5 for timed in heard.timed)
     sentence = f"{sure} of {len(heard.timed)} words were recognised with confidence."
     return Impairment(min(WORDLESS_LOAD, 0.7 * math.log1p(2 * beyond(nll, slack))), name, sentence)

@@ -4,8 +4,7 @@ import math
 
 from dubjudge.core.ratings import OVERALL, Decision, Marks
 from dubjudge.evidence.clip_evidence import ClipEvidence
-from dubjudge.judges.acoustic.part import Part
-from dubjudge.judges.acoustic.pronunciation import MAX_WORD_NATS
+from dubjudge.judges.acoustic.utterance import Utterance
 from dubjudge.judges.acoustic.wording import listing
 from dubjudge.judges.rubrics.impairments import (
     WELL_HEARD_LANGUAGES,
@@ -17,6 +16,7 @@ from dubjudge.judges.rubrics.impairments import (
     worst,
 )
 from dubjudge.judges.rubrics.quality import NOTHING_TO_RATE
+from dubjudge.models.whisper.scale import ODD_WORD_NATS
 
 TOP = 10
 SHARES = {
@@ -53,7 +53,7 @@ def rate_naturalness(evidence: ClipEvidence, language: str | None, text: str | N
     if not evidence.has_speech:
         names = (*SHARES, OVERALL)
         return Marks(scores=dict.fromkeys(names), reasons=dict.fromkeys(names, NOTHING_TO_RATE))
-    found = naturalness_impairments(Part(evidence, language, text))
+    found = naturalness_impairments(Utterance(evidence, language, text))
     held = with_habits_forgiven(found, FORGIVEN_SHARE)
     scores: dict[str, float | None] = {k: score_from(found, SHARES[k], TOP) for k in SHARES}
     scores[OVERALL] = score_from(held, OVERALL_SHARES | {"estimate": ESTIMATE_SHARE}, TOP)
@@ -73,9 +73,9 @@ def rate_naturalness(evidence: ClipEvidence, language: str | None, text: str | N
     return Marks(scores=scores, reasons=reasons)
 
 
-def naturalness_impairments(part: Part) -> dict[str, Impairment]:
-    found = measure_impairments(part)
-    return found | {"misread": _misread(part) or found["unheard"]}
+def naturalness_impairments(utterance: Utterance) -> dict[str, Impairment]:
+    found = measure_impairments(utterance)
+    return found | {"misread": _misread(utterance) or found["unheard"]}
 
 
 def decide(a: Marks, b: Marks) -> Decision:
@@ -111,15 +111,15 @@ def _rationale(name: str, winner: Marks, loser: Marks, leads: dict[str, float]) 
     return f"{verdict}. Its widest lead is in {widest}, by {leads[widest]:.2f}."
 
 
-def _misread(part: Part) -> Impairment | None:
+def _misread(utterance: Utterance) -> Impairment | None:
     """How poorly the text fits the sound, and how much of it was heard as something else."""
-    script, match = part.script, part.match
+    script, match = utterance.script, utterance.match
     if script is None or match is None or not script.timed:
         return None
-    nats = [min(MAX_WORD_NATS, -word.log_probability) for word in script.timed]
-    misfit = sum(nats) / MAX_WORD_NATS / (len(nats) + STEADYING_WORDS)
+    nats = [min(ODD_WORD_NATS, -word.log_probability) for word in script.timed]
+    misfit = sum(nats) / ODD_WORD_NATS / (len(nats) + STEADYING_WORDS)
     errors = min(1.0, match.error_rate)
-    trust = 1.0 if part.language in WELL_HEARD_LANGUAGES else POORLY_HEARD_TRUST
+    trust = 1.0 if utterance.language in WELL_HEARD_LANGUAGES else POORLY_HEARD_TRUST
     sentence = (
         f"What was heard differs from the text in {errors:.0%} of its letters, and the text's "
         f"fit to the sound is {1 - misfit:.2f} of 1."

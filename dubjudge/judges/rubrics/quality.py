@@ -8,7 +8,7 @@ from dubjudge.core.ratings import OVERALL, Marks
 from dubjudge.evidence.clip_evidence import ClipEvidence
 from dubjudge.judges.acoustic.appraisal import findings_from
 from dubjudge.judges.acoustic.artifacts import MAX_FINDINGS_PER_KIND, fault_from
-from dubjudge.judges.acoustic.part import Part
+from dubjudge.judges.acoustic.utterance import Utterance
 from dubjudge.judges.acoustic.wording import listing
 from dubjudge.judges.base import Line, Take
 from dubjudge.judges.profiles import Profile
@@ -71,8 +71,8 @@ def rate_quality(evidence: ClipEvidence, language: str | None, text: str | None)
         names = (*SHARES, OVERALL)
         reasons = dict.fromkeys(names, NOTHING_TO_RATE)
         return Marks(scores=dict.fromkeys(names), reasons=reasons, description=NOTHING_TO_RATE)
-    part = Part(evidence, language, text)
-    found = measure_impairments(part)
+    utterance = Utterance(evidence, language, text)
+    found = measure_impairments(utterance)
     scores: dict[str, float | None] = {
         name: score_from(found, shares, TOP) for name, shares in SHARES.items()
     }
@@ -90,7 +90,9 @@ def rate_quality(evidence: ClipEvidence, language: str | None, text: str | None)
     reasons[OVERALL] = _conclusion(held, overall)
     measured = reason(held, OVERALL_SHARES, found["unheard"].sentence)
     description = f"{found['estimate'].sentence} {measured} {reasons[OVERALL]}"
-    return Marks(scores=scores, reasons=reasons, findings=_placed(part), description=description)
+    return Marks(
+        scores=scores, reasons=reasons, findings=_placed(utterance), description=description
+    )
 
 
 def _conclusion(found: Impairments, overall: float) -> str:
@@ -101,16 +103,16 @@ def _conclusion(found: Impairments, overall: float) -> str:
     return f"{verdict}, held back most by {listing(names)}."
 
 
-def _placed(part: Part) -> tuple[Finding, ...]:
+def _placed(utterance: Utterance) -> tuple[Finding, ...]:
     """The findings, on the file's clock."""
     counts: Counter[str] = Counter()
-    faults = unnatural_pauses(part)
-    for defect in audible_defects(part.evidence):
+    faults = unnatural_pauses(utterance)
+    for defect in audible_defects(utterance.evidence):
         counts[defect.kind] += 1
         is_wideband = defect.kind == "band_limited" and defect.strength <= WIDEBAND_STRENGTH
         is_listed = (
             defect.kind in DIMENSION_OF_KIND and counts[defect.kind] <= MAX_FINDINGS_PER_KIND
         )
-        if is_listed and not is_wideband and (fault := fault_from(defect, part)):
+        if is_listed and not is_wideband and (fault := fault_from(defect, utterance)):
             faults.append(fault)
-    return findings_from(Line(Take(part.evidence.clip), Profile("none")), part, faults)
+    return findings_from(Line(Take(utterance.evidence.clip), Profile("none")), utterance, faults)

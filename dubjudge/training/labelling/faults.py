@@ -9,7 +9,7 @@ import numpy as np
 
 from dubjudge.core.kinds import ARTIFACT_KINDS, DIMENSION_OF_KIND, DIMENSIONS, Dimension
 from dubjudge.evaluation.dub_measures import clean_sides, known_faults
-from dubjudge.faults.generator import KINDS_NEEDING_WORDS, Takes, make_row, recipes_of
+from dubjudge.faults.generator import Takes, make_row, recipes_of
 from dubjudge.faults.recipe import Recipe
 from dubjudge.formats.labelled import NO_FAULT, LabelledRow, LabelledSpan
 from dubjudge.formats.manifest import ManifestRow
@@ -73,7 +73,7 @@ class _FaultMaker:
         made = self._journal.get(key)
         if made is None or not all((self._folder / made[role]).is_file() for role in _roles(made)):
             entropy = [self._run.seed, number, *f"{self._split}-{recipe.kind}".encode()]
-            takes = self._takes[recipe.kind in KINDS_NEEDING_WORDS]
+            takes = self._takes[recipe.needs_words]
             rng = np.random.default_rng(entropy)
             made = make_row(name, recipe, takes, self._folder, rng, varies_both=True) or {}
             self._journal.put(key, made)

@@ -39,21 +39,21 @@ def detect(sound: Sound) -> list[Defect]:
 
 def click_suspects(sound: Sound) -> Suspects:
     """The sudden events under 8 kHz. The first feature is the waveform's peak in dBFS."""
-    surprise_db = peaks_db(unpredicted(sound.samples_16k))
-    at = _local_peaks(surprise_db, MIN_PEAK_DBFS)
-    before, after = (around(surprise_db, at, *side).max(axis=1) for side in ((-25, -7), (9, 28)))
-    at = at[surprise_db[at] > np.minimum(before, after) + MIN_PROMINENCE_DB]
+    residual_db = peaks_db(unpredicted(sound.samples_16k))
+    at = _local_peaks(residual_db, MIN_PEAK_DBFS)
+    before, after = (around(residual_db, at, *side).max(axis=1) for side in ((-25, -7), (9, 28)))
+    at = at[residual_db[at] > np.minimum(before, after) + MIN_PROMINENCE_DB]
     bands_db = [peaks_db(band(sound.samples_16k, *edges_hz)) for edges_hz in BANDS_HZ]
     columns: list[Floats] = []
     isolation_db = []
-    for levels_db in (peaks_db(sound.samples_16k), surprise_db, *bands_db):
+    for levels_db in (peaks_db(sound.samples_16k), residual_db, *bands_db):
         peak = around(levels_db, at, -1, 3).max(axis=1)
         over = [peak - around(levels_db, at, *side).max(axis=1) for side in NEIGHBOURHOODS_MS]
         typical = [
             peak - np.median(around(levels_db, at, *side), axis=1) for side in ((-25, -4), (8, 29))
         ]
         isolation_db.append(np.minimum(over[1], over[5]))
-        columns += [peak, peak - surprise_db[at], *over, *typical, isolation_db[-1]]
+        columns += [peak, peak - residual_db[at], *over, *typical, isolation_db[-1]]
         columns += [over[1] - over[5], np.minimum(over[0], over[6])]
     columns += list(np.sort(isolation_db, axis=0))
     return Suspects([_span(sound, ms / 1000) for ms in at.tolist()], np.column_stack(columns))

@@ -6,7 +6,7 @@ from dubjudge.judges.acoustic.content.gate import find_gate_fault, find_unmatche
 from dubjudge.judges.acoustic.content.meaning import find_meaning_faults, meaning_similarity
 from dubjudge.judges.acoustic.content.words import find_word_faults
 from dubjudge.judges.acoustic.opinion import Fault, Opinion, beyond, cannot_assess, fault_load
-from dubjudge.judges.acoustic.part import Part
+from dubjudge.judges.acoustic.utterance import Utterance
 from dubjudge.judges.acoustic.wording import quote, summary
 from dubjudge.models.meaning import FAITHFUL_SIMILARITY
 from dubjudge.models.whisper import scale as whisper
@@ -16,7 +16,7 @@ WORD_FOR_WORD_ERROR = 0.03
 GATE_LOAD = 2.0
 
 
-def assess_content(reference: Part, dub: Part, masked: float) -> Opinion:
+def assess_content(reference: Utterance, dub: Utterance, masked: float) -> Opinion:
     if not dub.evidence.has_speech:
         return _assess_silence(reference, dub)
     if gate := find_gate_fault(reference, dub, masked):
@@ -45,15 +45,15 @@ def assess_content(reference: Part, dub: Part, masked: float) -> Opinion:
     elif similarity is not None:
         penalties["meaning_gap"] = beyond(FAITHFUL_SIMILARITY, similarity)
     observation = summary([fault.message for fault in faults]) or _no_fault(dub, similarity)
-    doubts = {"masked": masked, "guessing": min(1.0, dub.heard.surprise_per_letter)}
-    return Opinion(observation, penalties, doubts, faults)
+    uncertainties = {"masked": masked, "guessing": min(1.0, dub.heard.nll_per_letter)}
+    return Opinion(observation, penalties, uncertainties, faults)
 
 
 def _gate_penalties(fault: Fault) -> dict[str, float]:
     return {"faults": GATE_LOAD * fault_load([fault]), "script_misfit": whisper.WORST_NLL}
 
 
-def _assess_silence(reference: Part, dub: Part) -> Opinion:
+def _assess_silence(reference: Utterance, dub: Utterance) -> Opinion:
     if not reference.evidence.has_speech and dub.script_text is None:
         return cannot_assess("It holds no speech, and neither does the reference.")
     wanted = (
@@ -67,7 +67,7 @@ def _assess_silence(reference: Part, dub: Part) -> Opinion:
     return Opinion(message, _gate_penalties(fault), faults=(fault,))
 
 
-def _no_fault(dub: Part, similarity: float | None) -> str:
+def _no_fault(dub: Utterance, similarity: float | None) -> str:
     if dub.match is None:
         words = f"Heard in {language_name(dub.language)} as {quote(dub.heard.text)}"
     elif dub.match.error_rate <= WORD_FOR_WORD_ERROR:

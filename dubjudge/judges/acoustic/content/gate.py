@@ -3,7 +3,7 @@
 from dubjudge.core.languages import language_name
 from dubjudge.evidence.text.matching import TextMatch, match_words
 from dubjudge.judges.acoustic.opinion import Fault
-from dubjudge.judges.acoustic.part import Part
+from dubjudge.judges.acoustic.utterance import Utterance
 from dubjudge.judges.acoustic.wording import quote
 from dubjudge.judges.cut_points import CUT_POINTS
 from dubjudge.models.whisper import scale as whisper
@@ -18,7 +18,7 @@ SAME_LINE_SHARE = 0.5
 MAX_MASKING = 0.5
 
 
-def find_gate_fault(reference: Part, dub: Part, masked: float) -> Fault | None:
+def find_gate_fault(reference: Utterance, dub: Utterance, masked: float) -> Fault | None:
     return (
         _copied(reference, dub)
         or _other_language(reference, dub, masked)
@@ -27,7 +27,7 @@ def find_gate_fault(reference: Part, dub: Part, masked: float) -> Fault | None:
     )
 
 
-def find_unmatched_script(dub: Part, masked: float) -> list[Fault]:
+def find_unmatched_script(dub: Utterance, masked: float) -> list[Fault]:
     """Too poorly heard to fail as another line, and too far from its script to pass unheard."""
     if dub.script is None or dub.match is None:
         return []
@@ -42,7 +42,7 @@ def find_unmatched_script(dub: Part, masked: float) -> list[Fault]:
     return [Fault("meaning", dub.activity.extent, severity, 0.6, message, evidence)]
 
 
-def _copied(reference: Part, dub: Part) -> Fault | None:
+def _copied(reference: Utterance, dub: Utterance) -> Fault | None:
     if not reference.evidence.has_speech:
         return None
     likeness = reference.evidence.fingerprint.likeness(dub.evidence.fingerprint)
@@ -55,7 +55,7 @@ def _copied(reference: Part, dub: Part) -> Fault | None:
     return Fault("source_leak", dub.activity.extent, severity, confidence, message, evidence)
 
 
-def _other_language(reference: Part, dub: Part, masked: float) -> Fault | None:
+def _other_language(reference: Utterance, dub: Utterance, masked: float) -> Fault | None:
     language, probability = next(iter(dub.evidence.languages.items()))
     if dub.named_language is None:
         return _untranslated(reference, dub, probability)
@@ -64,16 +64,16 @@ def _other_language(reference: Part, dub: Part, masked: float) -> Fault | None:
         return None
     # An accent moves the language's probability too, but its words stay the script's.
     own = dub.evidence.transcript(language)
-    if own.letters < cuts.min_letters or own.surprise_per_letter > whisper.FLUENT_NLL:
+    if own.letters < cuts.min_letters or own.nll_per_letter > whisper.FLUENT_NLL:
         return None
     if dub.script and not _are_other_words(match_words(dub.script.words, own.words)):
         return None
-    is_clear = own.surprise_per_letter <= whisper.CLEAR_NLL
+    is_clear = own.nll_per_letter <= whisper.CLEAR_NLL
     if CUT_POINTS["script_misfit"].severity(dub.script_excess) is None:
         # The script fits, or there is none. But Whisper translates: told the target language, it
         # does so with the source's words, and told the accent's, it does so with the dub's. The
         # language that is really spoken is the one in which it is surer of itself.
-        is_surer = own.surprise_per_letter <= dub.heard.surprise_per_letter + whisper.EQUAL_NLL
+        is_surer = own.nll_per_letter <= dub.heard.nll_per_letter + whisper.EQUAL_NLL
         severity = CUT_POINTS["other_language_despite_script"].severity(probability)
         if severity is None or not (is_clear and is_surer) or masked > MAX_MASKING:
             return None
@@ -87,7 +87,7 @@ def _other_language(reference: Part, dub: Part, masked: float) -> Fault | None:
     return Fault("wrong_language", dub.activity.extent, severity, confidence, message, evidence)
 
 
-def _untranslated(reference: Part, dub: Part, probability: float) -> Fault | None:
+def _untranslated(reference: Utterance, dub: Utterance, probability: float) -> Fault | None:
     """With no target language named, a take may still be the source line, said again."""
     if dub.script_text or not reference.evidence.has_speech or dub.language != reference.language:
         return None
@@ -106,12 +106,12 @@ def _are_other_words(match: TextMatch) -> bool:
     return CUT_POINTS["other_words"].severity(match.error_rate) is not None
 
 
-def _other_line(dub: Part, masked: float) -> Fault | None:
+def _other_line(dub: Utterance, masked: float) -> Fault | None:
     if dub.script is None or dub.match is None or not _are_other_words(dub.match):
         return None
     excess = dub.script_excess
     clear, poor = CUT_POINTS["script_misfit"].major, whisper.OTHER_LINE_NLL[1]
-    needed = min(poor, clear + 2 * dub.heard.surprise_per_letter) + whisper.MASKED_NLL * masked
+    needed = min(poor, clear + 2 * dub.heard.nll_per_letter) + whisper.MASKED_NLL * masked
     excess_nats = excess * dub.script.letters
     if excess < needed or (severity := CUT_POINTS["other_line"].severity(excess_nats)) is None:
         return None
@@ -134,7 +134,7 @@ def _other_line(dub: Part, masked: float) -> Fault | None:
     )
 
 
-def _wordless(dub: Part) -> Fault | None:
+def _wordless(dub: Utterance) -> Fault | None:
     """A transcript of one guess fits so badly that the script cannot be weighed against it."""
     script, heard, sound_s = dub.script, dub.heard, dub.activity.speaking_s
     cuts = CUT_POINTS["wordless"]
@@ -144,9 +144,9 @@ def _wordless(dub: Part) -> Fault | None:
         t.confidence >= whisper.QUOTABLE_WORD for t in heard.timed
     ):
         return None
-    if (severity := cuts.severity(script.surprise_per_letter)) is None:
+    if (severity := cuts.severity(script.nll_per_letter)) is None:
         return None
     message = f"Does not say the script: no word could be made out in {sound_s:.1f} s of sound."
-    confidence = cuts.confidence(script.surprise_per_letter)
-    evidence = {"script_surprise_nats_per_letter": script.surprise_per_letter}
+    confidence = cuts.confidence(script.nll_per_letter)
+    evidence = {"script_surprise_nats_per_letter": script.nll_per_letter}
     return Fault("meaning", dub.activity.extent, severity, confidence, message, evidence)

@@ -7,14 +7,14 @@ import numpy as np
 from dubjudge.evidence.reading import Reading
 from dubjudge.evidence.text.numbers import conflicting_numbers
 from dubjudge.judges.acoustic.opinion import Fault
-from dubjudge.judges.acoustic.part import Part
+from dubjudge.judges.acoustic.utterance import Utterance
 from dubjudge.judges.acoustic.wording import quote
 from dubjudge.judges.cut_points import CUT_POINTS
 from dubjudge.models import meaning
 from dubjudge.models.whisper import scale as whisper
 
 
-def meaning_similarity(reference: Part, dub: Part) -> float | None:
+def meaning_similarity(reference: Utterance, dub: Utterance) -> float | None:
     """The cosine between what the two say; None where that cannot be known."""
     if not reference.evidence.has_speech:
         return None
@@ -28,13 +28,15 @@ def meaning_similarity(reference: Part, dub: Part) -> float | None:
     )
 
 
-def find_meaning_faults(reference: Part, dub: Part, similarity: float | None) -> Iterator[Fault]:
+def find_meaning_faults(
+    reference: Utterance, dub: Utterance, similarity: float | None
+) -> Iterator[Fault]:
     if not reference.evidence.has_speech:
         return
     source, target = _text(reference), _text(dub)
     is_guess = any(
-        part.script is None and part.heard.surprise_per_letter > whisper.FLUENT_NLL
-        for part in (reference, dub)
+        utterance.script is None and utterance.heard.nll_per_letter > whisper.FLUENT_NLL
+        for utterance in (reference, dub)
     )
     letters, cuts = min(source.letters, target.letters), CUT_POINTS["meaning"]
     if is_guess:
@@ -60,5 +62,5 @@ def find_meaning_faults(reference: Part, dub: Part, similarity: float | None) ->
         yield Fault("wrong_number", span, severity, 0.55 if is_guess else 0.8, message, {})
 
 
-def _text(part: Part) -> Reading:
-    return part.script or part.heard
+def _text(utterance: Utterance) -> Reading:
+    return utterance.script or utterance.heard

@@ -14,7 +14,7 @@ from dubjudge.evidence.reading import Reading
 from dubjudge.evidence.text.matching import TextMatch
 from dubjudge.evidence.text.numbers import conflicting_numbers
 from dubjudge.judges.acoustic.opinion import Fault
-from dubjudge.judges.acoustic.part import Part
+from dubjudge.judges.acoustic.utterance import Utterance
 from dubjudge.judges.acoustic.wording import after_words, quote
 from dubjudge.judges.cut_points import CUT_POINTS
 from dubjudge.models.whisper import scale as whisper
@@ -32,13 +32,13 @@ MIN_S_PER_LETTER = 0.025
 NEAR_S = 0.3
 
 
-def find_word_faults(dub: Part, masked: float) -> list[Fault]:
+def find_word_faults(dub: Utterance, masked: float) -> list[Fault]:
     copies = list(_found_by_detectors(dub))
     if dub.script is None or dub.match is None:
         return copies
     script, heard, match = dub.script, dub.heard, dub.match
     # What a mishearing costs grows with how much Whisper is guessing in this clip.
-    allowance = 1 + heard.surprise_per_letter + 1.5 * masked
+    allowance = 1 + heard.nll_per_letter + 1.5 * masked
     numbers = list(_wrong_numbers(script, heard))
     found = [
         *_missing(script, heard, match, allowance, dub.most_letters),
@@ -56,7 +56,7 @@ def _near(one: Span, other: Span) -> bool:
     return one.start_s - NEAR_S <= other.end_s and other.start_s - NEAR_S <= one.end_s
 
 
-def _found_by_detectors(dub: Part) -> Iterator[Fault]:
+def _found_by_detectors(dub: Utterance) -> Iterator[Fault]:
     """Such as a repeat, which Whisper tends to skip and the waveform shows plainly."""
     for defect in dub.evidence.defects:
         severity = CUT_POINTS["defect"].severity(defect.strength)
@@ -72,7 +72,7 @@ def _missing(
 ) -> Iterator[Fault]:
     cuts = CUT_POINTS["missing_words"]
     lost_share = sum(script.letters_in(run) for run in match.missing) / script.letters
-    misheard = 45 * max(0.0, match.error_rate - lost_share) + 10 * heard.surprise_per_letter
+    misheard = 45 * max(0.0, match.error_rate - lost_share) + 10 * heard.nll_per_letter
     telling_letters = min(max(2.5 + misheard, DROPPED_LETTERS[0]), DROPPED_LETTERS[1])
     shortfall = (1 - USUAL_SHORTFALL_SHARE) * script.letters - heard.letters
     for run in match.missing:
@@ -83,7 +83,7 @@ def _missing(
         severity = cuts.severity(strength)
         if severity is None or nats < cuts.minor:
             continue
-        is_clear = heard.surprise_per_letter < whisper.COMPLETE_NLL
+        is_clear = heard.nll_per_letter < whisper.COMPLETE_NLL
         surely_lost = max(letters if is_clear else 0, script.letters - most_letters)
         if (
             severity == "major"

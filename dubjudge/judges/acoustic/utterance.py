@@ -21,10 +21,9 @@ LANGUAGES_TRIED = 3
 MAX_LETTERS_PER_S = 50
 # Text copied from a terminal carries these, and their digits and letters are not words.
 _ESCAPE_CODE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
-GUESSWORK_SURPRISE = whisper.GUESSWORK_NLL  # ALIAS
 
 
-class Part:
+class Utterance:
     """Everything but `evidence`, `activity` and `script_text` needs the clip to hold speech."""
 
     def __init__(
@@ -64,14 +63,14 @@ class Part:
         """Told the wrong language of a reference, Whisper would translate it, and be quoted."""
         if not self._is_reference or self.script_text:
             return None
-        surprise = self.evidence.transcript(named).surprise_per_letter
-        if surprise <= whisper.CLEAR_NLL:
+        nll = self.evidence.transcript(named).nll_per_letter
+        if nll <= whisper.CLEAR_NLL:
             return None
         language, probability = next(iter(self.evidence.languages.items()))
         if probability < whisper.CERTAIN_LANGUAGE:
             return None
         own = self.evidence.transcript(language)
-        return language if own.timed and own.surprise_per_letter <= whisper.CLEAR_NLL else None
+        return language if own.timed and own.nll_per_letter <= whisper.CLEAR_NLL else None
 
     @property
     def heard(self) -> Reading:
@@ -93,8 +92,8 @@ class Part:
         script = self.script
         if script is None:
             return self.heard
-        # A script that repeats itself is no surprise to Whisper, whatever the sound holds.
-        fits = script.surprise_per_letter <= whisper.FITTING_SCRIPT_NLL
+        # A script that repeats itself seems likely to Whisper, whatever the sound holds.
+        fits = script.nll_per_letter <= whisper.FITTING_SCRIPT_NLL
         if self._is_reference and fits and script.letters <= self.most_letters:
             return script
         match, heard = self.match, self.heard
@@ -121,7 +120,7 @@ class Part:
     def script_excess(self) -> float:
         """How much worse than Whisper's own words the script fits, in nats per letter."""
         script = self.script
-        return script.surprise_per_letter - self.heard.surprise_per_letter if script else 0.0
+        return script.nll_per_letter - self.heard.nll_per_letter if script else 0.0
 
     @property
     def is_guesswork(self) -> bool:
@@ -129,9 +128,7 @@ class Part:
         if self.script is not None:
             return False
         heard = self.heard
-        return (
-            heard.surprise_per_letter > whisper.GUESSWORK_NLL or heard.letters > self.most_letters
-        )
+        return heard.nll_per_letter > whisper.GUESSWORK_NLL or heard.letters > self.most_letters
 
     def is_sure_of(self, run: range) -> bool:
         """Whether these words of `said` can be quoted as fact."""
