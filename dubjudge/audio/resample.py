@@ -1,55 +1,45 @@
 """Change the sample rate."""
 
 import math
+from functools import lru_cache
 
 import numpy as np
+from numpy.typing import NDArray
 
 from dubjudge.audio.clip import Samples
 
+# The shipped weights were fitted on sound from this filter, so another one means refitting them.
 _ZERO_CROSSINGS = 32
 _ROLLOFF = 0.98
-# torchaudio builds a filter as large as the product of the reduced rates. This admits 11.025
-# against 16 kHz; 44,101 Hz against 16 kHz would take gigabytes.
-_MAX_FILTER_SIZE = 300_000
-# Convolution unfolds its input, so long audio goes through in pieces.
-_PIECE_SAMPLES = 1 << 17
+_KAISER_BETA = 10.0
+# The filter grows with the reduced rates. Their product admits 11.025 against 16 kHz, and leaves
+# such odd rates as 44,101 Hz to soxr.
+_MAX_RATE_PRODUCT = 300_000
 
 
 def resample(samples: Samples, from_hz: int, to_hz: int) -> Samples:
     """Band-limited resampling, flat to 90% of the lower Nyquist frequency."""
     if from_hz == to_hz or len(samples) == 0:
         return samples
+    samples = np.asarray(samples, np.float32)
     common_hz = math.gcd(from_hz, to_hz)
     down, up = from_hz // common_hz, to_hz // common_hz
-    resampled = np.zeros(-(-len(samples) * up // down), np.float32)
-    if down * up <= _MAX_FILTER_SIZE:
-        _resample_in_pieces(samples, down, up, resampled)
-    else:
-        import soxr
+    if down * up <= _MAX_RATE_PRODUCT:
+        from scipy.signal import resample_poly
 
-        whole = soxr.resample(np.asarray(samples, np.float32), from_hz, to_hz)[: len(resampled)]
-        resampled[: len(whole)] = whole
-    return resampled
+        return resample_poly(samples, up, down, window=_low_pass(max(down, up)))
+    import soxr
+
+    count = -(-len(samples) * up // down)
+    resampled = soxr.resample(samples, from_hz, to_hz)[:count]
+    return np.pad(resampled, (0, count - len(resampled)))
 
 
-def _resample_in_pieces(samples: Samples, down: int, up: int, out: Samples) -> None:
-    import torch
-    import torchaudio.transforms
-
-    resampler = torchaudio.transforms.Resample(
-        down,
-        up,
-        lowpass_filter_width=_ZERO_CROSSINGS,
-        rolloff=_ROLLOFF,
-        resampling_method="sinc_interp_kaiser",
-        beta=10.0,
-    )
-    # Whole multiples of `down` keep every piece on the same output grid.
-    step = down * math.ceil(_PIECE_SAMPLES / down)
-    margin = down * math.ceil(_ZERO_CROSSINGS / _ROLLOFF / min(down, up) + 1)
-    for start in range(0, len(samples), step):
-        first = max(0, start - margin)
-        piece = np.array(samples[first : start + step + margin], dtype=np.float32)
-        wanted = out[start // down * up :][: step // down * up]
-        result = resampler(torch.from_numpy(piece)).numpy()[(start - first) // down * up :]
-        wanted[: len(result)] = result[: len(wanted)]
+@lru_cache(maxsize=8)
+def _low_pass(factor: int) -> NDArray[np.float32]:
+    """A sinc under a Kaiser window, which passes one part in `factor` of the band."""
+    cutoff = _ROLLOFF / factor
+    reach = int(_ZERO_CROSSINGS / cutoff)
+    crossings = np.arange(-reach, reach + 1) * cutoff
+    window = np.i0(_KAISER_BETA * np.sqrt(np.maximum(1 - (crossings / _ZERO_CROSSINGS) ** 2, 0)))
+    return (cutoff * np.sinc(crossings) * window / np.i0(_KAISER_BETA)).astype(np.float32)

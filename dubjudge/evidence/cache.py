@@ -23,7 +23,7 @@ DEFAULT_LIMIT_MB = 2000
 LIMIT_VARIABLE = "DUBJUDGE_CACHE_LIMIT_MB"
 MEASURING_PACKAGES = ("audio", "core", "evidence", "models")
 MEASURING_LIBRARIES = (
-    *("onnxruntime", "swift-f0", "soxr", "torchaudio"),
+    *("onnxruntime", "scipy", "swift-f0", "soxr"),
     *("anyascii", "num2words", "pypinyin"),
 )
 

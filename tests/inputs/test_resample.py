@@ -30,3 +30,14 @@ def test_nothing_folds_down_from_above_the_new_band(from_hz):
 @pytest.mark.parametrize("count", [0, 1])
 def test_the_shortest_input(count, from_hz):
     assert len(resample(np.ones(count, np.float32), from_hz, 16_000)) == count
+
+
+@pytest.mark.parametrize("from_hz", [8_000, 11_025, 22_050, 24_000, 44_100, 48_000, 192_000])
+def test_the_filter_is_the_one_that_the_weights_were_fitted_on(from_hz):
+    import torch
+    from torchaudio.transforms import Resample
+
+    noise = np.random.default_rng(0).uniform(-0.5, 0.5, 20_001).astype(np.float32)
+    fitted_on = Resample(from_hz, 16_000, "sinc_interp_kaiser", 32, rolloff=0.98, beta=10.0)
+    expected = fitted_on(torch.tensor(noise)).numpy()
+    np.testing.assert_allclose(resample(noise, from_hz, 16_000), expected, atol=2e-5, strict=True)
