@@ -35,6 +35,7 @@ def audit(
     out: FilePath,
     cues: FilePath | None = None,
     source_cues: FilePath | None = None,
+    me: FilePath | None = None,
     glossary: FilePath | None = None,
     previous: FilePath | None = None,
     source_language: str | None = None,
@@ -63,6 +64,7 @@ def audit(
         out: The run's folder.
         cues: The dub's script or subtitles. Without it, the lines are found from the speech.
         source_cues: The original's, if `cues` lacks its text.
+        me: The music and effects stem, which makes it surer to hear the dialogue in a mix.
         glossary: Names and terms that the dub must use.
         previous: An earlier delivery's run, to list what changed and keep its waivers.
         source_language: The original's language, such as "en", "en-GB", "eng" or "English".
@@ -91,6 +93,7 @@ def audit(
         dubs=[checked_path(dub, "each dub") for dub in listed],
         cues=optional_path(cues, "cues"),
         source_cues=optional_path(source_cues, "source_cues"),
+        me=optional_path(me, "me"),
         source_language=checked_language(source_language, "source_language"),
         target_language=checked_language(target_language, "target_language"),
         fps=None if fps is None else str(fps),

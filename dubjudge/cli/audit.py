@@ -51,6 +51,9 @@ def audit(
     source_cues: Annotated[
         Path | None, text_option("--source-cues", "FILE", "The original's, for its text.")
     ] = None,
+    me: Annotated[
+        Path | None, text_option("--me", "FILE", "The music and effects stem of the mixes.")
+    ] = None,
     glossary: Annotated[
         Path | None, text_option("--glossary", "FILE", "Names and terms that the dub must use.")
     ] = None,
@@ -93,7 +96,7 @@ def audit(
     ray: RayAddress = None,
 ) -> Exit:
     """Check every line of a dubbed episode, and list those worth listening to."""
-    if season and (source or cues or source_cues):
+    if season and (source or cues or source_cues or me):
         raise InputError("With --season, each episode's source, dub and cues go in the table.")
     if not season and not dubs:
         raise InputError("Give a SOURCE and a DUB, or --season. See `dubjudge audit --help`.")
@@ -122,7 +125,7 @@ def audit(
     assert source and dubs
     with stdout_kept_clean(), _showing_progress() as progress:
         audits = programme.audit(
-            source, dubs, cues=cues, source_cues=source_cues, progress=progress, **shared
+            source, dubs, cues=cues, source_cues=source_cues, me=me, progress=progress, **shared
         )
     if as_json:
         for each in audits:

@@ -22,7 +22,7 @@ Choice = str | int | None
 CutDelivery = Callable[[Alignments, Report], Material]
 
 _ONLY_FOR_TRACKS = """
-    source_cues fps start loudness source_stream source_channel dub_stream dub_channel
+    source_cues me fps start loudness source_stream source_channel dub_stream dub_channel
 """
 
 
@@ -34,6 +34,7 @@ class AuditInputs:
     dubs: Sequence[Path] = ()
     cues: Path | None = None
     source_cues: Path | None = None
+    me: Path | None = None
     source_language: str | None
     target_language: str | None
     fps: str | None
@@ -50,7 +51,15 @@ class AuditInputs:
 
     def files(self) -> list[str]:
         """Those that are read. A run lists them, so that no export is written over one."""
-        given = (self.source, *self.dubs, self.cues, self.source_cues, self.glossary, self.profile)
+        given = (
+            self.source,
+            *self.dubs,
+            self.cues,
+            self.source_cues,
+            self.me,
+            self.glossary,
+            self.profile,
+        )
         return [str(path.resolve()) for path in map(Path, filter(None, given)) if path.exists()]
 
 
@@ -85,6 +94,7 @@ def _open_tracks(inputs: AuditInputs, limits: ProgrammeLimits) -> CutDelivery:
     streams = _per_dub(inputs.dub_stream, len(inputs.dubs), "--dub-stream")
     channels = _per_dub(inputs.dub_channel, len(inputs.dubs), "--dub-channel")
     dubs = [_open(*each, "dub") for each in zip(inputs.dubs, streams, channels, strict=True)]
+    me = open_recording(inputs.me, channel="mix", role="me") if inputs.me else None
     clock = settle_clock(_own_clock([source, *dubs]), inputs.fps, inputs.start)
     sheet = None
     # The original's cues alone still give the lines, and their meaning.
@@ -108,7 +118,7 @@ def _open_tracks(inputs: AuditInputs, limits: ProgrammeLimits) -> CutDelivery:
         return dub.noting(*sheet.notes) if sheet else dub
 
     def cut(alignments: Alignments, report: Report) -> Material:
-        material = material_of_tracks(source, dubs, cues, limits, spec, alignments, report)
+        material = material_of_tracks(source, dubs, cues, limits, spec, alignments, report, me)
         settings = {
             **material.settings,
             "clock": (sheet.clock if sheet else clock).to_json(),

@@ -31,6 +31,7 @@ class Cut:
     # How far under the speech the music, effects or noise are; None if there are none.
     background_db: Decibels | None = None
     has_steady_background: bool = False  # such as hiss or hum
+    overrun: Span | None = None  # where it runs on into the next line, on the clip's clock
     # Why there never was a clip.
     problem: str | None = None
     is_absent: bool = False  # it was not delivered, as against could not be read

@@ -5,10 +5,11 @@ Actors stray past a cue's edges, so cuts follow the gaps in the speech.
 
 import math
 from bisect import bisect_left
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
+from dubjudge.audio.clip import Clip
 from dubjudge.core.audit import Cue
 from dubjudge.core.spans import Seconds, Span, extent_of, gaps_between, merge_spans, total_s
 
@@ -37,6 +38,8 @@ class Share:
     speech: tuple[Span, ...]
     room: Span  # nothing of another line lies in here
     is_crowded: bool = False
+    # Where its speech runs on into the next line's, with no gap to cut in.
+    overrun: Span | None = None
 
 
 @dataclass(frozen=True)
@@ -171,7 +174,11 @@ def _phrases(speech: tuple[Span, ...], room: Span) -> list[Share]:
     ]
 
 
-def find_lines(source: Sequence[Span], dubs: Sequence[Sequence[Span]]) -> list[Cue]:
+def find_lines(
+    source: Sequence[Span],
+    dubs: Sequence[Sequence[Span]],
+    hear: Callable[[Iterable[Span]], Iterator[Clip]],
+) -> list[Cue]:
     """All on the source's clock. A line is named by its start, which a redelivery leaves alone."""
     phrases = merge_spans(source, LINE_GAP_S[0])
     bridges = [

@@ -92,6 +92,7 @@ class _Plan:
     kept: Span
     speech: tuple[Span, ...] | None  # None leaves it to the judge, which is exact on a stem
     background_db: Decibels | None
+    overrun: Span | None = None
 
 
 def material_of_tracks(
@@ -102,13 +103,14 @@ def material_of_tracks(
     spec: Spec | None,
     earlier_alignments: Alignments,
     report: Report,
+    me: Recording | None = None,
 ) -> Material:
     def survey(recording: Recording, position: int) -> Survey:
         report(AuditProgress("surveying", position, 1 + len(dubs), recording.name))
         return Survey(measure_frames(recording.blocks(), recording.rate_hz))
 
     original = _SurveyedTrack(source, survey(source, 0), Alignment())
-    if cues is None and not find_lines(original.speech(), []):
+    if cues is None and not original.speech():
         raise InputError(f"{source.name}: no speech was found in it, so it has no lines to check.")
     earlier = [Alignment(*each) for each in earlier_alignments]
     tracks, described = [original], []
@@ -122,7 +124,9 @@ def material_of_tracks(
         described.append(dub.noting(*_start_doubts(source, recording)))
     notes = [f"Source: {note}" for note in source.notes]
     if cues is None:
-        cues = find_lines(original.speech(), [track.speech() for track in tracks[1:]])
+        cues = find_lines(
+            original.speech(), [track.speech() for track in tracks[1:]], source.windows
+        )
         notes.append("With no cues, the lines were found from the source's speech.")
     slots = _slots(cues, tracks, limits)
     noted = tuple(dub.noting(*notes, *_cue_doubts(slots, source)) for dub in described)
@@ -237,7 +241,9 @@ def _plan_slot(slot: _Slot, tracks: Sequence[_SurveyedTrack]) -> list[_Plan]:
     plans = []
     for index, (track, share) in enumerate(zip(tracks, slot.shares, strict=True)):
         background_db = _background_db(sides_db[index], sides_db[0 if index else 1])
-        plans.append(_plan(slot.cue.span, share, track, background_db))
+        plans.append(
+            replace(_plan(slot.cue.span, share, track, background_db), overrun=share.overrun)
+        )
     return plans
 
 
@@ -289,6 +295,7 @@ def _cut(window: Clip, plan: _Plan, origin_s: Seconds, track: _SurveyedTrack, cu
         stretch=stretch,
         background_db=plan.background_db,
         has_steady_background=is_steady,
+        overrun=plan.overrun and plan.overrun.shifted(-origin_s),
     )
 
 
