@@ -21,6 +21,12 @@ class Clip:
     name: str = "audio"
     # Where it holds speech, if the track that it was cut from shows that better than it does.
     speech: tuple[Span, ...] | None = None
+    # The sound as it was delivered, if `samples` is only its dialogue.
+    mix: Samples | None = None
+
+    @property
+    def as_delivered(self) -> Samples:
+        return self.samples if self.mix is None else self.mix
 
     @property
     def duration_s(self) -> Seconds:
@@ -31,6 +37,8 @@ class Clip:
         """Names the sound itself, whatever container it came in."""
         digest = hashlib.blake2b(str(self.rate_hz).encode(), digest_size=16)
         digest.update(self.samples.tobytes())
+        if self.mix is not None:
+            digest.update(self.mix.tobytes())
         if self.speech is not None:
             digest.update(repr([tuple(span) for span in self.speech]).encode())
         return digest.hexdigest()

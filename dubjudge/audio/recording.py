@@ -78,6 +78,24 @@ class Recording:
         """The mono dialogue from its start."""
         yield from map(self._choice[0].of, self._stream.blocks(self._block_frames))
 
+    def blocks_at(self, rate_hz: int, block_s: Seconds) -> Iterator[Samples]:
+        """The same at another rate. Every block but the last has this length."""
+        import soxr
+
+        size = to_samples(block_s, rate_hz)
+        resampler = soxr.ResampleStream(self.rate_hz, rate_hz, 1, dtype="float32", quality="MQ")
+        pending = np.zeros(0, np.float32)
+        for block in self.blocks():
+            pending = np.concatenate(
+                [pending, resampler.resample_chunk(np.ascontiguousarray(block))]
+            )
+            while len(pending) >= size:
+                yield pending[:size]
+                pending = pending[size:]
+        pending = np.concatenate([pending, resampler.resample_chunk(pending[:0], last=True)])
+        if len(pending):
+            yield pending
+
     def windows(self, spans: Iterable[Span]) -> Iterator[Clip]:
         """A clip per span, padded with zeros outside the track. Spans come in order of start."""
         mix = self._choice[0]

@@ -196,6 +196,11 @@ CUT_POINTS = {
     ),
     # Artifacts. Each detector gives its own confidence.
     "defect": CutPoints("strength beyond the reference's, from 0 to 3", NOTICEABLE, PLAIN),
+    "missing_bed": CutPoints(
+        "decibels by which the dub is quieter than the source between the words",
+        major=10.0,
+        certain=25.0,
+    ),
     # A programme's outliers. Each of these rows is the reach of a usual range, in robust standard
     # deviations. Lengths scatter widely even in a tight dub, and starts do not.
     "unusual_length": CutPoints(

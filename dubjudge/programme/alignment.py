@@ -1,4 +1,4 @@
-"""The offset and drift of a dub track, from when the two tracks speak.
+"""The offset, drift and breaks of a dub track, from when the two tracks speak.
 
 The words and voices differ, so only the pattern of speech and silence is compared: first as a
 whole, then by where each phrase starts.
@@ -7,13 +7,15 @@ whole, then by where each phrase starts.
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dubjudge.audio.frames import mask_of
 from dubjudge.core.findings import Finding, Severity
-from dubjudge.core.spans import Seconds, Span, merge_spans
+from dubjudge.core.spans import Seconds, Span, merge_spans, total_s
 from dubjudge.judges.profiles import ProgrammeLimits
 from dubjudge.programme.findings import new_finding
 from dubjudge.programme.usual import robust_spread
@@ -39,6 +41,8 @@ SURE_MATCH = 0.7
 # Moving a track must beat leaving it by this much, since evenly spaced lines match at many lags.
 MOVE_MARGIN = 0.03
 PHRASE_GAP_S = 0.6
+# Phrases that last longer than this on average are several lines run together.
+QUICK_PHRASE_S = 5.0
 MAX_PAIRED_S = 0.8
 # With fewer phrases, a late track cannot be told from late lines.
 MIN_PHRASES = 4
@@ -51,25 +55,106 @@ MIN_DRIFT_S = 0.08
 # A redelivery moves the estimate a little. Within this the old one stands, so that its unchanged
 # lines are cut as before, and are recognised.
 SAME_ALIGNMENT_S = 0.03
+# For finding breaks: the offsets that are tried, and how a dub's phrases start against the
+# source's. Each spread is given with its share, and the rest are not answered at all.
+LAG_STEP_S = 0.05
+MAX_BREAK_S = 30.0
+ANSWER_SPREADS_S = {0.1: 0.4, 0.35: 0.35}
+# In nats. Picking the best of all those offsets gains half of a break's cost by chance.
+BREAK_COST = 13.0
+MIN_NATS_PER_PHRASE = 0.2
+# Between two breaks. With fewer phrases, it is the lines that are out of place.
+MIN_BREAK_PHRASES = 5
+MIN_BREAK_S = 0.2
+
+
+class Break(NamedTuple):
+    """From `at_s` in the source, the dub is `step_s` later than it was."""
+
+    at_s: Seconds
+    step_s: Seconds
 
 
 @dataclass(frozen=True)
 class Alignment:
-    """What happens at `t` in the source happens at `offset_s + stretch * t` in the dub."""
+    """What happens at `t` in the source happens at `offset_s + stretch * t` in the dub.
+
+    Each break before `t` adds its step. A span moves whole, by the offset at its middle.
+    """
 
     offset_s: Seconds = 0.0
     stretch: float = 1.0
+    breaks: tuple[Break, ...] = ()
+
+    @classmethod
+    def from_json(cls, stored: Sequence[Any]) -> "Alignment":
+        offset_s, stretch, *breaks = stored
+        return cls(offset_s, stretch, tuple(Break(*each) for each in breaks))
+
+    def to_json(self) -> list[Any]:
+        return [self.offset_s, self.stretch, *map(list, self.breaks)]
+
+    def at(self, time_s: Seconds) -> "Alignment":
+        """The one that holds at this moment of the source, with no breaks."""
+        steps_s = sum(each.step_s for each in self.breaks if each.at_s <= time_s)
+        return Alignment(self.offset_s + steps_s, self.stretch)
 
     def in_dub(self, span: Span) -> Span:
-        return Span(*(self.offset_s + self.stretch * edge_s for edge_s in span))
+        offset_s = self.at(span.middle_s).offset_s
+        return Span(*(offset_s + self.stretch * edge_s for edge_s in span))
 
     def in_source(self, span: Span) -> Span:
+        if self.breaks:
+            return self.inverted().in_dub(span)
         return Span(*((edge_s - self.offset_s) / self.stretch for edge_s in span))
 
+    def inverted(self) -> "Alignment":
+        breaks = (
+            Break(self.at(at_s).offset_s + self.stretch * at_s - step_s / 2, -step_s / self.stretch)
+            for at_s, step_s in self.breaks
+        )
+        return Alignment(-self.offset_s / self.stretch, 1 / self.stretch, tuple(breaks))
 
-def align(source: Sequence[Span], dub: Sequence[Span]) -> Alignment | None:
-    """None if the tracks have too little speech in common to tell."""
-    source_starts_s, dub_starts_s = _phrase_starts_s(source), _phrase_starts_s(dub)
+    def pieces_of(self, span: Span) -> list[Span]:
+        """Split at the breaks."""
+        inside_s = sorted(at_s for at_s, _ in self.breaks if span.start_s < at_s < span.end_s)
+        return [Span(*edges) for edges in pairwise([span.start_s, *inside_s, span.end_s])]
+
+
+def best_path(scores: NDArray[np.floating], change_cost: float) -> NDArray[np.intp]:
+    """The column for each row that gives the highest total, at this cost for each change."""
+    totals, leaders = np.zeros(scores.shape[1]), np.zeros(len(scores), np.intp)
+    changed = np.zeros(scores.shape, bool)
+    for row, own in enumerate(scores):
+        leaders[row] = totals.argmax()
+        changed[row] = totals < totals[leaders[row]] - change_cost
+        totals = np.maximum(totals, totals[leaders[row]] - change_cost) + own
+    path, column = np.zeros(len(scores), np.intp), totals.argmax()
+    for row in reversed(range(len(scores))):
+        path[row] = column
+        column = leaders[row] if changed[row, column] else column
+    return path
+
+
+def align(
+    source: Sequence[Span], dub: Sequence[Span], bed: Alignment | None = None
+) -> Alignment | None:
+    """None if the tracks have too little in common to tell.
+
+    `bed` is the sync of their music and effects. It is exact, but the dialogue may lie off it.
+    """
+    if bed is not None:
+        moved = sorted(bed.in_source(burst) for burst in dub)
+        if align(source, moved) in (None, Alignment()):
+            return bed
+    if min(len(source), len(dub)) < MIN_PHRASES:
+        return None
+    straight = _straight(source, dub)
+    return _broken(source, dub, straight or Alignment()) or straight
+
+
+def _straight(source: Sequence[Span], dub: Sequence[Span]) -> Alignment | None:
+    source_starts_s, dub_starts_s = _phrase_starts_s(source, dub)
     phrases = min(len(source_starts_s), len(dub_starts_s))
     if phrases < MIN_PHRASES:
         return None
@@ -92,8 +177,64 @@ def align(source: Sequence[Span], dub: Sequence[Span]) -> Alignment | None:
     return found
 
 
-def _phrase_starts_s(speech: Sequence[Span]) -> Times:
-    return np.array([phrase.start_s for phrase in merge_spans(speech, PHRASE_GAP_S)])
+def _phrase_starts_s(*tracks: Sequence[Span]) -> list[Times]:
+    """Quick exchanges leave few long gaps, and then every pause starts a phrase."""
+    phrases = merge_spans(tracks[0], PHRASE_GAP_S)
+    is_quick = total_s(phrases) > QUICK_PHRASE_S * len(phrases)
+    gap_s = 0.0 if is_quick else PHRASE_GAP_S
+    return [np.array([each.start_s for each in merge_spans(speech, gap_s)]) for speech in tracks]
+
+
+def _broken(source: Sequence[Span], dub: Sequence[Span], straight: Alignment) -> Alignment | None:
+    """An account with breaks, if it explains the dub's entries better than a straight one does."""
+    starts_s, dub_starts_s = _phrase_starts_s(source, dub)
+    if min(len(starts_s), len(dub_starts_s)) < 2 * MIN_BREAK_PHRASES:
+        return None
+    # The chance of some phrase starting at any given moment.
+    density = len(dub_starts_s) / (dub[-1].end_s - dub[0].start_s)
+
+    def evidence(expected_s: Times) -> Times:
+        misses_s = _nearest_s(dub_starts_s, expected_s) - expected_s
+        answered = sum(
+            share * np.exp(-((misses_s / spread_s) ** 2) / 2) / (spread_s * math.sqrt(2 * math.pi))
+            for spread_s, share in ANSWER_SPREADS_S.items()
+        )
+        return np.log(1 - sum(ANSWER_SPREADS_S.values()) + answered / density)
+
+    best, found = evidence(straight.offset_s + straight.stretch * starts_s).sum(), None
+    # A break passes for a drift, so that the straight account may have the wrong speed.
+    for stretch in {1.0} | {straight.stretch} & KNOWN_STRETCHES.keys():
+        middle_s = straight.offset_s + (straight.stretch - stretch) * float(np.median(starts_s))
+        lags_s = middle_s + np.arange(-MAX_BREAK_S, MAX_BREAK_S, LAG_STEP_S)
+        scores = np.array(
+            [evidence(stretch * start_s + lags_s) for start_s in starts_s], np.float32
+        )
+        path = best_path(scores, BREAK_COST)
+        pieces = np.split(np.arange(len(path)), np.flatnonzero(np.diff(path)) + 1)
+        total = scores[np.arange(len(path)), path].sum() - BREAK_COST * (len(pieces) - 1)
+        offsets_s: list[tuple[int, float]] = []
+        for piece in (piece for piece in pieces if len(piece) >= MIN_BREAK_PHRASES):
+            expected_s = stretch * starts_s[piece] + lags_s[path[piece[0]]]
+            late_s = np.median(_nearest_s(dub_starts_s, expected_s) - stretch * starts_s[piece])
+            offset_s = round(float(late_s), 3) if abs(late_s) > MIN_OFFSET_S else 0.0
+            if not offsets_s or abs(offset_s - offsets_s[-1][1]) >= MIN_BREAK_S:
+                offsets_s.append((int(piece[0]), offset_s))
+        if len(offsets_s) > 1 and total > max(best, MIN_NATS_PER_PHRASE * len(path)):
+            breaks = (
+                Break(_gap_before_s(starts_s[first], source), round(after_s - before_s, 3))
+                for (_, before_s), (first, after_s) in pairwise(offsets_s)
+            )
+            best, found = total, Alignment(offsets_s[0][1], stretch, tuple(breaks))
+    return found
+
+
+def _gap_before_s(start_s: Seconds, speech: Sequence[Span]) -> Seconds:
+    return float(start_s + max(burst.end_s for burst in speech if burst.start_s < start_s)) / 2
+
+
+def _nearest_s(sorted_s: Times, wanted_s: Times) -> Times:
+    after = np.searchsorted(sorted_s, wanted_s).clip(1, len(sorted_s) - 1)
+    return sorted_s[after - (wanted_s - sorted_s[after - 1] < sorted_s[after] - wanted_s)]
 
 
 def _best_match(
@@ -123,9 +264,7 @@ def _best_match(
 def _paired(source_s: Times, dub_s: Times, rough: Alignment) -> tuple[Times, Times]:
     """The source's phrases that the dub answers, and how much later it starts each."""
     expected_s = rough.offset_s + rough.stretch * source_s
-    after = np.searchsorted(dub_s, expected_s).clip(1, len(dub_s) - 1)
-    is_before = expected_s - dub_s[after - 1] < dub_s[after] - expected_s
-    nearest_s = dub_s[after - is_before]
+    nearest_s = _nearest_s(dub_s, expected_s)
     paired = np.abs(nearest_s - expected_s) <= MAX_PAIRED_S
     return source_s[paired], (nearest_s - source_s)[paired]
 
@@ -155,8 +294,9 @@ def steadied(found: Alignment, earlier: Iterable[Alignment], duration_s: Seconds
     """An earlier delivery's alignment if one hardly differs, or else the one that was found."""
 
     def is_same(other: Alignment) -> bool:
-        whole = Span(0.0, duration_s)
-        return math.dist(found.in_dub(whole), other.in_dub(whole)) <= SAME_ALIGNMENT_S
+        ends = (Span(0.0, 0.0), Span(duration_s, duration_s))
+        apart_s = math.hypot(*(found.in_dub(s).start_s - other.in_dub(s).start_s for s in ends))
+        return apart_s <= SAME_ALIGNMENT_S and len(found.breaks) == len(other.breaks)
 
     return found if found == Alignment() else next(filter(is_same, earlier), found)
 
@@ -166,7 +306,7 @@ def sync_findings(
 ) -> Iterator[Finding]:
     """`speech` is the source's. Each finding lies where it is easiest to hear."""
     offset_s, stretch = alignment.offset_s, alignment.stretch
-    limit_s = limits.max_late_s if offset_s > 0 else limits.max_early_s
+    limit_s = _limit_s(offset_s, limits)
     if abs(offset_s) > limit_s:
         first_s = speech[0].start_s * stretch
         yield new_finding(
@@ -174,11 +314,28 @@ def sync_findings(
             Span(*sorted((first_s, first_s + offset_s))),
             _severity(offset_s, limit_s),
             0.95,
-            f"The whole track is {_amount(offset_s)}. Its lines were judged with that taken out.",
+            f"The {'track starts' if alignment.breaks else 'whole track is'} {_amount(offset_s)}. "
+            "Its lines were judged with that taken out.",
             {"offset_s": offset_s},
         )
+    for at_s, step_s in alignment.breaks:
+        after_s = alignment.at(at_s).offset_s
+        is_out = any(abs(s) > _limit_s(s, limits) for s in (after_s - step_s, after_s))
+        if is_out and abs(step_s) >= MIN_OFFSET_S:
+            start_s = after_s - step_s + stretch * at_s
+            then = _amount(after_s) if abs(after_s) >= MIN_OFFSET_S else "in sync"
+            yield new_finding(
+                "sync_break",
+                Span(start_s, start_s + max(0.0, step_s)),
+                _severity(after_s, _limit_s(after_s, limits)),
+                0.95,
+                f"The sync jumps by {abs(step_s):.2f} s here, and the track is then {then}. "
+                "Its lines were judged with that taken out.",
+                {"step_s": step_s, "offset_s": after_s},
+            )
     drift_s = (stretch - 1) * speech[-1].end_s
     if abs(drift_s) > limits.max_drift_s:
+        last_s = drift_s + alignment.at(speech[-1].end_s).offset_s
         known = (name for each, name in KNOWN_STRETCHES.items() if abs(each - stretch) < 1e-9)
         cause = next((f", as {name} would" for name in known), "")
         yield new_finding(
@@ -187,10 +344,14 @@ def sync_findings(
             _severity(drift_s, limits.max_drift_s),
             0.95,
             f"The track runs {abs(1 / stretch - 1):.2%} {'slow' if stretch > 1 else 'fast'}{cause}"
-            f", and by the last line is {_amount(drift_s + offset_s)}. Its lines were judged with "
+            f", and by the last line is {_amount(last_s)}. Its lines were judged with "
             "that taken out.",
             {"speed_ratio": 1 / stretch, "drift_s": drift_s},
         )
+
+
+def _limit_s(late_s: Seconds, limits: ProgrammeLimits) -> Seconds:
+    return limits.max_late_s if late_s > 0 else limits.max_early_s
 
 
 def _severity(error_s: Seconds, limit_s: Seconds) -> Severity:

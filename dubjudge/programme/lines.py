@@ -72,6 +72,7 @@ class CutLine:
     is_crowded: bool = False  # another cue is spoken at the same time
     # Set for speech that has no cue: the position of the dub that holds it.
     uncued_in: int | None = None
+    is_shared: bool = False  # the source's speech here is in a dub's mix too
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,9 @@
 """From a source track and its dubs to lines: survey, align, share out the speech, and cut."""
 
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import astuple, dataclass, replace
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -10,18 +11,31 @@ from dubjudge.audio.clip import Clip, Samples
 from dubjudge.audio.recording import Recording
 from dubjudge.core.audit import Cue
 from dubjudge.core.errors import InputError
-from dubjudge.core.spans import Decibels, Seconds, Span, extent_of, to_samples, total_s
+from dubjudge.core.spans import (
+    Decibels,
+    Seconds,
+    Span,
+    extent_of,
+    gaps_between,
+    merge_spans,
+    to_samples,
+    total_s,
+)
+from dubjudge.evidence.sound import MODEL_RATE_HZ
 from dubjudge.evidence.survey import Survey, measure_frames
 from dubjudge.judges.profiles import ProgrammeLimits
 from dubjudge.programme.alignment import (
     MIN_OFFSET_S,
     MIN_PHRASES,
+    PHRASE_GAP_S,
     Alignment,
     align,
     steadied,
     sync_findings,
 )
 from dubjudge.programme.delivery import Spec, check_delivery
+from dubjudge.programme.dialogue import Dialogue, Mixes, in_any_order
+from dubjudge.programme.findings import new_finding
 from dubjudge.programme.lines import AuditProgress, Cut, CutLine, Dub, Material, Report
 from dubjudge.programme.segmentation import (
     CUT_GRID_S,
@@ -42,9 +56,15 @@ STEADY_WITHIN_DB = 1.5
 # A smaller drift moves nothing within a line, so it is not worth resampling for.
 MIN_RESAMPLED_STRETCH = 0.005
 MAX_LINE_S = 120.0
-# The run's setting that holds each dub's offset and stretch.
+# With less speech than this, in too few phrases, a track is a line or two and has no sync of its own.
+MIN_SYNC_SPEECH_S = 20.0
+# Speech that both mixes have is a line only if it is this long and this loud.
+MIN_SHARED_S = 0.7
+SHARED_WITHIN_DB = 5.0
+SHARED_PHRASE_GAP_S = 0.4
+# The run's setting that holds each dub's offset, stretch and breaks.
 ALIGNMENTS = "alignments"
-Alignments = Sequence[Sequence[float]]
+Alignments = Sequence[Sequence[Any]]
 # Of the cues that lie within the source. Under this, the sheet is not of this track.
 MIN_SPOKEN_CUE_SHARE = 0.6
 
@@ -54,11 +74,27 @@ class _SurveyedTrack:
     """Its methods take and give times on the source's clock."""
 
     recording: Recording
+    as_delivered: Survey
+    # Of its dialogue alone, if that could be had. If not, the same again.
     survey: Survey
-    alignment: Alignment
+    dialogue: Dialogue | None = None
+    alignment: Alignment = Alignment()
+
+    @classmethod
+    def of(cls, recording: Recording, dialogue: Dialogue | None) -> "_SurveyedTrack":
+        survey = whole = Survey(measure_frames(recording.blocks(), recording.rate_hz))
+        if dialogue:
+            survey = Survey(measure_frames(dialogue.blocks(MODEL_RATE_HZ), MODEL_RATE_HZ))
+        return cls(recording, whole, survey, dialogue)
 
     def speech(self) -> list[Span]:
-        return [self.alignment.in_source(burst) for burst in self.survey.speech]
+        return merge_spans(self.alignment.in_source(burst) for burst in self.survey.speech)
+
+    def windows(self, spans: Iterable[Span]) -> Iterator[Clip]:
+        return (self.dialogue or self.recording).windows(spans)
+
+    def is_heard_alone(self, span: Span) -> bool:
+        return bool(self.dialogue and self.dialogue.is_heard_alone(self.alignment.in_dub(span)))
 
     def quietest_s(self, span: Span) -> Seconds:
         found_s = self.survey.quietest_s(self.alignment.in_dub(span))
@@ -69,12 +105,13 @@ class _SurveyedTrack:
 
     def backgrounds_db(self, span: Span) -> list[Decibels]:
         """How far under the track's speech the sound is before the span, and after it."""
-        sides = self.survey.backgrounds(self.alignment.in_dub(span))
-        speech_dbfs = self.survey.speech_level_dbfs if self.survey.speech else math.inf
+        survey = self.as_delivered
+        sides = survey.backgrounds(self.alignment.in_dub(span))
+        speech_dbfs = survey.speech_level_dbfs if survey.speech else math.inf
         return [speech_dbfs - side.level_dbfs for side in sides]
 
     def has_steady_background(self, span: Span) -> bool:
-        sides = self.survey.backgrounds(self.alignment.in_dub(span))
+        sides = self.as_delivered.backgrounds(self.alignment.in_dub(span))
         return all(side.ceiling_dbfs - side.level_dbfs <= STEADY_WITHIN_DB for side in sides)
 
 
@@ -85,6 +122,8 @@ class _Slot:
     cue: Cue
     shares: tuple[Share, ...]
     uncued_in: int | None = None
+    # Its speech is in both mixes, and so was taken out with their bed.
+    is_shared: bool = False
 
 
 @dataclass(frozen=True)
@@ -93,6 +132,7 @@ class _Plan:
     speech: tuple[Span, ...] | None  # None leaves it to the judge, which is exact on a stem
     background_db: Decibels | None
     overrun: Span | None = None
+    is_separated: bool = False
 
 
 def material_of_tracks(
@@ -105,46 +145,105 @@ def material_of_tracks(
     report: Report,
     me: Recording | None = None,
 ) -> Material:
-    def survey(recording: Recording, position: int) -> Survey:
-        report(AuditProgress("surveying", position, 1 + len(dubs), recording.name))
-        return Survey(measure_frames(recording.blocks(), recording.rate_hz))
-
-    original = _SurveyedTrack(source, survey(source, 0), Alignment())
-    if cues is None and not original.speech():
+    report(AuditProgress("surveying", 0, 1 + len(dubs), source.name))
+    earlier = [Alignment.from_json(each) for each in earlier_alignments]
+    mixes = Mixes.of(source, dubs, me)
+    original = _SurveyedTrack.of(source, mixes.source_dialogue())
+    if cues is None and not original.as_delivered.speech:
         raise InputError(f"{source.name}: no speech was found in it, so it has no lines to check.")
-    earlier = [Alignment(*each) for each in earlier_alignments]
     tracks, described = [original], []
-    for position, recording in enumerate(dubs, 1):
-        own = survey(recording, position)
-        found = align(original.survey.speech, own.speech)
+    for index, recording in enumerate(dubs):
+        report(AuditProgress("surveying", 1 + index, 1 + len(dubs), recording.name))
+        track, bed = _SurveyedTrack.of(recording, mixes.dub_dialogue(index)), mixes.beds[index]
+        found = align(original.survey.speech, track.survey.speech, bed and bed.alignment)
         alignment = steadied(found or Alignment(), earlier, source.duration_s)
-        tracks.append(_SurveyedTrack(recording, own, alignment))
-        dub = check_delivery(recording, spec, own.speech)
-        dub = _with_sync(dub, found and alignment, original.survey, limits)
+        tracks.append(replace(track, alignment=alignment))
+        dub = check_delivery(recording, spec, (track.survey.speech or track.as_delivered.speech))
+        dub = _with_sync(dub, found and alignment, original, limits)
+        dub = mixes.described(dub, index)
         described.append(dub.noting(*_start_doubts(source, recording)))
     notes = [f"Source: {note}" for note in source.notes]
+    shared = _shared_speech(original, cues)
+    speech = [_speech_with(shared, track) for track in tracks]
     if cues is None:
-        cues = find_lines(
-            original.speech(), [track.speech() for track in tracks[1:]], source.windows
-        )
+        cues = find_lines(speech[0], speech[1:], original.windows)
         notes.append("With no cues, the lines were found from the source's speech.")
-    slots = _slots(cues, tracks, limits)
+    slots = [
+        replace(slot, is_shared=_is_mostly(speech_within(shared, slot.cue.span), slot.shares[0]))
+        for slot in _slots(cues, tracks, speech, limits)
+    ]
     noted = tuple(dub.noting(*notes, *_cue_doubts(slots, source)) for dub in described)
-    settings = {ALIGNMENTS: [astuple(track.alignment) for track in tracks[1:]]}
+    settings = {ALIGNMENTS: [track.alignment.to_json() for track in tracks[1:]]}
     return Material(str(source.path), noted, len(cues), _cut_lines(tracks, slots), settings)
 
 
 def _with_sync(
-    dub: Dub, alignment: Alignment | None, source: Survey, limits: ProgrammeLimits
+    dub: Dub, alignment: Alignment | None, source: _SurveyedTrack, limits: ProgrammeLimits
 ) -> Dub:
-    if alignment is None:
+    speech = source.survey.speech or source.as_delivered.speech
+    if (
+        alignment is None
+        and len(merge_spans(speech, PHRASE_GAP_S)) < MIN_PHRASES
+        and (total_s(speech) < MIN_SYNC_SPEECH_S)
+    ):
         return dub.noting(
-            f"Offset and drift were not measured: that takes {MIN_PHRASES} phrases or more, and "
-            "tracks that speak in the same pattern."
+            f"With under {MIN_PHRASES} phrases, a late track cannot be told from late lines, so "
+            "each line's start was judged alone."
         )
-    measured = {"offset_s": alignment.offset_s, "speed_ratio": round(1 / alignment.stretch, 6)}
-    findings = (*dub.findings, *sync_findings(alignment, source.speech, limits))
+    if alignment is None:
+        message = (
+            "Offset and drift were not measured: the two tracks share no bed, and do not speak in "
+            "the same pattern. Check that this dub is of this programme, and in sync."
+        )
+        unmeasured = new_finding("unassessed", speech[0], "major", 1.0, message)
+        return replace(dub, findings=(*dub.findings, unmeasured))
+    measured = {
+        "offset_s": round(alignment.offset_s, 3),
+        "speed_ratio": round(1 / alignment.stretch, 6),
+    }
+    whole = (Span(0.0, source.recording.duration_s),)
+    findings = (*dub.findings, *sync_findings(alignment, speech or whole, limits))
     return replace(dub, findings=findings, measurements={**dub.measurements, **measured})
+
+
+def _shared_speech(source: _SurveyedTrack, cues: Sequence[Cue] | None) -> list[Span]:
+    """The source's speech that went with the bed, since a dub has it too. Only a line counts:
+    a cue, or with no cues a phrase as loud as the dialogue."""
+    whole, own = source.as_delivered, source.speech()
+    if source.dialogue is None:
+        return []
+    lines = [cue.span for cue in cues or ()] or merge_spans(whole.speech, SHARED_PHRASE_GAP_S)
+    if not cues:
+        # Beside a line of the source's own, it is music that the detector took for more of it.
+        free = gaps_between(
+            [Span(-1, 0), *(s.padded(0.1, 0.1) for s in own), Span(math.inf, math.inf)]
+        )
+        lines = [part for line in lines for part in speech_within(free, line)]
+        least_dbfs = whole.speech_level_dbfs - SHARED_WITHIN_DB
+        lines = [
+            s for s in lines if s.duration_s >= MIN_SHARED_S and whole.peak_dbfs(s) >= least_dbfs
+        ]
+    return merge_spans(
+        burst
+        for line in lines
+        if total_s(speech_within(own, line))
+        < total_s(bursts := speech_within(whole.speech, line)) / 3
+        for burst in bursts
+    )
+
+
+def _speech_with(shared: Sequence[Span], track: _SurveyedTrack) -> list[Span]:
+    """A track has the shared speech wherever it has none of its own."""
+    own = track.speech()
+    phrases = merge_spans(shared, SHARED_PHRASE_GAP_S)
+    lacking = (s for s in phrases if total_s(speech_within(own, s)) < s.duration_s / 3)
+    return merge_spans(
+        [*own, *(burst for span in lacking for burst in speech_within(shared, span))]
+    )
+
+
+def _is_mostly(part: Sequence[Span], share: Share) -> bool:
+    return total_s(part) > total_s(share.speech) / 2
 
 
 def _start_doubts(source: Recording, dub: Recording) -> list[str]:
@@ -160,9 +259,11 @@ def _start_doubts(source: Recording, dub: Recording) -> list[str]:
 
 
 def _slots(
-    cues: Sequence[Cue], tracks: Sequence[_SurveyedTrack], limits: ProgrammeLimits
+    cues: Sequence[Cue],
+    tracks: Sequence[_SurveyedTrack],
+    speech: Sequence[Sequence[Span]],
+    limits: ProgrammeLimits,
 ) -> list[_Slot]:
-    speech = [track.speech() for track in tracks]
     sharings = [share_speech(cues, speech[0], tracks[0].quietest_s)]
     expected_s = [total_s(share.speech) for share in sharings[0].shares]
     sharings += [
@@ -208,22 +309,29 @@ def _cut_lines(tracks: Sequence[_SurveyedTrack], slots: Sequence[_Slot]) -> Iter
     """In one pass over each track. The source's comes first."""
     planned = [(slot, _plan_slot(slot, tracks)) for slot in slots]
     planned.sort(key=lambda pair: _origin_s(pair[1]))
-    windows = [
-        track.recording.windows(
-            [track.alignment.in_dub(_window(plans, plans[index])) for _, plans in planned]
-        )
-        for index, track in enumerate(tracks)
-    ]
+    windows = [_windows(track, index, planned) for index, track in enumerate(tracks)]
     for (slot, plans), *clips in zip(planned, *windows, strict=True):
         reference, *dubs = (
             _cut(clip, plan, _origin_s(plans), track, slot.cue)
             for clip, plan, track in zip(clips, plans, tracks, strict=True)
         )
         is_crowded = any(share.is_crowded for share in slot.shares)
-        yield CutLine(slot.cue, reference, tuple(dubs), is_crowded, slot.uncued_in)
+        yield CutLine(slot.cue, reference, tuple(dubs), is_crowded, slot.uncued_in, slot.is_shared)
     for track in tracks:
         # A compressed track stays open for its pass, so only opening it anew shows an overwrite.
         next(track.recording.windows([Span(0.0, FADE_S)]))
+
+
+def _windows(
+    track: _SurveyedTrack, index: int, planned: Sequence[tuple[_Slot, Sequence[_Plan]]]
+) -> Iterator[Clip]:
+    spans = [
+        track.alignment.at(slot.cue.span.middle_s).in_dub(_window(plans, plans[index]))
+        for slot, plans in planned
+    ]
+    if track.dialogue is None:
+        return in_any_order(track.recording, spans)
+    return track.dialogue.windows(spans, [plans[index].is_separated for _, plans in planned])
 
 
 def _origin_s(plans: Sequence[_Plan]) -> Seconds:
@@ -241,9 +349,12 @@ def _plan_slot(slot: _Slot, tracks: Sequence[_SurveyedTrack]) -> list[_Plan]:
     plans = []
     for index, (track, share) in enumerate(zip(tracks, slot.shares, strict=True)):
         background_db = _background_db(sides_db[index], sides_db[0 if index else 1])
-        plans.append(
-            replace(_plan(slot.cue.span, share, track, background_db), overrun=share.overrun)
-        )
+        # Separating would take out the very speech that is to be judged.
+        own_s = total_s(speech_within(track.survey.speech, track.alignment.in_dub(spans[index])))
+        is_copy = slot.is_shared and (not index or own_s < total_s(share.speech) / 2)
+        is_separated = track.is_heard_alone(spans[index]) and not is_copy
+        plan = _plan(slot.cue.span, share, track, None if is_separated else background_db)
+        plans.append(replace(plan, overrun=share.overrun, is_separated=is_separated))
     return plans
 
 
@@ -270,24 +381,27 @@ def _plan(cue: Span, share: Share, track: _SurveyedTrack, background_db: Decibel
 
 
 def _cut(window: Clip, plan: _Plan, origin_s: Seconds, track: _SurveyedTrack, cue: Cue) -> Cut:
-    in_file = track.alignment.in_dub(Span(origin_s, cue.span.start_s))
+    in_file = track.alignment.at(cue.span.middle_s).in_dub(Span(origin_s, cue.span.start_s))
     if not plan.speech and in_file.end_s >= track.recording.duration_s:
         problem = f"{window.name} ends at {track.recording.duration_s:.1f} s, before this cue."
         return Cut(problem=problem, is_absent=True)
     if plan.kept.end_s - origin_s > MAX_LINE_S:
         return Cut(problem=f"The line is over the limit of {MAX_LINE_S:.0f} s; split its cue.")
-    samples, stretch = window.samples, track.alignment.stretch
-    if abs(stretch - 1) >= MIN_RESAMPLED_STRETCH:
+    stretch = track.alignment.stretch
+    stretch = stretch if abs(stretch - 1) >= MIN_RESAMPLED_STRETCH else 1.0
+
+    def fitted(samples: Samples) -> Samples:
         import soxr
 
-        samples = soxr.resample(samples, window.rate_hz * stretch, window.rate_hz)
-    else:
-        stretch = 1.0
-    samples = _faded(samples, window.rate_hz, plan.kept.start_s - origin_s)
+        if stretch != 1:
+            samples = soxr.resample(samples, window.rate_hz * stretch, window.rate_hz)
+        return _faded(samples, window.rate_hz, plan.kept.start_s - origin_s)
+
+    samples, mix = fitted(window.samples), None if window.mix is None else fitted(window.mix)
     speech = plan.speech and tuple(
         Span(*(round(edge_s - origin_s, 2) for edge_s in burst)) for burst in plan.speech
     )
-    clip = replace(window, samples=samples, speech=speech)
+    clip = replace(window, samples=samples, mix=mix, speech=speech)
     is_steady = plan.background_db is not None and track.has_steady_background(plan.kept)
     return replace(
         Cut.of(clip),

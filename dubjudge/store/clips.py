@@ -25,8 +25,9 @@ class PackedClip(NamedTuple):
 def pack(clip: Clip) -> PackedClip:
     import soundfile
 
-    # An empty FLAC cannot be opened, so an empty clip is written as one silent sample.
-    samples = clip.samples.astype(np.float64) if len(clip.samples) else np.zeros(1)
+    # A reviewer hears what the audience would. An empty FLAC cannot be opened, so an empty clip is
+    # written as one silent sample.
+    samples = clip.as_delivered.astype(np.float64) if len(clip.samples) else np.zeros(1)
     peak = max(samples.max() * _FULL_SCALE / (_FULL_SCALE - 1), -samples.min())
     # A power of two gives 16-bit audio back exactly.
     gain = 2.0 ** math.floor(-math.log2(peak)) if peak else 1.0
