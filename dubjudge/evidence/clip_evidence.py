@@ -15,6 +15,7 @@ from dubjudge.evidence.cache import EvidenceCache
 from dubjudge.evidence.clarity import Clarity, measure_clarity
 from dubjudge.evidence.fingerprint import Fingerprint, take_fingerprint
 from dubjudge.evidence.reading import Reading
+from dubjudge.evidence.sharing import Sharing, find_sharing
 from dubjudge.evidence.sound import Sound, cut_16k, prepare_sound
 from dubjudge.evidence.transcriber import Transcriber
 from dubjudge.evidence.vocalization import find_vocalizations
@@ -123,6 +124,14 @@ class ClipEvidence:
     @property
     def fingerprint(self) -> Fingerprint:
         return self._step(Fingerprint, lambda: take_fingerprint(self._sound), "fingerprint")
+
+    def sharing(self, dub: Clip) -> Sharing:
+        """What a dub has of this clip, which need hold no speech."""
+
+        def measure() -> Sharing:
+            return find_sharing(self.clip, dub, self.track.speech)
+
+        return self._step(Sharing, measure, "sharing", dub.digest)
 
     @property
     def quality_mos(self) -> float:

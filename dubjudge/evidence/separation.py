@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dubjudge.audio.clip import Samples
+from dubjudge.core.spans import to_samples
 from dubjudge.models.sessions import one_blas_thread
 
 Spectra = NDArray[np.complex64]
@@ -22,6 +23,7 @@ WEIGHTS_PATH = Path(__file__).with_name("separation_weights.npz")
 WINDOW_S = 0.064
 # A moment's result depends on this much sound on either side of it.
 CONTEXT_S = 0.64
+BLOCK_S = 16.0
 # Frames by bins. The long ones show a held note, and the wide ones show who is speaking.
 NEIGHBOURHOODS = ((1, 1), (3, 1), (1, 3), (3, 5), (9, 1), (31, 1), (1, 21), (3, 65), (1, 257))
 # A mixer ducks the bed this quickly, and equalises it in bands this wide.
@@ -33,6 +35,19 @@ _SILENT = np.float32(1e-10)
 
 def remove_shared(own: Samples, other: Samples, rate_hz: int) -> Samples:
     """What only `own` holds. The two are equally long, and in sync within a quarter of a ms."""
+    size, context = to_samples(BLOCK_S, rate_hz), to_samples(CONTEXT_S, rate_hz)
+    if len(own) <= size + 3 * context:
+        return _remove_shared(own, other, rate_hz)
+    blocks = []
+    for start in range(0, len(own), size):
+        around = slice(max(0, start - context), start + size + context)
+        blocks.append(
+            _remove_shared(own[around], other[around], rate_hz)[start - around.start :][:size]
+        )
+    return np.concatenate(blocks)
+
+
+def _remove_shared(own: Samples, other: Samples, rate_hz: int) -> Samples:
     if not own.any() or not other.any():
         return own
     mine = to_spectra(own, rate_hz)
@@ -120,7 +135,7 @@ def describe(mine: Spectra, theirs: Spectra) -> Values:
     powers = [_power(each) for each in (mine, theirs, mine - theirs)]
     # In the wide views each bin counts about equally, or the bass would be all that they saw.
     usual = _mean(powers[0] + powers[1], 31, 3) + _SILENT
-    even = [power / (usual + 0.1 * powers[2]) for power in powers]
+    even = [np.divide(power, usual + 0.1 * powers[2], dtype=np.float32) for power in powers]
     own_level = np.log(_mean(powers[0] + powers[1], 3, 3) + _SILENT)
     features = np.empty((3 * len(NEIGHBOURHOODS), *mine.shape), np.float32)
     for index, (frames, bins) in enumerate(NEIGHBOURHOODS):

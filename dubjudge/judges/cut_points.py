@@ -66,6 +66,13 @@ CUT_POINTS = {
         even_odds=0.5,
         certain=0.85,
     ),
+    "source_leak": CutPoints(
+        "decibels by which the original voice lies under the dub's",
+        major=23.0,
+        lower_is_worse=True,
+        even_odds=30.0,
+        certain=15.0,
+    ),
     "source_words": CutPoints(
         "share of the source's letters that the dub does not say",
         major=0.3,

@@ -40,6 +40,8 @@ class ProgrammeLimits:
     min_overlap: float = 0.5
     max_level_jump_db: float = 6.0
     min_uncued_s: float = 0.5
+    # The original voice is allowed at least this far under the dub's, in single lines too.
+    min_duck_db: float = MAX_LIMIT
     loudness: str | None = None
 
 

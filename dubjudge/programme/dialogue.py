@@ -10,11 +10,10 @@ from dubjudge.audio.clip import Clip, Samples
 from dubjudge.audio.recording import Recording
 from dubjudge.audio.resample import resample
 from dubjudge.core.spans import Span, to_samples, total_s
-from dubjudge.evidence.separation import CONTEXT_S, remove_shared
+from dubjudge.evidence.separation import BLOCK_S, CONTEXT_S, remove_shared
 from dubjudge.programme.bed import BED_WITHIN_DB, SharedBed, Sketch, find_shared_bed, missing_beds
 from dubjudge.programme.lines import Dub
 
-BLOCK_S = 16.0
 # Of a window. With less of its bed found in the other track, it is heard as the mix that it is.
 MIN_SHARED_SHARE = 0.6
 # A dub that is this much quieter than its source between the words is a dialogue stem.
@@ -89,9 +88,9 @@ class Mixes:
     @classmethod
     def of(cls, source: Recording, dubs: Sequence[Recording], me: Recording | None) -> "Mixes":
         original, *others = sketches = [Sketch.of(each) for each in (source, *dubs)]
-        stem = me and Sketch.of(me)
+        stem = Sketch.of(me) if me else None
         beds = [find_shared_bed(original, other) for other in others]
-        stem_beds = [stem and find_shared_bed(each, stem) for each in sketches]
+        stem_beds = [find_shared_bed(each, stem) if stem else None for each in sketches]
         return cls(source, dubs, me, original, others, beds, stem_beds)
 
     def source_dialogue(self) -> Dialogue | None:
@@ -108,7 +107,7 @@ class Mixes:
         if self.me and (bed := self.stem_beds[1 + index]):
             return Dialogue(self.dubs[index], self.me, bed)
         bed = self.beds[index]
-        return bed and Dialogue(self.dubs[index], self.source, bed.inverted())
+        return Dialogue(self.dubs[index], self.source, bed.inverted()) if bed else None
 
     def described(self, dub: Dub, index: int) -> Dub:
         """With how its dialogue was heard, and where its bed is missing."""

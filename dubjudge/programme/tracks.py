@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -56,7 +56,7 @@ STEADY_WITHIN_DB = 1.5
 # A smaller drift moves nothing within a line, so it is not worth resampling for.
 MIN_RESAMPLED_STRETCH = 0.005
 MAX_LINE_S = 120.0
-# With less speech than this, in too few phrases, a track is a line or two and has no sync of its own.
+# With less speech than this, in too few phrases, a track has no sync apart from its lines.
 MIN_SYNC_SPEECH_S = 20.0
 # Speech that both mixes have is a line only if it is this long and this loud.
 MIN_SHARED_S = 0.7
@@ -78,7 +78,7 @@ class _SurveyedTrack:
     # Of its dialogue alone, if that could be had. If not, the same again.
     survey: Survey
     dialogue: Dialogue | None = None
-    alignment: Alignment = Alignment()
+    alignment: Alignment = field(default_factory=Alignment)
 
     @classmethod
     def of(cls, recording: Recording, dialogue: Dialogue | None) -> "_SurveyedTrack":
@@ -155,7 +155,7 @@ def material_of_tracks(
     for index, recording in enumerate(dubs):
         report(AuditProgress("surveying", 1 + index, 1 + len(dubs), recording.name))
         track, bed = _SurveyedTrack.of(recording, mixes.dub_dialogue(index)), mixes.beds[index]
-        found = align(original.survey.speech, track.survey.speech, bed and bed.alignment)
+        found = align(original.survey.speech, track.survey.speech, bed.alignment if bed else None)
         alignment = steadied(found or Alignment(), earlier, source.duration_s)
         tracks.append(replace(track, alignment=alignment))
         dub = check_delivery(recording, spec, (track.survey.speech or track.as_delivered.speech))

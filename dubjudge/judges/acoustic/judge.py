@@ -10,6 +10,7 @@ from dubjudge.core.verdict import Assessment, Verdict
 from dubjudge.evidence.cache import code_digest
 from dubjudge.judges.acoustic.appraisal import Appraisal, appraise
 from dubjudge.judges.acoustic.calibration import Calibration, load_calibration
+from dubjudge.judges.acoustic.content.gate import ducked_db
 from dubjudge.judges.acoustic.decision import assessment_of, verdict_of
 from dubjudge.judges.acoustic.measurer import Measurer
 from dubjudge.judges.acoustic.utterance import Utterance
@@ -48,8 +49,13 @@ class AcousticJudge:
 
     def compare(self, line: Line, a: Take, b: Take) -> Verdict:
         def decide() -> Verdict:
-            reference = self._measurer.reference(line)
-            first, second = (self._appraise(line, reference, dub) for dub in (a, b))
+            (from_a, first), (from_b, second) = (self._appraise(line, dub) for dub in (a, b))
+            # The two may differ in what was taken out of them, and a swap must not show it.
+            reference = min(
+                from_a,
+                from_b,
+                key=lambda each: (each.evidence.clip.mix is None, each.evidence.clip.digest),
+            )
             return verdict_of(
                 line, reference, first, second, self._calibration, self.signature(line)
             )
@@ -58,8 +64,7 @@ class AcousticJudge:
 
     def check(self, line: Line, dub: Take) -> Assessment:
         def assess() -> Assessment:
-            reference = self._measurer.reference(line)
-            appraisal = self._appraise(line, reference, dub)
+            reference, appraisal = self._appraise(line, dub)
             return assessment_of(line, reference, appraisal, self.signature(line))
 
         return self._remembered(Assessment, assess, line, dub)
@@ -82,8 +87,7 @@ class AcousticJudge:
     def appraise_dubs(self, line: Line, *dubs: Take) -> list[Appraisal]:
         """Internal: each dub's penalties, which a calibration is fitted to."""
         with self._measurer.lock:
-            reference = self._measurer.reference(line)
-            return [self._appraise(line, reference, dub) for dub in dubs]
+            return [self._appraise(line, dub)[1] for dub in dubs]
 
     def _remembered(
         self, kind: type[Result], judge: Callable[[], Result], line: Line, *dubs: Take
@@ -95,8 +99,12 @@ class AcousticJudge:
         with self._measurer.lock:
             return self._measurer.cache.through(key, kind, judge)
 
-    def _appraise(self, line: Line, reference: Utterance, dub: Take) -> Appraisal:
-        return appraise(line, reference, self._measurer.dub(line, dub), self._calibration)
+    def _appraise(self, line: Line, take: Take) -> tuple[Utterance, Appraisal]:
+        """With the reference as it was heard beside this take."""
+        reference, dub = self._measurer.pair(line, take)
+        if dub.leak and ducked_db(dub) >= line.profile.programme.min_duck_db:
+            dub.leak = None  # the style asks for it
+        return reference, appraise(line, reference, dub, self._calibration)
 
 
 def _rebuilt(measurer: Measurer, calibration: Calibration) -> AcousticJudge:

@@ -3,6 +3,7 @@
 from collections import OrderedDict
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cached_property
 from importlib import metadata
 from threading import RLock
@@ -16,6 +17,7 @@ from dubjudge.core.spans import Decibels, Hertz, Span
 from dubjudge.evidence.cache import EvidenceCache
 from dubjudge.evidence.clip_evidence import ClipEvidence
 from dubjudge.evidence.reading import Reading
+from dubjudge.evidence.sharing import apart
 from dubjudge.judges.acoustic.utterance import Utterance
 from dubjudge.judges.base import Line, Take
 from dubjudge.models.catalogue import models_for
@@ -112,6 +114,20 @@ class Measurer:
         if len(self._line_clips) <= MAX_TAKES:
             self._line_clips.add(take.clip.digest)
         return Utterance(self._evidence(take.clip), line.target_language, take.text)
+
+    def pair(self, line: Line, take: Take) -> tuple[Utterance, Utterance]:
+        """A line's reference and one take, each without the sound that they share."""
+        reference = self.reference(line)
+        sharing = reference.evidence.sharing(take.clip)
+        theirs, own = apart(line.reference.clip, take.clip, sharing)
+        if theirs is not line.reference.clip:
+            evidence = self._evidence(theirs)
+            reference = Utterance(
+                evidence, line.source_language, line.reference.text, is_reference=True
+            )
+        dub = self.dub(line, replace(take, clip=own))
+        dub.leak = sharing.leak
+        return reference, dub
 
     def _evidence(self, clip: Clip) -> ClipEvidence:
         """The last line's clips are kept: its report, or the next take of it, needs them again."""

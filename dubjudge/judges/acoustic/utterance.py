@@ -8,6 +8,7 @@ from dubjudge.evidence.artifacts.defect import PLAIN, Defect
 from dubjudge.evidence.clip_evidence import Activity, ClipEvidence
 from dubjudge.evidence.pace import Pace, measure_pace
 from dubjudge.evidence.reading import Reading
+from dubjudge.evidence.sharing import Leak
 from dubjudge.evidence.text.matching import TextMatch, match_words
 from dubjudge.evidence.text.words import split_words, strip_directions
 from dubjudge.models.whisper import scale as whisper
@@ -37,6 +38,7 @@ class Utterance:
         self.evidence = evidence
         self._is_reference = is_reference
         self.named_language = language
+        self.leak: Leak | None = None  # the original voice, if it was found in this dub
         spoken = strip_directions(_ESCAPE_CODE.sub("", text or ""))
         self.script_text = spoken if split_words(spoken, language) else None
         evidence.likely_script = self.script_text or ""

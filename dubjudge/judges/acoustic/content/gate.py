@@ -1,6 +1,12 @@
 """The faults that make a take useless: the original itself, another language, another line."""
 
+import math
+import re
+
+from anyascii import anyascii
+
 from dubjudge.core.languages import language_name
+from dubjudge.evidence.text.folding import fold
 from dubjudge.evidence.text.matching import TextMatch, match_words
 from dubjudge.judges.acoustic.opinion import Fault
 from dubjudge.judges.acoustic.utterance import Utterance
@@ -16,6 +22,8 @@ FOUND_WORD_SHARE = 0.8
 SAME_LINE_SHARE = 0.5
 # Under more masking, a language's probability cannot overrule a script that fits.
 MAX_MASKING = 0.5
+# How Whisper spells efforts, in Latin letters.
+_EFFORT = re.compile(r"(h[aeiou]+)+h?|(j[aei]){2,}|(kh?a){2,}|[aeou]+[rg]*h+|a+|(.)\4{2,}|h*m+h*m*")
 
 
 def find_gate_fault(reference: Utterance, dub: Utterance, masked: float) -> Fault | None:
@@ -24,6 +32,7 @@ def find_gate_fault(reference: Utterance, dub: Utterance, masked: float) -> Faul
         or _other_language(reference, dub, masked)
         or _other_line(dub, masked)
         or _wordless(dub)
+        or _leaked(reference, dub)
     )
 
 
@@ -49,10 +58,40 @@ def _copied(reference: Utterance, dub: Utterance) -> Fault | None:
     cuts = CUT_POINTS["source_copy"]
     if (severity := cuts.severity(likeness)) is None:
         return None
+    if dub.script_text is None and _is_effort(reference.said.text):
+        return None
     message = "Is the reference's own recording, not a dub."
     confidence = cuts.confidence(likeness)
     evidence = {"likeness": likeness}
     return Fault("source_leak", dub.activity.extent, severity, confidence, message, evidence)
+
+
+def ducked_db(dub: Utterance) -> float:
+    """How far the original voice lies under the dub's own."""
+    return dub.activity.level_dbfs - dub.leak.level_dbfs if dub.leak else math.inf
+
+
+def _leaked(reference: Utterance, dub: Utterance) -> Fault | None:
+    cuts, under_db = CUT_POINTS["source_leak"], ducked_db(dub)
+    if dub.leak is None or (severity := cuts.severity(under_db)) is None:
+        return None
+    run = reference.said.run_within(dub.leak.in_reference.shifted(-reference.activity.offset_s))
+    if not run or _is_effort(words := reference.said.text_of(run)):
+        return None
+    span, own = dub.leak.in_dub.shifted(-dub.activity.offset_s), dub.activity.extent
+    place = "under"
+    if span.overlap_s(own) < span.duration_s / 2:
+        place = "before" if span.middle_s < own.middle_s else "after"
+    level = f"{under_db:.0f} dB below it" if under_db >= 3 else "at full level"
+    quoted = f": {quote(words)}" if reference.is_sure_of(run) else ""
+    message = f"The original voice is heard {place} the dub, {level}{quoted}."
+    evidence = {"under_dub_db": under_db}
+    return Fault("source_leak", span, severity, cuts.confidence(under_db), message, evidence)
+
+
+def _is_effort(text: str) -> bool:
+    """A laugh, a grunt or a scream, which a dub may keep from the original."""
+    return all(_EFFORT.fullmatch(fold(word)) for word in re.findall(r"\w+", anyascii(text)))
 
 
 def _other_language(reference: Utterance, dub: Utterance, masked: float) -> Fault | None:
