@@ -18,6 +18,8 @@ from dubjudge.programme.lines import Dub
 MIN_SHARED_SHARE = 0.6
 # A dub that is this much quieter than its source between the words is a dialogue stem.
 STEM_DB = 15.0
+# What lies this near under the speech, even at its quietest, is more than the tone of a room.
+LOUD_BED_DB = 30.0
 
 
 @dataclass(frozen=True)
@@ -125,6 +127,11 @@ class Mixes:
             return dub.noting(
                 "The source has music or effects that the dub lacks throughout. If the dub is "
                 "meant to be a full mix, its bed is missing."
+            )
+        if dialogue is None and min(source.usual_floor_db, own.usual_floor_db) > -LOUD_BED_DB:
+            return dub.noting(
+                "No music or effects were found that it shares with the source, so its dialogue "
+                "was heard with whatever lies under it. Its own stem, as --me, would be taken out."
             )
         missing = missing_beds(source, own, bed) if bed else ()
         return replace(dub, findings=(*dub.findings, *missing))

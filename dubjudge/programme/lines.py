@@ -31,6 +31,7 @@ class Cut:
     # How far under the speech the music, effects or noise are; None if there are none.
     background_db: Decibels | None = None
     has_steady_background: bool = False  # such as hiss or hum
+    is_shared: bool = False  # its speech is in both mixes, as their bed is
     overrun: Span | None = None  # where it runs on into the next line, on the clip's clock
     # Why there never was a clip.
     problem: str | None = None
@@ -72,7 +73,6 @@ class CutLine:
     is_crowded: bool = False  # another cue is spoken at the same time
     # Set for speech that has no cue: the position of the dub that holds it.
     uncued_in: int | None = None
-    is_shared: bool = False  # the source's speech here is in a dub's mix too
 
 
 @dataclass(frozen=True)

@@ -62,6 +62,7 @@ MIN_SYNC_SPEECH_S = 20.0
 MIN_SHARED_S = 0.7
 SHARED_WITHIN_DB = 5.0
 SHARED_PHRASE_GAP_S = 0.4
+TRACE_UNDER_DB = 12.0
 # The run's setting that holds each dub's offset, stretch and breaks.
 ALIGNMENTS = "alignments"
 Alignments = Sequence[Sequence[Any]]
@@ -87,11 +88,19 @@ class _SurveyedTrack:
             survey = Survey(measure_frames(dialogue.blocks(MODEL_RATE_HZ), MODEL_RATE_HZ))
         return cls(recording, whole, survey, dialogue)
 
+    @property
+    def own_speech(self) -> tuple[Span, ...]:
+        """On its own clock. If the tracks share all of it, what is left is only its trace."""
+        left_db = self.survey.speech_level_dbfs - self.as_delivered.speech_level_dbfs
+        return self.survey.speech if left_db > -TRACE_UNDER_DB else ()
+
     def speech(self) -> list[Span]:
-        return merge_spans(self.alignment.in_source(burst) for burst in self.survey.speech)
+        return merge_spans(self.alignment.in_source(burst) for burst in self.own_speech)
 
     def windows(self, spans: Iterable[Span]) -> Iterator[Clip]:
-        return (self.dialogue or self.recording).windows(spans)
+        return (self.dialogue if self.dialogue and self.own_speech else self.recording).windows(
+            spans
+        )
 
     def is_heard_alone(self, span: Span) -> bool:
         return bool(self.dialogue and self.dialogue.is_heard_alone(self.alignment.in_dub(span)))
@@ -155,10 +164,10 @@ def material_of_tracks(
     for index, recording in enumerate(dubs):
         report(AuditProgress("surveying", 1 + index, 1 + len(dubs), recording.name))
         track, bed = _SurveyedTrack.of(recording, mixes.dub_dialogue(index)), mixes.beds[index]
-        found = align(original.survey.speech, track.survey.speech, bed.alignment if bed else None)
+        found = align(original.own_speech, track.own_speech, bed.alignment if bed else None)
         alignment = steadied(found or Alignment(), earlier, source.duration_s)
         tracks.append(replace(track, alignment=alignment))
-        dub = check_delivery(recording, spec, (track.survey.speech or track.as_delivered.speech))
+        dub = check_delivery(recording, spec, (track.own_speech or track.as_delivered.speech))
         dub = _with_sync(dub, found and alignment, original, limits)
         dub = mixes.described(dub, index)
         described.append(dub.noting(*_start_doubts(source, recording)))
@@ -180,7 +189,7 @@ def material_of_tracks(
 def _with_sync(
     dub: Dub, alignment: Alignment | None, source: _SurveyedTrack, limits: ProgrammeLimits
 ) -> Dub:
-    speech = source.survey.speech or source.as_delivered.speech
+    speech = source.own_speech or source.as_delivered.speech
     if (
         alignment is None
         and len(merge_spans(speech, PHRASE_GAP_S)) < MIN_PHRASES
@@ -316,7 +325,8 @@ def _cut_lines(tracks: Sequence[_SurveyedTrack], slots: Sequence[_Slot]) -> Iter
             for clip, plan, track in zip(clips, plans, tracks, strict=True)
         )
         is_crowded = any(share.is_crowded for share in slot.shares)
-        yield CutLine(slot.cue, reference, tuple(dubs), is_crowded, slot.uncued_in, slot.is_shared)
+        reference = replace(reference, is_shared=slot.is_shared)
+        yield CutLine(slot.cue, reference, tuple(dubs), is_crowded, slot.uncued_in)
     for track in tracks:
         # A compressed track stays open for its pass, so only opening it anew shows an overwrite.
         next(track.recording.windows([Span(0.0, FADE_S)]))
@@ -350,7 +360,7 @@ def _plan_slot(slot: _Slot, tracks: Sequence[_SurveyedTrack]) -> list[_Plan]:
     for index, (track, share) in enumerate(zip(tracks, slot.shares, strict=True)):
         background_db = _background_db(sides_db[index], sides_db[0 if index else 1])
         # Separating would take out the very speech that is to be judged.
-        own_s = total_s(speech_within(track.survey.speech, track.alignment.in_dub(spans[index])))
+        own_s = total_s(speech_within(track.own_speech, track.alignment.in_dub(spans[index])))
         is_copy = slot.is_shared and (not index or own_s < total_s(share.speech) / 2)
         is_separated = track.is_heard_alone(spans[index]) and not is_copy
         plan = _plan(slot.cue.span, share, track, None if is_separated else background_db)

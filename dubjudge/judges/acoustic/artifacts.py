@@ -14,6 +14,8 @@ SAME_PLACE_SHARE = 0.3
 MOS_SLACK = 0.3
 UNDAMAGED_MOS = 3.5
 MAX_FINDINGS_PER_KIND = 20
+# Taking a bed out of a mix colours the voice, and adds up to this to a lasting defect.
+SEPARATION_STRENGTH = 0.7
 
 
 def own_defects(reference: Utterance, dub: Utterance) -> list[Defect]:
@@ -59,8 +61,11 @@ def assess_artifacts(reference: Utterance, dub: Utterance) -> Opinion:
 
 
 def _doubted(defect: Defect, dub: Utterance) -> float:
-    """An unusual voice can pass for vocoder damage, which the quality model would hear too."""
-    return beyond(dub.evidence.quality_mos, UNDAMAGED_MOS) if defect.kind == "synthetic" else 0.0
+    """How much of its strength may have another cause."""
+    is_separated = dub.evidence.clip.mix is not None and KINDS[defect.kind].is_of_recording_chain
+    # An unusual voice can pass for vocoder damage, which the quality model would hear too.
+    unusual = beyond(dub.evidence.quality_mos, UNDAMAGED_MOS) if defect.kind == "synthetic" else 0.0
+    return unusual + SEPARATION_STRENGTH * is_separated
 
 
 def _excused(defect: Defect, reference: Utterance, dub: Utterance) -> float:

@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import groupby
 from statistics import mean, median
 
 import numpy as np
@@ -17,6 +18,7 @@ from dubjudge.programme.findings import eased, new_finding
 from dubjudge.programme.lines import Cut, Found, JudgedLine
 from dubjudge.programme.usual import UsualRange
 
+SHIFTED_LINES = 4
 # How many lines a level is set against.
 NEIGHBOURS = 8
 # Any line of the source differs from its neighbours by about this much, which explains nothing.
@@ -86,11 +88,23 @@ def excuse_usual_timing(
         for measure in set().union(*_MEASURES.values())
     }
 
+    shifted = _shifted_together(typical)
+
     def excused(finding: Finding, line: JudgedLine) -> Finding:
         is_usual = line.is_typical and _is_usual(finding, line, usual)
+        is_usual &= not (line.cue.id in shifted and kind_of(finding.kind).usual_by == "start")
         return eased(finding, "That is usual in this programme.", profile) if is_usual else finding
 
     return [line.with_findings(excused(f, line) for f in line.findings) for line in lines], []
+
+
+def _shifted_together(lines: Sequence[JudgedLine]) -> set[str]:
+    """Lines in a row that are all late, or all early. That is a fault of sync, and no habit."""
+    cuts = CUT_POINTS["start"]
+    directions = (np.sign(s) * bool(cuts.severity(abs(s))) for s in map(_late_s, lines))
+    rows = groupby(zip(directions, lines, strict=True), key=lambda pair: pair[0])
+    shifted = (list(row) for direction, row in rows if direction)
+    return {line.cue.id for row in shifted if len(row) >= SHIFTED_LINES for _, line in row}
 
 
 def _is_usual(finding: Finding, line: JudgedLine, usual: Mapping[Measure, UsualRange]) -> bool:

@@ -35,6 +35,9 @@ def account_for_gaps(line: JudgedLine, profile: Profile) -> JudgedLine:
     elif not line.reference.facts.speech:
         why = "The source has none here either, so this may be a caption."
         findings = [eased(finding, why, profile, "major") for finding in findings]
+    if line.reference.is_shared and not line.cue.text:
+        why = "With no script here, it may be a song or a voice in the music and effects."
+        findings = [eased(finding, why, profile, "major") for finding in findings]
     if not line.is_crowded:
         return line.with_findings(findings)
     note = "It overlaps another cue, so its words, voice and timing were not assessed."
