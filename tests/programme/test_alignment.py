@@ -3,7 +3,7 @@ import pytest
 
 from dubjudge.core.spans import Span, merge_spans
 from dubjudge.judges.profiles import load_profile
-from dubjudge.programme.alignment import Alignment, align, steadied, sync_findings
+from dubjudge.programme.alignment import Alignment, Break, align, steadied, sync_findings
 
 
 def speech(seed, alignment, lines=200, scatter_s=0.05):
@@ -69,3 +69,16 @@ def test_a_redelivery_keeps_an_alignment_that_has_hardly_moved():
 
     assert steadied(Alignment(0.41), earlier, 2700) == Alignment(0.4)
     assert steadied(Alignment(0.5), earlier, 2700) == Alignment(0.5)
+
+
+@pytest.mark.parametrize("steps_s", [(0.5,), (-0.5,), (0.4, 12.0, -3.0)])
+def test_each_break_in_a_stem_is_found_once(steps_s):
+    breaks = tuple(Break(250.0 * (1 + n), step_s) for n, step_s in enumerate(steps_s))
+    planted = Alignment(breaks=breaks)
+
+    found = align(*speech(0, planted))
+
+    assert kinds(planted) == ["sync_break"] * len(breaks) and found.stretch == 1
+    assert [each.step_s for each in found.breaks] == pytest.approx(steps_s, abs=0.05)
+    assert [each.at_s for each in found.breaks] == pytest.approx([b.at_s for b in breaks], abs=8)
+    assert Alignment.from_json(found.to_json()) == found

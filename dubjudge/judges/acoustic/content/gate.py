@@ -23,7 +23,7 @@ SAME_LINE_SHARE = 0.5
 # Under more masking, a language's probability cannot overrule a script that fits.
 MAX_MASKING = 0.5
 # How Whisper spells efforts, in Latin letters.
-_EFFORT = re.compile(r"(h[aeiou]+)+h?|(j[aei]){2,}|(kh?a){2,}|[aeou]+[rg]*h+|a+|(.)\4{2,}|h*m+h*m*")
+_EFFORT = re.compile(r"ha+h*|(?:[hj][aeio]|kha){2,}h?|[aeou]+[rg]*h+|(.)\1{2,}|h*m+h*m*")
 
 
 def find_gate_fault(reference: Utterance, dub: Utterance, masked: float) -> Fault | None:
