@@ -15,8 +15,10 @@ from dubjudge.audio.clip import Clip, Samples
 from dubjudge.audio.frames import level_db, mask_of, spans_where
 from dubjudge.audio.resample import resample
 from dubjudge.core.spans import Decibels, Seconds, Span, extent_of, merge_spans, to_samples, total_s
+from dubjudge.evidence.activity import SPEECH_PROBABILITY
 from dubjudge.evidence.separation import WINDOW_S, remove_shared, to_spectra, whitened
 from dubjudge.evidence.sound import loud_level_dbfs
+from dubjudge.models import vad
 
 RATE_HZ = 8000
 HOP_S = WINDOW_S / 2
@@ -39,6 +41,7 @@ BED_WITHIN_DB = 25.0
 BED_GAIN_WITHIN_DB = 10.0
 # A take with nothing louder than this left, once the shared sound is out, was a copy.
 COPY_WITHIN_DB = 15.0
+FADE_S = 0.1
 
 
 @dataclass(frozen=True)
@@ -82,6 +85,13 @@ def _without(clip: Clip, other: Clip, delay_s: Seconds) -> Clip:
     theirs = resample(other.as_delivered, other.rate_hz, clip.rate_hz)
     moved = _delayed(theirs, to_samples(delay_s, clip.rate_hz), len(clip.samples))
     dialogue = remove_shared(clip.samples, moved, clip.rate_hz)
+    # Where the other clip does not reach, the bed stays in. Beyond the speech, all of it can go.
+    heard = vad.speech_probability(resample(dialogue, clip.rate_hz, vad.RATE_HZ))
+    reached = Span(delay_s, delay_s + other.duration_s)
+    kept = extent_of([reached, *spans_where(heard >= SPEECH_PROBABILITY, vad.HOP_S)])
+    times_s = np.arange(len(dialogue)) / clip.rate_hz
+    inside_s = np.minimum(times_s - kept.start_s, kept.end_s - times_s)
+    dialogue = dialogue * np.clip(1 + inside_s / FADE_S, 0, 1).astype(np.float32)
     return replace(clip, samples=dialogue, mix=clip.samples, speech=None)
 
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -88,11 +89,17 @@ class _SurveyedTrack:
             survey = Survey(measure_frames(dialogue.blocks(MODEL_RATE_HZ), MODEL_RATE_HZ))
         return cls(recording, whole, survey, dialogue)
 
-    @property
+    @cached_property
     def own_speech(self) -> tuple[Span, ...]:
-        """On its own clock. If the tracks share all of it, what is left is only its trace."""
-        left_db = self.survey.speech_level_dbfs - self.as_delivered.speech_level_dbfs
-        return self.survey.speech if left_db > -TRACE_UNDER_DB else ()
+        """On its own clock, and without the faint trace that speech in both mixes leaves."""
+        whole = self.as_delivered
+
+        def is_trace(burst: Span) -> bool:
+            was_dbfs = min(whole.peak_dbfs(burst), whole.speech_level_dbfs)
+            was_speech = total_s(speech_within(whole.speech, burst)) > burst.duration_s / 2
+            return was_speech and self.survey.peak_dbfs(burst) < was_dbfs - TRACE_UNDER_DB
+
+        return tuple(burst for burst in self.survey.speech if not is_trace(burst))
 
     def speech(self) -> list[Span]:
         return merge_spans(self.alignment.in_source(burst) for burst in self.own_speech)
