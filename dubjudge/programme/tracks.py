@@ -1,9 +1,8 @@
 """From a source track and its dubs to lines: survey, align, share out the speech, and cut."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -17,13 +16,10 @@ from dubjudge.core.spans import (
     Seconds,
     Span,
     extent_of,
-    gaps_between,
     merge_spans,
     to_samples,
     total_s,
 )
-from dubjudge.evidence.sound import MODEL_RATE_HZ
-from dubjudge.evidence.survey import Survey, measure_frames
 from dubjudge.judges.profiles import ProgrammeLimits
 from dubjudge.programme.alignment import (
     MIN_OFFSET_S,
@@ -35,7 +31,7 @@ from dubjudge.programme.alignment import (
     sync_findings,
 )
 from dubjudge.programme.delivery import Spec, check_delivery
-from dubjudge.programme.dialogue import Dialogue, Mixes, in_any_order
+from dubjudge.programme.dialogue import Mixes, in_any_order
 from dubjudge.programme.findings import new_finding
 from dubjudge.programme.lines import AuditProgress, Cut, CutLine, Dub, Material, Report
 from dubjudge.programme.segmentation import (
@@ -45,6 +41,7 @@ from dubjudge.programme.segmentation import (
     share_speech,
     speech_within,
 )
+from dubjudge.programme.surveyed import SurveyedTrack
 
 # Before and after a line. A stem keeps the room's ring; under music there is only music to add.
 STEM_MARGINS_S = (0.3, 1.2)
@@ -52,83 +49,16 @@ MIX_MARGINS_S = (0.25, 0.35)
 FADE_S = 0.03
 # A background further under the speech than this misleads no measure.
 BACKGROUND_WITHIN_DB = 33.0
-# Hiss and hum seldom rise further than this over their usual level. Music does.
-STEADY_WITHIN_DB = 1.5
 # A smaller drift moves nothing within a line, so it is not worth resampling for.
 MIN_RESAMPLED_STRETCH = 0.005
 MAX_LINE_S = 120.0
 # With less speech than this, in too few phrases, a track has no sync apart from its lines.
 MIN_SYNC_SPEECH_S = 20.0
-# Speech that both mixes have is a line only if it is this long and this loud.
-MIN_SHARED_S = 0.7
-SHARED_WITHIN_DB = 5.0
-SHARED_PHRASE_GAP_S = 0.4
-TRACE_UNDER_DB = 12.0
 # The run's setting that holds each dub's offset, stretch and breaks.
 ALIGNMENTS = "alignments"
 Alignments = Sequence[Sequence[Any]]
 # Of the cues that lie within the source. Under this, the sheet is not of this track.
 MIN_SPOKEN_CUE_SHARE = 0.6
-
-
-@dataclass(frozen=True)
-class _SurveyedTrack:
-    """Its methods take and give times on the source's clock."""
-
-    recording: Recording
-    as_delivered: Survey
-    # Of its dialogue alone, if that could be had. If not, the same again.
-    survey: Survey
-    dialogue: Dialogue | None = None
-    alignment: Alignment = field(default_factory=Alignment)
-
-    @classmethod
-    def of(cls, recording: Recording, dialogue: Dialogue | None) -> "_SurveyedTrack":
-        survey = whole = Survey(measure_frames(recording.blocks(), recording.rate_hz))
-        if dialogue:
-            survey = Survey(measure_frames(dialogue.blocks(MODEL_RATE_HZ), MODEL_RATE_HZ))
-        return cls(recording, whole, survey, dialogue)
-
-    @cached_property
-    def own_speech(self) -> tuple[Span, ...]:
-        """On its own clock, and without the faint trace that speech in both mixes leaves."""
-        whole = self.as_delivered
-
-        def is_trace(burst: Span) -> bool:
-            was_dbfs = min(whole.peak_dbfs(burst), whole.speech_level_dbfs)
-            was_speech = total_s(speech_within(whole.speech, burst)) > burst.duration_s / 2
-            return was_speech and self.survey.peak_dbfs(burst) < was_dbfs - TRACE_UNDER_DB
-
-        return tuple(burst for burst in self.survey.speech if not is_trace(burst))
-
-    def speech(self) -> list[Span]:
-        return merge_spans(self.alignment.in_source(burst) for burst in self.own_speech)
-
-    def windows(self, spans: Iterable[Span]) -> Iterator[Clip]:
-        return (self.dialogue if self.dialogue and self.own_speech else self.recording).windows(
-            spans
-        )
-
-    def is_heard_alone(self, span: Span) -> bool:
-        return bool(self.dialogue and self.dialogue.is_heard_alone(self.alignment.in_dub(span)))
-
-    def quietest_s(self, span: Span) -> Seconds:
-        found_s = self.survey.quietest_s(self.alignment.in_dub(span))
-        return self.alignment.in_source(Span(found_s, found_s)).start_s
-
-    def is_quiet(self, span: Span) -> bool:
-        return self.survey.is_quiet(self.alignment.in_dub(span))
-
-    def backgrounds_db(self, span: Span) -> list[Decibels]:
-        """How far under the track's speech the sound is before the span, and after it."""
-        survey = self.as_delivered
-        sides = survey.backgrounds(self.alignment.in_dub(span))
-        speech_dbfs = survey.speech_level_dbfs if survey.speech else math.inf
-        return [speech_dbfs - side.level_dbfs for side in sides]
-
-    def has_steady_background(self, span: Span) -> bool:
-        sides = self.as_delivered.backgrounds(self.alignment.in_dub(span))
-        return all(side.ceiling_dbfs - side.level_dbfs <= STEADY_WITHIN_DB for side in sides)
 
 
 @dataclass(frozen=True)
@@ -164,13 +94,13 @@ def material_of_tracks(
     report(AuditProgress("surveying", 0, 1 + len(dubs), source.name))
     earlier = [Alignment.from_json(each) for each in earlier_alignments]
     mixes = Mixes.of(source, dubs, me)
-    original = _SurveyedTrack.of(source, mixes.source_dialogue())
+    original = SurveyedTrack.of(source, mixes.source_dialogue())
     if cues is None and not original.as_delivered.speech:
         raise InputError(f"{source.name}: no speech was found in it, so it has no lines to check.")
     tracks, described = [original], []
     for index, recording in enumerate(dubs):
         report(AuditProgress("surveying", 1 + index, 1 + len(dubs), recording.name))
-        track, bed = _SurveyedTrack.of(recording, mixes.dub_dialogue(index)), mixes.beds[index]
+        track, bed = SurveyedTrack.of(recording, mixes.dub_dialogue(index)), mixes.beds[index]
         found = align(original.own_speech, track.own_speech, bed.alignment if bed else None)
         alignment = steadied(found or Alignment(), earlier, source.duration_s)
         tracks.append(replace(track, alignment=alignment))
@@ -179,8 +109,8 @@ def material_of_tracks(
         dub = mixes.described(dub, index)
         described.append(dub.noting(*_start_doubts(source, recording)))
     notes = [f"Source: {note}" for note in source.notes]
-    shared = _shared_speech(original, cues)
-    speech = [_speech_with(shared, track) for track in tracks]
+    shared = original.shared_speech(cues)
+    speech = [track.speech_with(shared) for track in tracks]
     if cues is None:
         cues = find_lines(speech[0], speech[1:], original.windows)
         notes.append("With no cues, the lines were found from the source's speech.")
@@ -194,7 +124,7 @@ def material_of_tracks(
 
 
 def _with_sync(
-    dub: Dub, alignment: Alignment | None, source: _SurveyedTrack, limits: ProgrammeLimits
+    dub: Dub, alignment: Alignment | None, source: SurveyedTrack, limits: ProgrammeLimits
 ) -> Dub:
     speech = source.own_speech or source.as_delivered.speech
     if (
@@ -222,42 +152,6 @@ def _with_sync(
     return replace(dub, findings=findings, measurements={**dub.measurements, **measured})
 
 
-def _shared_speech(source: _SurveyedTrack, cues: Sequence[Cue] | None) -> list[Span]:
-    """The source's speech that went with the bed, since a dub has it too. Only a line counts:
-    a cue, or with no cues a phrase as loud as the dialogue."""
-    whole, own = source.as_delivered, source.speech()
-    if source.dialogue is None:
-        return []
-    lines = [cue.span for cue in cues or ()] or merge_spans(whole.speech, SHARED_PHRASE_GAP_S)
-    if not cues:
-        # Beside a line of the source's own, it is music that the detector took for more of it.
-        free = gaps_between(
-            [Span(-1, 0), *(s.padded(0.1, 0.1) for s in own), Span(math.inf, math.inf)]
-        )
-        lines = [part for line in lines for part in speech_within(free, line)]
-        least_dbfs = whole.speech_level_dbfs - SHARED_WITHIN_DB
-        lines = [
-            s for s in lines if s.duration_s >= MIN_SHARED_S and whole.peak_dbfs(s) >= least_dbfs
-        ]
-    return merge_spans(
-        burst
-        for line in lines
-        if total_s(speech_within(own, line))
-        < total_s(bursts := speech_within(whole.speech, line)) / 3
-        for burst in bursts
-    )
-
-
-def _speech_with(shared: Sequence[Span], track: _SurveyedTrack) -> list[Span]:
-    """A track has the shared speech wherever it has none of its own."""
-    own = track.speech()
-    phrases = merge_spans(shared, SHARED_PHRASE_GAP_S)
-    lacking = (s for s in phrases if total_s(speech_within(own, s)) < s.duration_s / 3)
-    return merge_spans(
-        [*own, *(burst for span in lacking for burst in speech_within(shared, span))]
-    )
-
-
 def _is_mostly(part: Sequence[Span], share: Share) -> bool:
     return total_s(part) > total_s(share.speech) / 2
 
@@ -276,7 +170,7 @@ def _start_doubts(source: Recording, dub: Recording) -> list[str]:
 
 def _slots(
     cues: Sequence[Cue],
-    tracks: Sequence[_SurveyedTrack],
+    tracks: Sequence[SurveyedTrack],
     speech: Sequence[Sequence[Span]],
     limits: ProgrammeLimits,
 ) -> list[_Slot]:
@@ -321,7 +215,7 @@ def _cue_doubts(slots: Sequence[_Slot], source: Recording) -> list[str]:
     ]
 
 
-def _cut_lines(tracks: Sequence[_SurveyedTrack], slots: Sequence[_Slot]) -> Iterator[CutLine]:
+def _cut_lines(tracks: Sequence[SurveyedTrack], slots: Sequence[_Slot]) -> Iterator[CutLine]:
     """In one pass over each track. The source's comes first."""
     planned = [(slot, _plan_slot(slot, tracks)) for slot in slots]
     planned.sort(key=lambda pair: _origin_s(pair[1]))
@@ -340,7 +234,7 @@ def _cut_lines(tracks: Sequence[_SurveyedTrack], slots: Sequence[_Slot]) -> Iter
 
 
 def _windows(
-    track: _SurveyedTrack, index: int, planned: Sequence[tuple[_Slot, Sequence[_Plan]]]
+    track: SurveyedTrack, index: int, planned: Sequence[tuple[_Slot, Sequence[_Plan]]]
 ) -> Iterator[Clip]:
     spans = [
         track.alignment.at(slot.cue.span.middle_s).in_dub(_window(plans, plans[index]))
@@ -360,7 +254,7 @@ def _window(plans: Sequence[_Plan], plan: _Plan) -> Span:
     return Span(origin_s, min(plan.kept.end_s, origin_s + MAX_LINE_S))
 
 
-def _plan_slot(slot: _Slot, tracks: Sequence[_SurveyedTrack]) -> list[_Plan]:
+def _plan_slot(slot: _Slot, tracks: Sequence[SurveyedTrack]) -> list[_Plan]:
     spans = [extent_of([slot.cue.span, *share.speech]) for share in slot.shares]
     sides_db = [track.backgrounds_db(span) for track, span in zip(tracks, spans, strict=True)]
     plans = []
@@ -382,7 +276,7 @@ def _background_db(own: list[Decibels], other: list[Decibels]) -> Decibels | Non
     return round(min(present)) if shared or len(present) == len(own) else None
 
 
-def _plan(cue: Span, share: Share, track: _SurveyedTrack, background_db: Decibels | None) -> _Plan:
+def _plan(cue: Span, share: Share, track: SurveyedTrack, background_db: Decibels | None) -> _Plan:
     is_mix = background_db is not None
     wanted = extent_of(share.speech if is_mix and share.speech else [cue, *share.speech])
     wanted = wanted.padded(*(MIX_MARGINS_S if is_mix else STEM_MARGINS_S))
@@ -397,7 +291,7 @@ def _plan(cue: Span, share: Share, track: _SurveyedTrack, background_db: Decibel
     return _Plan(kept, () if track.is_quiet(cue.clipped_to(kept)) else None, background_db)
 
 
-def _cut(window: Clip, plan: _Plan, origin_s: Seconds, track: _SurveyedTrack, cue: Cue) -> Cut:
+def _cut(window: Clip, plan: _Plan, origin_s: Seconds, track: SurveyedTrack, cue: Cue) -> Cut:
     in_file = track.alignment.at(cue.span.middle_s).in_dub(Span(origin_s, cue.span.start_s))
     if not plan.speech and in_file.end_s >= track.recording.duration_s:
         problem = f"{window.name} ends at {track.recording.duration_s:.1f} s, before this cue."
