@@ -77,8 +77,9 @@ class Sketch:
         return float(np.median(self.floor_db))
 
     def floor_in_db(self, span: Span) -> float:
+        """At its quiet moments, since unbroken speech can hide the floor for a second or two."""
         cells = self.floor_db[mask_of([span], len(self.floor_db), CELL_S)]
-        return float(np.percentile(cells, 25)) if len(cells) else 0.0
+        return float(np.percentile(cells, 10)) if len(cells) else 0.0
 
 
 @dataclass(frozen=True)
@@ -120,8 +121,12 @@ def find_shared_bed(one: Sketch, other: Sketch) -> SharedBed | None:
 
 def _probe_starts_s(sketch: Sketch) -> list[Seconds]:
     starts_s = np.arange(0, max(CELL_S, len(sketch.phase) / RATE_HZ - PROBE_S / 2), PROBE_S)
-    floors_db = (sketch.floor_in_db(Span(s, s + PROBE_S)) for s in starts_s)
-    return [float(s) for s, db in zip(starts_s, floors_db, strict=True) if db > -BED_WITHIN_DB]
+    floors_db = (sketch.floor_db[round(s / CELL_S) :][: round(PROBE_S / CELL_S)] for s in starts_s)
+    return [
+        float(s)
+        for s, db in zip(starts_s, floors_db, strict=True)
+        if np.median(db) > -BED_WITHIN_DB
+    ]
 
 
 def _first_match(one: Sketch, other: Sketch) -> Alignment | None:
@@ -225,7 +230,8 @@ def missing_beds(source: Sketch, dub: Sketch, bed: SharedBed) -> Iterator[Findin
     cuts = CUT_POINTS["missing_bed"]
     for span in _unshared(source, bed.spans):
         in_dub = bed.alignment.in_dub(span).clipped_to(Span(0.0, len(dub.floor_db) * CELL_S))
-        lower_db = source.floor_in_db(span) - dub.floor_in_db(in_dub)
+        source_db = source.floor_in_db(span)
+        lower_db = source_db - dub.floor_in_db(in_dub) if source_db > -BED_WITHIN_DB else 0.0
         if in_dub.duration_s >= MIN_UNSHARED_S and (severity := cuts.severity(lower_db)):
             amount = "silent" if lower_db > BED_WITHIN_DB else f"{lower_db:.0f} dB quieter"
             message = (
