@@ -10,7 +10,7 @@ from dubjudge.audio.clip import Clip, Samples
 from dubjudge.audio.frames import level_db
 from dubjudge.audio.resample import resample
 from dubjudge.core.spans import Decibels, Seconds, Span, to_samples
-from dubjudge.evidence.activity import MIN_SPEECH_S, find_speech
+from dubjudge.evidence.activity import MIN_SPEECH_S, Bounds, find_speech
 
 MODEL_RATE_HZ = 16_000
 # The loud frames of every clip are brought to this level.
@@ -38,6 +38,7 @@ class Sound:
     speech: tuple[Span, ...]  # empty if there is none
     offset_s: Seconds  # where this clock's zero lies in the file
     file_level_dbfs: Decibels  # of the loud frames, before the gain
+    speech_bounds: Bounds | None = None  # where a background leaves `speech` uncertain
 
     @property
     def duration_s(self) -> Seconds:
@@ -76,8 +77,8 @@ def prepare_sound(clip: Clip) -> Sound:
     samples = trimmed.samples * np.float32(gain)
     samples_16k = resample(samples, clip.rate_hz, MODEL_RATE_HZ)
     kept = Span(first / clip.rate_hz, last / clip.rate_hz)
-    speech = find_speech(samples_16k) if clip.speech is None else _within(clip.speech, kept)
-    return Sound(samples, clip.rate_hz, samples_16k, speech, kept.start_s, level_dbfs)
+    speech, bounds = find_speech(samples_16k, clip.speech and _within(clip.speech, kept))
+    return Sound(samples, clip.rate_hz, samples_16k, speech, kept.start_s, level_dbfs, bounds)
 
 
 def _within(speech: tuple[Span, ...], kept: Span) -> tuple[Span, ...]:
