@@ -10,6 +10,7 @@ import numpy as np
 from dubjudge.audio.clip import Clip
 from dubjudge.core.excerpts import SpeechTimeline
 from dubjudge.core.spans import Decibels, Seconds, Span, gaps_between, merge_spans
+from dubjudge.evidence.activity import Bounds
 from dubjudge.evidence.artifacts.defect import Defect
 from dubjudge.evidence.cache import EvidenceCache
 from dubjudge.evidence.clarity import Clarity, measure_clarity
@@ -35,6 +36,7 @@ class Activity:
     speech: tuple[Span, ...]
     offset_s: Seconds
     level_dbfs: Decibels
+    bounds: Bounds | None = None  # where a background leaves `speech` uncertain
 
     @property
     def extent(self) -> Span:
@@ -65,7 +67,10 @@ class ClipEvidence:
     @property
     def activity(self) -> Activity:
         def measure() -> Activity:
-            return Activity(self._sound.speech, self._sound.offset_s, self._sound.file_level_dbfs)
+            sound = self._sound
+            return Activity(
+                sound.speech, sound.offset_s, sound.file_level_dbfs, sound.speech_bounds
+            )
 
         return self._step(Activity, measure, "activity")
 
