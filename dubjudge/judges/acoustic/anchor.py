@@ -1,7 +1,7 @@
 """The reference described alone."""
 
 from dubjudge.core.languages import language_name
-from dubjudge.core.spans import Span
+from dubjudge.core.spans import Span, gaps_between
 from dubjudge.core.verdict import Anchor
 from dubjudge.evidence.heads import estimate_feeling
 from dubjudge.judges.acoustic import timing
@@ -62,16 +62,25 @@ def _emotion(reference: Utterance) -> str:
 
 
 def _pacing(reference: Utterance) -> str:
+    if timing.is_hidden(reference.activity):
+        return "Not assessed, since the sound under the speech hides where it starts and stops."
     pace, length_s = reference.pace, reference.activity.extent.duration_s
+    least, most = reference.activity.bounds or (reference.activity.speech,) * 2
     speed = f"Lasts {length_s:.1f} s"
     if pace.is_measurable:
         speed = f"{_name(pace.relative, PACES, 'Fast')}, {pace.in_words} over {length_s:.1f} s"
     pauses = [
         f"{after_words(reference, gap.start_s + 0.05)} ({gap.duration_s:.1f} s)"
         for gap in reference.activity.gaps
-        if gap.duration_s >= timing.MIN_PAUSE_S
+        if gap.duration_s >= timing.MIN_PAUSE_S and any(map(gap.overlap_s, gaps_between(most)))
     ]
-    return f"{speed}; {f'pauses {listing(pauses)}' if pauses else 'no pauses'}."
+    possible = sum(gap.duration_s >= timing.MIN_PAUSE_S for gap in gaps_between(least))
+    if pauses:
+        hidden = "; the sound under it may hide more" * (possible > len(pauses))
+        return f"{speed}; pauses {listing(pauses)}{hidden}."
+    if reference.activity.bounds:
+        return f"{speed}; no pause was found, but the sound under it may hide one."
+    return f"{speed}; no pauses."
 
 
 def _cue(reference: Utterance) -> str:

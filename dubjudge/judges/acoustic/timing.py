@@ -1,12 +1,17 @@
 """Length, pace, pauses and entry, against the reference's."""
 
 import math
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import NamedTuple
 
-from dubjudge.core.spans import Span
-from dubjudge.evidence.pace import pair_pauses, share_before, time_at_share
-from dubjudge.judges.acoustic.opinion import Fault, Opinion, beyond
+from dubjudge.core.findings import SEVERITIES
+from dubjudge.core.spans import Span, total_s
+from dubjudge.evidence.clip_evidence import Activity
+from dubjudge.evidence.pace import Pace, measure_pace, pair_pauses, share_before, time_at_share
+from dubjudge.judges.acoustic.opinion import Fault, Opinion, beyond, cannot_assess
 from dubjudge.judges.acoustic.utterance import Utterance
-from dubjudge.judges.acoustic.wording import after_each, after_words, capitalised
+from dubjudge.judges.acoustic.wording import after_each, after_words, capitalised, listing
 from dubjudge.judges.cut_points import CUT_POINTS
 
 # A shorter gap is a breath between words, which a dub need not keep.
@@ -17,12 +22,98 @@ EDGE_DOUBT_S = 0.3
 FASTEST_ORDINARY_PACE = 1.5
 # A smaller change of pace is within the error of counting syllables.
 MIN_PACE_RATIO = 1.15
+# Of the speech under a background. With less of it sure, it is not timed.
+MIN_SURE_SHARE = 0.4
+# Two accounts of the speech put one pause within this of each other.
+SAME_PAUSE_S = 0.3
+
+
+@dataclass(frozen=True)
+class _Timed:
+    """An utterance with one account of where it speaks."""
+
+    utterance: Utterance
+    activity: Activity
+
+    @cached_property
+    def pace(self) -> Pace:
+        return measure_pace(self.utterance.said, self.activity.speech)
+
+
+class _Comparison(NamedTuple):
+    faults: tuple[Fault, ...]
+    penalties: dict[str, float]
+    pairs: list[tuple[Span | None, Span | None]]
+    late_s: float
 
 
 def assess_timing(
     reference: Utterance, dub: Utterance, masked: float, *, synced: bool, is_whole: bool
 ) -> Opinion:
-    """`is_whole` says that the dub holds its line, and no more."""
+    """`is_whole` says that the dub holds its line, and no more.
+
+    Where a background leaves the speech uncertain, a fault or a penalty counts only as far as it
+    holds with the least speech on one side and the most on the other, either way round.
+    """
+    sides = {"the reference": reference, "the dub": dub}
+    if hidden := [name for name, side in sides.items() if is_hidden(side.activity)]:
+        return cannot_assess(f"The sound under {listing(hidden)} hides where the speech lies.")
+    (wanted, wanted_least, wanted_most), (given, least, most) = map(_accounts, sides.values())
+    compare = partial(_compare, synced=synced, is_whole=is_whole)
+    found = compare(wanted, given)
+    uncertain = [name for name, side in sides.items() if side.activity.bounds]
+    extremes = [compare(wanted_least, most), compare(wanted_most, least)] if uncertain else []
+    cause = f"The sound under {listing(uncertain)}" if uncertain else ""
+    faults = tuple(filter(None, (_allowed_for(fault, extremes, cause) for fault in found.faults)))
+    penalties = {
+        name: min(each.penalties[name] for each in (found, *extremes)) for name in found.penalties
+    }
+    observation = _observation(reference, dub, found.pairs, faults, found.late_s)
+    if error_s := round(max(map(_error_s, (reference.activity, dub.activity))), 1):
+        observation += f" {cause} leaves the speaking time uncertain by {error_s} s."
+    return Opinion(observation, penalties, {"masked": masked}, faults)
+
+
+def is_hidden(activity: Activity) -> bool:
+    """Whether a background leaves too little of the speech sure for it to be timed."""
+    bounds = activity.bounds
+    return bounds is not None and total_s(bounds.least) < MIN_SURE_SHARE * activity.speaking_s
+
+
+def _error_s(activity: Activity) -> float:
+    errors_s = (abs(total_s(each) - activity.speaking_s) for each in activity.bounds or ())
+    return max(errors_s, default=0.0)
+
+
+def _accounts(utterance: Utterance) -> list[_Timed]:
+    """The likeliest speech, the least and the most."""
+    activity = utterance.activity
+    speeches = (activity.speech, *(activity.bounds or (activity.speech, activity.speech)))
+    return [_Timed(utterance, replace(activity, speech=speech)) for speech in speeches]
+
+
+def _allowed_for(fault: Fault, extremes: list[_Comparison], cause: str) -> Fault | None:
+    """At the lowest grade that any account gives it. One that may not be there at all is minor."""
+    is_local = fault.kind in ("added_pause", "missing_pause")
+    near = fault.span.padded(SAME_PAUSE_S, SAME_PAUSE_S)
+    grades = [fault]
+    for extreme in extremes:
+        alike = [f for f in extreme.faults if f.kind == fault.kind]
+        alike = [f for f in alike if not is_local or f.span.overlap_s(near)]
+        if not alike:
+            message = f"{fault.message} {cause} may be the cause."
+            doubted = replace(fault, severity="minor", confidence=0.5, message=message)
+            return None if fault.severity == "minor" else doubted
+        grades.append(max(alike, key=_gravity))
+    lowest = min(grades, key=_gravity)
+    return replace(fault, severity=lowest.severity, confidence=lowest.confidence)
+
+
+def _gravity(fault: Fault) -> tuple[int, float]:
+    return SEVERITIES.index(fault.severity), fault.confidence
+
+
+def _compare(reference: _Timed, dub: _Timed, *, synced: bool, is_whole: bool) -> _Comparison:
     wanted, given = reference.activity, dub.activity
     late_s = (given.offset_s + given.extent.start_s) - (wanted.offset_s + wanted.extent.start_s)
     late_s = late_s if synced else 0.0
@@ -43,15 +134,14 @@ def assess_timing(
         "broken_phrases": min(2, sum(f.evidence.get("mid_phrase", 0.0) for f in pauses)),
         "start": beyond(abs(late_s), CLOSE_S),
     }
-    observation = _observation(reference, dub, pairs, faults, late_s)
-    return Opinion(observation, penalties, {"masked": masked}, faults)
+    return _Comparison(faults, penalties, pairs, late_s)
 
 
 def _length_s(gap: Span | None) -> float:
     return gap.duration_s if gap else 0.0
 
 
-def _strain(reference: Utterance, dub: Utterance) -> float:
+def _strain(reference: _Timed, dub: _Timed) -> float:
     """Above 0, the log of how far the dub is hurried; below 0, how far it is drawn out.
 
     A longer translation is spoken faster, and a shorter one ends sooner, without either being
@@ -59,7 +149,7 @@ def _strain(reference: Utterance, dub: Utterance) -> float:
     """
     if not (reference.pace.is_measurable and dub.pace.is_measurable):
         return 0.0
-    if any(utterance.is_guesswork for utterance in (reference, dub)):
+    if any(side.utterance.is_guesswork for side in (reference, dub)):
         return 0.0
     faster = math.log(dub.pace.relative / reference.pace.relative)
     squeezed = _log_ratio(reference.activity.speaking_s, dub.activity.speaking_s)
@@ -76,7 +166,7 @@ def _log_ratio(one_s: float, other_s: float) -> float:
     return math.log((one_s + EDGE_DOUBT_S) / (other_s + EDGE_DOUBT_S))
 
 
-def _pace_fault(reference: Utterance, dub: Utterance) -> Fault | None:
+def _pace_fault(reference: _Timed, dub: _Timed) -> Fault | None:
     strain = _strain(reference, dub)
     ratio = math.exp(abs(strain))
     against_reference = dub.pace.relative / max(reference.pace.relative, 1e-9)
@@ -93,12 +183,12 @@ def _pace_fault(reference: Utterance, dub: Utterance) -> Fault | None:
     return Fault(kind, dub.activity.extent, severity, confidence, message, evidence)
 
 
-def _length_fault(reference: Utterance, dub: Utterance) -> Fault | None:
+def _length_fault(reference: _Timed, dub: _Timed) -> Fault | None:
     wanted_s, extent = reference.activity.extent.duration_s, dub.activity.extent
     over_s = extent.duration_s - wanted_s
     ratio = max(extent.duration_s / wanted_s, wanted_s / extent.duration_s)
     # A room's ring hides where a line ends.
-    doubt_s = EDGE_DOUBT_S * max(reference.roominess, dub.roominess)
+    doubt_s = EDGE_DOUBT_S * max(reference.utterance.roominess, dub.utterance.roominess)
     by_ratio, by_gap = CUT_POINTS["length_ratio"], CUT_POINTS["length_gap"]
     grades = (by_ratio.severity(ratio), by_gap.severity(abs(over_s) - doubt_s))
     if None in grades:
@@ -114,7 +204,7 @@ def _length_fault(reference: Utterance, dub: Utterance) -> Fault | None:
     )
 
 
-def _start_fault(dub: Utterance, late_s: float) -> Fault | None:
+def _start_fault(dub: _Timed, late_s: float) -> Fault | None:
     severity = CUT_POINTS["start"].severity(abs(late_s))
     if severity is None:
         return None
@@ -127,12 +217,12 @@ def _start_fault(dub: Utterance, late_s: float) -> Fault | None:
 
 
 def _pause_fault(
-    reference: Utterance, dub: Utterance, theirs: Span | None, ours: Span | None
+    reference: _Timed, dub: _Timed, theirs: Span | None, ours: Span | None
 ) -> Fault | None:
     extra_s = _length_s(ours) - _length_s(theirs)
     evidence = {"pause_s": _length_s(ours), "reference_pause_s": _length_s(theirs)}
     if ours and extra_s > 0:
-        mid_phrase = is_mid_phrase(dub, ours)
+        mid_phrase = is_mid_phrase(dub.utterance, ours)
         cuts = CUT_POINTS["broken_phrase" if mid_phrase else "added_pause"]
         # A phrase broken in two is wrong even if the reference pauses nearby.
         measure_s = max(extra_s, ours.duration_s - MIN_PAUSE_S) if mid_phrase else extra_s
@@ -140,7 +230,7 @@ def _pause_fault(
             return None
         there = f"pauses {theirs.duration_s:.1f} s" if theirs else "does not"
         message = (
-            f"Pauses {ours.duration_s:.1f} s {after_words(dub, ours.start_s + 0.05)}, "
+            f"Pauses {ours.duration_s:.1f} s {after_words(dub.utterance, ours.start_s + 0.05)}, "
             f"where the reference {there}."
         )
         evidence["mid_phrase"] = float(mid_phrase)
@@ -151,8 +241,8 @@ def _pause_fault(
         return None
     span = ours or _where_it_belongs(reference, dub, theirs)
     message = (
-        f"Runs on {after_words(dub, span.middle_s)}, where the reference pauses "
-        f"{theirs.duration_s:.1f} s {after_words(reference, theirs.start_s + 0.05)}."
+        f"Runs on {after_words(dub.utterance, span.middle_s)}, where the reference pauses "
+        f"{theirs.duration_s:.1f} s {after_words(reference.utterance, theirs.start_s + 0.05)}."
     )
     return Fault("missing_pause", span, severity, cuts.confidence(-extra_s), message, evidence)
 
@@ -173,11 +263,11 @@ def is_mid_phrase(dub: Utterance, gap: Span) -> bool:
     return inside and not any(near.start_s <= s <= near.end_s for s in _punctuated_breaks_s(dub))
 
 
-def _where_it_belongs(reference: Utterance, dub: Utterance, theirs: Span) -> Span:
+def _where_it_belongs(reference: _Timed, dub: _Timed, theirs: Span) -> Span:
     share = share_before(reference.activity.speech, theirs.start_s)
     at_s = time_at_share(dub.activity.speech, share)
     reach_s = min(0.7, 0.12 * dub.activity.speaking_s)
-    breaks_s = [s for s in _punctuated_breaks_s(dub) if abs(s - at_s) < reach_s]
+    breaks_s = [s for s in _punctuated_breaks_s(dub.utterance) if abs(s - at_s) < reach_s]
     at_s = min(breaks_s, key=lambda s: abs(s - at_s), default=at_s)
     return Span(at_s - 0.1, at_s + 0.1)
 
