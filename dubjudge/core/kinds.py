@@ -49,9 +49,6 @@ class Kind:
     # To a detector that expects a voice alone, music is always or sometimes this fault
     # ("mimicked"), or it hides what this fault rests on ("blurred").
     under_music: Literal["reliable", "mimicked", "sometimes_mimicked", "blurred"] = "reliable"
-    # Music hides soft sounds, so its side seems to speak for less time, and faster. Music under
-    # this side alone can therefore cause the fault.
-    caused_by_music_under: Literal["source", "dub"] | None = None
     # A second voice in the clip cannot cause it.
     holds_under_overlap: bool = False
     # It comes from a room, a cable or a codec, so on most lines it is one fault of the track.
@@ -241,7 +238,6 @@ _TABLE = (
         "timing",
         fix="Retake more slowly; shorten the translation if it does not fit.",
         goes_to="actor",
-        caused_by_music_under="dub",
         usual_by="pace",
         side_effects=("emotion", "pronunciation", "artifacts"),
         order_in_rubrics=2,
@@ -251,7 +247,6 @@ _TABLE = (
         "timing",
         fix="Retake at a natural pace.",
         goes_to="actor",
-        caused_by_music_under="source",
         usual_by="pace",
         side_effects=("emotion", "artifacts"),
         order_in_rubrics=3,

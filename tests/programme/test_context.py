@@ -115,11 +115,10 @@ def test_hum_on_most_lines_is_reported_once_and_a_click_is_not():
 
 
 @pytest.mark.parametrize(
-    ("sides", "eased"),
-    [(["reference"], {"dragged"}), (["dub"], {"rushed"}), (["reference", "dub"], set())],
+    ("sides", "eased"), [(["reference"], {"flat"}), (["dub"], {"flat"}), ([], set())]
 )
-def test_music_under_one_side_alone_may_be_what_makes_it_seem_faster(sides, eased):
-    line = judged(1, kinds=["rushed", "dragged"])
+def test_music_eases_only_what_it_blurs(sides, eased):
+    line = judged(1, kinds=["rushed", "flat"])
     line = replace(line, **{side: replace(getattr(line, side), background_db=12) for side in sides})
 
     [line] = excuse_background([line], DUB)

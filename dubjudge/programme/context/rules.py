@@ -128,9 +128,8 @@ def _is_the_background(finding: Finding, line: JudgedLine, common: Collection[st
 
 
 def _is_blurred(finding: Finding, line: JudgedLine) -> bool:
-    kind, cuts = kind_of(finding.kind), {"source": line.reference, "dub": line.dub}
-    sides = [side for side, cut in cuts.items() if cut.background_db is not None]
-    return bool(sides) and (kind.under_music == "blurred" or sides == [kind.caused_by_music_under])
+    has_background = any(cut.background_db is not None for cut in (line.reference, line.dub))
+    return has_background and kind_of(finding.kind).under_music == "blurred"
 
 
 def raise_suspicions(lines: Sequence[JudgedLine], profile: Profile) -> list[JudgedLine]:
