@@ -127,8 +127,12 @@ class Survey:
     @cached_property
     def speech(self) -> tuple[Span, ...]:
         """Split at pauses."""
-        bursts = (burst for phrase in self._phrases for burst in self._bursts_of(phrase))
-        return tuple(merge_spans(bursts, MIN_PAUSE_S))
+        return tuple(merge_spans(self.sounds, MIN_PAUSE_S))
+
+    @cached_property
+    def sounds(self) -> tuple[Span, ...]:
+        """The speech, split also at gaps too brief for a pause, as between two quick lines."""
+        return tuple(merge_spans(s for phrase in self._phrases for s in self._sounds_of(phrase)))
 
     def peak_dbfs(self, span: Span) -> Decibels:
         levels = self._levels[_frames(span)]
@@ -163,7 +167,7 @@ class Survey:
             return Background(FLOOR_DB, FLOOR_DB)
         return Background(*np.percentile(self._levels[frames], (50, 90)).tolist())
 
-    def _bursts_of(self, phrase: Span) -> Iterator[Span]:
+    def _sounds_of(self, phrase: Span) -> Iterator[Span]:
         peak_dbfs, sides = self.peak_dbfs(phrase), self.backgrounds(phrase)
         background = min(sides)
         if peak_dbfs < max(
@@ -179,7 +183,9 @@ class Survey:
                 sounding[start:end] = False
         for burst in merge_spans(spans_where(sounding, HOP_S), MIN_PAUSE_S):
             if burst.duration_s >= MIN_SPEECH_S and heard[_frames(burst)].any():
-                yield Span(*(round(edge_s, 2) for edge_s in burst.shifted(frames.start * HOP_S)))
+                first_s = frames.start * HOP_S + burst.start_s
+                for sound in spans_where(sounding[_frames(burst)], HOP_S):
+                    yield Span(*(round(first_s + edge_s, 2) for edge_s in sound))
 
 
 def _frames(span: Span) -> slice:
