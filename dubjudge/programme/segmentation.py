@@ -1,17 +1,17 @@
-"""Share a track's speech among the cues, or with no cues find the lines from the speech.
+"""Share a track's speech among the cues.
 
 Actors stray past a cue's edges, so cuts follow the gaps in the speech.
 """
 
 import math
 from bisect import bisect_left
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from dubjudge.audio.clip import Clip
 from dubjudge.core.audit import Cue
-from dubjudge.core.spans import Seconds, Span, extent_of, gaps_between, merge_spans, total_s
+from dubjudge.core.spans import Seconds, Span, extent_of, merge_spans, total_s
+from dubjudge.evidence.activity import MIN_PAUSE_S
 
 # Cues that share more than both of these are two people speaking at once.
 CROWDED_S = 0.4
@@ -24,11 +24,12 @@ LEAD_IN_S = 0.3
 # Speech this near to a line is part of it; and this near, if the line would otherwise be short.
 JOIN_S = (0.9, 2.0)
 CUT_GRID_S = 0.1
-# With no cues, a longer silence than the first ends a line, unless it is shorter than the second
-# and a dub speaks right through it.
-LINE_GAP_S = (0.9, 2.0)
-MIN_FOUND_LINE_S = 0.25
-MAX_FOUND_LINE_S = 20.0
+# A gap too brief for a pause may be a stop's closure, so it counts for this share of its length.
+BRIEF_GAP_SHARE = 0.25
+# Two lines run together if the speech has no gap at all within the first distance of where their
+# cues meet, nor one as long as `MIN_GAP_S` within the second.
+UNBROKEN_S = (0.2, 0.4)
+MIN_GAP_S = 0.08
 
 
 @dataclass(frozen=True)
@@ -50,20 +51,24 @@ class Sharing:
 
 def share_speech(
     cues: Sequence[Cue],
-    speech: Sequence[Span],
+    sounds: Sequence[Span],
     quietest_s: Callable[[Span], Seconds],
     expected_s: Sequence[Seconds] | None = None,
 ) -> Sharing:
-    """The cues are in order. `expected_s` is how much speech each has in the source."""
+    """The cues are in order, and `sounds` is the speech split at every gap, however brief.
+
+    `expected_s` is how much speech each cue has in the source.
+    """
     groups = _groups(cues)
     spans = [extent_of(cues[index].span for index in group) for group in groups]
-    cuts_s = [_cut_s(one, following, speech, quietest_s) for one, following in pairwise(spans)]
+    cuts_s = [_cut_s(one, following, sounds, quietest_s) for one, following in pairwise(spans)]
+    overruns = [_overrun(*pair, s, sounds) for pair, s in zip(pairwise(spans), cuts_s, strict=True)]
     shares: dict[int, Share] = {}
     uncued: list[Share] = []
     rooms = (Span(*edges) for edges in pairwise([-math.inf, *cuts_s, math.inf]))
-    for group, span, room in zip(groups, spans, rooms, strict=False):
+    for group, span, room, overrun in zip(groups, spans, rooms, [*overruns, None], strict=False):
         wanted_s = sum(expected_s[index] for index in group) if expected_s else 0.0
-        before, own, after = _claim(span, speech_within(speech, room), wanted_s)
+        before, own, after = _claim(span, bursts_within(sounds, room), wanted_s)
         core = extent_of(own) if own else span
         own_room = Span(
             (before[-1].end_s + core.start_s) / 2 if before else room.start_s,
@@ -72,8 +77,8 @@ def share_speech(
         uncued += _phrases(before, Span(room.start_s, own_room.start_s))
         uncued += _phrases(after, Span(own_room.end_s, room.end_s))
         if len(group) == 1:
-            shares[group[0]] = Share(own, own_room)
-    return Sharing([shares.get(i) or _crowded(cue, speech) for i, cue in enumerate(cues)], uncued)
+            shares[group[0]] = Share(own, own_room, overrun=None if after else overrun)
+    return Sharing([shares.get(i) or _crowded(cue, sounds) for i, cue in enumerate(cues)], uncued)
 
 
 def speech_within(speech: Sequence[Span], room: Span) -> tuple[Span, ...]:
@@ -82,9 +87,24 @@ def speech_within(speech: Sequence[Span], room: Span) -> tuple[Span, ...]:
     return tuple(burst.clipped_to(room) for burst in speech[first:last] if burst.overlap_s(room))
 
 
-def _crowded(cue: Cue, speech: Sequence[Span]) -> Share:
+def silences_within(speech: Sequence[Span], room: Span) -> list[Span]:
+    """The rest of the room."""
+    edges_s = [
+        room.start_s,
+        *(s for burst in speech_within(speech, room) for s in burst),
+        room.end_s,
+    ]
+    return [Span(*pair) for pair in list(pairwise(edges_s))[::2] if pair[1] > pair[0]]
+
+
+def bursts_within(sounds: Sequence[Span], room: Span) -> tuple[Span, ...]:
+    """Split only at pauses."""
+    return tuple(merge_spans(speech_within(sounds, room), MIN_PAUSE_S))
+
+
+def _crowded(cue: Cue, sounds: Sequence[Span]) -> Share:
     room = cue.span.padded(LEAD_IN_S, LEAD_IN_S)
-    return Share(speech_within(speech, room), room, is_crowded=True)
+    return Share(bursts_within(sounds, room), room, is_crowded=True)
 
 
 def _groups(cues: Sequence[Cue]) -> list[list[int]]:
@@ -122,27 +142,31 @@ def _are_crowded(one: Span, other: Span) -> bool:
 
 
 def _cut_s(
-    one: Span, following: Span, speech: Sequence[Span], quietest_s: Callable[[Span], Seconds]
+    one: Span, following: Span, sounds: Sequence[Span], quietest_s: Callable[[Span], Seconds]
 ) -> Seconds:
     between = Span(*sorted((one.end_s, following.start_s)))
     allowed = Span(one.middle_s, following.middle_s)
-    edges_s = [edge_s for burst in speech_within(speech, allowed) for edge_s in burst]
-    edges_s = [allowed.start_s, *edges_s, allowed.end_s]
-    gaps = [
-        Span(*pair) for pair in zip(edges_s[::2], edges_s[1::2], strict=True) if pair[1] > pair[0]
-    ]
     unbroken_s = quietest_s(between.padded(CUT_GRID_S, CUT_GRID_S).clipped_to(allowed))
 
     def merit(gap: Span) -> float:
         distance_s = max(0.0, gap.start_s - between.end_s, between.start_s - gap.end_s)
-        return math.log(gap.duration_s + 0.05) - DISTANCE_COST * distance_s
+        share = 1.0 if gap.duration_s > MIN_PAUSE_S else BRIEF_GAP_SHARE
+        return math.log(share * gap.duration_s + 0.05) - DISTANCE_COST * distance_s
 
-    gap = max([*gaps, Span(unbroken_s, unbroken_s)], key=merit)
+    gap = max([*silences_within(sounds, allowed), Span(unbroken_s, unbroken_s)], key=merit)
     if gap.duration_s < 2 * LEAD_IN_S:
         return gap.middle_s
     # Late in the gap, so that a room's ring stays with the line that caused it.
     cut_s = max(min(gap.end_s, following.start_s) - LEAD_IN_S, gap.start_s + LEAD_IN_S)
     return round(cut_s / CUT_GRID_S) * CUT_GRID_S
+
+
+def _overrun(one: Span, following: Span, cut_s: Seconds, sounds: Sequence[Span]) -> Span | None:
+    between = Span(*sorted((one.end_s, following.start_s)))
+    near, far = (between.padded(reach_s, reach_s) for reach_s in UNBROKEN_S)
+    if not near.start_s <= cut_s <= near.end_s or silences_within(sounds, near):
+        return None
+    return None if any(g.duration_s >= MIN_GAP_S for g in silences_within(sounds, far)) else near
 
 
 def _claim(
@@ -172,46 +196,3 @@ def _phrases(speech: tuple[Span, ...], room: Span) -> list[Share]:
         Share(speech_within(speech, phrase), phrase.padded(LEAD_IN_S, LEAD_IN_S).clipped_to(room))
         for phrase in merge_spans(speech, JOIN_S[0])
     ]
-
-
-def find_lines(
-    source: Sequence[Span],
-    dubs: Sequence[Sequence[Span]],
-    hear: Callable[[Iterable[Span]], Iterator[Clip]],
-) -> list[Cue]:
-    """All on the source's clock. A line is named by its start, which a redelivery leaves alone."""
-    phrases = merge_spans(source, LINE_GAP_S[0])
-    bridges = [
-        gap
-        for gap in gaps_between(phrases)
-        if gap.duration_s < LINE_GAP_S[1] and any(_speaks_through(dub, gap) for dub in dubs)
-    ]
-    return [
-        Cue(_name(line), line)
-        for passage in merge_spans([*phrases, *bridges])
-        for line in _split(speech_within(source, passage))
-        if total_s(speech_within(source, line)) >= MIN_FOUND_LINE_S
-    ]
-
-
-def _speaks_through(dub: Sequence[Span], gap: Span) -> bool:
-    around = gap.padded(0.3, 0.3)
-    edges_s = [around.start_s, *(s for b in speech_within(dub, around) for s in b), around.end_s]
-    return max(b - a for a, b in list(pairwise(edges_s))[::2]) < LINE_GAP_S[0] / 3
-
-
-def _split(speech: Sequence[Span]) -> Iterator[Span]:
-    whole = extent_of(speech)
-    if whole.duration_s <= MAX_FOUND_LINE_S or len(speech) == 1:
-        yield whole
-        return
-    gaps = gaps_between(speech)
-    # Of pauses about as long, the one nearest the middle.
-    at = gaps.index(max(gaps, key=lambda g: g.duration_s - abs(g.middle_s - whole.middle_s) / 100))
-    yield from _split(speech[: at + 1])
-    yield from _split(speech[at + 1 :])
-
-
-def _name(line: Span) -> str:
-    minutes, tenths = divmod(round(line.start_s * 10), 600)
-    return f"{minutes:02}m{tenths / 10:04.1f}s"

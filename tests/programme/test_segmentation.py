@@ -1,11 +1,13 @@
 from itertools import pairwise
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dubjudge.core.audit import Cue
 from dubjudge.core.spans import Span, merge_spans, total_s
-from dubjudge.programme.segmentation import find_lines, share_speech
+from dubjudge.evidence.activity import MIN_PAUSE_S
+from dubjudge.programme.segmentation import share_speech
 
 
 def shared(cues, speech, expected_s=None):
@@ -31,6 +33,20 @@ def test_a_pause_within_a_line_is_not_taken_for_its_end():
 
 def test_unbroken_speech_is_cut_between_its_cues():
     assert speech_of(shared([(1, 3), (3, 5)], [(1, 5)])) == [[(1, 3)], [(3, 5)]]
+
+
+def test_quick_lines_are_cut_in_a_gap_too_brief_for_a_pause():
+    sharing = shared([(1, 3), (3.1, 5)], [(1, 2), (2.05, 3.1), (3.2, 5)])
+
+    assert speech_of(sharing) == [[(1, 3.1)], [(3.2, 5)]]
+    assert [share.overrun for share in sharing.shares] == [None, None]
+
+
+def test_a_line_overruns_only_where_no_gap_is_near():
+    cues = [(1, 3), (3.2, 6)]
+
+    assert shared(cues, [(1, 6)]).shares[0].overrun == pytest.approx((2.8, 3.4))
+    assert shared(cues, [(1, 3.5), (3.6, 6)]).shares[0].overrun is None
 
 
 def test_speech_far_from_any_cue_is_uncued_unless_its_line_lacks_it():
@@ -60,7 +76,7 @@ SPANS = st.lists(st.tuples(st.integers(0, 400), st.integers(0, 60)), min_size=1,
 @settings(derandomize=True, max_examples=300, deadline=None)
 @given(SPANS, SPANS)
 def test_every_cue_gets_a_share_and_no_speech_is_given_twice(cues, bursts):
-    speech = [burst for burst in merge_spans(bursts) if burst.duration_s]
+    speech = [burst for burst in merge_spans(bursts, MIN_PAUSE_S) if burst.duration_s]
     sharing = shared(cues, speech)
 
     alone = [share for share in (*sharing.shares, *sharing.uncued) if not share.is_crowded]
@@ -70,14 +86,3 @@ def test_every_cue_gets_a_share_and_no_speech_is_given_twice(cues, bursts):
     assert all(share.room.duration_s >= 0 for share in sharing.shares)
     if not any(share.is_crowded for share in sharing.shares):
         assert abs(total_s(given_out) - total_s(speech)) < 1e-6
-
-
-def test_found_lines_break_at_silence_unless_the_dub_speaks_through_it():
-    source = [Span(1, 2), Span(2.4, 3), Span(4.2, 5), Span(61, 62.5)]
-
-    assert [cue.span for cue in find_lines(source, [source])] == [(1, 3), (4.2, 5), (61, 62.5)]
-    bridged = find_lines(source, [[Span(1, 5)]])
-    assert [(cue.id, cue.span) for cue in bridged] == [
-        ("00m01.0s", (1, 5)),
-        ("01m01.0s", (61, 62.5)),
-    ]
