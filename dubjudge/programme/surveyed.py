@@ -67,7 +67,9 @@ class SurveyedTrack:
         return tuple(burst for burst in self.survey.speech if not is_trace(burst))
 
     def speech(self) -> list[Span]:
-        return merge_spans(self.alignment.in_source(burst) for burst in self.own_speech)
+        """Split at every gap, however brief."""
+        sounds = self.survey.sounds if self.own_speech else ()
+        return merge_spans(self.alignment.in_source(sound) for sound in sounds)
 
     def windows(self, spans: Iterable[Span]) -> Iterator[Clip]:
         return (self.dialogue if self.dialogue and self.own_speech else self.recording).windows(

@@ -33,11 +33,12 @@ from dubjudge.programme.alignment import (
 from dubjudge.programme.delivery import Spec, check_delivery
 from dubjudge.programme.dialogue import Mixes, in_any_order
 from dubjudge.programme.findings import new_finding
+from dubjudge.programme.line_finder import find_lines
 from dubjudge.programme.lines import AuditProgress, Cut, CutLine, Dub, Material, Report
 from dubjudge.programme.segmentation import (
     CUT_GRID_S,
     Share,
-    find_lines,
+    bursts_within,
     share_speech,
     speech_within,
 )
@@ -95,8 +96,9 @@ def material_of_tracks(
     earlier = [Alignment.from_json(each) for each in earlier_alignments]
     mixes = Mixes.of(source, dubs, me)
     original = SurveyedTrack.of(source, mixes.source_dialogue())
+    no_lines = InputError(f"{source.name}: no speech was found in it, so it has no lines to check.")
     if cues is None and not original.as_delivered.speech:
-        raise InputError(f"{source.name}: no speech was found in it, so it has no lines to check.")
+        raise no_lines
     tracks, described = [original], []
     for index, recording in enumerate(dubs):
         report(AuditProgress("surveying", 1 + index, 1 + len(dubs), recording.name))
@@ -113,6 +115,8 @@ def material_of_tracks(
     speech = [track.speech_with(shared) for track in tracks]
     if cues is None:
         cues = find_lines(speech[0], speech[1:], original.windows)
+        if not cues:
+            raise no_lines
         notes.append("With no cues, the lines were found from the source's speech.")
     slots = [
         replace(slot, is_shared=_is_mostly(speech_within(shared, slot.cue.span), slot.shares[0]))
@@ -188,7 +192,7 @@ def _slots(
         for stray in sharing.uncued:
             is_long = total_s(stray.speech) >= limits.min_uncued_s
             if is_long and not tracks[1 + dub].is_quiet(extent_of(stray.speech)):
-                shares = (replace(stray, speech=speech_within(s, stray.room)) for s in speech)
+                shares = (replace(stray, speech=bursts_within(s, stray.room)) for s in speech)
                 slots.append(_Slot(Cue("", _from_zero(stray)), tuple(shares), uncued_in=dub))
     return slots
 
