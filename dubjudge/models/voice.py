@@ -49,6 +49,14 @@ SHORT_LINE_PEER_DISTANCE = 0.12
 CHANGED_VOICE_EXCESS = 0.13
 # This much further again, it has certainly changed.
 CERTAIN_CHANGE_EXCESS = 0.12
+# The mean cosine between two groups of lines. Above the first they are taken for one speaker's; a
+# line joins a group only if it is nearer by the second than to any other.
+GROUP_SIMILARITY = 0.62
+GROUP_MARGIN = 0.08
+# That mean where the groups are surely two voices, and surely one; and how far it then lies under
+# the mean cosine within each group.
+TWO_VOICES_SIMILARITY, TWO_VOICES_SEPARATION = 0.6, 0.15
+ONE_VOICE_SIMILARITY, ONE_VOICE_SEPARATION = 0.67, 0.04
 
 
 def _convert(scratch: Path, folder: Path) -> None:

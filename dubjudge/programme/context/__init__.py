@@ -12,7 +12,7 @@ from typing import NamedTuple
 from dubjudge.core.findings import Finding
 from dubjudge.formats.glossary import Term
 from dubjudge.judges.profiles import Profile
-from dubjudge.programme.context import outliers, rules
+from dubjudge.programme.context import cast, outliers, overlaps, rules
 from dubjudge.programme.context.glossary import find_glossary_faults
 from dubjudge.programme.findings import span_of, under_profile
 from dubjudge.programme.lines import Dub, Found, JudgedLine
@@ -33,6 +33,7 @@ def in_context(
         lines.sort(key=lambda line: line.cue.span)
 
     lines = [rules.excuse_casting(rules.account_for_gaps(line, profile)) for line in lines]
+    lines = overlaps.account_for_overruns(lines, profile)
     lines = rules.excuse_background(lines, profile)
     lines, timing_notes = outliers.excuse_usual_timing(lines, profile)
     lines = rules.raise_suspicions(lines, profile)
@@ -45,15 +46,18 @@ def in_context(
     )
     lines = _with_found(lines, profile, reasons, always=find_glossary_faults(lines, terms))
 
+    # After the outliers, whose peers and wording must not rest on a name that was only guessed.
+    lines, cast_notes = cast.name_by_voice(lines)
     lines, habits = rules.gather_habits(lines)
+    shared = cast.find_shared_voices(lines, is_named_by_voice=bool(cast_notes))
     uncued = rules.find_uncued(line for line in judged if not line.is_cued)
     on_track = [(_line_at(finding, lines), finding) for finding in dub.findings]
-    on_track += [(line, in_file(finding, line)) for line, finding in (*habits, *uncued)]
+    on_track += [(line, in_file(finding, line)) for line, finding in (*habits, *shared, *uncued)]
     graded = [(line, kept) for line, f in on_track if (kept := under_profile(f, profile))]
 
     if (overlap := outliers.mean_overlap(lines)) is not None:
         dub = replace(dub, measurements={**dub.measurements, "overlap": round(overlap, 3)})
-    dub = dub.noting(*rules.describe_background(lines), *timing_notes)
+    dub = dub.noting(*rules.describe_background(lines), *timing_notes, *cast_notes)
     dub = replace(dub, findings=tuple(finding for _, finding in graded))
     return JudgedDub(dub, lines, [line for line, _ in graded])
 
