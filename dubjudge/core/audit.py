@@ -28,7 +28,9 @@ class AuditLine(Record):
     id: str = Field(min_length=1, description="The cue's id, or the name of the line's file.")
     start_s: float = Field(ge=0, description="The cue's start, in seconds into the source track.")
     end_s: float = Field(ge=0, description="The cue's end, in seconds into the source track.")
-    character: str | None = Field(description="Who speaks, if the cues say.")
+    character: str | None = Field(
+        description='Who speaks. If no cue says, a name such as "Voice 1", found by voice.'
+    )
     status: Status = Field(description="Under the profile. A waived finding does not count.")
     findings: tuple[Finding, ...] = Field(
         description="Its faults, worst first, in seconds into the dub's track."
