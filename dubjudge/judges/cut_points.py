@@ -203,6 +203,19 @@ CUT_POINTS = {
     ),
     # Artifacts. Each detector gives its own confidence.
     "defect": CutPoints("strength beyond the reference's, from 0 to 3", NOTICEABLE, PLAIN),
+    "shared_voice": CutPoints(
+        "how much less alike two characters' dubbed lines are than each character's own",
+        major=voice.ONE_VOICE_SEPARATION,
+        lower_is_worse=True,
+        certain=0.0,
+        min_speech_s=voice.MIN_SPEECH_S,
+        min_lines=3,
+    ),
+    # A briefer gap may be the closure of a stop. Music hides a gap in one track and not the other.
+    "overlap": CutPoints(
+        "seconds of the source's pause that the dub speaks through", major=0.1, certain=0.5
+    ),
+    "overlap_under_music": CutPoints("the same", major=0.18, certain=1.0),
     "missing_bed": CutPoints(
         "decibels by which the dub is quieter than the source between the words",
         major=10.0,

@@ -114,7 +114,7 @@ def test_music_is_said_once_and_hides_no_missing_line(tmp_path):
 
     assert flagged(result) == {"2": {"silent"}}
     assert result.findings == ()
-    assert any("Music" in note and "8 of the dub's 8 lines" in note for note in result.notes)
+    assert sum("It is a mix" in note for note in result.notes) == 1
 
 
 def test_music_in_the_source_alone_makes_no_line_slow(tmp_path):

@@ -96,6 +96,16 @@ def test_a_late_start_counts_against_the_programmes_own_habit(scatter_s, severit
     assert [each.findings[0].severity for each in lines[-2:]] == [severity, "major"]
 
 
+def test_lines_that_are_late_together_are_no_habit():
+    starts_s = np.random.default_rng(0).normal(0, 0.4, 40)
+    lines = [judged(n, late_s=late_s) for n, late_s in enumerate(starts_s)]
+    lines += [judged(n, late_s=0.6, kinds=["late_start"]) for n in range(40, 45)]
+
+    lines, _ = excuse_usual_timing(lines, DUB)
+
+    assert [each.findings[0].severity for each in lines[40:]] == ["major"] * 5
+
+
 def test_a_dub_looser_than_the_profile_allows_is_excused_nothing():
     lines = [judged(n, late_s=1.5 * (-1) ** n, kinds=["late_start"]) for n in range(10)]
 

@@ -18,7 +18,7 @@ from dubjudge.programme.findings import eased, new_finding
 from dubjudge.programme.lines import Cut, Found, JudgedLine
 from dubjudge.programme.usual import UsualRange
 
-SHIFTED_LINES = 4
+SHIFTED_LINES = 5
 # How many lines a level is set against.
 NEIGHBOURS = 8
 # Any line of the source differs from its neighbours by about this much, which explains nothing.
