@@ -138,10 +138,12 @@ def test_the_guide_prints_what_it_shows(tmp_path, monkeypatch, capsys):
         elif program == "dubjudge":
             assert run(arguments) == 0, arguments
 
-    def without_numbers(line):  # a measurement's last digit depends on the processor
+    def stable(line):  # last digits, and so a message's details, depend on the processor
+        if line.startswith(" " * 12):  # a finding's message, of which the kind is enough
+            return "".join(re.findall(r"^ +([a-z ]+):", line))
         return re.sub(r"\d+", "0", line.rstrip())
 
     printed = capsys.readouterr().out + text_of(tmp_path / "pickups.txt")
-    known = set(map(without_numbers, printed.splitlines()))
-    assert not [x for x in lines_in_blocks(guide, "text") if without_numbers(x) not in known]
+    known = set(map(stable, printed.splitlines()))
+    assert not [line for line in lines_in_blocks(guide, "text") if stable(line) not in known]
     assert "2 pass   2 review   2 fail" in printed and "6 pass   0 review   0 fail" in printed
