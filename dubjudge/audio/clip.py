@@ -21,6 +21,8 @@ class Clip:
     name: str = "audio"
     # Where it holds speech, if the track that it was cut from shows that better than it does.
     speech: tuple[Span, ...] | None = None
+    # How many audio streams its file has. Only one was read.
+    stream_count: int = 1
 
     @property
     def duration_s(self) -> Seconds:

@@ -65,6 +65,11 @@ def find_speech(samples_16k: Samples) -> tuple[Span, ...]:
     return tuple(speech)
 
 
+def hears_voice(samples_16k: Samples) -> bool:
+    probability = _probability_per_frame(samples_16k, round(len(samples_16k) / vad.RATE_HZ / HOP_S))
+    return bool(np.count_nonzero(probability >= SPEECH_PROBABILITY) * HOP_S >= MIN_SPEECH_S)
+
+
 def speech_band_level_db(samples_16k: Samples) -> Frames:
     """The level every `HOP_S`, without the rumble and hiss that lie outside speech."""
     return _to_db(_band_power(samples_16k).sum(axis=0))

@@ -10,6 +10,7 @@ import numpy as np
 from dubjudge.audio.clip import Clip
 from dubjudge.core.excerpts import SpeechTimeline
 from dubjudge.core.spans import Decibels, Seconds, Span, gaps_between, merge_spans
+from dubjudge.evidence.activity import hears_voice
 from dubjudge.evidence.artifacts.defect import Defect
 from dubjudge.evidence.cache import EvidenceCache
 from dubjudge.evidence.clarity import Clarity, measure_clarity
@@ -72,6 +73,11 @@ class ClipEvidence:
     @property
     def has_speech(self) -> bool:
         return bool(self.activity.speech)
+
+    @property
+    def has_voice(self) -> bool:
+        """Whether the detector itself hears speech. `has_speech` takes any lively sound for it."""
+        return self._step(bool, lambda: hears_voice(self._sound.samples_16k), "voice")
 
     @property
     def track(self) -> SpeechTimeline:

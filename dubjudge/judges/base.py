@@ -16,6 +16,7 @@ class Take:
 
     clip: Clip
     text: str | None = None
+    subtitle: str | None = None  # in place of `text`: the gist, in words that were not recorded
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from dubjudge.core.audit import Cue
 from dubjudge.core.errors import InputError
 from dubjudge.core.spans import Decibels, Seconds, Span, extent_of, to_samples, total_s
 from dubjudge.evidence.survey import Survey, measure_frames
+from dubjudge.evidence.text.directions import strip_directions
 from dubjudge.judges.profiles import ProgrammeLimits
 from dubjudge.programme.alignment import (
     MIN_OFFSET_S,
@@ -193,7 +194,7 @@ def _is_spoken(cue: Span, speech: Sequence[Span]) -> bool:
 
 def _cue_doubts(slots: Sequence[_Slot], source: Recording) -> list[str]:
     cued = [slot for slot in slots if slot.uncued_in is None]
-    cued = [slot for slot in cued if slot.cue.text or slot.cue.source_text] or cued
+    cued = [s for s in cued if strip_directions(s.cue.text or s.cue.source_text or "")] or cued
     inside = [slot for slot in cued if slot.cue.span.start_s < source.duration_s]
     spoken = sum(_is_spoken(slot.cue.span, slot.shares[0].speech) for slot in inside)
     if spoken >= MIN_SPOKEN_CUE_SHARE * len(inside):

@@ -89,7 +89,10 @@ class AcousticJudge:
         self, kind: type[Result], judge: Callable[[], Result], line: Line, *dubs: Take
     ) -> Result:
         """Even from cached measurements, a result needs libraries that are slow to import."""
-        takes = [(take.clip.digest, take.text) for take in (line.reference, *dubs)]
+        takes = [
+            (take.clip.digest, take.clip.stream_count, take.text, take.subtitle)
+            for take in (line.reference, *dubs)
+        ]
         settings = (line.id, line.source_language, line.target_language, line.profile)
         key = (code_digest(JUDGING_PACKAGES), self.signature(line), takes, settings)
         with self._measurer.lock:

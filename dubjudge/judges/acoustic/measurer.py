@@ -111,7 +111,9 @@ class Measurer:
         """A take of the line that `reference` started. Hold `lock` while using it."""
         if len(self._line_clips) <= MAX_TAKES:
             self._line_clips.add(take.clip.digest)
-        return Utterance(self._evidence(take.clip), line.target_language, take.text)
+        return Utterance(
+            self._evidence(take.clip), line.target_language, take.text, subtitle=take.subtitle
+        )
 
     def _evidence(self, clip: Clip) -> ClipEvidence:
         """The last line's clips are kept: its report, or the next take of it, needs them again."""

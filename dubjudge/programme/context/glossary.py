@@ -45,7 +45,7 @@ def find_glossary_faults(lines: Sequence[JudgedLine], terms: Sequence[Term]) -> 
         if not dub.speech:
             continue
         source = _Text(cue.source_text or reference.text, reference.language, bool(cue.source_text))
-        target = _Text(cue.text or dub.text, dub.language, bool(cue.text))
+        target = _Text(cue.script or dub.text, dub.language, bool(cue.script))
         heard = _Text(line.transcript, dub.language, False)
         is_sure = target.is_script or dub.surprise <= EVENLY_CLEAR_NLL
         for message, written, severity in _departures(source, target, heard, terms):

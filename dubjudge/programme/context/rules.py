@@ -7,8 +7,9 @@ from statistics import median
 from dubjudge.core.findings import SEVERITIES, Finding, Severity
 from dubjudge.core.kinds import KINDS, kind_of
 from dubjudge.core.spans import Span
+from dubjudge.evidence.text.directions import strip_directions
 from dubjudge.evidence.text.matching import match_words
-from dubjudge.evidence.text.words import split_words, strip_directions
+from dubjudge.evidence.text.words import split_words
 from dubjudge.judges.acoustic.wording import quote
 from dubjudge.judges.cut_points import CUT_POINTS
 from dubjudge.judges.profiles import Profile
@@ -29,12 +30,13 @@ def account_for_gaps(line: JudgedLine, profile: Profile) -> JudgedLine:
         cause = line.dub.problem or line.reference.problem or line.error
         return line.with_findings([] if line.dub.is_absent else [not_judged(_span(line), cause)])
     findings = list(line.findings)
-    if not line.reference.facts.speech and line.dub.facts.speech:
-        text = "The source has no speech here, so its meaning, voice and timing were not assessed."
-        findings.append(new_finding("unassessed", line.dub.extent, "major", 1.0, text))
-    elif not line.reference.facts.speech:
+    is_explained = any(finding.kind == "unassessed" for finding in findings)
+    if not line.reference.facts.speech and not line.dub.facts.speech:
         why = "The source has none here either, so this may be a caption."
         findings = [eased(finding, why, profile, "major") for finding in findings]
+    elif not line.reference.facts.speech and not is_explained:
+        text = "The source has no speech here, so its meaning, voice and timing were not assessed."
+        findings.append(new_finding("unassessed", line.dub.extent, "major", 1.0, text))
     if not line.is_crowded:
         return line.with_findings(findings)
     note = "It overlaps another cue, so its words, voice and timing were not assessed."
@@ -169,7 +171,7 @@ def _unheard_severity(line: JudgedLine) -> Severity | None:
     if not (line.assessment and line.is_typical) or line.dub.background_db is not None:
         return None
     cuts, language = CUT_POINTS["unheard_script"], line.dub.facts.language
-    script = split_words(strip_directions(line.cue.text or ""), language)
+    script = split_words(strip_directions(line.cue.script or ""), language)
     if sum(len(word.spoken) for word in script) < cuts.min_letters:
         return None
     return cuts.severity(match_words(script, split_words(line.transcript, language)).error_rate)
