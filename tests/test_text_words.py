@@ -5,9 +5,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dubjudge.evidence.pace import count_syllables
+from dubjudge.evidence.text.directions import strip_directions
 from dubjudge.evidence.text.matching import match_words
 from dubjudge.evidence.text.numbers import conflicting_numbers
-from dubjudge.evidence.text.words import split_words, strip_directions
+from dubjudge.evidence.text.words import split_words
 
 WHISPER_LANGUAGES = """en zh de es ru ko fr ja pt tr pl ca nl ar sv it id hi fi vi he uk el ms cs ro
 da hu ta no th ur hr bg lt la mi ml cy sk te fa lv bn sr az sl kn et mk br eu is hy ne mn bs kk sq

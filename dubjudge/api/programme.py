@@ -34,6 +34,7 @@ def audit(
     *dubs: FilePath | Sequence[FilePath],
     out: FilePath,
     cues: FilePath | None = None,
+    subtitles: FilePath | None = None,
     source_cues: FilePath | None = None,
     me: FilePath | None = None,
     glossary: FilePath | None = None,
@@ -60,9 +61,11 @@ def audit(
 
     Args:
         source: The original's audio or video file, or a folder with a file per line.
-        dubs: The dubs' files or folders, one by one or as a list.
+        dubs: The dubs' files or folders, one by one or as a list. Leave them out if the
+            source's file holds both languages.
         out: The run's folder.
-        cues: The dub's script or subtitles. Without it, the lines are found from the speech.
+        cues: The dub's script. Without it or `subtitles`, the lines are found from the speech.
+        subtitles: A file of subtitles, or a video that has them, for timing and gist alone.
         source_cues: The original's, if `cues` lacks its text.
         me: The music and effects stem, which makes it surer to hear the dialogue in a mix.
         glossary: Names and terms that the dub must use.
@@ -73,6 +76,7 @@ def audit(
         start: The timecode of the track's first sample, if the files do not say.
         loudness: The spec that the mix must meet: "ebu-r128", "atsc-a85" or "netflix".
         source_stream: Which audio stream to read: its number from 1, its language or its title.
+            By default, the one that is tagged with `source_language`.
         source_channel: Which channel holds the dialogue: its number from 1, its name or "mix".
         dub_stream: As `source_stream`: one for all dubs, or a list with one per dub.
         dub_channel: As `source_channel`, likewise.
@@ -90,8 +94,9 @@ def audit(
     listed = [path for dub in dubs for path in (dub if isinstance(dub, list | tuple) else [dub])]
     inputs = AuditInputs(
         source=checked_path(source, "source"),
-        dubs=[checked_path(dub, "each dub") for dub in listed],
+        dubs=[checked_path(dub, "each dub") for dub in listed] if dubs else None,
         cues=optional_path(cues, "cues"),
+        subtitles=optional_path(subtitles, "subtitles"),
         source_cues=optional_path(source_cues, "source_cues"),
         me=optional_path(me, "me"),
         source_language=checked_language(source_language, "source_language"),
@@ -143,7 +148,8 @@ def audit_season(
 
     Args:
         season: A table with `id`, `source` and `dub`, and a column for any of `audit`'s options
-            from `cues` to `dub_channel` but `previous`. Its paths are relative to it.
+            from `cues` to `dub_channel` but `previous`. Its paths are relative to it. A row
+            whose `source` holds both languages needs no `dub`.
         out: A folder, which gets a run for each `id`.
         previous: An earlier delivery's `out`. Each run is compared with its namesake, if any.
 
@@ -202,7 +208,7 @@ def _audit_episode(episode: Episode, shared: AuditInputs, judge: Judge) -> Audit
     inputs = replace(
         shared,
         source=episode.source,
-        dubs=[episode.dub],
+        dubs=[episode.dub] if episode.dub else None,
         out=shared.out / episode.id,
         previous=namesake if namesake and namesake.exists() else None,
         **cells,

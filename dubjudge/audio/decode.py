@@ -93,7 +93,9 @@ def _mixed(audio: DecodedAudio, weights: Block, label: str) -> Clip:
         mono += mix_block(block, weights).tobytes()
     if not mono:
         raise UnusableAudioError(NO_SAMPLES)
-    return Clip(np.frombuffer(mono, np.float32), audio.rate_hz, label)
+    return Clip(
+        np.frombuffer(mono, np.float32), audio.rate_hz, label, stream_count=audio.stream_count
+    )
 
 
 def _check_header(audio: DecodedAudio) -> None:

@@ -46,6 +46,7 @@ class DecodedAudio:
     channels: int
     stated_s: Seconds | None  # the length according to the header
     blocks: Iterator[Block]
+    stream_count: int = 1  # of the file
 
 
 def open_audio(file: BinaryIO) -> AbstractContextManager[DecodedAudio]:
@@ -112,6 +113,16 @@ def sound_streams(container: "InputContainer") -> tuple["AudioStream", ...]:
     if not container.streams.audio:
         raise UnusableAudioError("the file has no sound track")
     return container.streams.audio
+
+
+def skip_other_streams(container: "InputContainer", index: int) -> None:
+    """Spares reading gigabytes of picture, where PyAV is new enough."""
+    import av.stream
+
+    if hasattr(av.stream, "Discard"):
+        for stream in container.streams:
+            if stream.index != index:
+                stream.discard = av.stream.Discard.all
 
 
 def decodable(stream: "AudioStream") -> "AudioStream":
@@ -196,7 +207,13 @@ def _open_encoded(file: BinaryIO, framing: Framing) -> Iterator[DecodedAudio]:
         if framing.least_frames:
             stated_s = framing.least_frames / first.sample_rate
         blocks = chain(_lead_in(container, first), _blocks(first, frames, framing.least_frames))
-        yield DecodedAudio(first.sample_rate, first.layout.nb_channels, stated_s, blocks)
+        yield DecodedAudio(
+            first.sample_rate,
+            first.layout.nb_channels,
+            stated_s,
+            blocks,
+            len(container.streams.audio),
+        )
 
 
 def _main_stream(container: "InputContainer") -> "AudioStream":

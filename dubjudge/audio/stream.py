@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     import av
     from av import AudioFrame
     from av.container import InputContainer
+    from av.stream import Stream
 
 MAX_DURATION_S = 12 * 3600
 _TOO_LONG = "it is over the limit of 12 hours for a programme"
@@ -140,7 +141,7 @@ class AudioStream:
     def _decoded(self, file: BinaryIO, size: int) -> Iterator[Block]:
         with decoders.open_container(file, self._framing) as container:
             stream = container.streams.audio[self._index]
-            _skip_other_streams(container, stream.index)
+            decoders.skip_other_streams(container, stream.index)
             frames = decoders.decode_frames(container, stream)
             yield from _regrouped(self._placed(frames), size, self.channels)
 
@@ -185,14 +186,28 @@ class AudioStream:
         self.gap_frames = gaps
 
 
-def _skip_other_streams(container: "InputContainer", index: int) -> None:
-    """Spares reading gigabytes of picture, where PyAV is new enough."""
-    import av.stream
+def tagged_stream(path: Path, language: str | None) -> str | None:
+    """The number of the one stream among several that has this tag, and is no commentary."""
+    from av.stream import Disposition
 
-    if hasattr(av.stream, "Discard"):
-        for stream in container.streams:
-            if stream.index != index:
-                stream.discard = av.stream.Discard.all
+    # Whatever is wrong with the file is reported when it is opened to be read.
+    with suppress(UnusableAudioError), open_input(path) as file:
+        framing = decoders.whole_framing(file)
+        if language is None or framing.plain_pcm:
+            return None
+        with decoders.open_container(file, framing) as container:
+            streams, asides = (
+                container.streams.audio,
+                Disposition.comment | Disposition.visual_impaired,
+            )
+            numbers = [
+                str(number)
+                for number, stream in enumerate(streams, 1)
+                if _language(stream_labels(stream)[0]) == language
+                and not stream.disposition & asides
+            ]
+            return numbers[0] if len(numbers) == 1 < len(streams) else None
+    return None
 
 
 def _regrouped(pieces: Iterable[Block | int], size: int, channels: int) -> Iterator[Block]:
@@ -237,14 +252,14 @@ def _choose_stream(
 
 def _describe_stream(streams: Sequence["av.AudioStream | None"], index: int) -> str:
     stream = streams[index]
-    details = list(_labels(stream))
+    details = list(stream_labels(stream))
     if stream is not None and stream.codec_context is not None:
         details.append(stream.layout.name)
     shown = ", ".join(printable(detail[:60]) for detail in details if detail)
     return f"{index + 1} ({shown})" if shown else str(index + 1)
 
 
-def _labels(stream: "av.AudioStream | None") -> tuple[str, str]:
+def stream_labels(stream: "Stream | None") -> tuple[str, str]:
     """The language tag and the title."""
     tags = {} if stream is None else {k.lower(): v for k, v in stream.metadata.items()}
     language = tags.get("language", "")
@@ -254,7 +269,7 @@ def _labels(stream: "av.AudioStream | None") -> tuple[str, str]:
 def _matches(streams: Sequence["av.AudioStream | None"], key: str) -> list[int]:
     if key.isdecimal():
         return [index for index in range(len(streams)) if key.lstrip("0") == str(index + 1)]
-    labels = [_labels(stream) for stream in streams]
+    labels = [stream_labels(stream) for stream in streams]
     exact = [i for i, pair in enumerate(labels) if key and key in map(str.casefold, pair)]
     if exact or not (language := _language(key)):
         return exact

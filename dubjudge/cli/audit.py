@@ -37,7 +37,8 @@ def audit(
         Argument(metavar="SOURCE", help="The original's track, video or folder of lines."),
     ] = None,
     dubs: Annotated[
-        list[Path] | None, Argument(metavar="DUB...", help="Each dub's, likewise.")
+        list[Path] | None,
+        Argument(metavar="DUB...", help="Each dub's, unless SOURCE holds it too."),
     ] = None,
     *,
     out: Annotated[Path, text_option("--out", "RUN", "The run's folder. Give it again to resume.")],
@@ -47,6 +48,10 @@ def audit(
     ] = None,
     cues: Annotated[
         Path | None, text_option("--cues", "FILE", "The script: SRT, VTT, ASS, TTML, CSV or XLSX.")
+    ] = None,
+    subtitles: Annotated[
+        Path | None,
+        text_option("--subtitles", "FILE", "With no script: subtitles, or a video that has them."),
     ] = None,
     source_cues: Annotated[
         Path | None, text_option("--source-cues", "FILE", "The original's, for its text.")
@@ -96,9 +101,9 @@ def audit(
     ray: RayAddress = None,
 ) -> Exit:
     """Check every line of a dubbed episode, and list those worth listening to."""
-    if season and (source or cues or source_cues or me):
+    if season and (source or cues or subtitles or source_cues or me):
         raise InputError("With --season, each episode's source, dub and cues go in the table.")
-    if not season and not dubs:
+    if not season and not source:
         raise InputError("Give a SOURCE and a DUB, or --season. See `dubjudge audit --help`.")
     shared: dict[str, Any] = {
         "out": out,
@@ -122,10 +127,17 @@ def audit(
         table = programme.read_season(season)
         results = programme.audit_season(table, **shared)
         return _report_season(table, results, out, fail_on, as_json=as_json)
-    assert source and dubs
+    assert source
     with stdout_kept_clean(), _showing_progress() as progress:
         audits = programme.audit(
-            source, dubs, cues=cues, source_cues=source_cues, me=me, progress=progress, **shared
+            source,
+            *dubs or (),
+            cues=cues,
+            subtitles=subtitles,
+            source_cues=source_cues,
+            me=me,
+            progress=progress,
+            **shared,
         )
     if as_json:
         for each in audits:
@@ -142,6 +154,8 @@ def _showing_progress() -> Iterator[Callable[["AuditProgress"], None]]:
     def show(progress: "AuditProgress") -> None:
         nonlocal bar
         if progress.stage == "surveying":
+            stack.close()  # cues that prove to be subtitles are judged again
+            bar = None
             warn(f"Finding the speech in {progress.track}.")
         elif bar is None:
             bar = stack.enter_context(BatchProgress(progress.total, "line"))

@@ -1,6 +1,6 @@
 """What an audit returns: one `Audit` per dub, with an `AuditLine` per cue."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from pydantic import AwareDatetime, Field
@@ -20,6 +20,14 @@ class Cue:
     text: str | None = None
     source_text: str | None = None
     character: str | None = None
+    is_subtitle: bool = False  # `text` gives the gist, and not the words that were recorded
+    # As the sheet wrote it: the text's rows, and a speaker's name that was taken out of it.
+    rows: tuple[str, ...] = field(default=(), compare=False)
+    label: str | None = field(default=None, compare=False)
+
+    @property
+    def script(self) -> str | None:
+        return None if self.is_subtitle else self.text
 
 
 class AuditLine(Record):

@@ -21,8 +21,8 @@ from dubjudge.core.spans import Seconds, Span
 from dubjudge.evidence.cache import EvidenceCache
 from dubjudge.evidence.clip_evidence import ClipEvidence
 from dubjudge.evidence.reading import Reading
+from dubjudge.evidence.text.directions import strip_directions
 from dubjudge.evidence.text.numbers import numbers_in
-from dubjudge.evidence.text.words import strip_directions
 from dubjudge.faults import content, diction, local, sustained, timing, voice
 from dubjudge.faults.editing import change_speed
 from dubjudge.faults.recipe import CleanTake, FaultyTake, Recipe, UnsuitableTakeError

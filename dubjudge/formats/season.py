@@ -14,14 +14,16 @@ from dubjudge.core.verdict import RowError
 from dubjudge.formats.records import RawRecord, read_records
 from dubjudge.formats.table import FORMULA_ERRORS, cell_text, column_key
 
-_NEEDED = ("id", "source", "dub")
-_FILES = ("source", "dub", "cues", "source_cues", "glossary")
+_NEEDED = ("id", "source")
+_FILES = ("source", "dub", "cues", "subtitles", "source_cues", "me", "glossary")
 _LANGUAGES = ("source_language", "target_language")
 _CLOCK_AND_LEVEL = ("fps", "start", "loudness")
 _TRACKS = ("source_stream", "source_channel", "dub_stream", "dub_channel")
 _COLUMNS = {
     column_key(name): name for name in ("id", *_FILES, *_LANGUAGES, *_CLOCK_AND_LEVEL, *_TRACKS)
 }
+# These may hold both languages, so that a row needs no dub.
+_CONTAINERS = (".mp4", ".m4v", ".m4a", ".mov", ".mkv", ".mka", ".webm", ".mxf", ".ts", ".avi")
 # One name in a folder, on any system.
 _FOLDER_NAME = re.compile(r'(?!\.)[^\x00-\x1f/\\:*?"<>|]{1,80}(?<!\.)')
 
@@ -32,7 +34,7 @@ class Episode:
 
     id: str
     source: Path
-    dub: Path
+    dub: Path | None  # None if the source's file holds it too
     options: Mapping[str, str | Path]
 
 
@@ -81,6 +83,9 @@ def _read_cells(record: RawRecord, cells: dict[str, str]) -> None:
             raise InputError(f"two columns named '{column}' disagree")
     if missing := [column for column in _NEEDED if column not in cells]:
         raise InputError(f"nothing in '{missing[0]}'")
+    names_dub = cells.keys() & {"dub", "dub_stream", "dub_channel"}
+    if not names_dub and not cells["source"].strip('"').lower().endswith(_CONTAINERS):
+        raise InputError("nothing in 'dub'")
 
 
 def _episode(cells: Mapping[str, str], folder: Path) -> Episode:
@@ -89,9 +94,9 @@ def _episode(cells: Mapping[str, str], folder: Path) -> Episode:
     files = {name: _existing(cells[name], folder) for name in _FILES if name in cells}
     languages = {name: resolve_language(cells[name]) for name in _LANGUAGES if name in cells}
     options: dict[str, str | Path] = {**cells, **files, **languages}
-    for name in _NEEDED:
-        del options[name]
-    return Episode(cells["id"], files["source"], files["dub"], options)
+    for name in (*_NEEDED, "dub"):
+        options.pop(name, None)
+    return Episode(cells["id"], files["source"], files.get("dub"), options)
 
 
 def _existing(text: str, folder: Path) -> Path:

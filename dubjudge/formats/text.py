@@ -31,6 +31,11 @@ def read_bytes(path: Path, max_mb: int | None = None) -> bytes:
     return data
 
 
+def is_media(path: Path) -> bool:
+    with open_input(path) as file:
+        return _MEDIA.match(file.read(128)) is not None
+
+
 def is_unicode(data: bytes) -> bool:
     """False for what `decode_lines` can only take as Windows-1252."""
     try:

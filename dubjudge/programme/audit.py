@@ -1,6 +1,6 @@
 """One audit, from end to end: cut, judge, add context and apply the profile, publish."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from itertools import chain, islice
@@ -8,7 +8,7 @@ from itertools import chain, islice
 import numpy as np
 
 from dubjudge.audio.clip import Clip
-from dubjudge.core.audit import Audit
+from dubjudge.core.audit import Audit, Cue
 from dubjudge.core.errors import InputError
 from dubjudge.core.languages import language_name
 from dubjudge.formats.glossary import read_glossary
@@ -20,6 +20,7 @@ from dubjudge.programme.inputs import AuditInputs, open_inputs
 from dubjudge.programme.judging import Judging, Models
 from dubjudge.programme.lines import AuditProgress, JudgedLine, Material, Report
 from dubjudge.programme.publish import as_results, shared_value
+from dubjudge.programme.subtitles import reread, without_captions
 from dubjudge.programme.tracks import ALIGNMENTS
 from dubjudge.runner.placement import Placement
 from dubjudge.store.run import Run
@@ -33,8 +34,8 @@ def run_audit(
     inputs: AuditInputs, models: Models, placement: Placement, report: Report
 ) -> list[Audit]:
     # Whatever can be refused quickly is refused before the run is touched.
-    if not 1 <= len(inputs.dubs) <= MAX_DUBS:
-        raise InputError(f"An audit takes 1 to {MAX_DUBS} dubs, not {len(inputs.dubs)}.")
+    if not 1 <= len(inputs.dub_paths) <= MAX_DUBS:
+        raise InputError(f"An audit takes 1 to {MAX_DUBS} dubs, not {len(inputs.dub_paths)}.")
     profile, glossary = load_profile(inputs.profile), inputs.glossary
     source, target = inputs.source_language, inputs.target_language
     terms = glossary and read_glossary(glossary, source_language=source, target_language=target)
@@ -48,14 +49,26 @@ def run_audit(
         run = stack.enter_context(Run.begin(inputs.out))
 
         runs = filter(None, (run, previous))
-        material = cut([each for kept in runs for each in kept.setting(ALIGNMENTS) or ()], report)
+        alignments = [each for kept in runs for each in kept.setting(ALIGNMENTS) or ()]
+        material = cut(alignments, report)
 
         cache = ResultCache(run, previous, models.measurer.versions)
-        templates, judged = _judge(material, named, Judging(runner, cache, signature), report)
+        judging = Judging(runner, cache, signature)
+        templates, judged = _judge(material, named, judging, report)
+
+        notes: list[str] = []
+        if not inputs.source.is_dir():
+            rereading = reread(judged)
+            if rereading.cues:
+                # The clips were let go. Cut again they are the same, so their evidence is cached.
+                material = _with_cues(cut(alignments, report), rereading.cues)
+                templates, judged = _judge(material, named, judging, report)
+            judged, left_out = without_captions(judged)
+            notes = [*rereading.notes, *left_out]
 
         dubs = []
         for dub, template, lines in zip(material.dubs, templates, judged, strict=True):
-            noted = dub.noting(*_language_notes(named, template, templates))
+            noted = dub.noting(*notes, *_language_notes(named, template, templates))
             dubs.append(in_context(noted, lines, profile, terms or ()))
 
         settings = {
@@ -70,6 +83,11 @@ def run_audit(
             results, comparisons, keep_work=cache.keys, settings=settings, previous=previous
         )
         return run.audits()
+
+
+def _with_cues(material: Material, cues: Mapping[str, Cue]) -> Material:
+    lines = (replace(line, cue=cues.get(line.cue.id, line.cue)) for line in material.lines)
+    return replace(material, lines=lines)
 
 
 def _signature(judge: Judge, line: Line) -> str:

@@ -4,17 +4,20 @@ import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple, Self
 
 from dubjudge.audio.recording import Recording, open_recording
+from dubjudge.audio.stream import tagged_stream
 from dubjudge.core.errors import InputError
 from dubjudge.core.files import printable
-from dubjudge.formats.cues.read import SUBTITLE_SUFFIXES, read_cues, read_scripts
+from dubjudge.formats.cues.read import SUBTITLE_SUFFIXES, CueSheet, read_cues, read_scripts
 from dubjudge.formats.timecode import Clock, FrameRate, settle_clock
 from dubjudge.judges.profiles import ProgrammeLimits
 from dubjudge.programme.delivery import find_spec
 from dubjudge.programme.folders import material_of_folders
 from dubjudge.programme.lines import Dub, Material, Report
 from dubjudge.programme.publish import shared_value
+from dubjudge.programme.subtitles import cues_to_cut
 from dubjudge.programme.tracks import Alignments, material_of_tracks
 
 Choice = str | int | None
@@ -22,7 +25,7 @@ Choice = str | int | None
 CutDelivery = Callable[[Alignments, Report], Material]
 
 _ONLY_FOR_TRACKS = """
-    source_cues me fps start loudness source_stream source_channel dub_stream dub_channel
+    subtitles source_cues me fps start loudness source_stream source_channel dub_stream dub_channel
 """
 
 
@@ -31,8 +34,9 @@ class AuditInputs:
     """As `dubjudge.audit` describes them. Languages are already resolved."""
 
     source: Path = Path()
-    dubs: Sequence[Path] = ()
+    dubs: Sequence[Path] | None = None  # None if the source's file holds them too
     cues: Path | None = None
+    subtitles: Path | None = None
     source_cues: Path | None = None
     me: Path | None = None
     source_language: str | None
@@ -49,12 +53,19 @@ class AuditInputs:
     previous: Path | None
     profile: str | os.PathLike[str]
 
+    @property
+    def dub_paths(self) -> Sequence[Path]:
+        if self.dubs is not None:
+            return self.dubs
+        return [self.source] * max(len(_listed(self.dub_stream)), len(_listed(self.dub_channel)))
+
     def files(self) -> list[str]:
         """Those that are read. A run lists them, so that no export is written over one."""
         given = (
             self.source,
-            *self.dubs,
+            *self.dub_paths,
             self.cues,
+            self.subtitles,
             self.source_cues,
             self.me,
             self.glossary,
@@ -66,7 +77,9 @@ class AuditInputs:
 def open_inputs(inputs: AuditInputs, limits: ProgrammeLimits) -> CutDelivery:
     """Reads headers and cues only."""
     are_folders = inputs.source.is_dir()
-    for dub in inputs.dubs:
+    if are_folders and inputs.dubs is None:
+        raise InputError(f"{printable(inputs.source)}: give the dub's folder after the source's.")
+    for dub in inputs.dub_paths:
         if dub.exists() and inputs.source.exists() and dub.is_dir() != are_folders:
             raise InputError(
                 f"{printable(inputs.source)} and {printable(dub)} must both be tracks, or both be "
@@ -83,41 +96,41 @@ def _open_folders(inputs: AuditInputs) -> CutDelivery:
     scripts = None
     if inputs.cues:
         scripts = read_scripts(inputs.cues, source_language=source, target_language=target)
-    material = material_of_folders(inputs.source, inputs.dubs, scripts)
+    material = material_of_folders(inputs.source, inputs.dub_paths, scripts)
     return lambda *_: material
 
 
 def _open_tracks(inputs: AuditInputs, limits: ProgrammeLimits) -> CutDelivery:
     spec_name = inputs.loudness or limits.loudness
     spec = find_spec(str(spec_name)) if spec_name else None
-    source = _open(inputs.source, inputs.source_stream, inputs.source_channel, "source")
-    streams = _per_dub(inputs.dub_stream, len(inputs.dubs), "--dub-stream")
-    channels = _per_dub(inputs.dub_channel, len(inputs.dubs), "--dub-channel")
-    dubs = [_open(*each, "dub") for each in zip(inputs.dubs, streams, channels, strict=True)]
+    paths = inputs.dub_paths
+    streams = _per_dub(inputs.dub_stream, len(paths), "--dub-stream")
+    channels = _per_dub(inputs.dub_channel, len(paths), "--dub-channel")
+    original = _Track.of(
+        inputs.source, inputs.source_stream, inputs.source_channel, inputs.source_language
+    )
+    tracks = [
+        _Track.of(*each, inputs.target_language)
+        for each in zip(paths, streams, channels, strict=True)
+    ]
+    source, dubs = _open(original, "source"), [_open(track, "dub") for track in tracks]
+    if inputs.dubs is None and any(track.is_same(original) for track in tracks):
+        raise InputError(
+            f"{printable(inputs.source)}: the source and the dub would be the same sound. Give a "
+            "SOURCE and a DUB, or one file with a stream or a channel for each."
+        )
     me = open_recording(inputs.me, channel="mix", role="me") if inputs.me else None
     clock = settle_clock(_own_clock([source, *dubs]), inputs.fps, inputs.start)
-    sheet = None
-    # The original's cues alone still give the lines, and their meaning.
-    if path := inputs.cues or inputs.source_cues:
-        sheet = read_cues(
-            path,
-            clock=clock,
-            duration_s=source.duration_s,
-            source_language=inputs.source_language,
-            target_language=inputs.target_language if inputs.cues else inputs.source_language,
-            source_cues=inputs.source_cues if inputs.cues else None,
-        )
-    cues = sheet.cues if sheet else None
-    if cues and not inputs.cues:
-        cues = tuple(replace(c, text=None, source_text=c.source_text or c.text) for c in cues)
+    sheet = _read_sheet(inputs, clock, source.duration_s)
 
     def named(dub: Dub, stream: Choice, channel: Choice) -> Dub:
         """Several dubs may be streams or channels of one file."""
-        choices = filter(None, (stream, channel)) if inputs.dubs.count(Path(dub.name)) > 1 else ()
+        choices = filter(None, (stream, channel)) if paths.count(Path(dub.name)) > 1 else ()
         dub = replace(dub, name="#".join([dub.name, *map(str, choices)]))
         return dub.noting(*sheet.notes) if sheet else dub
 
     def cut(alignments: Alignments, report: Report) -> Material:
+        cues = sheet.cues if sheet else None
         material = material_of_tracks(source, dubs, cues, limits, spec, alignments, report, me)
         settings = {
             **material.settings,
@@ -130,18 +143,63 @@ def _open_tracks(inputs: AuditInputs, limits: ProgrammeLimits) -> CutDelivery:
     return cut
 
 
-def _open(path: Path, stream: Choice, channel: Choice, role: str) -> Recording:
-    stream, channel = (None if each is None else str(each) for each in (stream, channel))
+def _read_sheet(inputs: AuditInputs, clock: Clock, duration_s: float) -> CueSheet | None:
+    dubbed = inputs.cues or inputs.subtitles
+    # The original's cues alone still give the lines, and their meaning.
+    if not (path := dubbed or inputs.source_cues):
+        return None
+    sheet = read_cues(
+        path,
+        clock=clock,
+        duration_s=duration_s,
+        source_language=inputs.source_language,
+        target_language=inputs.target_language if dubbed else inputs.source_language,
+        source_cues=inputs.source_cues if dubbed else None,
+        are_subtitles=bool(inputs.subtitles and not inputs.cues),
+    )
+    cues, notes = cues_to_cut(sheet.cues)
+    if not dubbed:
+        cues = [replace(c, text=None, source_text=c.source_text or c.text) for c in cues]
+    if inputs.subtitles and inputs.cues:
+        notes.append("The subtitles were not read, since the cues give the lines.")
+    elif inputs.subtitles:
+        notes.append("The subtitles gave timing and gist, and single words were not checked.")
+    return replace(sheet, cues=tuple(cues), notes=(*sheet.notes, *notes))
+
+
+class _Track(NamedTuple):
+    path: Path
+    stream: str | None
+    channel: str | None
+
+    @classmethod
+    def of(cls, path: Path, stream: Choice, channel: Choice, language: str | None) -> Self:
+        """Where no stream was chosen, the language's tag chooses."""
+        chosen = tagged_stream(path, language) if stream is None else str(stream)
+        return cls(path, chosen, None if channel is None else str(channel))
+
+    def is_same(self, other: Self) -> bool:
+        """A stream goes unnamed only where it is the file's one stream."""
+        is_one_stream = self.stream == other.stream or None in (self.stream, other.stream)
+        return is_one_stream and self.channel == other.channel
+
+
+def _open(track: _Track, role: str) -> Recording:
+    path, stream, channel = track
     try:
         return open_recording(path, stream=stream, channel=channel, role=role)
     except InputError as error:
         if path.suffix.lower() not in SUBTITLE_SUFFIXES:
             raise
-        raise InputError(f"{error} Subtitles go after --cues.") from error
+        raise InputError(f"{error} Subtitles go after --cues or --subtitles.") from error
+
+
+def _listed(choice: Choice | Sequence[Choice]) -> list[Choice]:
+    return [choice] if isinstance(choice, str | int | None) else list(choice) or [None]
 
 
 def _per_dub(choice: Choice | Sequence[Choice], count: int, flag: str) -> list[Choice]:
-    choices = [choice] if isinstance(choice, str | int | None) else list(choice) or [None]
+    choices = _listed(choice)
     if len(choices) not in (1, count):
         raise InputError(f"Give {flag} once, or once per dub: got {len(choices)} for {count}.")
     return choices * (count // len(choices))

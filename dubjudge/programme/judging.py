@@ -8,6 +8,7 @@ from itertools import combinations
 from typing import NamedTuple
 
 from dubjudge.audio.clip import Clip
+from dubjudge.core.audit import Cue
 from dubjudge.core.errors import describe_error
 from dubjudge.core.record import Record
 from dubjudge.core.verdict import Assessment, RowError, Verdict
@@ -104,7 +105,8 @@ class Judging:
             profile = job.line.profile
             rules = (sorted(profile.bounds.items()), sorted(profile.weights.items()))
             languages = (job.line.source_language, job.line.target_language)
-            texts = (line.cue.source_text, line.cue.text)
+            takes = (job.line.reference, *job.dubs)
+            texts = [(take.text, take.subtitle, take.clip.stream_count) for take in takes]
             key = self.cache.key(job.clips, self.signature, rules, languages, texts)
             if judgement := self.cache.find(key, _Judgement, job.clips):
                 cached[dubs] = judgement
@@ -133,12 +135,18 @@ def _clips(*cuts: Cut) -> list[Clip]:
     return [cut.clip for cut in cuts if cut.clip]
 
 
+def _take(clip: Clip, cue: Cue) -> Take:
+    """A label goes back in as a direction, so that the judge can tell if it is read aloud."""
+    text = f"[{cue.label}] {cue.text}" if cue.label and cue.text else cue.text
+    return Take(clip, subtitle=text) if cue.is_subtitle else Take(clip, text)
+
+
 def _jobs(line: CutLine, templates: Sequence[Line]) -> Iterator[tuple[_Dubs, Job]]:
     """A check of each dub, and a comparison of each pair that is in one language."""
     if line.reference.clip is None:
         return
     reference = Take(line.reference.clip, line.cue.source_text)
-    takes = {dub: Take(cut.clip, line.cue.text) for dub, cut in enumerate(line.dubs) if cut.clip}
+    takes = {dub: _take(cut.clip, line.cue) for dub, cut in enumerate(line.dubs) if cut.clip}
     for dubs in (*combinations(takes, 1), *combinations(takes, 2)):
         if len({templates[dub].target_language for dub in dubs}) == 1:
             # With no id, so that renumbering the cues changes no key.

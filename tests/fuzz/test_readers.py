@@ -14,8 +14,9 @@ import pytest
 from dubjudge import DubjudgeError, RowError
 from dubjudge.audio.decode import load_clip
 from dubjudge.evidence.pace import count_syllables
+from dubjudge.evidence.text.directions import strip_directions
 from dubjudge.evidence.text.numbers import numbers_in
-from dubjudge.evidence.text.words import split_words, strip_directions
+from dubjudge.evidence.text.words import split_words
 from dubjudge.formats.cues.read import read_cues
 from dubjudge.formats.glossary import read_glossary
 from dubjudge.formats.labelled import read_labelled

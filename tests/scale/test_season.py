@@ -73,7 +73,7 @@ def test_a_row_s_cell_beats_the_option_and_each_run_meets_its_namesake(in_season
         (["ep1-es/source.wav"], "Give a SOURCE and a DUB"),
         (["--season", "season.csv", "ep1-es/source.wav"], "go in the table"),
         (["--season", "season.csv", "--cues", "ep1-es/cues.csv"], "go in the table"),
-        (["--season", "ep1-es/cues.csv"], "missing: id, source, dub"),
+        (["--season", "ep1-es/cues.csv"], "missing: id, source"),
         (["--season", "season.csv", "--loudness", "loud"], "Unknown loudness spec"),
         (["--season", "season.csv", "--previous", "alone/ep1-es"], "a folder of runs"),
         (["--season", "season.csv", "--previous", "nowhere"], "nowhere: no such"),

@@ -11,7 +11,7 @@ from itertools import accumulate, groupby
 
 import numpy as np
 from numpy.typing import NDArray
-from rapidfuzz.distance import Indel, Levenshtein
+from rapidfuzz.distance import Indel, LCSseq, Levenshtein
 
 from dubjudge.evidence.text.words import Word
 
@@ -170,6 +170,17 @@ def match_words(script: Sequence[Word], heard: Sequence[Word]) -> TextMatch:
         repeated=repeated,
         replaced=tuple(replaced),
     )
+
+
+def shared_letters(one: str, other: str) -> int:
+    """How many they have in common, in order."""
+    return LCSseq.similarity(one, other)
+
+
+def shared_spelling(written: str, heard: str) -> float:
+    """The share of its letter triples that were heard, in any order, as a paraphrase keeps them."""
+    triples = {written[start : start + 3] for start in range(max(1, len(written) - 2))}
+    return sum(triple in heard for triple in triples) / len(triples) if written else 0.0
 
 
 def _closest_readings(words: Sequence[Word], other: Sequence[str]) -> list[str]:

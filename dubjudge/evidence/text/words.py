@@ -38,23 +38,6 @@ _TOKEN = regex.compile(
 _JAPANESE_LEAD = regex.compile(rf"[\p{{Han}}{_KANA}]{{0,7}}\p{{Hiragana}}", regex.REVERSE)
 _HAS_KANA = regex.compile(f"[{_KANA}]")
 
-_MARKUP = regex.compile(
-    r"</?(?:[ibusv]|c|font|ruby|rt|br|span|lang)(?:[ .][^<>]*)?/?>|\{\\[^{}]*\}|[♩-♬🎵🎶]",
-    regex.IGNORECASE,
-)
-_BRACKETED = regex.compile(
-    r"\([^()]*\)|\[[^\[\]]*\]|（[^（）]*）|［[^［］]*］|【[^【】]*】|〔[^〔〕]*〕"
-)
-# Beginnings of words, folded, that name a sound or a manner.
-_DIRECTION_STEMS = tuple(
-    fold(stem)
-    for stem in """laugh chuckl giggl sigh gasp groan grunt scream sob cries crying cough sniff
-    breath panting music applause silence pause inaudible whisper risa ríe suspir grito llora jade
-    rire soupir musique lacht lachen seufz musik ride sospir riso zucht muziek smích povzdech
-    śmiech wzdycha смех смеётся вздох музыка 笑 ため息 溜息 泣 咳 悲鳴 音楽 叹 嘆 音乐 웃음 한숨
-    """.split()  # noqa: SIM905
-)
-
 
 @dataclass(frozen=True)
 class Word:
@@ -85,24 +68,8 @@ def split_words(text: str, language: str | None) -> tuple[Word, ...]:
     return tuple(word for word in words if word.spoken)
 
 
-def strip_directions(script: str) -> str:
-    """Remove what an actor does not say: bracketed directions, subtitle tags and music notes.
-
-    A script that is wholly in brackets, as thoughts and off-screen lines often are, is kept
-    unless it plainly names a sound.
-    """
-    plain = _MARKUP.sub(lambda tag: " " if tag[0].lower().startswith("<br") else "", script)
-    spoken = _BRACKETED.sub(" ", plain)
-    if not fold(spoken):
-        spoken = _BRACKETED.sub(lambda span: " " if _is_direction(span[0]) else span[0], plain)
-    return " ".join(spoken.split())
-
-
-def _is_direction(bracketed: str) -> bool:
-    words = bracketed[1:-1].split()
-    if len(words) > 3 or regex.search(r"[.!?。！？]", bracketed):
-        return False
-    return any(fold(word).startswith(_DIRECTION_STEMS) for word in words)
+def spoken_letters(text: str, language: str | None) -> str:
+    return "".join(word.spoken for word in split_words(text, language))
 
 
 def _ways_to_say(token: regex.Match[str], language: str | None) -> list[str]:

@@ -53,6 +53,7 @@ class ParsedCue:
     text: str = ""
     source_text: str = ""
     character: str = ""
+    label: str = ""  # the name that was taken out of the text
 
 
 @dataclass
@@ -138,6 +139,7 @@ def take_name_prefixes(cues: Sequence[ParsedCue], notes: list[str]) -> list[Pars
             text=unprefixed(cue.text),
             source_text=unprefixed(cue.source_text),
             character=character(cue.text or cue.source_text),
+            label=character(cue.text),
         )
         for cue in cues
     ]

@@ -14,6 +14,7 @@ from dubjudge.core.errors import InputError
 from dubjudge.core.files import printable
 from dubjudge.core.spans import Span
 from dubjudge.formats.cues.columns import known_role
+from dubjudge.formats.cues.embedded import read_embedded
 from dubjudge.formats.cues.languages import Languages
 from dubjudge.formats.cues.parsed import (
     ParsedCue,
@@ -31,7 +32,7 @@ from dubjudge.formats.cues.tabular import ScriptTable, read_tabular
 from dubjudge.formats.cues.times import place_cues
 from dubjudge.formats.cues.ttml import is_xml, read_ttml
 from dubjudge.formats.table import is_workbook, parse_table
-from dubjudge.formats.text import decode_lines, is_unicode, read_bytes
+from dubjudge.formats.text import decode_lines, is_media, is_unicode, read_bytes
 from dubjudge.formats.timecode import Clock, FrameRate
 
 MAX_SHEET_MB = 16
@@ -60,10 +61,11 @@ def read_cues(
     source_language: str | None,
     target_language: str | None,
     source_cues: Path | None = None,
+    are_subtitles: bool = False,
 ) -> CueSheet:
     """`clock` is what is known of the track; the result's adds what the sheet states or proves."""
     languages = Languages(source_language, target_language)
-    dubbed = _read_sheet(Path(path), clock, duration_s, languages)
+    dubbed = _read_sheet(Path(path), clock, duration_s, languages, are_subtitles)
     if source_cues is None:
         return dubbed
     originals = _read_sheet(Path(source_cues), dubbed.clock, duration_s, languages)
@@ -110,15 +112,23 @@ def _missing_for_scripts(keys: Sequence[str]) -> list[str]:
     return ["file or id"] * (not roles & {"file", "id"}) + ["text"] * (not has_other)
 
 
-def _read_sheet(path: Path, clock: Clock, duration_s: float, languages: Languages) -> CueSheet:
+def _read_sheet(
+    path: Path, clock: Clock, duration_s: float, languages: Languages, are_subtitles: bool = False
+) -> CueSheet:
     with naming_file(path):
-        sheet = _parse_sheet(path, clock.rate, languages)
+        if are_subtitles and is_media(path):
+            sheet = read_embedded(path, languages)
+        else:
+            sheet = _parse_sheet(path, clock.rate, languages)
         if not sheet.cues:
             raise SheetError("it has no cues")
         check_count(len(sheet.cues))
         spans, clock = place_cues(sheet, clock, duration_s)
     named = take_name_prefixes(sheet.cues, sheet.notes)
-    cues = map(_final_cue, named, _unique_ids(named, sheet.notes), spans)
+    cues = [
+        replace(cue, is_subtitle=are_subtitles)
+        for cue in map(_final_cue, named, _unique_ids(named, sheet.notes), spans)
+    ]
     return CueSheet(
         tuple(sorted(cues, key=lambda cue: cue.span)),
         clock,
@@ -168,7 +178,9 @@ def _unique_ids(cues: Sequence[ParsedCue], notes: list[str]) -> list[str]:
 
 
 def _final_cue(cue: ParsedCue, cue_id: str, span: Span) -> Cue:
-    return Cue(cue_id, span, *map(one_line, (cue.text, cue.source_text, cue.character)))
+    text, source_text, character = map(one_line, (cue.text, cue.source_text, cue.character))
+    rows = tuple(filter(None, map(one_line, cue.text.split("\n"))))
+    return Cue(cue_id, span, text, source_text, character, rows=rows, label=one_line(cue.label))
 
 
 def _add_source_texts(cues: Sequence[Cue], originals: Sequence[Cue]) -> tuple[list[Cue], int]:

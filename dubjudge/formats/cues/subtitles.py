@@ -101,7 +101,7 @@ def read_substation(lines: Sequence[str]) -> ParsedSheet:
             comments.append(where)
         elif kind == "dialogue":
             event = _event_fields(rest, columns, where)
-            text, has_drawing = _event_words(event["text"])
+            text, has_drawing = event_words(event["text"])
             if has_drawing and not text.strip():
                 drawings.append(where)
                 continue
@@ -180,7 +180,7 @@ def _event_fields(event: str, columns: Sequence[str], where: str) -> dict[str, s
     return {name: cell.strip() for name, cell in zip(columns, cells, strict=True)}
 
 
-def _event_words(text: str) -> tuple[str, bool]:
+def event_words(text: str) -> tuple[str, bool]:
     """The words, and whether there was a drawing among them."""
     words, is_drawing, has_drawing = [], False, False
     for index, part in enumerate(_OVERRIDE.split(text)):

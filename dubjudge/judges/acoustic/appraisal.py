@@ -4,11 +4,13 @@ from collections import Counter
 from dataclasses import dataclass
 
 from dubjudge.core.findings import SEVERITIES, Finding, finding_id
-from dubjudge.core.kinds import DIMENSION_OF_KIND, DIMENSIONS, KINDS, Dimension
+from dubjudge.core.kinds import DIMENSIONS, KINDS, Dimension
+from dubjudge.core.spans import Span
 from dubjudge.core.verdict import Candidate, Scores
 from dubjudge.judges.acoustic.artifacts import assess_artifacts, masking
 from dubjudge.judges.acoustic.calibration import Calibration
 from dubjudge.judges.acoustic.content import assess_content
+from dubjudge.judges.acoustic.content.words import says_its_label
 from dubjudge.judges.acoustic.emotion import assess_emotion
 from dubjudge.judges.acoustic.opinion import Fault, Opinion, cannot_assess
 from dubjudge.judges.acoustic.pronunciation import assess_pronunciation
@@ -48,10 +50,15 @@ def form_opinions(reference: Utterance, dub: Utterance, *, synced: bool) -> Opin
 def appraise(
     line: Line, reference: Utterance, dub: Utterance, calibration: Calibration
 ) -> Appraisal:
+    if dub.labels and reference.evidence.has_speech and says_its_label(reference):
+        dub = dub.with_labels_as_words()
     opinions = form_opinions(reference, dub, synced=line.synced)
     faults = [fault for opinion in opinions.values() for fault in opinion.faults]
     if any(fault.severity == "critical" for fault in faults):
         faults = [fault for fault in faults if fault.severity != "minor"]  # it will be replaced
+    is_replaced = any(KINDS[f.kind].is_gate and f.severity == "critical" for f in faults)
+    if not is_replaced and (unheard := _unheard(reference, dub)):
+        faults.append(unheard)
     findings = findings_from(line, dub, faults)
     scores = {
         name: None
@@ -59,18 +66,41 @@ def appraise(
         else round(calibration.dimensions[name].score(opinion.penalties), 3)
         for name, opinion in opinions.items()
     }
-    status = line.profile.status(findings)
-    # A dub of which nothing could be checked against its source has not earned a pass.
-    is_a_line = dub.evidence.has_speech or reference.script_text is not None
-    if status == "pass" and is_a_line and not reference.evidence.has_speech:
-        status = "review"
     candidate = Candidate(
-        status=status,
+        status=line.profile.status(findings),
         scores=Scores(**scores),
         transcript=_transcript(dub, faults),
         findings=findings,
     )
     return Appraisal(opinions, candidate)
+
+
+def _unheard(reference: Utterance, dub: Utterance) -> Fault | None:
+    """A dub that could not be heard, or set against its source, has not earned a pass."""
+    takes = {"the reference": reference, "the dub": dub}
+    lacking = {
+        name: take
+        for name, take in takes.items()
+        # A script says what to listen for, and the content's own checks then tell if it is there.
+        if not take.evidence.has_speech or (not dub.script_text and take.is_wordless)
+    }
+    if not lacking:
+        return None
+    what = "words" if any(take.evidence.has_speech for take in lacking.values()) else "speech"
+    lost = (
+        "the line was not"
+        if "the dub" in lacking
+        else "the dub's meaning, voice and timing were not"
+    )
+    message = f"No {what} could be heard in {' or '.join(lacking)}, so {lost} checked."
+    for name, take in lacking.items():
+        if (count := take.evidence.clip.stream_count) > 1:
+            message += f" Only one of {name}'s {count} audio streams was read."
+    whole = Span(0.0, dub.evidence.clip.duration_s).shifted(-dub.activity.offset_s)
+    counts = [0.0 if name in lacking else len(take.heard.timed) for name, take in takes.items()]
+    evidence = dict(zip(("reference_words", "words"), counts, strict=True))
+    span = dub.activity.extent if dub.evidence.has_speech else whole
+    return Fault("unassessed", span, "major", 1.0, message, evidence)
 
 
 def _transcript(dub: Utterance, faults: list[Fault]) -> str:
@@ -86,7 +116,10 @@ def findings_from(line: Line, dub: Utterance, faults: list[Fault]) -> tuple[Find
     ranks: Counter[str] = Counter()
     findings = []
     for fault in sorted(faults, key=lambda fault: fault.span):
-        if (severity := line.profile.severity(fault.kind, fault.severity)) is None:
+        severity = line.profile.severity(fault.kind, fault.severity)
+        if fault.kind == "unassessed":  # no profile may silence it
+            severity = fault.severity
+        if severity is None:
             continue
         ranks[fault.kind] += 1
         start_s, end_s = (
@@ -96,7 +129,7 @@ def findings_from(line: Line, dub: Utterance, faults: list[Fault]) -> tuple[Find
         finding = Finding(
             id=finding_id(line.id, fault.kind, ranks[fault.kind]),
             origin="measured",
-            dimension=DIMENSION_OF_KIND[fault.kind],
+            dimension=KINDS[fault.kind].dimension,
             kind=fault.kind,
             start_s=start_s,
             end_s=end_s,

@@ -8,8 +8,9 @@ from dubjudge.evidence.artifacts.defect import PLAIN, Defect
 from dubjudge.evidence.clip_evidence import Activity, ClipEvidence
 from dubjudge.evidence.pace import Pace, measure_pace
 from dubjudge.evidence.reading import Reading
+from dubjudge.evidence.text.directions import parse_script
 from dubjudge.evidence.text.matching import TextMatch, match_words
-from dubjudge.evidence.text.words import split_words, strip_directions
+from dubjudge.evidence.text.words import split_words
 from dubjudge.models.whisper import scale as whisper
 
 # Whisper mishears up to about this share of the letters of a correct, heavily treated line.
@@ -17,6 +18,8 @@ MAX_MISHEARD_SHARE = 0.5
 # A run this long, left out or put in, is no mishearing.
 MIN_DEPARTURE_LETTERS = 8
 LANGUAGES_TRIED = 3
+# What Whisper makes of music, such as "Thank you", is shorter.
+MIN_SENTENCE_LETTERS = 12
 # About twice the fastest speech.
 MAX_LETTERS_PER_S = 50
 # Text copied from a terminal carries these, and their digits and letters are not words.
@@ -24,7 +27,7 @@ _ESCAPE_CODE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
 
 
 class Utterance:
-    """Everything but `evidence`, `activity` and `script_text` needs the clip to hold speech."""
+    """Everything but `evidence`, `activity` and the written texts needs the clip to hold speech."""
 
     def __init__(
         self,
@@ -33,13 +36,30 @@ class Utterance:
         text: str | None,
         *,
         is_reference: bool = False,
+        subtitle: str | None = None,
+        has_labels: bool = True,
     ) -> None:
         self.evidence = evidence
         self._is_reference = is_reference
         self.named_language = language
-        spoken = strip_directions(_ESCAPE_CODE.sub("", text or ""))
-        self.script_text = spoken if split_words(spoken, language) else None
+        self._text, self._subtitle = text, subtitle
+        written = parse_script(_ESCAPE_CODE.sub("", text or subtitle or ""), has_labels=has_labels)
+        spoken = written.spoken if split_words(written.spoken, language) else None
+        self.script_text = spoken if text else None
+        self.subtitle = None if text else spoken
+        self.labels, self.tags = written.labels, written.tags
         evidence.likely_script = self.script_text or ""
+
+    def with_labels_as_words(self) -> "Utterance":
+        """For a line such as "WARNING: the door is open"."""
+        return Utterance(
+            self.evidence,
+            self.named_language,
+            self._text,
+            is_reference=self._is_reference,
+            subtitle=self._subtitle,
+            has_labels=False,
+        )
 
     @property
     def activity(self) -> Activity:
@@ -129,6 +149,15 @@ class Utterance:
             return False
         heard = self.heard
         return heard.nll_per_letter > whisper.GUESSWORK_NLL or heard.letters > self.most_letters
+
+    @property
+    def is_wordless(self) -> bool:
+        """Whether it is silent, or only a sound such as music, at which Whisper guesses."""
+        if not self.evidence.has_speech or not self.heard.timed:
+            return True
+        is_long = self.heard.letters >= MIN_SENTENCE_LETTERS
+        most_nll = whisper.GUESSWORK_NLL if is_long else whisper.CLEAR_NLL
+        return self.heard.nll_per_letter > most_nll and not self.evidence.has_voice
 
     def is_sure_of(self, run: range) -> bool:
         """Whether these words of `said` can be quoted as fact."""

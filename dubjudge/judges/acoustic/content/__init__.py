@@ -3,6 +3,7 @@
 from dubjudge.core.languages import language_name
 from dubjudge.core.spans import Span
 from dubjudge.judges.acoustic.content.gate import find_gate_fault, find_unmatched_script
+from dubjudge.judges.acoustic.content.gist import find_gist_fault, similarity_by_subtitle
 from dubjudge.judges.acoustic.content.meaning import find_meaning_faults, meaning_similarity
 from dubjudge.judges.acoustic.content.words import find_word_faults
 from dubjudge.judges.acoustic.opinion import Fault, Opinion, beyond, cannot_assess, fault_load
@@ -23,6 +24,10 @@ def assess_content(reference: Utterance, dub: Utterance, masked: float) -> Opini
         return Opinion(gate.message, _gate_penalties(gate), faults=(gate,))
     similarity = meaning_similarity(reference, dub)
     misread = find_word_faults(dub, masked)
+    if gist := find_gist_fault(reference, dub, similarity):
+        misread.append(gist)
+    elif similarity is not None:
+        similarity = similarity_by_subtitle(reference, dub, similarity)
     if all(fault.severity == "minor" for fault in misread):
         misread += find_unmatched_script(dub, masked)
     # A number that was not read as written has its finding already.
@@ -32,7 +37,7 @@ def assess_content(reference: Utterance, dub: Utterance, masked: float) -> Opini
         if not any(fault.kind == f.kind and fault.span.overlap_s(f.span) for f in misread)
     ]
     faults = (*misread, *mistranslated)
-    if dub.match is None and similarity is None and not faults:
+    if dub.match is None and dub.subtitle is None and similarity is None and not faults:
         return cannot_assess(
             f"Heard as {quote(dub.heard.text)}. With no script, and no way to compare its "
             "meaning with the source's, its words were not checked."
@@ -54,11 +59,14 @@ def _gate_penalties(fault: Fault) -> dict[str, float]:
 
 
 def _assess_silence(reference: Utterance, dub: Utterance) -> Opinion:
-    if not reference.evidence.has_speech and dub.script_text is None:
+    if dub.evidence.clip.stream_count > 1:
+        return cannot_assess("The audio stream that was read holds no speech.")
+    if dub.script_text:
+        wanted = f"the script has {quote(dub.script_text)}"
+    elif reference.evidence.has_speech:
+        wanted = "the reference speaks"
+    else:
         return cannot_assess("It holds no speech, and neither does the reference.")
-    wanted = (
-        f"the script has {quote(dub.script_text)}" if dub.script_text else "the reference speaks"
-    )
     whole = Span(0.0, dub.evidence.clip.duration_s).shifted(-dub.activity.offset_s)
     message = f"No speech was found, where {wanted}."
     fault = Fault(
@@ -70,6 +78,7 @@ def _assess_silence(reference: Utterance, dub: Utterance) -> Opinion:
 def _no_fault(dub: Utterance, similarity: float | None) -> str:
     if dub.match is None:
         words = f"Heard in {language_name(dub.language)} as {quote(dub.heard.text)}"
+        words += ", with no clear departure from the subtitle's gist" if dub.subtitle else ""
     elif dub.match.error_rate <= WORD_FOR_WORD_ERROR:
         words = "Says the script"
     else:

@@ -20,7 +20,7 @@ def meaning_similarity(reference: Utterance, dub: Utterance) -> float | None:
         return None
     if not {reference.language, dub.language} <= meaning.LANGUAGES:
         return None
-    source, target = _text(reference), _text(dub)
+    source, target = words_of(reference), words_of(dub)
     if not source.timed or not target.timed:
         return None
     return float(
@@ -33,7 +33,7 @@ def find_meaning_faults(
 ) -> Iterator[Fault]:
     if not reference.evidence.has_speech:
         return
-    source, target = _text(reference), _text(dub)
+    source, target = words_of(reference), words_of(dub)
     is_guess = any(
         utterance.script is None and utterance.heard.nll_per_letter > whisper.FLUENT_NLL
         for utterance in (reference, dub)
@@ -62,5 +62,5 @@ def find_meaning_faults(
         yield Fault("wrong_number", span, severity, 0.55 if is_guess else 0.8, message, {})
 
 
-def _text(utterance: Utterance) -> Reading:
+def words_of(utterance: Utterance) -> Reading:
     return utterance.script or utterance.heard

@@ -6,6 +6,7 @@ A transcript alone is weak evidence, so a fault also needs the script to fit the
 from collections.abc import Iterator
 
 import numpy as np
+from rapidfuzz.distance import Indel
 
 from dubjudge.audio.frames import runs
 from dubjudge.core.kinds import KINDS
@@ -13,10 +14,11 @@ from dubjudge.core.spans import Span
 from dubjudge.evidence.reading import Reading
 from dubjudge.evidence.text.matching import TextMatch
 from dubjudge.evidence.text.numbers import conflicting_numbers
+from dubjudge.evidence.text.words import spoken_letters
 from dubjudge.judges.acoustic.opinion import Fault
 from dubjudge.judges.acoustic.utterance import Utterance
 from dubjudge.judges.acoustic.wording import after_words, quote
-from dubjudge.judges.cut_points import CUT_POINTS
+from dubjudge.judges.cut_points import CUT_POINTS, CutPoints
 from dubjudge.models.whisper import scale as whisper
 
 # Whisper drops short words from a clip that it hears badly, but not from one that it hears well.
@@ -30,10 +32,12 @@ MAX_SQUEEZED_SHARE = 0.55
 MIN_S_PER_LETTER = 0.025
 # Whisper's word times are this rough.
 NEAR_S = 0.3
+READ_ALOUD = CutPoints("likeness of spare words to a label or a tag", major=0.75, min_letters=3)
+MAX_ASIDE_WORDS = 8
 
 
 def find_word_faults(dub: Utterance, masked: float) -> list[Fault]:
-    copies = list(_found_by_detectors(dub))
+    copies = [*_found_by_detectors(dub), *_read_aloud(dub)]
     if dub.script is None or dub.match is None:
         return copies
     script, heard, match = dub.script, dub.heard, dub.match
@@ -54,6 +58,39 @@ def find_word_faults(dub: Utterance, masked: float) -> list[Fault]:
 
 def _near(one: Span, other: Span) -> bool:
     return one.start_s - NEAR_S <= other.end_s and other.start_s - NEAR_S <= one.end_s
+
+
+def says_its_label(utterance: Utterance) -> bool:
+    return any(_run_saying(label, utterance) for label in utterance.labels)
+
+
+def _read_aloud(dub: Utterance) -> Iterator[Fault]:
+    for aside in dict.fromkeys((*dub.labels, *dub.tags)):
+        if run := _run_saying(aside, dub):
+            message = f"Reads out {quote(aside)}, which is a label or a direction."
+            evidence = {"letters": float(dub.heard.letters_in(run))}
+            yield Fault("added_words", dub.heard.span_of(run), "major", 0.9, message, evidence)
+
+
+def _run_saying(aside: str, take: Utterance) -> range | None:
+    """The words that say it, among those that the line itself does not account for."""
+    heard, wanted = take.heard, spoken_letters(aside, take.language)
+    if take.match:
+        spare = take.match.added
+    elif wanted in spoken_letters(take.subtitle or "", take.language):
+        return None
+    else:  # a paraphrase may use the word, but would hardly open with it
+        spare = tuple(
+            range(count) for count in range(1, min(len(heard.timed), MAX_ASIDE_WORDS) + 1)
+        )
+    for run in spare:
+        said = "".join(word.spoken for word in heard.words[run.start : run.stop])
+        # Of music alone, Whisper writes "Music".
+        is_spoken = take.match is not None or take.evidence.has_voice
+        likeness = Indel.normalized_similarity(wanted, said)
+        if len(said) >= READ_ALOUD.min_letters and READ_ALOUD.severity(likeness) and is_spoken:
+            return run
+    return None
 
 
 def _found_by_detectors(dub: Utterance) -> Iterator[Fault]:

@@ -1,0 +1,82 @@
+"""What a script or a subtitle holds that an actor does not say."""
+
+from typing import NamedTuple
+
+import regex
+
+from dubjudge.evidence.text.folding import fold
+
+_MARKUP = regex.compile(
+    r"</?(?:[ibusv]|c|font|ruby|rt|br|span|lang)(?:[ .][^<>]*)?/?>|\{\\[^{}]*\}|[♩-♬🎵🎶]",
+    regex.IGNORECASE,
+)
+_BRACKETED = regex.compile(
+    r"\([^()]*\)|\[[^\[\]]*\]|（[^（）]*）|［[^［］]*］|【[^【】]*】|〔[^〔〕]*〕"
+)
+# Beginnings of words, folded, that name a sound or a manner.
+_DIRECTION_STEMS = tuple(
+    fold(stem)
+    for stem in """laugh chuckl giggl sigh gasp groan grunt scream sob cries crying cough sniff
+    breath panting music applause silence pause inaudible whisper risa ríe suspir grito llora jade
+    rire soupir musique lacht lachen seufz musik ride sospir riso zucht muziek smích povzdech
+    śmiech wzdycha смех смеётся вздох музыка 笑 ため息 溜息 泣 咳 悲鳴 音楽 叹 嘆 音乐 웃음 한숨
+    """.split()  # noqa: SIM905
+)
+_SENTENCE_END = regex.compile(r"[.!?…。！？]")
+# Up to three words in capitals and a colon, where a speaker's turn starts.
+_LABEL = regex.compile(
+    r"""(?<=^|[.!?…"»”]\ |[-–—>]\ |^[-–—]|\ [-–—]|^>>)
+    (?P<name>\p{Lu}[\p{Lu}\p{M}.'’-]{1,20}(?:\ [\p{Lu}\p{M}\d\#.'’-]{1,20}){0,2})
+    \ ?(?::(?=\ )|：)""",
+    regex.VERBOSE,
+)
+_LYRIC = regex.compile(r"\W{0,4}[♩-♬🎵🎶].*|.*[♩-♬🎵🎶]\W{0,4}|#\s.*|#.*#", regex.DOTALL)
+_HASH_MARKS = regex.compile(r"^#(?=\s|.*#$)|#$")
+_STARRED = regex.compile(r"\*[^*]+\*")
+
+
+class Script(NamedTuple):
+    spoken: str
+    labels: tuple[str, ...]  # "NAME:", which only its capitals tell from dialogue
+    tags: tuple[str, ...]  # what stood in brackets
+
+
+def parse_script(text: str, *, has_labels: bool = True) -> Script:
+    """Set apart speaker labels and bracketed directions, and drop subtitle tags and music notes.
+
+    A script that is wholly in brackets, as thoughts and off-screen lines often are, is kept
+    unless it is plainly a caption.
+    """
+    plain = _MARKUP.sub(lambda tag: " " if tag[0].lower().startswith("<br") else "", text).strip()
+    if is_lyric(plain):
+        plain = _HASH_MARKS.sub("", plain)
+    has_words = bool(fold(_BRACKETED.sub(" ", plain)))
+    tags = [tag for tag in _BRACKETED.findall(plain) if has_words or _is_caption(tag)]
+    spoken = " ".join(_BRACKETED.sub(lambda tag: " " if tag[0] in tags else tag[0], plain).split())
+    unlabelled, labels = _LABEL.sub("", spoken), []
+    if has_labels and fold(unlabelled) and not unlabelled.isupper():
+        spoken, labels = " ".join(unlabelled.split()), _LABEL.findall(spoken)
+    return Script(spoken, tuple(labels), tuple(tag[1:-1].strip() for tag in tags))
+
+
+def strip_directions(text: str) -> str:
+    return parse_script(text).spoken
+
+
+def is_lyric(text: str) -> bool:
+    return _LYRIC.fullmatch(text) is not None
+
+
+def may_be_caption(text: str) -> bool:
+    """Whether it is set off as a sound or a sign is. Only the sound can tell it from a line."""
+    return text.isupper() or not fold(_STARRED.sub("", _BRACKETED.sub("", text)))
+
+
+def _is_caption(bracketed: str) -> bool:
+    inside = bracketed[1:-1]
+    if _SENTENCE_END.search(inside):
+        return False
+    if bracketed[0] == "[" and inside[:1].isalpha():
+        return True
+    words = inside.split()
+    return len(words) <= 3 and any(fold(word).startswith(_DIRECTION_STEMS) for word in words)

@@ -1,0 +1,109 @@
+"""A take against its subtitle, which gives the sense of the line and not its words."""
+
+import numpy as np
+
+from dubjudge.evidence.text.matching import shared_letters, shared_spelling
+from dubjudge.evidence.text.words import spoken_letters
+from dubjudge.judges.acoustic.content.meaning import words_of
+from dubjudge.judges.acoustic.opinion import Fault
+from dubjudge.judges.acoustic.utterance import Utterance
+from dubjudge.judges.acoustic.wording import quote
+from dubjudge.judges.cut_points import CutPoints
+from dubjudge.models import meaning
+from dubjudge.models.whisper import scale as whisper
+
+# A take is of another line only if it is far by all three of these.
+OTHER_SENSE = CutPoints(
+    "similarity of the transcript to the subtitle",
+    major=0.4,
+    lower_is_worse=True,
+    certain=-0.1,
+    min_letters=14,
+)
+OTHER_THAN_SOURCE = CutPoints(
+    "similarity of the transcript to the source", major=0.5, lower_is_worse=True
+)
+OTHER_SPELLING = CutPoints(
+    "share of the subtitle's letter triples that were heard", major=0.3, lower_is_worse=True
+)
+OTHER_SPELLING_ALONE = CutPoints(
+    "share of the subtitle's letter triples that were heard, where sense cannot be compared",
+    major=0.08,
+    lower_is_worse=True,
+    certain=-0.3,
+    min_letters=24,
+)
+# A paraphrase loses as many letters as a cut does, so the take must be short as well.
+LOST_SUBTITLE = CutPoints(
+    "share of the subtitle's letters that were not heard", major=0.28, certain=0.9, min_letters=12
+)
+SHORT_SPEECH = CutPoints("speaking time over the source's", major=0.68, lower_is_worse=True)
+FEW_LETTERS = CutPoints(
+    "letters of a clear transcript over the subtitle's",
+    major=0.62,
+    lower_is_worse=True,
+    min_letters=24,
+)
+
+
+def find_gist_fault(reference: Utterance, dub: Utterance, similarity: float | None) -> Fault | None:
+    """`similarity` is that of the take to the source."""
+    if dub.subtitle is None:
+        return None
+    written = spoken_letters(dub.subtitle, dub.language)
+    heard = spoken_letters(dub.heard.text, dub.language)
+    return _other_line(dub, written, heard, similarity) or _part(reference, dub, written, heard)
+
+
+def similarity_by_subtitle(reference: Utterance, dub: Utterance, similarity: float) -> float:
+    """A take that says its subtitle is as true to the source as that is, however it was heard."""
+    if dub.subtitle is None:
+        return similarity
+    written, heard = (spoken_letters(t, dub.language) for t in (dub.subtitle, dub.heard.text))
+    if OTHER_SPELLING.severity(shared_spelling(written, heard)):
+        return similarity
+    source = reference.evidence.meaning_of(words_of(reference).text)
+    return max(similarity, float(np.dot(source, dub.evidence.meaning_of(dub.subtitle))))
+
+
+def _other_line(dub: Utterance, written: str, heard: str, similarity: float | None) -> Fault | None:
+    subtitle, spelling = dub.subtitle or "", shared_spelling(written, heard)
+    if not OTHER_SPELLING.severity(spelling):
+        return None
+    if similarity is not None and not OTHER_THAN_SOURCE.severity(similarity):
+        return None  # it says what the source does, so the subtitle is the one that strays
+    cuts, score, evidence = OTHER_SPELLING_ALONE, spelling, {"subtitle_spelling": spelling}
+    if dub.language in meaning.LANGUAGES and heard:
+        wanted, given = map(dub.evidence.meaning_of, (subtitle, dub.heard.text))
+        cuts, score = OTHER_SENSE, float(np.dot(wanted, given))
+        evidence["subtitle_similarity"] = score
+    if len(heard) < cuts.min_letters or (severity := cuts.severity(score)) is None:
+        return None
+    if dub.heard.nll_per_letter > whisper.QUOTABLE_NLL:
+        message = f"Could not be matched to the subtitle: it was heard as {quote(dub.heard.text)}."
+        return Fault("meaning", dub.activity.extent, "minor", 0.5, message, evidence)
+    message = f"Says {quote(dub.heard.text)}, where the subtitle has {quote(subtitle)}."
+    confidence = cuts.confidence(score)
+    return Fault("meaning", dub.activity.extent, severity, confidence, message, evidence)
+
+
+def _part(reference: Utterance, dub: Utterance, written: str, heard: str) -> Fault | None:
+    lost = 1 - shared_letters(written, heard) / max(1, len(written))
+    if len(written) < LOST_SUBTITLE.min_letters or not (severity := LOST_SUBTITLE.severity(lost)):
+        return None
+    wanted_s, given_s = reference.activity.speaking_s, dub.activity.speaking_s
+    is_short = wanted_s > 0 and SHORT_SPEECH.severity(given_s / wanted_s)
+    says_less = (
+        len(written) >= FEW_LETTERS.min_letters
+        and dub.heard.nll_per_letter <= whisper.FLUENT_NLL
+        and FEW_LETTERS.severity(len(heard) / len(written))
+    )
+    if not (is_short or says_less):
+        return None
+    message = (
+        f"Lacks much of the subtitle's {quote(dub.subtitle or '')}: it was heard as "
+        f"{quote(dub.heard.text)}."
+    )
+    evidence = {"lost_share": lost, "speech_s": given_s, "reference_speech_s": wanted_s}
+    confidence = LOST_SUBTITLE.confidence(lost)
+    return Fault("missing_words", dub.activity.extent, severity, confidence, message, evidence)
