@@ -89,6 +89,11 @@ def test_any_text_splits_into_ordered_words_that_match_themselves(text, language
         ("(He knows. He must know.)", "(He knows. He must know.)"),
         ("(Stop laughing!)", "(Stop laughing!)"),
         ("[/bold]", "[/bold]"),
+        ("[suena un teléfono]", ""),
+        ("# Run away #", "Run away"),
+        ("- ANA: Hola. - DR. PÉREZ : ¿Qué?", "- Hola. - ¿Qué?"),
+        ("Escucha: son las 10:30 en la ONU: ven.", "Escucha: son las 10:30 en la ONU: ven."),
+        ("ALTO: NO PASAR", "ALTO: NO PASAR"),
         ("3 < 4 and 5 > 2", "3 < 4 and 5 > 2"),
     ],
 )

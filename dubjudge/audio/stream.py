@@ -48,7 +48,7 @@ class AudioStream:
             self._framing = decoders.whole_framing(file)
             self.seekable = self._framing.plain_pcm
             if self.seekable:
-                self._index = _choose_stream([None], wanted, flag)
+                self.index = _choose_stream([None], wanted, flag)
                 with decoders.open_sound(file) as sound:
                     self.rate_hz: int = sound.samplerate
                     self.channels: int = sound.channels
@@ -104,10 +104,10 @@ class AudioStream:
 
     def _read_header(self, container: "InputContainer", wanted: str | None, flag: str) -> Tags:
         streams = decoders.sound_streams(container)
-        self._index = _choose_stream(streams, wanted, flag)
+        self.index = _choose_stream(streams, wanted, flag)
         if len(streams) > 1:
-            self.notes.append(f"Audio stream {_describe_stream(streams, self._index)} was read.")
-        stream = decoders.decodable(streams[self._index])
+            self.notes.append(f"Audio stream {_describe_stream(streams, self.index)} was read.")
+        stream = decoders.decodable(streams[self.index])
         # The first frame knows better than the header: HE-AAC doubles its rate and channels.
         first = next(decoders.decode_frames(container, stream), None)
         promised = self._framing.least_frames
@@ -140,7 +140,7 @@ class AudioStream:
 
     def _decoded(self, file: BinaryIO, size: int) -> Iterator[Block]:
         with decoders.open_container(file, self._framing) as container:
-            stream = container.streams.audio[self._index]
+            stream = container.streams.audio[self.index]
             decoders.skip_other_streams(container, stream.index)
             frames = decoders.decode_frames(container, stream)
             yield from _regrouped(self._placed(frames), size, self.channels)

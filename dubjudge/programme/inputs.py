@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from dubjudge.audio.recording import Recording, open_recording
-from dubjudge.audio.stream import tagged_stream
+from dubjudge.audio.stream import AudioStream, tagged_stream
 from dubjudge.core.errors import InputError
 from dubjudge.core.files import printable
 from dubjudge.formats.cues.read import SUBTITLE_SUFFIXES, CueSheet, read_cues, read_scripts
@@ -114,7 +114,7 @@ def _open_tracks(inputs: AuditInputs, limits: ProgrammeLimits) -> CutDelivery:
         for each in zip(paths, streams, channels, strict=True)
     ]
     source, dubs = _open(original, "source"), [_open(track, "dub") for track in tracks]
-    if inputs.dubs is None and any(track.is_same(original) for track in tracks):
+    if inputs.dubs is None and original.place() in map(_Track.place, tracks):
         raise InputError(
             f"{printable(inputs.source)}: the source and the dub would be the same sound. Give a "
             "SOURCE and a DUB, or one file with a stream or a channel for each."
@@ -178,10 +178,9 @@ class _Track(NamedTuple):
         chosen = tagged_stream(path, language) if stream is None else str(stream)
         return cls(path, chosen, None if channel is None else str(channel))
 
-    def is_same(self, other: Self) -> bool:
-        """A stream goes unnamed only where it is the file's one stream."""
-        is_one_stream = self.stream == other.stream or None in (self.stream, other.stream)
-        return is_one_stream and self.channel == other.channel
+    def place(self) -> tuple[int, str | None]:
+        """Within its file, whether the stream was named by number, language or title."""
+        return AudioStream(self.path, self.stream, "").index, self.channel
 
 
 def _open(track: _Track, role: str) -> Recording:

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from tests.acoustic.sounds import kinds, silence
+from tests.inputs.programmes import movie
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
@@ -28,14 +29,18 @@ def test_a_sound_that_is_no_speech_fails_as_a_dub_and_passes_nothing_as_a_refere
     assert keys.check(keys.b, reference=sound).status == "review"
 
 
-def test_music_in_place_of_the_line_fails_and_loses_to_a_poor_take(keys):
-    times_s = np.arange(round(0.6 * keys.rate_hz)) / keys.rate_hz
+def tune(rate_hz, notes_hz=(220, 262, 330, 294, 392, 220, 247, 330)):
+    times_s = np.arange(round(0.6 * rate_hz)) / rate_hz
     notes = [
         sum(0.15 / k * np.sin(2 * np.pi * note_hz * k * times_s) for k in range(1, 7))
         * np.exp(-7 * times_s)
-        for note_hz in (220, 262, 330, 294, 392, 220, 247, 330)
+        for note_hz in notes_hz
     ]
-    verdict = keys.compare(keys.a, np.concatenate(notes).astype(np.float32))
+    return np.concatenate(notes).astype(np.float32)
+
+
+def test_music_in_place_of_the_line_fails_and_loses_to_a_poor_take(keys):
+    verdict = keys.compare(keys.a, tune(keys.rate_hz))
     assert verdict.candidates.b.status == "fail"
     assert (verdict.dimensions.content.winner, verdict.overall.winner) == ("A", "A")
 
@@ -43,6 +48,39 @@ def test_music_in_place_of_the_line_fails_and_loses_to_a_poor_take(keys):
 def test_two_silences_do_not_pass_where_the_source_has_words(keys):
     nothing = silence(1, keys.rate_hz)
     assert keys.check(nothing, reference=nothing, target_text=None).status == "review"
+
+
+def test_two_silences_or_two_tunes_need_review_and_say_why(keys):
+    nothing, rate_hz = silence(1, keys.rate_hz), keys.rate_hz
+    for reference, dub in (
+        (nothing, nothing),
+        (tune(rate_hz, (196, 349, 440, 175) * 2), tune(rate_hz)),
+    ):
+        assessment = keys.check(dub, reference=reference, source_text=None, target_text=None)
+        assert (assessment.status, "unassessed" in kinds(assessment)) == ("review", True)
+
+
+def test_speech_on_a_stream_that_was_not_read_is_not_called_missing(keys, tmp_path):
+    path = movie(tmp_path / "dub.mkv", [({}, np.zeros(RATE_HZ)), ({}, keys.b)])
+    [finding] = keys.check(path.read_bytes()).findings
+    assert (finding.kind, finding.severity) == ("unassessed", "major")
+    assert "one of the dub's 2 audio streams" in finding.message
+
+
+def test_a_label_is_a_fault_only_if_it_is_read_aloud(keys):
+    script = keys.options["target_text"]
+    assert keys.check(keys.b, target_text=f"ANA: {script}") == keys.check(keys.b)
+    for label in ("PROMETISTE:", "[prometiste]"):
+        findings = keys.check(keys.b, target_text=script.replace("Prometiste", label)).findings
+        assert any(f.kind == "added_words" and "Reads out" in f.message for f in findings)
+
+
+def test_capitals_that_the_reference_also_says_are_words(keys):
+    texts = {
+        "source_text": keys.options["source_text"].replace("You promised", "YOU PROMISED:"),
+        "target_text": keys.options["target_text"].replace("Prometiste", "PROMETISTE:"),
+    }
+    assert "added_words" not in kinds(keys.check(keys.b, **texts))
 
 
 def test_a_take_too_short_to_hold_half_its_script_fails(keys):
