@@ -61,11 +61,11 @@ def cues_to_cut(cues: Sequence[Cue]) -> tuple[list[Cue], list[str]]:
         elif start_s == end_s and is_empty:
             named["Empty cues of no length were left out"].append(cue.id)
             continue
-        elif is_empty:
-            named["Cues are empty, so they give no words to check"].append(cue.id)
         elif np.any(np.minimum(ends_s, end_s) - np.maximum(starts_s, start_s) > BRUSHING_S):
-            named["Captions of sounds during other cues were left out"].append(cue.id)
+            named["Captions and empty cues during other cues were left out"].append(cue.id)
             continue
+        elif is_empty:
+            named["Empty cues give no words to check"].append(cue.id)
         kept.append(cue)
     return kept, [f"{what}: {listed(names)}." for what, names in named.items()]
 

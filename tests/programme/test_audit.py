@@ -234,17 +234,17 @@ def test_several_dubs_are_compared_and_printed_a_line_each(tmp_path, capsys):
     assert "ANA" in capsys.readouterr().out
 
 
-def test_cues_that_are_empty_overlap_or_lie_past_the_end_each_get_one_entry(tmp_path):
+def test_cues_that_are_empty_are_noted_and_one_past_the_end_is_silent(tmp_path):
     source, dub, cues = write(tmp_path, CLEAN)
     with cues.open("a", encoding="utf-8") as file:
         file.write("late,200,202,ANA,Hello.,Hola.\nempty,35,36,,,\nsign,2.5,4,,,\n")
 
     [result] = dubjudge.audit(source, dub, cues=cues, out=tmp_path / "run", **LANGUAGES)
 
-    assert len(result.lines) == 11
+    assert len(result.lines) == 9
     assert flagged(result) == {"late": {"silent"}}
     assert "ends at 78.0 s" in result.lines[-1].findings[0].message
-    assert "overlaps another cue" in result.lines[1].notes[0]
+    assert {note.split("left out: ")[-1] for note in result.notes} >= {"sign.", "empty."}
 
 
 def test_a_glossary_flags_the_lines_that_depart_from_it(tmp_path):
