@@ -134,6 +134,10 @@ def _by_level(power: Frames, detected: Frames) -> tuple[Span, ...]:
     return tuple(speech)
 
 
+def hears_voice(samples_16k: Samples) -> bool:
+    return bool(np.count_nonzero(detect(samples_16k) >= SPEECH_PROBABILITY) * HOP_S >= MIN_SPEECH_S)
+
+
 def speech_band_level_db(samples_16k: Samples) -> Frames:
     """The level every `HOP_S`, without the rumble and hiss that lie outside speech."""
     return _to_db(_band_power(samples_16k).sum(axis=0))

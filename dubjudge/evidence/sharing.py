@@ -41,6 +41,7 @@ BED_WITHIN_DB = 25.0
 BED_GAIN_WITHIN_DB = 10.0
 # A take with nothing louder than this left, once the shared sound is out, was a copy.
 COPY_WITHIN_DB = 15.0
+SILENT_UNDER_DB = 25.0
 FADE_S = 0.1
 
 
@@ -74,11 +75,15 @@ def apart(reference: Clip, dub: Clip, sharing: Sharing) -> tuple[Clip, Clip]:
     if sharing.delay_s is None or dub.mix is not None:
         return reference, dub
     own = _without(dub, reference, sharing.delay_s)
-    if loud_level_dbfs(own) < loud_level_dbfs(dub) - COPY_WITHIN_DB and sharing.leak:
-        return reference, dub
+    is_emptied = loud_level_dbfs(own) < loud_level_dbfs(dub) - COPY_WITHIN_DB
     if sharing.leak or reference.mix is not None:
-        return reference, own
-    return _without(reference, dub, -sharing.delay_s), own
+        return reference, dub if is_emptied else own
+    theirs = _without(reference, dub, -sharing.delay_s)
+    if loud_level_dbfs(theirs) < loud_level_dbfs(reference) - COPY_WITHIN_DB:
+        return reference, dub if is_emptied else own
+    # Brought up to the working level, what is left of a bed alone could pass for speech.
+    is_bed_alone = loud_level_dbfs(own) < loud_level_dbfs(theirs) - SILENT_UNDER_DB
+    return theirs, replace(own, speech=()) if is_bed_alone else own
 
 
 def _without(clip: Clip, other: Clip, delay_s: Seconds) -> Clip:

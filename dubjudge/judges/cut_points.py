@@ -132,6 +132,45 @@ CUT_POINTS = {
         major=whisper.WRONG_NUMBER_NATS,
         certain=12,
     ),
+    "read_aloud": CutPoints(
+        "likeness of spare words to a label or a tag", major=0.75, min_letters=3
+    ),
+    # Content: a take against its subtitle.
+    # A take is of another line only if it is far by all three of these.
+    "gist_sense": CutPoints(
+        "similarity of the transcript to the subtitle",
+        major=0.4,
+        lower_is_worse=True,
+        certain=-0.1,
+        min_letters=14,
+    ),
+    "gist_of_source": CutPoints(
+        "similarity of the transcript to the source", major=0.5, lower_is_worse=True
+    ),
+    "gist_spelling": CutPoints(
+        "share of the subtitle's letter triples that were heard", major=0.3, lower_is_worse=True
+    ),
+    "gist_spelling_alone": CutPoints(
+        "share of the subtitle's letter triples that were heard, where sense cannot be compared",
+        major=0.08,
+        lower_is_worse=True,
+        certain=-0.3,
+        min_letters=24,
+    ),
+    # A paraphrase loses as many letters as a cut does, so the take must be short as well.
+    "lost_subtitle": CutPoints(
+        "share of the subtitle's letters that were not heard",
+        major=0.28,
+        certain=0.9,
+        min_letters=12,
+    ),
+    "short_speech": CutPoints("speaking time over the source's", major=0.68, lower_is_worse=True),
+    "few_letters": CutPoints(
+        "letters of a clear transcript over the subtitle's",
+        major=0.62,
+        lower_is_worse=True,
+        min_letters=24,
+    ),
     # Content: the translation. A short line is an idiom as often as not, and the longer a line
     # is, the less a good translation can stray.
     "meaning": CutPoints(
@@ -244,6 +283,24 @@ CUT_POINTS = {
         certain=voice.CERTAIN_CHANGE_EXCESS,
         min_speech_s=voice.MIN_SPEECH_S,
         min_lines=3,
+    ),
+    # Whether a cue sheet is a script.
+    # A subtitler leaves a short line as it is.
+    "condensed_cue": CutPoints("letters heard over the cue's", major=1.12, min_letters=22),
+    "reworded_cue": CutPoints(
+        "share of a clear transcript's letters that the cue lacks", major=0.3
+    ),
+    # Words that were really added take time that the source's line does not have.
+    "overlong_take": CutPoints("speaking time over the source's", major=1.35),
+    "not_a_script": CutPoints(
+        "chance that so many of a script's lines would depart", major=0.01, lower_is_worse=True
+    ),
+    # Under this, the sheet is of some other programme.
+    "unrelated_cue": CutPoints(
+        "share of a cue's letter triples that were heard", major=0.25, lower_is_worse=True
+    ),
+    "bilingual_sheet": CutPoints(
+        "share of the cues of several rows that hold both tracks' words", major=0.5, min_lines=2
     ),
     # How much of a programme has a fault. Some music passes for one, and then does so often.
     "common_under_music": CutPoints("share of the lines under music that have it", minor=0.04),

@@ -113,7 +113,9 @@ class Measurer:
         """A take of the line that `reference` started. Hold `lock` while using it."""
         if len(self._line_clips) <= MAX_TAKES:
             self._line_clips.add(take.clip.digest)
-        return Utterance(self._evidence(take.clip), line.target_language, take.text)
+        return Utterance(
+            self._evidence(take.clip), line.target_language, take.text, subtitle=take.subtitle
+        )
 
     def pair(self, line: Line, take: Take) -> tuple[Utterance, Utterance]:
         """A line's reference and one take, each without the sound that they share."""
