@@ -140,6 +140,13 @@ def test_the_source_rows_of_bilingual_cues_are_not_asked_of_the_dub(tmp_path, or
     assert noted(result, "bilingual")
 
 
+def test_lines_that_are_spoken_at_once_are_kept_and_say_so(tmp_path):
+    result = audit(tmp_path, [*timed([line.text for line in CLEAN]), (2.5, 6, "Hola.")])
+
+    assert len(result.lines) == 9
+    assert all("overlaps another cue" in line.notes[0] for line in result.lines[:2])
+
+
 def test_two_silent_tracks_do_not_pass(tmp_path):
     silent = save(tmp_path / "silent.wav", np.zeros(5 * RATE_HZ))
     (cues := tmp_path / "cues.csv").write_text("start,end\n1,3\n")

@@ -20,6 +20,8 @@ MIN_DEPARTURE_LETTERS = 8
 LANGUAGES_TRIED = 3
 # What Whisper makes of music, such as "Thank you", is shorter.
 MIN_SENTENCE_LETTERS = 12
+# The probability of such a word. Even a misheard line has one that is likelier.
+GUESSED_WORD = 0.1
 # About twice the fastest speech.
 MAX_LETTERS_PER_S = 50
 # Text copied from a terminal carries these, and their digits and letters are not words.
@@ -156,6 +158,9 @@ class Utterance:
         if not self.evidence.has_speech or not self.heard.timed:
             return True
         is_long = self.heard.letters >= MIN_SENTENCE_LETTERS
+        # The detector takes some music for a voice.
+        if not is_long and all(t.confidence < GUESSED_WORD for t in self.heard.timed):
+            return True
         most_nll = whisper.GUESSWORK_NLL if is_long else whisper.CLEAR_NLL
         return self.heard.nll_per_letter > most_nll and not self.evidence.has_voice
 

@@ -86,7 +86,7 @@ def _run_saying(aside: str, take: Utterance) -> range | None:
     for run in spare:
         said = "".join(word.spoken for word in heard.words[run.start : run.stop])
         # Of music alone, Whisper writes "Music".
-        is_spoken = take.match is not None or take.evidence.has_voice
+        is_spoken = take.match is not None or (take.evidence.has_voice and not take.is_wordless)
         likeness = Indel.normalized_similarity(wanted, said)
         if len(said) >= READ_ALOUD.min_letters and READ_ALOUD.severity(likeness) and is_spoken:
             return run
