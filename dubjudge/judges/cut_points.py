@@ -208,7 +208,10 @@ CUT_POINTS = {
     # Emotion. Arousal, valence and dominance each run from -1 to 1.
     "arousal": CutPoints("gap in arousal", 0.7, 1.2, certain=2.5, min_speech_s=0.5),
     "emotion_colour": CutPoints("distance in the scales beside arousal", 0.9, 1.4, certain=2.5),
-    "pitch_range": CutPoints("log of the ratio of the two pitch ranges", 0.65, 1.1, certain=2.0),
+    # A word or two may rightly be said on one note.
+    "pitch_range": CutPoints(
+        "log of the ratio of the two pitch ranges", 0.65, 1.1, certain=2.0, min_speech_s=1.0
+    ),
     # Timing. Professional dubs often miss their source's length by a fifth, so a fault of length
     # must pass both the ratio and the seconds.
     "length_ratio": CutPoints("the longer line over the shorter", 1.22, 1.36, certain=1.6),

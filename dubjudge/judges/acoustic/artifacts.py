@@ -14,6 +14,7 @@ SAME_PLACE_SHARE = 0.3
 MOS_SLACK = 0.3
 UNDAMAGED_MOS = 3.5
 MAX_FINDINGS_PER_KIND = 20
+MIN_FULL_BAND_S = 1.5
 # Taking a bed out of a mix colours the voice, and adds up to this to a lasting defect.
 SEPARATION_STRENGTH = 0.7
 
@@ -65,7 +66,9 @@ def _doubted(defect: Defect, dub: Utterance) -> float:
     is_separated = dub.evidence.clip.mix is not None and KINDS[defect.kind].is_of_recording_chain
     # An unusual voice can pass for vocoder damage, which the quality model would hear too.
     unusual = beyond(dub.evidence.quality_mos, UNDAMAGED_MOS) if defect.kind == "synthetic" else 0.0
-    return unusual + SEPARATION_STRENGTH * is_separated
+    # A few words may hold no sound that has a top to lose.
+    is_brief = defect.kind == "band_limited" and dub.activity.speaking_s < MIN_FULL_BAND_S
+    return unusual + NOTICEABLE * is_brief + SEPARATION_STRENGTH * is_separated
 
 
 def _excused(defect: Defect, reference: Utterance, dub: Utterance) -> float:

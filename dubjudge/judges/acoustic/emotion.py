@@ -97,7 +97,8 @@ def _melody_fault(reference: Utterance, dub: Utterance) -> Fault | None:
         return None
     is_flat = given.range_semitones <= ORDINARY_RANGE[0]
     cuts = CUT_POINTS["pitch_range"]
-    if (severity := cuts.severity(-gap if is_flat else gap)) is None:
+    severity = cuts.severity(-gap if is_flat else gap)
+    if severity is None or dub.activity.speaking_s < cuts.min_speech_s:
         return None
     message = (
         f"Its pitch spans {given.range_semitones:.1f} semitones, where the reference's spans "
