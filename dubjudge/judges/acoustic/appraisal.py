@@ -19,6 +19,8 @@ from dubjudge.judges.acoustic.timing import assess_timing, is_hidden
 from dubjudge.judges.acoustic.utterance import Utterance
 from dubjudge.judges.base import Line
 
+MAX_INTERJECTION_S = 1.2
+
 Opinions = dict[Dimension, Opinion]
 
 
@@ -84,7 +86,9 @@ def _unheard(reference: Utterance, dub: Utterance) -> Fault | None:
         # A script says what to listen for, and the content's own checks then tell if it is there.
         if not take.evidence.has_speech or (not dub.script_text and take.is_wordless)
     }
-    if not lacking:
+    # An "aha" is too brief for the detector, and a dub that has words answers it.
+    is_brief = 0 < reference.activity.speaking_s < MAX_INTERJECTION_S
+    if not lacking or (is_brief and "the dub" not in lacking):
         drowned = [name for name, take in takes.items() if is_hidden(take.activity)]
         message = f"The sound under {' and '.join(drowned)} hides so much that it was not timed."
         return (
