@@ -7,7 +7,9 @@ whole, then by where each phrase starts.
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
+from statistics import correlation
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -40,6 +42,8 @@ CHANCE_MATCH = 2.2  # over the root of the number of phrases
 SURE_MATCH = 0.7
 # Moving a track must beat leaving it by this much, since evenly spaced lines match at many lags.
 MOVE_MARGIN = 0.03
+# The dialogue has a sync of its own only if that fits this much better than its bed's.
+OWN_SYNC_MARGIN = 0.1
 PHRASE_GAP_S = 0.6
 # Phrases that last longer than this on average are several lines run together.
 QUICK_PHRASE_S = 5.0
@@ -105,15 +109,23 @@ class Alignment:
 
     def in_source(self, span: Span) -> Span:
         if self.breaks:
-            return self.inverted().in_dub(span)
+            return self.inverted.in_dub(span)
         return Span(*((edge_s - self.offset_s) / self.stretch for edge_s in span))
 
+    @cached_property
     def inverted(self) -> "Alignment":
         breaks = (
             Break(self.at(at_s).offset_s + self.stretch * at_s - step_s / 2, -step_s / self.stretch)
             for at_s, step_s in self.breaks
         )
         return Alignment(-self.offset_s / self.stretch, 1 / self.stretch, tuple(breaks))
+
+    def after(self, first: "Alignment") -> "Alignment":
+        """This one applied to the times that `first` gives."""
+        own = (Break(first.in_source(Span(at_s, at_s)).start_s, s) for at_s, s in self.breaks)
+        theirs = (Break(at_s, step_s * self.stretch) for at_s, step_s in first.breaks)
+        offset_s = self.offset_s + self.stretch * first.offset_s
+        return Alignment(offset_s, self.stretch * first.stretch, tuple(sorted([*own, *theirs])))
 
     def pieces_of(self, span: Span) -> list[Span]:
         """Split at the breaks."""
@@ -143,10 +155,27 @@ def align(
 
     `bed` is the sync of their music and effects. It is exact, but the dialogue may lie off it.
     """
-    if bed is not None:
-        moved = sorted(bed.in_source(burst) for burst in dub)
-        if align(source, moved) in (None, Alignment()):
-            return bed
+    if bed is None:
+        return _by_speech(source, dub)
+    if not source or not dub:
+        return bed
+    off_bed = _by_speech(source, sorted(bed.in_source(burst) for burst in dub))
+    on_bed, alone = bed.after(off_bed or Alignment()), _by_speech(source, dub)
+    with_bed, without = (_agreement(source, dub, each) for each in (on_bed, alone or Alignment()))
+    if without > with_bed + OWN_SYNC_MARGIN:
+        return alone
+    is_unrelated = off_bed is None and with_bed < POOR_MATCH and len(dub) >= MIN_PHRASES
+    return None if is_unrelated else on_bed
+
+
+def _agreement(source: Sequence[Span], dub: Sequence[Span], alignment: Alignment) -> float:
+    """The correlation of the two patterns of speech."""
+    count = round((source[-1].end_s + MAX_PAIRED_S) / HOP_S)
+    patterns = [mask_of(list(s), count, HOP_S) for s in (source, map(alignment.in_source, dub))]
+    return correlation(*(each.tolist() for each in patterns)) if all(map(np.std, patterns)) else 0.0
+
+
+def _by_speech(source: Sequence[Span], dub: Sequence[Span]) -> Alignment | None:
     if min(len(source), len(dub)) < MIN_PHRASES:
         return None
     straight = _straight(source, dub)
@@ -296,7 +325,10 @@ def steadied(found: Alignment, earlier: Iterable[Alignment], duration_s: Seconds
     def is_same(other: Alignment) -> bool:
         ends = (Span(0.0, 0.0), Span(duration_s, duration_s))
         apart_s = math.hypot(*(found.in_dub(s).start_s - other.in_dub(s).start_s for s in ends))
-        return apart_s <= SAME_ALIGNMENT_S and len(found.breaks) == len(other.breaks)
+        if len(found.breaks) != len(other.breaks):
+            return False
+        moved = np.abs(np.subtract(found.breaks, other.breaks)).reshape(-1, 2)
+        return apart_s <= SAME_ALIGNMENT_S and bool((moved <= (1.0, SAME_ALIGNMENT_S)).all())
 
     return found if found == Alignment() else next(filter(is_same, earlier), found)
 
@@ -318,20 +350,23 @@ def sync_findings(
             "Its lines were judged with that taken out.",
             {"offset_s": offset_s},
         )
+    # Steps that are each too small to report add up, until together they are not.
+    told_s = offset_s
     for at_s, step_s in alignment.breaks:
         after_s = alignment.at(at_s).offset_s
-        is_out = any(abs(s) > _limit_s(s, limits) for s in (after_s - step_s, after_s))
-        if is_out and abs(step_s) >= MIN_OFFSET_S:
-            start_s = after_s - step_s + stretch * at_s
+        is_out = any(abs(s) > _limit_s(s, limits) for s in (told_s, after_s))
+        if is_out and abs(moved_s := after_s - told_s) >= MIN_OFFSET_S:
+            told_s, start_s = after_s, after_s - step_s + stretch * at_s
+            how = "jumps" if abs(moved_s - step_s) < MIN_OFFSET_S / 4 else "has slipped in steps"
             then = _amount(after_s) if abs(after_s) >= MIN_OFFSET_S else "in sync"
             yield new_finding(
                 "sync_break",
                 Span(start_s, start_s + max(0.0, step_s)),
                 _severity(after_s, _limit_s(after_s, limits)),
                 0.95,
-                f"The sync jumps by {abs(step_s):.2f} s here, and the track is then {then}. "
+                f"The sync {how} by {abs(moved_s):.2f} s here, and the track is then {then}. "
                 "Its lines were judged with that taken out.",
-                {"step_s": step_s, "offset_s": after_s},
+                {"step_s": moved_s, "offset_s": after_s},
             )
     drift_s = (stretch - 1) * speech[-1].end_s
     if abs(drift_s) > limits.max_drift_s:

@@ -6,7 +6,7 @@ all along the track, whatever the dialogue does.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import chain, islice, pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +16,7 @@ from dubjudge.audio.recording import Recording
 from dubjudge.core.findings import Finding
 from dubjudge.core.spans import Seconds, Span, merge_spans, total_s
 from dubjudge.evidence.separation import whitened
+from dubjudge.evidence.sound import INAUDIBLE_DBFS
 from dubjudge.judges.cut_points import CUT_POINTS
 from dubjudge.programme.alignment import KNOWN_STRETCHES, MAX_OFFSET_S, Alignment, Break, best_path
 from dubjudge.programme.findings import new_finding
@@ -43,6 +44,12 @@ BREAK_COST = 4.0
 # Of the time that both tracks have a bed. Less is a line or an effect that was copied.
 MIN_SHARED_SHARE = 0.2
 MIN_UNSHARED_S = 1.5
+MAX_OFFSETS = 100
+# So many steps, each under this size, are a difference of speed.
+MIN_CREEPS, MAX_CREEP_S = 3, 0.005
+REFITS = 3
+# A scene may slip and come back. One that goes further is the same tune, found elsewhere.
+MAX_SLIP_S = 3.0
 
 
 @dataclass(frozen=True)
@@ -56,13 +63,15 @@ class Sketch:
     def of(cls, recording: Recording) -> "Sketch":
         from scipy import ndimage
 
-        phases, levels = [np.zeros(0, np.int8)], [np.zeros(0)]
-        for block in recording.blocks_at(RATE_HZ, BLOCK_S):
+        phases, levels = [], []
+        for block in chain(recording.blocks_at(RATE_HZ, BLOCK_S), [np.zeros(CELL, np.float32)]):
             phases.append((whitened(block, RATE_HZ) * _INT8_SCALE).clip(-127, 127).astype(np.int8))
             levels.append(level_db(block, RATE_HZ, CELL_S / 2, CELL_S / 2))
         level = np.concatenate(levels)
         floor = ndimage.minimum_filter1d(level, round(2 * FLOOR_WINDOW_S / CELL_S))[::2]
-        return cls(np.concatenate(phases), (floor - np.percentile(level, 95)).astype(np.float32))
+        sounding = level[level > INAUDIBLE_DBFS]
+        loud_dbfs = np.percentile(sounding, 95) if len(sounding) else 0.0
+        return cls(np.concatenate(phases), (floor - loud_dbfs).astype(np.float32))
 
     @property
     def bed(self) -> list[Span]:
@@ -91,7 +100,7 @@ class SharedBed:
 
     def inverted(self) -> "SharedBed":
         moved = (self.alignment.in_dub(span) for span in self.spans)
-        return SharedBed(self.alignment.inverted(), tuple(merge_spans(moved)))
+        return SharedBed(self.alignment.inverted, tuple(merge_spans(moved)))
 
     def share_of(self, span: Span) -> float:
         return sum(span.overlap_s(each) for each in self.spans) / max(span.duration_s, 1e-9)
@@ -101,9 +110,9 @@ def find_shared_bed(one: Sketch, other: Sketch) -> SharedBed | None:
     """None if either has no bed, or they have different ones."""
     if not (one.is_mix and other.is_mix) or (first := _first_match(one, other)) is None:
         return None
-    offsets_s = _offsets_s(one, other, first)
+    first, offsets_s = _followed(one, other, first)
     matches = np.array([_matches(one, other, Alignment(s, first.stretch)) for s in offsets_s])
-    path = _without_detours(best_path(matches.T, BREAK_COST))
+    path = _without_detours(best_path(matches.T, BREAK_COST), offsets_s)
     changes = [0, *(np.flatnonzero(np.diff(path)) + 1).tolist(), len(path)]
     breaks = (
         Break(round(at * CELL_S, 1), offsets_s[path[at]] - offsets_s[path[at - 1]])
@@ -147,17 +156,41 @@ def _first_match(one: Sketch, other: Sketch) -> Alignment | None:
     return best[1]
 
 
-def _offsets_s(one: Sketch, other: Sketch, first: Alignment) -> list[Seconds]:
-    """Each offset at which some part matches. A part is searched only if none so far fits it."""
-    offsets_s, latest_s = [first.offset_s], first.offset_s
+def _followed(one: Sketch, other: Sketch, first: Alignment) -> tuple[Alignment, list[Seconds]]:
+    """The speed, and each offset at which some part matches.
+
+    Two clocks that differ by some parts in a million show as many tiny steps. The speed is then
+    corrected, each time over a longer stretch.
+    """
+    found = list(islice(_changes(one, other, first), MAX_OFFSETS))
+    for _ in range(REFITS):
+        slopes = [
+            (after_s - before_s) / (end_s - start_s)
+            for (start_s, before_s), (end_s, after_s) in pairwise(found)
+            if abs(after_s - before_s) < MAX_CREEP_S
+        ]
+        if len(slopes) < MIN_CREEPS:
+            break
+        slope, (at_s, offset_s) = float(np.median(slopes)), found[0]
+        first = Alignment(offset_s - slope * at_s, first.stretch + slope)
+        found = list(islice(_changes(one, other, first), MAX_OFFSETS))
+    offsets_s = [first.offset_s]
+    for _, offset_s in found:
+        if all(abs(offset_s - known_s) * RATE_HZ >= 0.5 for known_s in offsets_s):
+            offsets_s.append(offset_s)
+    return first, offsets_s
+
+
+def _changes(one: Sketch, other: Sketch, near: Alignment) -> Iterator[tuple[Seconds, Seconds]]:
+    """The time and the offset of each part that the offset before it does not fit."""
     for start_s in _probe_starts_s(one):
-        span, near = Span(start_s, start_s + PROBE_S), Alignment(latest_s, first.stretch)
+        span = Span(start_s, start_s + PROBE_S)
         if _matches(one, other, near, span).mean() >= PROBE_MATCH:
             continue
-        if (found_s := _probe(one, other, start_s, near, MAX_STEP_S)) is not None:
-            latest_s = next((s for s in offsets_s if abs(s - found_s) * RATE_HZ < 1), found_s)
-            offsets_s += [latest_s] * (latest_s not in offsets_s)
-    return offsets_s
+        if (offset_s := _probe(one, other, start_s, near, MAX_STEP_S)) is not None:
+            if abs(offset_s - near.offset_s) * RATE_HZ >= 0.5:
+                yield span.middle_s, offset_s
+            near = Alignment(offset_s, near.stretch)
 
 
 def _probe(
@@ -207,13 +240,14 @@ def _matches(
     return matches * np.sign(matches.sum())
 
 
-def _without_detours(path: NDArray[np.intp]) -> NDArray[np.intp]:
+def _without_detours(path: NDArray[np.intp], offsets_s: Sequence[Seconds]) -> NDArray[np.intp]:
     """Where the bed is lost for a while, the same tune may be found elsewhere in the track."""
     path = path.copy()
     for offset in np.argsort(-np.bincount(path)):
         cells = np.flatnonzero(path == offset)
         for gap in np.flatnonzero((np.diff(cells) > 1) & (np.diff(cells) * CELL_S < MAX_STEP_S)):
-            path[cells[gap] : cells[gap + 1]] = offset
+            detour = path[cells[gap] : cells[gap + 1]]
+            detour[np.abs(np.take(offsets_s, detour) - offsets_s[offset]) > MAX_SLIP_S] = offset
     return path
 
 

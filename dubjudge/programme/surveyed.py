@@ -33,7 +33,7 @@ MIN_SHARED_S = 0.7
 SHARED_WITHIN_DB = 5.0
 SHARED_PHRASE_GAP_S = 0.4
 # What separation leaves of speech that both mixes have is at least this much softer.
-TRACE_UNDER_DB = 12.0
+TRACE_UNDER_DB = 8.0
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ class SurveyedTrack:
 
     def speech(self) -> list[Span]:
         """Split at every gap, however brief."""
-        sounds = self.survey.sounds if self.own_speech else ()
+        sounds = (s for s in self.survey.sounds if speech_within(self.own_speech, s))
         return merge_spans(self.alignment.in_source(sound) for sound in sounds)
 
     def windows(self, spans: Iterable[Span]) -> Iterator[Clip]:
@@ -105,7 +105,7 @@ class SurveyedTrack:
         if self.dialogue is None:
             return []
         whole, own = self.as_delivered.speech, self.speech()
-        lines = [cue.span for cue in cues] if cues else self._loud_phrases_between(own)
+        lines = [cue.span for cue in cues] if cues else filter(self._is_line, self._between(own))
         found = ((speech_within(whole, line), speech_within(own, line)) for line in lines)
         return merge_spans(
             burst
@@ -120,14 +120,20 @@ class SurveyedTrack:
         lacking = (s for s in phrases if total_s(speech_within(own, s)) < s.duration_s / 3)
         return merge_spans([*own, *(burst for s in lacking for burst in speech_within(shared, s))])
 
-    def _loud_phrases_between(self, own: Sequence[Span]) -> list[Span]:
+    def voices_in_bed(self) -> list[Span]:
+        """With no cues: the shared speech that is too soft to be taken for a line."""
+        phrases = self._between(self.speech()) if self.dialogue else []
+        return [phrase for phrase in phrases if not self._is_line(phrase)]
+
+    def _is_line(self, phrase: Span) -> bool:
+        whole = self.as_delivered
+        return whole.peak_dbfs(phrase) >= whole.speech_level_dbfs - SHARED_WITHIN_DB
+
+    def _between(self, own: Sequence[Span]) -> list[Span]:
         whole = self.as_delivered
         free = gaps_between(
             [Span(-1, 0), *(s.padded(0.1, 0.1) for s in own), Span(math.inf, math.inf)]
         )
         phrases = merge_spans(whole.speech, SHARED_PHRASE_GAP_S)
         parts = (part for phrase in phrases for part in speech_within(free, phrase))
-        least_dbfs = whole.speech_level_dbfs - SHARED_WITHIN_DB
-        return [
-            s for s in parts if s.duration_s >= MIN_SHARED_S and whole.peak_dbfs(s) >= least_dbfs
-        ]
+        return [part for part in parts if part.duration_s >= MIN_SHARED_S]

@@ -21,6 +21,7 @@ from dubjudge.core.spans import (
     total_s,
 )
 from dubjudge.evidence.text.directions import strip_directions
+from dubjudge.judges.acoustic.wording import listing
 from dubjudge.judges.profiles import ProgrammeLimits
 from dubjudge.programme.alignment import (
     MIN_OFFSET_S,
@@ -119,6 +120,11 @@ def material_of_tracks(
         if not cues:
             raise no_lines
         notes.append("With no cues, the lines were found from the source's speech.")
+        if voices := original.voices_in_bed():
+            times = listing([f"{span.start_s:.1f} s" for span in voices])
+            notes.append(
+                f"What may be a soft voice is in both mixes, and was not judged: at {times}."
+            )
     slots = [
         replace(slot, is_shared=_is_mostly(speech_within(shared, slot.cue.span), slot.shares[0]))
         for slot in _slots(cues, tracks, speech, limits)
@@ -143,8 +149,8 @@ def _with_sync(
         )
     if alignment is None:
         message = (
-            "Offset and drift were not measured: the two tracks share no bed, and do not speak in "
-            "the same pattern. Check that this dub is of this programme, and in sync."
+            "Offset and drift were not measured: the two tracks do not speak in the same pattern."
+            " Check that this dub is of this programme, and in sync."
         )
         unmeasured = new_finding("unassessed", speech[0], "major", 1.0, message)
         return replace(dub, findings=(*dub.findings, unmeasured))

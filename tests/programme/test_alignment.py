@@ -82,3 +82,9 @@ def test_each_break_in_a_stem_is_found_once(steps_s):
     assert [each.step_s for each in found.breaks] == pytest.approx(steps_s, abs=0.05)
     assert [each.at_s for each in found.breaks] == pytest.approx([b.at_s for b in breaks], abs=8)
     assert Alignment.from_json(found.to_json()) == found
+
+
+def test_a_redelivery_keeps_no_break_that_has_moved():
+    found, earlier = (Alignment(breaks=(Break(at_s, 0.5),)) for at_s in (2000, 600))
+
+    assert steadied(found, [earlier], 2700) == found

@@ -11,6 +11,8 @@ from dubjudge.audio.recording import open_recording
 from dubjudge.core.audit import Cue
 from dubjudge.core.spans import Span
 from dubjudge.judges.profiles import ProgrammeLimits
+from dubjudge.programme.alignment import sync_findings
+from dubjudge.programme.bed import Sketch, find_shared_bed
 from dubjudge.programme.tracks import material_of_tracks
 from dubjudge.store.run import Run
 from tests.programme.episode import EUROS, KEYS, LANGUAGES, RATE_HZ, flagged, samples_of, save
@@ -122,6 +124,69 @@ def test_dialogue_that_lies_off_its_bed_is_late(tmp_path):
 
     assert kinds(dub) == ["offset"]
     assert dub.measurements["offset_s"] == pytest.approx(0.5, abs=0.08)
+
+
+def test_late_dialogue_hides_no_break_in_the_bed(tmp_path):
+    mix = delayed(speech("dub"), 0, 0.1)[:LENGTH] + bed()
+
+    dub, _ = cut(tmp_path, delayed(mix, STARTS_S[3] - 1, 3.0))
+
+    assert kinds(dub) == ["sync_break"]
+
+
+def test_dialogue_that_fits_nowhere_does_not_take_its_beds_sync(tmp_path):
+    dub, _ = cut(tmp_path, np.roll(speech("dub"), 8 * RATE_HZ) + bed())
+
+    assert {"unassessed", "offset"} & set(kinds(dub))
+
+
+def sync_of(folder, alter):
+    """Of five minutes of a bed alone."""
+    noise = np.random.default_rng(0).standard_normal(300 * 8000).astype(np.float32) / 20
+    for name, samples in (("source", noise), ("dub", alter(noise))):
+        soundfile.write(folder / f"{name}.wav", samples, 8000)
+    one, other = (Sketch.of(open_recording(folder / f"{n}.wav", role=n)) for n in ("source", "dub"))
+    alignment = find_shared_bed(one, other).alignment
+    return alignment, [f.kind for f in sync_findings(alignment, (Span(0, 300),), ProgrammeLimits())]
+
+
+def test_dropped_frames_are_reported_once_they_add_up(tmp_path):
+    dropped = [minute * 480_000 + n for minute in range(1, 5) for n in range(320)]
+
+    alignment, found = sync_of(tmp_path, lambda bed: np.delete(bed, dropped))
+
+    assert len(alignment.breaks) == 4 and found == ["sync_break"]
+
+
+def test_a_clock_that_is_a_little_fast_is_a_speed_and_not_many_breaks(tmp_path):
+    alignment, _ = sync_of(tmp_path, lambda bed: soxr.resample(bed, 1_000_000, 999_880))
+
+    assert alignment.stretch == pytest.approx(0.99988, abs=2e-6) and len(alignment.breaks) < 3
+
+
+def test_a_scene_that_slips_and_comes_back_has_two_breaks(tmp_path):
+    def slipped(bed):
+        return np.concatenate(
+            [bed[:800_000], np.zeros(4000), bed[800_000:1_196_000], bed[1_200_000:]]
+        )
+
+    assert sync_of(tmp_path, slipped)[1] == ["sync_break"] * 2
+
+
+@pytest.mark.parametrize("samples", [np.zeros(1), np.zeros(LENGTH)], ids=["a sample", "silence"])
+def test_an_empty_dub_is_no_mix(tmp_path, samples):
+    dub, _ = cut(tmp_path, samples, speech("source"))
+
+    assert kinds(dub) == ["unassessed"] and not any("music" in note for note in dub.notes)
+
+
+def test_a_voice_over_leaves_the_reference_whole(tmp_path):
+    source = speech("source") + bed()
+
+    _, lines = cut(tmp_path, speech("dub") + 0.2 * source)
+
+    assert all(line.reference.clip.mix is None for line in lines)
+    assert max(error_db(line, speech("dub")) for line in lines) < -18
 
 
 def test_a_mix_at_another_frame_rate_drifts_and_is_still_separated(tmp_path):
