@@ -45,6 +45,12 @@ def test_the_original_under_a_dub_loses_and_earns_no_speaker_score(keys):
     assert verdict.overall.winner == "B" and verdict.candidates.a.scores.speaker is None
 
 
+def test_nor_does_a_copy_at_another_speed(keys):
+    assessment = keys.check((keys.reference, round(keys.rate_hz * 1.02)))
+
+    assert leaks(assessment) and assessment.scores.speaker is None
+
+
 def test_a_voice_over_may_keep_it_ducked(keys):
     assessment = keys.check(over(keys.b, keys.reference, 9), profile="voice-over")
 

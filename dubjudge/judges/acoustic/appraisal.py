@@ -44,6 +44,8 @@ def form_opinions(reference: Utterance, dub: Utterance, *, synced: bool) -> Opin
         faults = (*content.faults, *artifacts.faults)
         is_whole = not any(KINDS[fault.kind].changes_what_is_said for fault in faults)
         opinions["speaker"] = assess_speaker(reference, dub, masked)
+        if dub.leak or any(fault.kind == "source_leak" for fault in faults):
+            opinions["speaker"] = cannot_assess("The original is in it, and would match itself.")
         opinions["emotion"] = assess_emotion(reference, dub, masked)
         opinions["timing"] = assess_timing(reference, dub, masked, synced=synced, is_whole=is_whole)
     return opinions

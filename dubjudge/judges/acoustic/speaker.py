@@ -17,8 +17,6 @@ NOTABLE_WEIGHT_DB = 5.0
 
 
 def assess_speaker(reference: Utterance, dub: Utterance, masked: float) -> Opinion:
-    if dub.leak:
-        return cannot_assess("The original voice is in it, and would pass for a close match.")
     cuts = CUT_POINTS["voice_mismatch"]
     for name, utterance in (("The reference", reference), ("It", dub)):
         if (speaking_s := utterance.activity.speaking_s) < cuts.min_speech_s:
