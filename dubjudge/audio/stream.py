@@ -247,7 +247,8 @@ def _choose_stream(
     listed = [_describe_stream(streams, index) for index in range(len(streams))]
     if len(listed) > _MAX_LISTED_STREAMS:
         listed[_MAX_LISTED_STREAMS:] = ["…"]
-    raise UnusableAudioError(f"{problem}; choose with {flag}: {', '.join(listed)}")
+    remedy = f"choose with {flag}" if flag else "give a file with only one of them"
+    raise UnusableAudioError(f"{problem}; {remedy}: {', '.join(listed)}")
 
 
 def _describe_stream(streams: Sequence["av.AudioStream | None"], index: int) -> str:

@@ -119,7 +119,7 @@ def _open_tracks(inputs: AuditInputs, limits: ProgrammeLimits) -> CutDelivery:
             f"{printable(inputs.source)}: the source and the dub would be the same sound. Give a "
             "SOURCE and a DUB, or one file with a stream or a channel for each."
         )
-    me = open_recording(inputs.me, channel="mix", role="me") if inputs.me else None
+    me = Recording(AudioStream(inputs.me, None, flag=""), "mix", "me") if inputs.me else None
     clock = settle_clock(_own_clock([source, *dubs]), inputs.fps, inputs.start)
     sheet = _read_sheet(inputs, clock, source.duration_s)
 

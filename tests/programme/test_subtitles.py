@@ -190,6 +190,14 @@ def test_streams_are_not_guessed(tmp_path, options, cause):
         dubjudge.audit(path, out=tmp_path / "run", **options)
 
 
+def test_a_stem_with_two_streams_is_not_told_to_use_a_flag_that_does_not_exist(tmp_path):
+    path = video(tmp_path / "ep.mkv", dict.fromkeys(("eng", "spa"), np.zeros(RATE_HZ)), [])
+    languages = {"source_language": "en", "target_language": "es"}
+
+    with pytest.raises(DubjudgeError, match="2 audio streams; give a file with only one"):
+        dubjudge.audit(path, me=path, out=tmp_path / "run", **languages)
+
+
 @pytest.mark.parametrize(
     ("tags", "target", "cause"),
     [
