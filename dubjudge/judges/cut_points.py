@@ -217,6 +217,8 @@ CUT_POINTS = {
     "length_ratio": CutPoints("the longer line over the shorter", 1.22, 1.36, certain=1.6),
     "length_gap": CutPoints("seconds between the two lengths", 0.3, 0.5),
     "pace": CutPoints("ratio by which the dub is hurried or drawn out", 1.2, 1.28, certain=1.6),
+    # Of 511 released lines, 12 were spoken at 1.3 times the usual pace, and none at 1.5.
+    "slot": CutPoints("pace that a line needs, over the usual pace", 1.3, 1.5, certain=2.0),
     "added_pause": CutPoints("seconds of pause beyond the reference's", 0.6, 1.1, certain=1.2),
     "broken_phrase": CutPoints("seconds of pause inside a phrase", 0.4, 0.55, certain=1.2),
     "missing_pause": CutPoints("seconds of the reference's pause lost", 0.4, 1.2, certain=1.2),
