@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import lru_cache
 
 from rapidfuzz.distance import Levenshtein
 
@@ -34,7 +34,7 @@ class _Text:
         return _words(self.text, self.language)
 
 
-@cache
+@lru_cache(maxsize=2**17)  # room for the terms of the largest glossary
 def _words(text: str, language: str | None) -> tuple[Word, ...]:
     return split_words(text, language)
 
@@ -53,6 +53,14 @@ def find_glossary_faults(lines: Sequence[JudgedLine], terms: Sequence[Term]) -> 
             severity, confidence = (severity, 0.85) if is_sure else ("minor", 0.55)
             yield line, new_finding("glossary", span, severity, confidence, message)
     _words.cache_clear()
+
+
+def find_in_script(
+    source: tuple[str, str], target: tuple[str, str], terms: Sequence[Term]
+) -> list[tuple[str, str, Severity]]:
+    """The departures of a line that is not yet recorded. Each text comes with its language."""
+    script = _Text(*target, is_script=True)
+    return list(_departures(_Text(*source, is_script=True), script, script, terms))
 
 
 def _departures(
