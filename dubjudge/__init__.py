@@ -25,6 +25,7 @@ __all__ = [
     "Rating",
     "RowError",
     "RubricBenchmark",
+    "ScriptLine",
     "TakeChoice",
     "Verdict",
     "audit",
@@ -34,6 +35,7 @@ __all__ = [
     "best_take",
     "calibrate",
     "check",
+    "check_script",
     "compare",
     "decide",
     "export",
@@ -62,9 +64,10 @@ if _typing.TYPE_CHECKING:
     )
     from dubjudge.api.rows import batch
     from dubjudge.api.runs import decide, export, open_run
+    from dubjudge.api.script import check_script
     from dubjudge.api.takes import best_take
     from dubjudge.calibration.validation import CalibrationReport
-    from dubjudge.core.audit import Audit, Decision
+    from dubjudge.core.audit import Audit, Decision, ScriptLine
     from dubjudge.core.choice import TakeChoice
     from dubjudge.core.errors import DubjudgeError, InputError, ModelError
     from dubjudge.core.findings import Finding
@@ -95,6 +98,7 @@ else:
         "Rating": "core.ratings",
         "RowError": "core.verdict",
         "RubricBenchmark": "evaluation.figures",
+        "ScriptLine": "core.audit",
         "TakeChoice": "core.choice",
         "Verdict": "core.verdict",
         "audit": "api.programme",
@@ -104,6 +108,7 @@ else:
         "best_take": "api.takes",
         "calibrate": "api.calibrate",
         "check": "api.lines",
+        "check_script": "api.script",
         "compare": "api.lines",
         "decide": "api.runs",
         "export": "api.runs",

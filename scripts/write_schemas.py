@@ -6,13 +6,14 @@ from pathlib import Path
 from pydantic import BaseModel
 from pydantic.json_schema import GenerateJsonSchema
 
-from dubjudge import Assessment, Audit, Preference, Rating, Verdict
+from dubjudge import Assessment, Audit, Preference, Rating, ScriptLine, Verdict
 
 FOLDER = Path(__file__).resolve().parent.parent / "schemas"
 TYPES: dict[str, type[BaseModel]] = {
     "verdict.schema.json": Verdict,
     "assessment.schema.json": Assessment,
     "audit.schema.json": Audit,
+    "script-line.schema.json": ScriptLine,
     "rating.schema.json": Rating,
     "preference.schema.json": Preference,
 }

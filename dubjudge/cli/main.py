@@ -14,7 +14,7 @@ from dubjudge.core.errors import describe_error
 # In the order of the help. Each is a function of that name, in the module of `cli` given here.
 COMMANDS = {
     **dict.fromkeys(("demo", "compare", "check"), "lines"),
-    **{name: name for name in ("batch", "audit", "rate")},
+    **{name: name for name in ("batch", "audit", "script", "rate")},
     **dict.fromkeys(("review", "export"), "runs"),
     **{name: name for name in ("rank", "bench", "calibrate", "faults")},
     **{name: name for name in ("label", "train", "serve", "doctor")},

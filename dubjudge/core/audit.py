@@ -1,4 +1,4 @@
-"""What an audit returns: one `Audit` per dub, with an `AuditLine` per cue."""
+"""An `Audit` per dub with an `AuditLine` per cue, and a `ScriptLine` per line of a script."""
 
 from dataclasses import dataclass, field
 from typing import Literal
@@ -56,6 +56,22 @@ class AuditLine(Record):
         default=None, description="Of several dubs, the one that beats each other on this line."
     )
     notes: tuple[str, ...] = Field(default=(), description="What could not be assessed, and why.")
+
+
+class ScriptLine(Record):
+    """One line of a translation, checked against its source as text."""
+
+    schema_version: Literal[1] = Field(default=1, description="The version of this format.")
+    id: str = Field(min_length=1, description='The id of the row or cue. "3+4" is two cues.')
+    status: Status = Field(description="Under the profile. What was not checked is review.")
+    findings: tuple[Finding, ...] = Field(
+        description="Its faults, worst first. Each has the line's times, or 0 if there are none. "
+        "In its evidence, start_character and end_character place it in target_text."
+    )
+    source_text: str = Field(description="The source as it was checked, with no labels or tags.")
+    target_text: str = Field(description="The translation, in the same way.")
+    error: str | None = Field(description="Why the row could not be used. Null if it could.")
+    signature: str = Field(description="The versions and the profile behind this.")
 
 
 class Decision(Record):
