@@ -62,7 +62,7 @@ def check_script(
     caller, rules, evidence = current_caller(), load_profile(profile), EvidenceCache(enabled=cache)
     rows, notes = read_script(paths, languages, None if fps is None else str(fps))
     terms = _read_glossaries(glossary, rows, notes) if glossary else {}
-    signature = f"judge:script|version:{installed_version('dubjudge')}|profile:{rules.name}"
+    signature = f"judge:script|dubjudge:{installed_version('dubjudge')}|profile:{rules.name}"
 
     def check(row: ScriptRow) -> ScriptLine:
         return check_row(row, terms.get(row.languages, ()), rules, evidence, signature)

@@ -24,7 +24,7 @@ def script(
     ],
     translation: Annotated[
         Path | None,
-        Argument(metavar="[TRANSLATION]", help="The translation's cue sheet, after the source's."),
+        Argument(metavar="TRANSLATION", help="The translation's cue sheet, after the source's."),
     ] = None,
     *,
     out: Annotated[

@@ -191,15 +191,23 @@ def pair_by_time(originals: Sequence[Cue], cues: Sequence[Cue]) -> list[tuple[li
             apart_s = max(abs(starts_s[own] - start_s), abs(ends_s[own] - end_s))
             covered = shared_s[own] / max(ends_s[own] - starts_s[own], end_s - start_s)
             is_twin = apart_s <= EDGE_S and covered > 1 - MIN_SHARED
-            links.append((not is_twin, is_other, apart_s, own, index))
+            links.append((not is_twin, is_other, apart_s, int(own), index))
     # Cues with the same times belong to each other alone, so people may talk over one another.
-    twinned: set[int] = set()
-    kept = []
-    for is_loose, _, _, *pair in sorted(links):
-        if twinned.isdisjoint(pair):
-            kept.append(pair)
-            twinned.update(() if is_loose else pair)
-    both = [*originals, *cues]
+    both, kept = [*originals, *cues], []
+    twins: dict[int, int] = {}
+
+    def is_taken(one: int, by_other_than: int) -> bool:
+        """A cue that merely follows the twin, as a short tail does, may still join them."""
+        span = both[by_other_than].span
+        return one in twins and (
+            by_other_than in twins
+            or span.overlap_s(both[twins[one]].span) >= MIN_SHARED * span.duration_s
+        )
+
+    for is_loose, _, _, one, other in sorted(links):
+        if not (is_taken(one, other) or is_taken(other, one)):
+            kept.append((one, other))
+            twins |= {} if is_loose else {one: other, other: one}
     graph = coo_array((np.ones(len(kept)), np.array(kept, int).reshape(-1, 2).T), (len(both),) * 2)
     groups: dict[int, tuple[list[Cue], ...]] = {}
     for index, group in enumerate(connected_components(graph, directed=False)[1]):
