@@ -1,6 +1,7 @@
 """Japanese and Chinese by sound, in Latin letters."""
 
 import re
+import threading
 import unicodedata
 from typing import NamedTuple
 
@@ -9,6 +10,8 @@ from dubjudge.models import japanese
 
 # The dictionary's first choice for these is a formal reading that dialogue seldom uses.
 _EVERYDAY_READINGS = {"私": "ワタシ", "明日": "アシタ", "日本": "ニホン", "何": "ナニ"}
+# A node points into the tagger's one buffer, which the next text overwrites.
+_TAGGING = threading.Lock()
 
 
 class Morpheme(NamedTuple):
@@ -23,19 +26,20 @@ def japanese_morphemes(text: str) -> list[Morpheme]:
     """Split an unbroken run of Japanese letters."""
     morphemes = []
     end = 0
-    for node in japanese.tagger()(text):
-        start = text.index(node.surface, end)
-        end = start + len(node.surface)
-        feature = node.feature
+    with _TAGGING:
+        nodes = [(node.surface, node.feature) for node in japanese.tagger()(text)]
+    for surface, feature in nodes:
+        start = text.index(surface, end)
+        end = start + len(surface)
         morphemes.append(
             Morpheme(
                 start,
                 end,
-                kana=_EVERYDAY_READINGS.get(node.surface) or feature.pron or node.surface,
+                kana=_EVERYDAY_READINGS.get(surface) or feature.pron or surface,
                 is_numeral=feature.pos2 == "数詞",
                 is_ending=feature.pos1 == "助動詞"
                 or feature.pos2 == "接続助詞"
-                or node.surface[0] in "ーっッゃゅょャュョ",
+                or surface[0] in "ーっッゃゅょャュョ",
             )
         )
     return morphemes
