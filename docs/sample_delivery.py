@@ -46,6 +46,11 @@ LINES = (
     Line(48, "CLERK", "euros.en", None, "euros.es"),
 )
 LENGTH_S = 56
+NEXT_SCRIPT = """Cue,Start,End,Character,Original,Translation
+1,2.0,3.1,CLERK,"Sign here, please.","Ponga usted su firma aquí, por favor."
+2,3.1,5.0,TENANT,Thank you very much.,Muchas gracias.
+3,9.0,10.5,CLERK,I will call you tomorrow.,
+"""
 
 
 def write_track(path: Path, clips: list[str | None]) -> None:
@@ -74,6 +79,7 @@ def main(folder: Path) -> None:
     write_track(folder / "ep1.es.wav", [line.first_delivery for line in LINES])
     write_track(folder / "ep1.es.v2.wav", [line.second_delivery for line in LINES])
     write_cues(folder / "ep1.cues.csv")
+    (folder / "ep2.cues.csv").write_text(NEXT_SCRIPT, encoding="utf-8")
 
 
 if __name__ == "__main__":

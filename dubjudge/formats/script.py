@@ -13,9 +13,9 @@ from dubjudge.core.files import printable
 from dubjudge.core.languages import resolve_language
 from dubjudge.core.spans import Span
 from dubjudge.core.verdict import RowError
-from dubjudge.formats.cues.columns import name_columns, text_columns
+from dubjudge.formats.cues.columns import best_column, name_columns, text_columns
 from dubjudge.formats.cues.languages import Languages
-from dubjudge.formats.cues.parsed import naming_file, one_line, without_markup
+from dubjudge.formats.cues.parsed import SheetError, naming_file, one_line, without_markup
 from dubjudge.formats.cues.read import SUBTITLE_SUFFIXES, CueSheet, read_cues
 from dubjudge.formats.cues.subtitles import is_subrip, is_substation
 from dubjudge.formats.cues.ttml import is_xml
@@ -80,18 +80,13 @@ def read_script_rows(path: Path, given: Languages) -> tuple[list[ScriptRow], lis
     """Every row of a manifest in order, and notes. `given` is for rows that name no language."""
     records = read_records(path, _missing_texts)
     names = list(dict.fromkeys(name for record in records for name, _ in record.values))
-    keys = {column: column_key(column) for column in (*_TEXTS, *_LANGUAGES, "id")}
     present = {*map(column_key, names)}
-    if records and not {keys[column] for column in _TEXTS} <= present:
+    if records and not {*map(column_key, _TEXTS)} <= present:
         with naming_file(path):
-            found = text_columns(name_columns(names), range(len(names)), given)
-        for column, heading in zip(_TEXTS, found, strict=True):
-            if heading is None:
-                raise InputError(f"{printable(path)}: no column holds {column}; name one so.")
-            keys[column] = column_key(heading.heading)
+            records = _renamed(records, names, given)
     defaults = dict(zip(_LANGUAGES, (given.source, given.target), strict=True))
     for column, default in defaults.items():
-        if records and not default and keys[column] not in present:
+        if records and not default and column_key(column) not in present:
             raise InputError(
                 f"{printable(path)}: add a {column} column, or give --{column.replace('_', '-')}."
             )
@@ -100,7 +95,8 @@ def read_script_rows(path: Path, given: Languages) -> tuple[list[ScriptRow], lis
         if record.problem:
             raise BadRowError(record.problem)
         cells: dict[str, str] = {}
-        for column, key in keys.items():
+        for column in (*_TEXTS, *_LANGUAGES, "id"):
+            key = column_key(column)
             texts = {text_in(column, v) for name, v in record.values if column_key(name) == key}
             if not texts and column in _TEXTS:
                 raise BadRowError(f"it has no '{column}'")
@@ -123,6 +119,20 @@ def read_script_rows(path: Path, given: Languages) -> tuple[list[ScriptRow], lis
         "A table with times and no language columns is read as a cue sheet."
     )
     return rows, [note] if _has_times(names) else []
+
+
+def _renamed(records: list[RawRecord], names: list[str], given: Languages) -> list[RawRecord]:
+    """A table with a cue sheet's headings, such as "Key" and "Original", under a manifest's."""
+    columns, filled, renames = name_columns(names), range(len(names)), {}
+    for name, column in zip(_TEXTS, text_columns(columns, filled, given), strict=True):
+        if column is None:
+            raise SheetError(f"cannot tell which column is the {name}; give it that heading")
+        renames[names[column.index]] = name
+    if key := best_column(columns, "id", filled):
+        ids = [str(dict(record.values).get(names[key.index])) for record in records]
+        if len(set(ids)) == len(ids):  # "Take" or "Loop" may repeat
+            renames[names[key.index]] = "id"
+    return [replace(r, values=[(renames.get(n, n), v) for n, v in r.values]) for r in records]
 
 
 def _missing_texts(keys: Sequence[str]) -> list[str]:

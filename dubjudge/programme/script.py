@@ -194,7 +194,7 @@ def _find_overrun(row: ScriptRow, slot_s: Seconds, source: Text, target: Text) -
     by_ratio, by_gap = cuts.severity(ratio), CUT_POINTS["length_gap"].severity(needed_s - room_s)
     if by_ratio and by_gap:
         pace = "the source's" if haste > 1 else "an ordinary"
-        message = f"Takes about {needed_s:.1f} s at {pace} pace, and its slot has {slot_s:.1f} s"
+        message = f"Takes about {needed_s:.1f} s at {pace} pace; its slot has {slot_s:.1f} s"
         if room_s - slot_s >= 0.1:
             message += f", or {room_s:.1f} s with the pause after it"
         severity = min(by_ratio, by_gap, key=SEVERITIES.index)

@@ -17,6 +17,7 @@ from dubjudge.evidence.pace import count_syllables
 from dubjudge.evidence.text.directions import strip_directions
 from dubjudge.evidence.text.numbers import numbers_in
 from dubjudge.evidence.text.words import split_words
+from dubjudge.formats.cues.languages import Languages
 from dubjudge.formats.cues.read import read_cues
 from dubjudge.formats.glossary import read_glossary
 from dubjudge.formats.labelled import read_labelled
@@ -28,6 +29,7 @@ from dubjudge.formats.timecode import Clock, settle_clock
 from dubjudge.judges.acoustic.calibration import load_calibration
 from dubjudge.judges.profiles import load_profile
 from dubjudge.judges.rubrics.rubric import load_rubric
+from dubjudge.programme.script import read_script
 from dubjudge.training.rows import read_rows
 from dubjudge.training.settings import load_settings
 from tests.conftest import ROOT
@@ -65,6 +67,10 @@ def script(path):
     return [(count_syllables(split_words(text, x), x), numbers_in(text, x)) for x in languages]
 
 
+def translation(path, sheets=1):
+    return read_script([path] * sheets, Languages("en", "es"), None)
+
+
 def track(path):
     recording = opened(path)
     return heard(recording), recording.notes
@@ -77,6 +83,9 @@ def text_of(path):
 RUBRIC = text_of(ROOT / "examples" / "rubrics" / "announcement.toml")
 TEXTS = {
     **{name: (text, cues) for name, text in samples.CUES.items()},
+    "texts.csv": ("id,source_text,target_text,target_language\n1,Hi.,Hola.,es\n", translation),
+    "texts.jsonl": ('{"id": 1, "source_text": "Hi.", "target_text": "Hola."}\n', translation),
+    "paired.csv": ("start,end,text\n1,2,Hola.\n2,4.5,Adiós.\n", lambda p: translation(p, 2)),
     "glossary.csv": (samples.GLOSSARY, read_glossary),
     "season.csv": (samples.SEASON, read_season),
     "labelled.csv": (samples.LABELLED_CSV, read_labelled),
