@@ -14,7 +14,7 @@ from dubjudge.core.languages import resolve_language
 from dubjudge.core.spans import Span
 from dubjudge.core.verdict import RowError
 from dubjudge.formats.cues.columns import best_column, name_columns, text_columns
-from dubjudge.formats.cues.languages import Languages
+from dubjudge.formats.cues.languages import Languages, language_code
 from dubjudge.formats.cues.parsed import SheetError, naming_file, one_line, without_markup
 from dubjudge.formats.cues.read import SUBTITLE_SUFFIXES, CueSheet, read_cues
 from dubjudge.formats.cues.subtitles import is_subrip, is_substation
@@ -128,6 +128,9 @@ def _renamed(records: list[RawRecord], names: list[str], given: Languages) -> li
         if column is None:
             raise SheetError(f"cannot tell which column is the {name}; give it that heading")
         renames[names[column.index]] = name
+    # With no header above it, a row's own "en" and "es" look like headings.
+    if all(language_code(str(v)) for r in records for n, v in r.values if n in renames and v):
+        raise SheetError("found no header row with both source_text and target_text")
     if key := best_column(columns, "id", filled):
         ids = [str(dict(record.values).get(names[key.index])) for record in records]
         if len(set(ids)) == len(ids):  # "Take" or "Loop" may repeat
@@ -196,12 +199,12 @@ def pair_by_time(originals: Sequence[Cue], cues: Sequence[Cue]) -> list[tuple[li
         start_s, end_s = widened(cue)
         shared_s = np.minimum(ends_s, end_s) - np.maximum(starts_s, start_s)
         shorter_s = np.minimum(ends_s - starts_s, end_s - start_s)
-        for own in np.flatnonzero(shared_s >= MIN_SHARED * shorter_s):
+        for own in np.flatnonzero(shared_s >= MIN_SHARED * shorter_s).tolist():
             is_other = cue.character != originals[own].character
             apart_s = max(abs(starts_s[own] - start_s), abs(ends_s[own] - end_s))
             covered = shared_s[own] / max(ends_s[own] - starts_s[own], end_s - start_s)
             is_twin = apart_s <= EDGE_S and covered > 1 - MIN_SHARED
-            links.append((not is_twin, is_other, apart_s, int(own), index))
+            links.append((not is_twin, is_other, apart_s, own, index))
     # Cues with the same times belong to each other alone, so people may talk over one another.
     both, kept = [*originals, *cues], []
     twins: dict[int, int] = {}

@@ -12,7 +12,7 @@ from dubjudge.core.languages import language_name, resolve_language
 from dubjudge.core.spans import Seconds, Span, extent_of
 from dubjudge.evidence.cache import EvidenceCache
 from dubjudge.evidence.pace import ACTED_SHARE, MIDDLE_RATE, READ_SPEECH_RATES, count_syllables
-from dubjudge.evidence.text.directions import is_lyric, strip_directions
+from dubjudge.evidence.text.directions import is_lyric, may_be_caption, strip_directions
 from dubjudge.evidence.text.folding import fold
 from dubjudge.evidence.text.words import split_words
 from dubjudge.formats.cues.languages import Languages
@@ -73,6 +73,11 @@ def _spoken(text: str | None) -> str:
     return spoken if fold(spoken) else ""
 
 
+def _is_aside(text: str) -> bool:
+    """Wholly in brackets, so either a sound or a thought. Capitals alone may be a shout."""
+    return may_be_caption(text.lower())
+
+
 def _paired(
     paths: Sequence[Path], originals: Sequence[Cue], cues: Sequence[Cue], notes: list[str]
 ) -> list[ScriptRow]:
@@ -125,6 +130,8 @@ def check_row(
     row: ScriptRow, terms: Sequence[Term], profile: Profile, cache: EvidenceCache, signature: str
 ) -> ScriptLine:
     source, target, error = _spoken(row.source), _spoken(row.target), row.error
+    if row.source and row.target and bool(source) != bool(target) and _is_aside(source or target):
+        source, target = row.source, row.target  # "(Applause)" is a known sound, "(Beifall)" not
     try:
         found = [] if error else list(_find_faults(row, source, target, terms, cache))
     except ModelError:
@@ -177,8 +184,9 @@ def _find_faults(
 
 
 def _untranslated(row: ScriptRow) -> Finding:
-    if is_lyric(row.source):
-        return _finding(row, "meaning", "major", 0.6, "These lyrics have no translation.")
+    if is_lyric(row.source) or _is_aside(row.source):
+        message = "It has no translation, but may be a song or a sound that needs none."
+        return _finding(row, "meaning", "major", 0.6, message)
     if row.may_have_moved:
         message = "No cue translates this line, unless the one beside it does."
         return _finding(row, "meaning", "major", 0.6, message)

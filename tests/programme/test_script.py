@@ -111,6 +111,18 @@ def test_a_workbook_with_a_title_and_its_own_headings():
         check_script("m.xlsx")
 
 
+def test_a_row_is_not_taken_for_the_header():
+    rows = "id,target_text,source_language,target_language", "a,Hola.,en,es", "b,Salut.,en,fr"
+    with pytest.raises(InputError, match="no header row with both"):
+        check_script(write("m.csv", *rows), **LANGUAGES)
+
+
+def test_a_sound_that_is_known_in_one_language_only_is_not_a_lost_line():
+    rows = "a,(Beifall),(Applause),de,en", "b,(Beifall),,de,en", "c,STOP!,[ríe],en,es"
+    lines = check_script(write("m.csv", HEADER, *rows))
+    assert [line.status for line in lines] == ["pass", "review", "fail"]
+
+
 def test_a_manifests_times_are_ignored_with_a_note(caplog):
     [line] = check_script(write("m.csv", f"{HEADER},start,end", f'a,No.,"{WORDY}",en,es,0,0.1'))
     assert line.status == "pass" and "no slot was checked" in caplog.text
