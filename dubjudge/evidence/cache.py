@@ -24,7 +24,7 @@ LIMIT_VARIABLE = "DUBJUDGE_CACHE_LIMIT_MB"
 MEASURING_PACKAGES = ("audio", "core", "evidence", "models")
 MEASURING_LIBRARIES = (
     *("onnxruntime", "scipy", "swift-f0", "soxr"),
-    *("anyascii", "num2words", "pypinyin"),
+    *("anyascii", "num2words", "pypinyin", "unicode-rbnf"),
 )
 
 

@@ -2,14 +2,14 @@
 
 import unicodedata
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import regex
 from anyascii import anyascii
 
 from dubjudge.core.spans import Seconds, Span, gaps_between
 from dubjudge.evidence.reading import Reading
-from dubjudge.evidence.text.words import Word
+from dubjudge.evidence.text.words import Word, split_words
 
 _VOWEL_GROUP = "[aeiouy]+"
 _SLAVIC_NUCLEUS = "ou|au|[aeiouy]|(?<=[^aeiouy])[rl](?![aeiouy])"
@@ -48,6 +48,9 @@ def _count(word: Word, language: str | None) -> float:
     spoken = word.spoken
     if spoken.isdecimal():
         return SYLLABLES_PER_DIGIT * len(spoken)
+    if word.in_full:
+        parts = split_words(word.in_full.replace("-", " "), language)
+        return sum(_count(replace(part, in_full=""), language) for part in parts)
     if hangul_vowels := regex.findall("[\u1161-\u1175]", spoken):
         return len(hangul_vowels)
     if _ABJAD.search(spoken):

@@ -1,18 +1,41 @@
 """How digits, symbols and abbreviations are said. In other languages a symbol is unspoken."""
 
-import re
 import unicodedata
+from contextlib import suppress
 from decimal import Decimal
+
+import regex
+
+from dubjudge.evidence.text.folding import fold
+from dubjudge.evidence.text.locales import locale_of, names_in, spellings
 
 # Longer runs are codes, which are read digit by digit.
 MAX_CARDINAL_DIGITS = 15
+LIKELY_YEARS = range(1100, 2100)
+_COMMA = r"(?:[,٬]|(?<=[０-９])，)"
 # Thousands come first, so that "1,000" is not read as a decimal.
 NUMERAL_PATTERN = (
-    r"(?:(?!0)\d{1,3}(?:(?:,\d{2})*(?:,\d{3})+|(?:\.\d{3})+|(?:[ \u00a0\u202f'’]\d{3})+)(?!\d)|\d+)"
-    r"(?:[.,]\d+)?"
+    rf"(?:(?!0)\d{{1,3}}(?:(?:,\d\d)*(?:{_COMMA}\d{{3}})+|(?:\.\d{{3}})+"
+    r"|(?:[ \u00a0\u2009\u202f'’]\d{3})+)(?!\d)|\d+)(?:[.,٫．]\d+)?"
 )
-_DECIMAL_POINT_LANGUAGES = {"en", "ja", "zh", "yue", "ko", "th", "he", "hi", "bn", "ta", "te", "ms"}
-_CHINESE_DIGITS = "零一二三四五六七八九"
+# A dash that joins two words or numbers is no sign: "F-35", "5-8", "5 -8".
+SIGN_PATTERN = (
+    r"(?:(?<![[\w%°)\-–]--[\p{Han}\p{Hiragana}\p{Katakana}]]|\d[\s\p{Han}])[-–－]|(?<!\d)−)"
+)
+_SENTENCE_START = regex.compile(r"(?<=(^|[.!?…。！？\n])\s*)")
+SYMBOLS = {
+    **dict.fromkeys("%％٪", "concentr-percent"),
+    "‰": "concentr-permille",
+    "°": "temperature-generic",
+    "℃": "temperature-celsius",
+    "℉": "temperature-fahrenheit",
+    **{
+        symbol: f"money-{name}"
+        for symbol, name in zip(
+            "$€£¥₹₽₩₺", "dollar euro pound yen rupee ruble won lira".split(), strict=True
+        )
+    },
+}
 
 
 def numeral_value(numeral: str, language: str | None) -> Decimal:
@@ -20,16 +43,16 @@ def numeral_value(numeral: str, language: str | None) -> Decimal:
     plain = "".join(
         str(unicodedata.digit(c)) if c.isdecimal() else c
         for c in numeral
-        if c.isdecimal() or c in ".,"
+        if c.isdecimal() or c in ".,٫．"
     )
-    *groups, last = re.split("[.,]", plain)
-    marks = re.findall("[.,]", plain)
+    *groups, last = regex.split(r"\D", plain)
+    marks = regex.findall(r"\D", plain)
     if not marks:
         return Decimal(plain)
-    decimal_mark = "." if language is None or language in _DECIMAL_POINT_LANGUAGES else ","
     could_be_thousands = len(last) == 3 and len(groups[0]) <= 3 and groups[0][0] != "0"
+    is_decimal_mark = marks[-1] in ("٫", "．", locale_of(language).decimal_mark)
     # Spanish groups thousands with either mark, depending on the country.
-    groups_thousands = marks[-1] != decimal_mark or language == "es" or len(marks) > 1
+    groups_thousands = not is_decimal_mark or language == "es" or len(marks) > 1
     if could_be_thousands and groups_thousands and len(set(marks)) == 1:
         return Decimal("".join(groups) + last)
     return Decimal("".join(groups) + "." + last)
@@ -37,20 +60,16 @@ def numeral_value(numeral: str, language: str | None) -> Decimal:
 
 def spell(number: int, language: str | None, form: str = "cardinal") -> str | None:
     """The number in words, or None where that language or form is not covered."""
-    if language in ("zh", "yue"):
-        return _spell_chinese(number) if form == "cardinal" else None
-    if language is None:
-        return None
     from num2words import num2words
 
-    code = {"hr": "sr", "bs": "sr", "nn": "no", "kk": "kz", "ms": "id"}.get(language, language)
-    if code == "am":  # its speller can loop for ever on large numbers
-        return None
-    try:
-        return str(num2words(number, lang=code, to=form))
-    except (NotImplementedError, ArithmeticError, LookupError, TypeError, AttributeError):
+    code = {"hr": "sr", "bs": "sr", "nn": "no", "kk": "kz", "ms": "id"}.get(
+        language or "", language
+    )
+    if code not in (None, "am", "zh"):  # the Amharic speller can loop for ever on large numbers
         # Each language's speller refuses what it lacks in a way of its own.
-        return None
+        with suppress(NotImplementedError, ArithmeticError, LookupError, TypeError, AttributeError):
+            return str(num2words(number, lang=code, to=form))
+    return next(spellings(number, language, form), None)
 
 
 def say_digits(digits: str, language: str | None) -> str:
@@ -58,7 +77,7 @@ def say_digits(digits: str, language: str | None) -> str:
     return " ".join(names[digit] for digit in digits)
 
 
-def say_numeral(numeral: str, language: str | None, decimal_word: str) -> list[str]:
+def say_numeral(numeral: str, language: str | None) -> list[str]:
     """The ways to read a match of NUMERAL_PATTERN aloud, the most usual first."""
     digits = "".join(filter(str.isdecimal, numeral))
     one_by_one = say_digits(digits, language)
@@ -71,9 +90,10 @@ def say_numeral(numeral: str, language: str | None, decimal_word: str) -> list[s
     whole, _, fraction = f"{numeral_value(numeral, language):f}".partition(".")
     if fraction:
         tails = [say_digits(fraction, language), cardinal(fraction)]
-        if language not in _DECIMAL_POINT_LANGUAGES and not fraction.startswith("0"):
+        if locale_of(language).decimal_mark == "," and not fraction.startswith("0"):
             tails.reverse()
-        return [f"{cardinal(whole)} {mark} {tail}" for mark in (decimal_word, "") for tail in tails]
+        marks = (*names_in(language).get("point", ()), "")
+        return [f"{cardinal(whole)} {mark} {tail}" for mark in marks for tail in tails]
 
     ways = [cardinal(whole), one_by_one]
     if digits.startswith("0") and len(digits) > 2:
@@ -81,7 +101,8 @@ def say_numeral(numeral: str, language: str | None, decimal_word: str) -> list[s
     if len(digits) in (3, 4):
         ways.append(f"{cardinal(digits[:-2])} {cardinal(digits[-2:])}")
     if len(digits) == 4 and language != "ja":  # the Japanese year form is the imperial era
-        ways.append(spell(int(whole), language, "year") or ways[0])
+        is_year = numeral == digits and int(whole) in LIKELY_YEARS
+        ways.insert(0 if is_year else 2, spell(int(whole), language, "year") or ways[0])
     if " " in numeral:
         ways.append(" ".join(map(cardinal, numeral.split())))
     if language in ("zh", "yue") and whole.startswith("2"):
@@ -89,49 +110,15 @@ def say_numeral(numeral: str, language: str | None, decimal_word: str) -> list[s
     return ways
 
 
-def _spell_chinese(number: int) -> str:
-    return re.sub("^一十", "十", _chinese_places(number))
-
-
-def _chinese_places(number: int) -> str:
-    for size, name in ((10**8, "亿"), (10**4, "万"), (1000, "千"), (100, "百"), (10, "十")):
-        if number >= size:
-            count, rest = divmod(number, size)
-            gap = "零" if 0 < rest < size // 10 else ""
-            return _chinese_places(count) + name + gap + (_chinese_places(rest) if rest else "")
-    return _CHINESE_DIGITS[number]
-
-
-SPOKEN_SYMBOLS = "%€$£¥&+°"
-_COLUMNS = SPOKEN_SYMBOLS + "."
-_NAMES = {
-    "en": "percent|euros|dollars|pounds|yen|and|plus|degrees|point",
-    "es": "por ciento|euros|dólares|libras|yenes|y|más|grados|coma",
-    "fr": "pour cent|euros|dollars|livres|yens|et|plus|degrés|virgule",
-    "de": "Prozent|Euro|Dollar|Pfund|Yen|und|plus|Grad|Komma",
-    "it": "per cento|euro|dollari|sterline|yen|e|più|gradi|virgola",
-    "pt": "por cento|euros|dólares|libras|ienes|e|mais|graus|vírgula",
-    "nl": "procent|euro|dollar|pond|yen|en|plus|graden|komma",
-    "cs": "procent|eur|dolarů|liber|jenů|a|plus|stupňů|celých",
-    "pl": "procent|euro|dolarów|funtów|jenów|i|plus|stopni|przecinek",
-    "ru": "процентов|евро|долларов|фунтов|иен|и|плюс|градусов|целых",
-    "ja": "パーセント|ユーロ|ドル|ポンド|円|アンド|プラス|度|点",
-    "zh": "百分之|欧元|美元|英镑|元|和|加|度|点",
-    "ko": "퍼센트|유로|달러|파운드|엔|앤|플러스|도|점",
-}
-_HOUR_WORDS = {"en": "o'clock", "es": "y", "fr": "heures", "de": "Uhr", "it": "e", "pt": "e"}
-_HOUR_WORDS |= {"nl": "uur", "ja": "時", "zh": "点", "ko": "시"}
 _ABBREVIATIONS = {
-    "en": "mr:mister mrs:missus ms:miz dr:doctor st:saint st:street ok:okay vs:versus "
-    "etc:etcetera km:kilometers kg:kilograms",
+    "en": "mr:mister mrs:missus ms:miz dr:doctor st:saint st:street ok:okay vs:versus etc:etcetera",
     "es": "sr:señor sra:señora srta:señorita dr:doctor dra:doctora ud:usted uds:ustedes "
-    "etc:etcétera km:kilómetros kg:kilos h:horas",
-    "fr": "m:monsieur mme:madame mlle:mademoiselle dr:docteur st:saint etc:etcétéra "
-    "km:kilomètres kg:kilos h:heures",
-    "de": "hr:Herr fr:Frau dr:Doktor nr:Nummer usw:undsoweiter km:Kilometer kg:Kilo",
-    "it": "sig:signor dott:dottor ecc:eccetera km:chilometri kg:chili",
-    "pt": "sr:senhor sra:senhora dr:doutor dra:doutora km:quilômetros kg:quilos",
-    "nl": "dhr:meneer mevr:mevrouw dr:dokter enz:enzovoort ok:oké km:kilometer kg:kilo",
+    "etc:etcétera h:horas",
+    "fr": "m:monsieur mme:madame mlle:mademoiselle dr:docteur st:saint etc:etcétéra h:heures",
+    "de": "hr:Herr fr:Frau dr:Doktor nr:Nummer usw:undsoweiter",
+    "it": "sig:signor dott:dottor ecc:eccetera",
+    "pt": "sr:senhor sra:senhora dr:doutor dra:doutora",
+    "nl": "dhr:meneer mevr:mevrouw dr:dokter enz:enzovoort ok:oké",
 }
 
 
@@ -141,10 +128,31 @@ def long_forms(word: str, language: str | None) -> list[str]:
     return [full for short, full in entries if short == word.lower()]
 
 
-def symbol_name(symbol: str, language: str | None) -> str:
-    """The name of one of SPOKEN_SYMBOLS, of the decimal mark "." or of the ":" in a time."""
-    if symbol == ":":
-        return _HOUR_WORDS.get(language or "", "")
-    if language not in _NAMES:
-        return ""
-    return _NAMES[language].split("|")[_COLUMNS.index(symbol)]
+def name_of(meaning: str, language: str | None) -> str:
+    """The usual words for a symbol or a meaning. "#" marks a number that does not come first."""
+    return names_in(language).get(SYMBOLS.get(meaning, meaning), [""])[0]
+
+
+def counted_forms(word: str, language: str | None) -> list[str]:
+    """What `word` stands for after a number, if it is a short unit or scale: "km", "Mio"."""
+    locale = locale_of(language)
+    units = [
+        name_of(unit, language)
+        for table in (locale.short_units, locale_of("en").short_units)
+        for unit, forms in table.items()
+        if word in forms.split("|") and is_plain_symbol(word)
+    ]
+    size = locale.short_scales.get(word) if word not in locale.scales else None
+    scales = [name for name, value in locale.scales.items() if value == size]
+    return [name.replace("#", "") for name in (*scales, *units) if name]
+
+
+def is_plain_symbol(short: str) -> bool:
+    """Whether a short unit is unlike any word, as "in", "st" and "с" are not."""
+    is_known = fold(short) in "m g l km cm sm mm kg mg ml lb ft oz kw mw gw kb mb gb tb".split()
+    return is_known or not regex.fullmatch(r"\p{Cased}{1,2}", short)
+
+
+def may_open_a_turn(text: str, dash: int) -> bool:
+    """Whether the dash at that offset may be the one that marks a new speaker: "-8, I think"."""
+    return text[dash] != "−" and bool(_SENTENCE_START.match(text, dash))

@@ -14,28 +14,35 @@ from dubjudge.evidence.text.readings import (
 )
 from dubjudge.evidence.text.spoken_forms import (
     NUMERAL_PATTERN,
-    SPOKEN_SYMBOLS,
+    SIGN_PATTERN,
+    SYMBOLS,
+    counted_forms,
     long_forms,
+    may_open_a_turn,
+    name_of,
+    say_digits,
     say_numeral,
     spell,
-    symbol_name,
 )
 
 _KANA = r"\p{Hiragana}\p{Katakana}ーｰﾞﾟ\u3099\u309a"
 _UNSPACED = r"\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
 _LETTER = rf"[[\p{{L}}\p{{M}}\p{{Nl}}]--[\p{{Han}}{_KANA}{_UNSPACED}]]"
 _ORDINAL_ENDING = rf"(?:st|nd|rd|th|ère|ème|er|re|ste|de|e|\.?[ºª]|-[йяе]|-го)(?!{_LETTER})"
+_SYMBOL = f"[{''.join(SYMBOLS)}]"
 _TOKEN = regex.compile(
     rf"""(?P<hour>[0-2]?\d)[:h](?P<minute>[0-5]\d)(?!\d)
     |(?P<rank>\d{{1,4}}){_ORDINAL_ENDING}
-    |(?:(?P<unit>[€$£¥])\s?)?(?P<numeral>{NUMERAL_PATTERN})(?:\s?(?P<unit>[%％€$£¥°])(?!\d))?
-    |(?P<symbol>[{SPOKEN_SYMBOLS}])
+    |(?P<sign>{SIGN_PATTERN})?(?:(?P<unit>{_SYMBOL})\s?)?(?P<numeral>{NUMERAL_PATTERN})
+        (?:\s?(?P<unit>°[CF]\b|{_SYMBOL})(?!\d))?
+    |(?P<symbol>{_SYMBOL}|[&+])
     |(?P<ideographs>[\p{{Han}}{_KANA}]{{1,2000}})
     |[เ-ไເ-ໄ]?[[{_UNSPACED}]&&\p{{L}}](?:[្္]\p{{L}}|[\p{{M}}ะาำະາຳ])*
     |{_LETTER}+(?:['’\-\u200c\u200d]{_LETTER}+)*""",
     regex.VERBOSE | regex.VERSION1,
 )
 _JAPANESE_LEAD = regex.compile(rf"[\p{{Han}}{_KANA}]{{0,7}}\p{{Hiragana}}", regex.REVERSE)
+_NUMBER = regex.compile(rf"\S?{NUMERAL_PATTERN}\s?")
 _HAS_KANA = regex.compile(f"[{_KANA}]")
 
 
@@ -47,6 +54,7 @@ class Word:
     spoken: str  # the form to compare; never empty
     # Other ways to say it: a number digit by digit or as a year, an abbreviation in full.
     also_spoken: tuple[str, ...] = field(default=(), repr=False)
+    in_full: str = field(default="", repr=False)  # digits or an abbreviation, written out
 
 
 def split_words(text: str, language: str | None) -> tuple[Word, ...]:
@@ -62,9 +70,14 @@ def split_words(text: str, language: str | None) -> tuple[Word, ...]:
             else:
                 words.extend(_chinese_words(token))
             continue
-        forms = [_spoken(way, language) for way in _ways_to_say(token, language)]
-        spoken, *others = dict.fromkeys(forms)
-        words.append(Word(token[0], token.start(), token.end(), spoken, tuple(others)))
+        ways = _ways_to_say(token, language)
+        if words and _NUMBER.fullmatch(text, words[-1].start, token.start()):
+            ways = [*counted_forms(token[0], language), *ways]
+            if words[-1].text[0] in "-–－−":
+                ways += [f"{ways[0]} {name_of('below', language)}"]
+        spoken, *others = dict.fromkeys(_spoken(way, language) for way in ways)
+        in_full = "" if ways[0] == token[0] else ways[0]
+        words.append(Word(token[0], token.start(), token.end(), spoken, tuple(others), in_full))
     return tuple(word for word in words if word.spoken)
 
 
@@ -74,7 +87,7 @@ def spoken_letters(text: str, language: str | None) -> str:
 
 def _ways_to_say(token: regex.Match[str], language: str | None) -> list[str]:
     def say(numeral: str) -> list[str]:
-        return say_numeral(numeral, language, symbol_name(".", language))
+        return say_numeral(numeral, language)
 
     if token["hour"]:
         hour = int(token["hour"])
@@ -82,28 +95,40 @@ def _ways_to_say(token: regex.Match[str], language: str | None) -> list[str]:
         return [
             f"{say(str(clock_hour))[0]} {link} {minutes}"
             for clock_hour in (hour, hour % 12 or 12)
-            for link in ("", symbol_name(":", language))
+            for link in ("", name_of("o'clock", language))
         ]
     if token["rank"]:
         return [spell(int(token["rank"]), language, "ordinal") or say(token["rank"])[0]]
     if token["symbol"]:
-        return [symbol_name(token["symbol"], language)]
+        return [name_of(token["symbol"], language)]
     if not token["numeral"]:
         return [token[0], *long_forms(token[0], language)]
 
     numeral = token["numeral"]
     ways = say(numeral)
     if token["unit"]:
-        unit = symbol_name(token["unit"].replace("％", "%"), language)
-        if language == "zh" and token["unit"] in "%％":
-            return [unit + way for way in ways]
-        ways = [f"{way} {unit}" for way in ways]
+        symbol = {"°C": "℃", "°F": "℉"}.get(token["unit"], token["unit"])
+        unit = name_of(symbol, language)
+        # The scale of a temperature mostly goes unsaid.
+        names = [unit, name_of("°", language)] if symbol in "℃℉" else [unit]
+        ways = [_around(way, name) for name in names for way in ways]
         if price := regex.fullmatch(r"(\d+)[.,](\d\d)", numeral):
             ways.append(f"{say(price[1])[0]} {unit} {say(price[2])[0]}")
     elif numeral.isdecimal() and len(numeral) <= 2:
         # Dates are read as ordinals, and many languages mark an ordinal with a bare full stop.
         ways.append(spell(int(numeral), language, "ordinal") or ways[0])
+    if language == "zh" and len(numeral) == 4 and token.string.startswith("年", token.end()):
+        ways.insert(0, say_digits(numeral, language) if numeral.isdecimal() else ways[0])
+    if token["sign"]:
+        frames = [f"{name_of('minus', language)} #", name_of("below", language)]
+        # Whether a lost sign is a fault is for the check of numbers to say.
+        frames.insert(0 if may_open_a_turn(token.string, token.start()) else 2, "#")
+        ways = [_around(way, frame) for frame in frames for way in ways]
     return ways
+
+
+def _around(number: str, name: str) -> str:
+    return name.replace("#", f" {number} ") if "#" in name else f"{number} {name}"
 
 
 def _spoken(text: str, language: str | None) -> str:

@@ -1,0 +1,494 @@
+"""Find the numbers in a line, each with every amount that it may stand for."""
+
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from decimal import Decimal
+from functools import cache
+from itertools import pairwise
+from typing import Literal, NamedTuple, TypeVar
+
+import regex
+
+from dubjudge.evidence.text.locales import SIZES, locale_of, names_in
+from dubjudge.evidence.text.numbers.words import (
+    UNSPACED,
+    Part,
+    combine,
+    keys_of,
+    may_follow,
+    normalise_letter,
+    number_words,
+)
+from dubjudge.evidence.text.readings import japanese_morphemes
+from dubjudge.evidence.text.spoken_forms import (
+    MAX_CARDINAL_DIGITS,
+    NUMERAL_PATTERN,
+    SIGN_PATTERN,
+    SYMBOLS,
+    is_plain_symbol,
+    may_open_a_turn,
+    numeral_value,
+    spell,
+)
+
+Value = TypeVar("Value")
+
+# No number has more parts and no name more letters. The limits keep a long list of numbers cheap.
+MAX_PARTS = 24
+MAX_LETTERS = 40
+# A unit or a scale this near may belong to the number too: "2 to 3 million", "ten more miles".
+NEAR_LETTERS = 16
+_NUMERAL = regex.compile(NUMERAL_PATTERN)
+_SIGN = regex.compile(rf"{SIGN_PATTERN}\p{{Sc}}?", regex.VERSION1 | regex.REVERSE)
+_LETTERS = regex.compile(r"[\p{L}\p{M}]*")
+_ROMAN = regex.compile(r"(?<!\p{Latin})(?=[IVX]{2})(X{0,3})(IX|IV|V?I{0,3})(?=e?(?!\p{Latin}))")
+_MINUTES = regex.compile(r"(?:[:.]| ?h ?)([0-5]\d)(?!\d)")
+
+
+class Amount(NamedTuple):
+    value: Decimal
+    unit: str = ""  # CLDR's name, such as "length-mile"
+
+
+@dataclass
+class Number:
+    value: Decimal
+    text: str  # as written
+    start: int  # character offsets into the text
+    end: int
+    phrase: range = field(repr=False)  # with its unit and the words of its sign
+    amounts: set[Amount]  # all that it may stand for
+    is_certain: bool  # that it is a number at all
+    # The other text may have a word for a month or a name, so each is compared with its own sort.
+    sort: Literal["count", "month", "name"] = "count"
+
+
+def possible_numbers(text: str, language: str | None) -> list[Number]:
+    line = _Line(text, language)
+    found = list(line.numbers())
+    groups: list[list[_Found]] = []
+    for index, one in enumerate(found):
+        if index and _PIECE_GAP.fullmatch(line.letters, found[index - 1].stop, one.start):
+            groups[-1].append(one)
+        else:
+            groups.append([one])
+    for group in groups:
+        _read_as_pieces(line, group)
+    for first, second in pairwise(found):
+        if second.start - first.stop <= NEAR_LETTERS:
+            _read_together(line, first, second)
+    return sorted([*map(line.settle, found), *_roman_numerals(text)], key=lambda n: n.start)
+
+
+@dataclass
+class _Found:
+    parts: tuple[Part, ...]
+    value: Decimal
+    start: int  # offsets into the line's letters
+    stop: int
+    phrase: list[int]
+    names: set[str]  # of its units and signs
+    others: set[Amount] = field(default_factory=set)
+
+
+class _Line:
+    def __init__(self, text: str, language: str | None) -> None:
+        self.text, self.language = text, language
+        clusters = [
+            (letter, cluster.span())
+            for cluster in regex.finditer(r"\s+|\X", text)
+            for letter in normalise_letter(cluster[0])
+        ]
+        self.spans = [span for _, span in clusters]
+        self.letters = "".join(letter for letter, _ in clusters)
+        self._spaced = self.letters.replace("-", " ")
+        self._words = number_words(language)
+        self._before, self._after, self._maybe = _names(language)
+
+    def numbers(self) -> Iterator[_Found]:
+        at = 0
+        while at < len(self.letters):
+            ways = list(self._parse(at, ())) if self._is_edge(at) else []
+            if not ways:
+                at += 1
+                continue
+            # "One hundred and two hundred" is not 102 and a scale word.
+            stop, parts, value = max(ways, key=lambda way: (not self._goes_on(way[0]), *way))
+            found = _Found(parts, value, at, stop, [at, stop], set())
+            self._read_surroundings(found)
+            yield found
+            at = found.phrase[1]
+
+    def _parse(
+        self, at: int, parts: tuple[Part, ...]
+    ) -> Iterator[tuple[int, tuple[Part, ...], Decimal]]:
+        for stop, part in self._parts_at(at):
+            if not (may_follow(parts[-1], part) if parts else part.kind not in ("and", "point")):
+                continue
+            if part.kind == "scale" and self._names_after(at)[0] > stop:  # the 千 of 千瓦
+                continue
+            longer = (*parts, part)
+            if part.kind not in ("and", "point"):
+                if len(str(part.value)) > MAX_CARDINAL_DIGITS + 1:  # a code
+                    yield from [(stop, longer, part.value)] * (not parts)
+                    continue
+                if (value := combine(longer)) is None:
+                    continue
+                if self._is_edge(stop) or self._is_counted_korean(longer, stop):
+                    yield stop, longer, value
+            if len(longer) < MAX_PARTS:
+                yield from self._parse(self._skip(stop), longer)
+
+    def _parts_at(self, at: int) -> Iterator[tuple[int, Part]]:
+        if numeral := _NUMERAL.match(self.letters, at):
+            clock = regex.fullmatch(r"([0-2]?\d)\.[0-5]\d", numeral[0])
+            if clock and any("clock" in name for name in self._names_after(numeral.end())[1]):
+                numeral = _NUMERAL.match(self.letters, at, at + clock.end(1))
+            yield numeral.end(), Part("digits", numeral_value(numeral[0], self.language))
+        elif unicodedata.name(self.letters[at : at + 1] or " ", "").startswith("VULGAR"):
+            share = Decimal(unicodedata.numeric(self.letters[at]))
+            yield from ((at + 1, Part(kind, round(share, 4))) for kind in ("digits", "tail"))
+        else:
+            for stop, parts in self._matches(self._words, at):
+                yield from ((stop, part) for part in parts)
+
+    def _matches(self, table: Mapping[str, Value], at: int) -> Iterator[tuple[int, Value]]:
+        """The longest first."""
+        for stop in range(min(at + MAX_LETTERS, len(self.letters)), at, -1):
+            if (key := self._spaced[at:stop]) in table:
+                yield stop, table[key]
+
+    def _skip(self, at: int) -> int:
+        return at + self._spaced.startswith(" ", at)
+
+    def _is_edge(self, at: int) -> bool:
+        pair = self.letters[max(at - 1, 0) : at + 1]
+        return not _INSIDE_WORD.fullmatch(pair) or bool(UNSPACED.search(pair))
+
+    def _goes_on(self, at: int) -> bool:
+        joined = bool(UNSPACED.match(self.letters, at))
+        return any(
+            (part.kind == "scale" or (joined and part.value >= 10))
+            and self._is_edge(stop)
+            and self._names_after(at)[0] <= stop
+            for stop, part in self._parts_at(self._skip(at))
+        )
+
+    def _is_counted_korean(self, parts: Sequence[Part], stop: int) -> bool:
+        """Korean joins a counter or a particle to its number."""
+        is_long = sum(part.value for part in parts) > 10
+        is_counted = is_long and bool(_COUNTER.match(self.letters, stop))
+        return self.language == "ko" and (parts[0].kind == "digits" or is_counted)
+
+    def _names_after(self, at: int) -> tuple[int, set[str]]:
+        start = self._skip(at)
+        for stop, names in self._matches(self._after, start):
+            # A long name may be inflected, and Korean adds particles to any.
+            ending = len(_LETTERS.match(self.letters, stop)[0])
+            if self._is_edge(stop):
+                return stop, names
+            if (stop - start >= 5 and ending <= 3) or self.language == "ko":
+                return stop + ending, names
+        return at, set()
+
+    def _read_surroundings(self, found: _Found) -> None:
+        for _ in range(3):  # "-$5", "minus $5"
+            end = found.phrase[0] - self.letters.endswith(" ", 0, found.phrase[0])
+            for start in range(max(end - MAX_LETTERS, 0), end):
+                names = self._before.get(self._spaced[start:end])
+                # The sign between two numbers belongs to the first: "5 € 20", "ten minus three".
+                if names and self._is_edge(start) and not _AFTER_DIGIT.match(self.letters, start):
+                    found.phrase[0] = start
+                    found.names |= names
+                    break
+        minutes = _MINUTES.match(self.letters, found.stop) if found.value <= 24 else None
+        at = minutes.end() if minutes else found.stop
+        found.names |= {"o'clock"} if minutes else set()
+        at += found.parts[-1].kind == "scale" and self.letters.startswith(". ", at)
+        if link := _OF.match(self.letters, at):
+            at = link.end() if self._names_after(link.end())[1] else at
+        for step in range(3):  # "3 heures du matin", "8 degrees below zero"
+            stop, names = self._names_after(at)
+            if step:
+                names = {name for name in names if name.startswith(("clock", "below"))}
+            for end, part in self._parts_at(self._skip(at)) if step else ():
+                if part.kind == "tail" and self._is_edge(end):  # "dos horas y media"
+                    found.value, stop, names = found.value + part.value, end, {"half"}
+                    break
+            if names:
+                at = stop
+                found.names |= names
+                found.phrase[1] = found.stop if minutes else stop
+
+    def _guesses(self, found: _Found) -> Iterator[Amount]:
+        """What it would be if a doubtful word nearby were its unit or its scale."""
+        value, after = found.value, self._skip(found.stop)
+        for stop, sizes in self._matches(self._maybe, after):
+            is_inflected = stop - after >= 5
+            if self._is_edge(stop) or is_inflected:
+                yield from (Amount(value * size, unit) for size, unit in sizes)
+        if not found.names & SIZES.keys():
+            for at in range(after, min(after + NEAR_LETTERS, len(self.letters))):
+                names = self._names_after(at)[1] if self._is_edge(at) else set()
+                yield from (Amount(value, unit) for unit in names & SIZES.keys())
+        written = self.letters[found.start : found.stop]
+        if date := regex.fullmatch(r"(\d\d?)\.(\d\d?)", written):  # or a time
+            is_date = self.language != "en" and self.letters.startswith(".", found.stop)
+            if not found.names and int(date[1]) <= 31 and (is_date or "00" <= date[2] < "60"):
+                yield from (
+                    Amount(Decimal(half)) for half in date.groups() if is_date or len(date[2]) == 2
+                )
+        if regex.fullmatch(r"\d+[.,]000", written):  # nobody writes three noughts as decimals
+            yield Amount(Decimal(regex.sub(r"\D", "", written)))
+        if regex.fullmatch(r"(19|20)\d\d", written):  # "the '80s"
+            yield Amount(value % 100)
+        if regex.fullmatch(r"[12]\d00", written):  # "the 1800s"
+            yield Amount(value / 100 + 1, "duration-century")
+        if found.parts[-1].kind != "digits" and ">.5" not in names_in(self.language):
+            yield from (Amount(value + Decimal(half)) for half in ("-.5", ".5"))
+        *_, scale, last = (Part("and"), *found.parts)
+        if self.language in _CJK and last.kind in ("word", "digits") and last.value < 10:
+            place = 10 ** scale.value.adjusted()  # "两万五" is 25,000
+            yield Amount(value + last.value * (max(place // 10, 1) - 1))
+
+    def settle(self, found: _Found) -> Number:
+        units = {name for name in found.names if "-" in name}
+        if "temperature-generic" in units and not units & _SCALES_OF_HEAT:
+            units = {*units, *_SCALES_OF_HEAT}
+        units -= {"temperature-generic"}
+        if "¥" in self.letters[found.phrase[0] : found.phrase[1]]:
+            units.add("money-yuan")
+        amounts = {Amount(found.value, unit) for unit in units or {""}}
+        amounts |= {*found.others, *self._guesses(found)}
+        amounts |= set(_on_the_clock(amounts, found.names))
+        start, signs = found.start, {1}
+        if (
+            dash := _SIGN.match(self.letters, 0, found.start)
+            if found.parts[0].kind == "digits"
+            else None
+        ):
+            start = dash.start()
+            signs = {-1, 1} if may_open_a_turn(self.text, self.spans[start][0]) else {-1}
+        elif found.names & {"minus", "below"}:
+            signs = {-1}
+        elif "less" in found.names:
+            signs = {-1} if units & _SCALES_OF_HEAT else {-1, 1}
+        elif units & _SCALES_OF_HEAT and self._is_near_zero(found):
+            signs = {-1, 1}
+        first, last = self.spans[start][0], self.spans[found.stop - 1][1]
+        is_name = not units and bool(_AFTER_NAME.match(self.letters, start))
+        return Number(
+            found.value * max(signs),
+            self.text[first:last],
+            first,
+            last,
+            range(self.spans[min(start, found.phrase[0])][0], self.spans[found.phrase[1] - 1][1]),
+            {Amount(value * sign, unit) for value, unit in amounts for sign in signs},
+            self._is_certain(found, first, last),
+            "name" if is_name else "month" if self.text.startswith(("月", "월"), last) else "count",
+        )
+
+    def _is_near_zero(self, found: _Found) -> bool:
+        """For a "below zero" that is worded in a way that is not listed."""
+        near = self.letters[max(found.start - 20, 0) : found.phrase[1] + 24]
+        zeros = keys_of(spell(0, self.language) or "", self.language)
+        return "below" in near or any(zero[: max(len(zero) - 1, 3)] in near for zero in zeros)
+
+    def _is_certain(self, found: _Found, start: int, end: int) -> bool:
+        text, language, last = self.text, self.language, found.parts[-1]
+        before, written = text[max(start - 30, 0) : start], text[start:end]
+        if _COUNTED_OTHERWISE.match(text, end) or _OTHER_COUNT_LEAD.search(before):
+            return False
+        if found.parts[0].kind == "digits":
+            return written != "00"
+        if last.kind == "lead" or not _is_read_reliably(language):
+            return False
+        if _NUMBER_LEAD.search(before):
+            return True
+        if language == "ja":
+            return written != "一" and _is_japanese_numeral(text, start, end)
+        if language in _CJK or UNSPACED.match(written):
+            # Single syllables, and pairs such as 千万 and 만일, are mostly parts of other words.
+            is_counted = bool(found.names or _COUNTER.match(text, end))
+            return found.value > 1 and (is_counted or (language in _CJK and len(written) > 2))
+        if last.kind == "ordinal":  # "first" and "second" mostly mean "before" and "again"
+            return found.value > 2 and not _HOMONYMS.search(written)
+        if found.value <= 1 or _HOMONYMS.fullmatch(written):
+            is_listed = "+" in names_in(language)
+            ends_clause = is_listed and bool(_CLAUSE_END.match(text, end))
+            return (
+                ends_clause or found.value > 1 and bool(found.names)
+            ) and not _PRONOUN_LEAD.search(before)
+        return True
+
+
+_CJK = ("zh", "yue", "ja", "ko")
+_SCALES_OF_HEAT = {"temperature-celsius", "temperature-fahrenheit"}
+_INSIDE_WORD = regex.compile(r"[\p{L}\p{M}]{2}|\d\d")
+_AFTER_DIGIT = regex.compile(r"(?<=\d ?)")
+_AFTER_NAME = regex.compile(r"(?<=(?<![\d.])\p{Cased}-?)\d")  # "F-35", "MP3"
+_OF = regex.compile(r" (de|di|of|d')(?= |(?<='))")
+_PIECE_GAP = regex.compile(r"\W*(o?h\W*)?")
+# Number words that are as often something else. Like "one", they count only at the end of a clause.
+_HOMONYMS = regex.compile(
+    r"\b(sei|neuf|second|quarters?|[cq]uart[oa]s?|quinta|sexta|семью|दो|yüz|năm|tiers)$",
+    regex.IGNORECASE,
+)
+_CLAUSE_END = regex.compile(r"\s*([.,;:!?。，、！？]|$)")
+_PRONOUN_LEAD = regex.compile(
+    r"\b(no|any|some|every|each|the|this|that|which|a|an|another|cada|lo|non|tout)\s+(\w+\s+)?$",
+    regex.IGNORECASE,
+)
+_NUMBER_LEAD = regex.compile(
+    r"\b(press|dial|number|marque|presione|pulse|oprima|número|numero|numéro)\s+$|[按第]$",
+    regex.IGNORECASE,
+)
+_COUNTER = regex.compile(
+    r"[个個点點号號岁歲年月天次块塊元人位张張本只条條楼樓秒名]|\s*(번|개|명|시|분|원|살|년|층)"
+)
+# Countries count storeys, school years, discounts and eras from different starts.
+_COUNTED_OTHERWISE = regex.compile(r"(st|nd|rd|th)?[\s-]*(floor|grade|折)", regex.IGNORECASE)
+_OTHER_COUNT_LEAD = regex.compile(
+    r"(\b(floor|grade)|令和|平成|昭和|大正|明治|民國)\s*$", regex.IGNORECASE
+)
+
+
+@cache
+def _names(
+    language: str | None,
+) -> tuple[dict[str, set[str]], dict[str, set[str]], dict[str, set[Amount]]]:
+    """The words before and after a number that say what it is, and those that only may."""
+    before: dict[str, set[str]] = defaultdict(set)
+    after: dict[str, set[str]] = defaultdict(set)
+    maybe: dict[str, set[Amount]] = defaultdict(set)
+
+    def add(table: dict[str, set[Value]], form: str, meaning: Value) -> None:
+        for key in keys_of(form, language):
+            table[key].add(meaning)
+
+    locale, names = locale_of(language), names_in(language)
+    for meaning, forms in names.items():
+        for form in forms:
+            if meaning[0] == "x":
+                add(maybe, form, Amount(Decimal(meaning[1:])))
+            elif meaning in ("minus", "less", "bound"):
+                add(before, form, "less" if form in names.get("less", ()) else meaning)
+            elif "#" in form:
+                add(before, form.partition("#")[0], meaning)
+            elif meaning == "below" or regex.match(r"[a-z]+-", meaning):
+                add(after, form, meaning)
+            elif meaning == "o'clock" and form not in names.get("and", ()):
+                add(after, form, meaning)
+    for unit, shorts in (*locale.short_units.items(), *locale_of("en").short_units.items()):
+        for form in shorts.split("|"):
+            if is_plain_symbol(form):
+                add(after, form, unit)
+            else:
+                add(maybe, form, Amount(Decimal(1), unit))
+    for symbol, unit in SYMBOLS.items():
+        add(before, symbol, unit)
+        add(after, symbol, unit)
+    for form in ("a.m", "a. m", "p.m", "p. m", "pm"):
+        add(after, form, f"clock-{form[0]}m")
+    short = {"k": 10**3, "m": 10**6, "mn": 10**6, "mil": 10**6, "b": 10**9, "bn": 10**9}
+    stems = {form[:-1]: size for form, size in locale.scales.items() if len(form) > 5}
+    for form, size in (
+        *short.items(),
+        *locale.short_scales.items(),
+        *locale.scales.items(),
+        *stems.items(),
+    ):
+        add(maybe, form, Amount(Decimal(size)))
+    return dict(before), dict(after), dict(maybe)
+
+
+@cache
+def _is_read_reliably(language: str | None) -> bool:
+    """Whether the grammar fits the language. In Swahili, "mia tatu" is 300 and not 103."""
+    return all(
+        [
+            found.value
+            for found in _Line((spell(n, language) or "").replace(",", ""), language).numbers()
+        ]
+        == [n]
+        for n in (17, 42, 345, 6000)
+    )
+
+
+def _read_as_pieces(line: _Line, group: Sequence[_Found]) -> None:
+    """Numbers that may be one read in pieces: "3 23", "nineteen eighty-four", "one oh five"."""
+    digits = ""
+    for one in group:
+        written = line.letters[one.start : one.stop]
+        digits += "0" * line.letters.endswith(("oh ", "oh-"), 0, one.start)
+        digits += written if written.isdecimal() else f"{one.value:f}".replace(".", "")
+    for one in group if len(group) > 1 else ():
+        one.others.add(Amount(Decimal(digits)))
+
+
+def _read_together(line: _Line, first: _Found, second: _Found) -> None:
+    a, b = first.value, second.value
+    if max(a, b) >= 10**MAX_CARDINAL_DIGITS:
+        return
+    gap = line.letters[first.phrase[1] : second.phrase[0]].strip()
+    joint: set[Amount] = set()
+    if second.parts[-1].kind == "scale" and first.parts[-1].kind != "scale":  # "2 to 3 million"
+        first.others.add(Amount(a * second.parts[-1].value))
+    if gap == "," and (total := combine([Part("word", a), Part("word", b)])):
+        joint.add(Amount(total))
+    if (
+        a
+        and b
+        and (
+            gap in ("/", "⁄", "分之", "分の", "之", "の")
+            or (not gap and second.parts[-1].kind == "ordinal")
+        )
+    ):
+        share = min(a, b) / max(a, b)
+        joint |= {Amount(round(share, 4)), Amount(round(100 * share), "concentr-percent")}
+    if len(gap) <= 3 and b < 100:  # "12 euros 75", "doce setenta y cinco"
+        joint |= {
+            Amount(a + b / 100, unit) for unit in first.names & {*SIZES, *SYMBOLS.values()} or {""}
+        }
+    for large in first.names & SIZES.keys() if len(gap) <= 3 else ():
+        for small in second.names & SIZES.keys():  # "6 feet 2 inches"
+            if SIZES[small] < SIZES[large] and small.split("-")[0] == large.split("-")[0]:
+                joint.add(Amount(b + round(a * Decimal(SIZES[large] / SIZES[small]), 1), small))
+    for hour, minute in ((a, b), (b, a)):
+        if hour <= 24 and 0 < minute < 60 and minute % 30 != 0 or (hour, minute) == (a, 30):
+            # In words, minutes also count down to the hour: "ten to five".
+            ways = (1,) if gap in (":", ".", "h") else (1, -1)
+            if ways != (1,) or hour == a:
+                joint |= {Amount(round(hour + way * minute / 60, 4)) for way in ways}
+    joint |= set(_on_the_clock(joint, first.names | second.names))
+    first.others |= joint
+    second.others |= joint
+
+
+def _on_the_clock(amounts: set[Amount], names: set[str]) -> Iterator[Amount]:
+    for value, unit in amounts:
+        if "clock-pm" in names and value < 12:
+            yield Amount(value + 12)
+        elif "clock-am" in names and 12 <= value < 13:
+            yield Amount(value - 12)
+        elif "o'clock" in names and 13 <= value <= 24:
+            yield Amount(value - 12, "clock-pm" if value < 24 else "clock-am")
+        elif "o'clock" in names and not any(name.startswith("clock") for name in names):
+            yield Amount(value)
+            yield from [Amount(value + 12)] * (value <= 12 and unit == "")
+
+
+def _roman_numerals(text: str) -> Iterator[Number]:
+    units = ["", "I", "II", "III", "IV", "V", "VI", "VII", "VIII", "IX"]
+    for match in _ROMAN.finditer(text):
+        value = Decimal(10 * len(match[1]) + units.index(match[2]))
+        span = match.span()
+        yield Number(value, match[0], *span, range(*span), {Amount(value)}, not text.isupper())
+
+
+def _is_japanese_numeral(text: str, start: int, end: int) -> bool:
+    first = max(start - 8, 0)
+    context = regex.sub(r"[^\p{L}]", "、", text[first : end + 8])
+    return any(m.is_numeral and m.start == start - first for m in japanese_morphemes(context))
