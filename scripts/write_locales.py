@@ -48,9 +48,10 @@ def scales(locale: Locale, width: str) -> dict[str, int]:
     found: dict[str, int] = {}
     for patterns in locale.compact_decimal_formats.get(width, {}).values():
         for size, pattern in patterns.items():
-            if match := regex.fullmatch(r"\p{Cf}?(0+)\s?([^0;]+)", pattern.pattern):
-                (word,) = bare([match[2].replace("'.'", "")])
-                found.setdefault(word, int(size) // 10 ** (len(match[1]) - 1))
+            positive = pattern.pattern.partition(";")[0].replace("'.'", "")
+            (word,) = bare([regex.sub("0+", "{0}", positive)])
+            if word and "0" in positive:
+                found.setdefault(word, int(size) // 10 ** (positive.count("0") - 1))
     return found
 
 
@@ -94,7 +95,7 @@ def describe(language: str) -> dict[str, object]:
             usual = [] if language == "en" else unit_names(Locale("en"), unit, "short")
             short = unit_names(locale, unit, "short")
             symbols.setdefault(unit, []).extend(name for name in short if name not in usual)
-        names["temperature-generic"][:0] = unit_names(locale, "angle-degree", "long")
+        names["temperature-generic"] += unit_names(locale, "angle-degree", "long")
         for noun in CURRENCIES:
             names.setdefault(f"money-{noun}", []).extend(currency_names(locale, noun))
         for half, periods in DAY_PERIODS.items():

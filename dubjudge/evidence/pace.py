@@ -1,6 +1,7 @@
 """How fast a line is spoken, from the syllables in its spelling, and where it pauses."""
 
 import unicodedata
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -49,8 +50,12 @@ def _count(word: Word, language: str | None) -> float:
     if spoken.isdecimal():
         return SYLLABLES_PER_DIGIT * len(spoken)
     if word.in_full:
-        parts = split_words(word.in_full.replace("-", " "), language)
-        return sum(_count(replace(part, in_full=""), language) for part in parts)
+        parts = Counter(word.in_full.replace("-", " ").split())
+        return sum(
+            times * _count(replace(part, in_full=""), language)
+            for text, times in parts.items()
+            for part in split_words(text, language)
+        )
     if hangul_vowels := regex.findall("[\u1161-\u1175]", spoken):
         return len(hangul_vowels)
     if _ABJAD.search(spoken):

@@ -56,7 +56,7 @@ _EVERYDAY = {
     "1e5:lakhs 1e7:crores 1e9:bn <.5:half,half_a,half_an,half_past <.25:quarter_past,quarter_of_a "
     "<-.25:quarter_to >.5:and_a_half >.25:and_a_quarter /4:quarter,quarters x12:dozen x20:score "
     "x1000:grand money-dollar:dollars,bucks money-pound:pounds,quid mass-pound:pounds,lbs "
-    "mass-kilogram:kilograms,kilo,kilos clock-am:am clock-pm:pm",
+    "mass-kilogram:kilograms,kilo,kilos temperature-generic:degrees clock-am:am clock-pm:pm",
     "es": "and:y &:y +:más o'clock:y point:coma,punto,con less:menos below:bajo_cero "
     "bound:al_menos,lo_menos,o_menos 1:un,una 21:veintiún 100:ciento 1e9:millardo,millardos "
     "<.5:medio,media >.5:y_medio,y_media >.25:y_cuarto >-.25:menos_cuarto /3:tercio,tercios "
@@ -77,7 +77,7 @@ _EVERYDAY = {
     "x12:dúzia,dúzias mass-kilogram:quilos,quilo",
     "nl": "and:en &:en +:plus o'clock:uur minus:min,minus below:onder_nul 1:één 1.5:anderhalf "
     "<-.5:half <.25:kwart_over <-.25:kwart_voor >.5:en_een_half /4:kwart x12:dozijn "
-    "mass-kilogram:kilo",
+    "mass-kilogram:kilo temperature-generic:graden,graad",
     "cs": "&:a +:plus point:celých,celá,celé below:pod_nulou,mrazu 1:jednu,jednoho,jedné "
     "2:dvou,dvěma 3:tří,třech,třemi 4:čtyř,čtyřech 5:pěti 6:šesti 7:sedmi 8:osmi 9:devíti "
     "10:deseti 20:dvaceti 30:třiceti <.5:půl >.5:a_půl",
@@ -89,6 +89,9 @@ _EVERYDAY = {
     "hi": "minus:माइनस below:शून्य_से_#_नीचे 5:पांच 6:छः 1.5:डेढ़ 2.5:ढाई <.5:साढ़े,आधा,आधे "
     "<.25:सवा <-.25:पौने 1e6:मिलियन 1e9:बिलियन 1e12:ट्रिलियन concentr-percent:प्रतिशत,फ़ीसदी "
     "o'clock:बजे",
+    "ar": "and:و below:تحت_الصفر 2:اثنين,اثنتين 3:ثلاث 4:أربع 5:خمس 6:ست 7:سبع 8:ثماني 9:تسع "
+    "10:عشر 20:عشرين 30:ثلاثين 40:أربعين 50:خمسين 100:مئة",
+    "he": "and:ו below:מתחת_לאפס 1e3:אלפים",
     "tr": "below:sıfırın_altında_# <.5:yarım >.5:buçuk money-dollar:dolar money-lira:lira "
     "money-yen:yen",
     "ja": "&:アンド +:プラス o'clock:時 point:点 below:氷点下#,零下# 0:零 <.5:半 >.5:半 "

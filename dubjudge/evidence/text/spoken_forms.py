@@ -23,18 +23,21 @@ SIGN_PATTERN = (
     r"(?:(?<![[\w%°)\-–]--[\p{Han}\p{Hiragana}\p{Katakana}]]|\d[\s\p{Han}])[-–－]|(?<!\d)−)"
 )
 _SENTENCE_START = regex.compile(r"(?<=(^|[.!?…。！？\n])\s*)")
+_SHORT_UNIT = regex.compile("[kcsm]m|[km]g|ml|lb|ft|oz|[kmgt][wb]")
 SYMBOLS = {
     **dict.fromkeys("%％٪", "concentr-percent"),
     "‰": "concentr-permille",
     "°": "temperature-generic",
     "℃": "temperature-celsius",
     "℉": "temperature-fahrenheit",
-    **{
-        symbol: f"money-{name}"
-        for symbol, name in zip(
-            "$€£¥₹₽₩₺", "dollar euro pound yen rupee ruble won lira".split(), strict=True
-        )
-    },
+    "$": "money-dollar",
+    "€": "money-euro",
+    "£": "money-pound",
+    "¥": "money-yen",
+    "₹": "money-rupee",
+    "₽": "money-ruble",
+    "₩": "money-won",
+    "₺": "money-lira",
 }
 
 
@@ -140,17 +143,18 @@ def counted_forms(word: str, language: str | None) -> list[str]:
         name_of(unit, language)
         for table in (locale.short_units, locale_of("en").short_units)
         for unit, forms in table.items()
-        if word in forms.split("|") and is_plain_symbol(word)
+        if word in forms.split("|") and is_plain_symbol(word, unit)
     ]
     size = locale.short_scales.get(word) if word not in locale.scales else None
     scales = [name for name, value in locale.scales.items() if value == size]
-    return [name.replace("#", "") for name in (*scales, *units) if name]
+    return [name.replace("#", "") for name in (*units, *scales) if name]
 
 
-def is_plain_symbol(short: str) -> bool:
+def is_plain_symbol(short: str, unit: str) -> bool:
     """Whether a short unit is unlike any word, as "in", "st" and "с" are not."""
-    is_known = fold(short) in "m g l km cm sm mm kg mg ml lb ft oz kw mw gw kb mb gb tb".split()
-    return is_known or not regex.fullmatch(r"\p{Cased}{1,2}", short)
+    if len(short) == 1 and regex.match(r"\p{Cased}", short):
+        return short in "mgLlм" and unit.endswith(("meter", "gram", "liter"))
+    return not regex.fullmatch(r"\p{Cased}{2}", short) or bool(_SHORT_UNIT.fullmatch(fold(short)))
 
 
 def may_open_a_turn(text: str, dash: int) -> bool:

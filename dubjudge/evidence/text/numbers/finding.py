@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from functools import cache
-from itertools import pairwise
+from itertools import pairwise, product, takewhile
 from typing import Literal, NamedTuple, TypeVar
 
 import regex
@@ -40,9 +40,10 @@ MAX_PARTS = 24
 MAX_LETTERS = 40
 # A unit or a scale this near may belong to the number too: "2 to 3 million", "ten more miles".
 NEAR_LETTERS = 16
+# A word that starts with so long a name is taken for an inflection of it.
+MIN_STEM_LETTERS = 5
 _NUMERAL = regex.compile(NUMERAL_PATTERN)
 _SIGN = regex.compile(rf"{SIGN_PATTERN}\p{{Sc}}?", regex.VERSION1 | regex.REVERSE)
-_LETTERS = regex.compile(r"[\p{L}\p{M}]*")
 _ROMAN = regex.compile(r"(?<!\p{Latin})(?=[IVX]{2})(X{0,3})(IX|IV|V?I{0,3})(?=e?(?!\p{Latin}))")
 _MINUTES = regex.compile(r"(?:[:.]| ?h ?)([0-5]\d)(?!\d)")
 
@@ -76,7 +77,7 @@ def possible_numbers(text: str, language: str | None) -> list[Number]:
             groups.append([one])
     for group in groups:
         _read_as_pieces(line, group)
-    for first, second in pairwise(found):
+    for first, second in reversed(list(pairwise(found))):
         if second.start - first.stop <= NEAR_LETTERS:
             _read_together(line, first, second)
     return sorted([*map(line.settle, found), *_roman_numerals(text)], key=lambda n: n.start)
@@ -91,6 +92,16 @@ class _Found:
     phrase: list[int]
     names: set[str]  # of its units and signs
     others: set[Amount] = field(default_factory=set)
+    share: Decimal | None = None  # of the fraction that it opens
+
+    @property
+    def units(self) -> set[str]:
+        units = {name for name in self.names if "-" in name}
+        if "temperature-generic" in units and not units & _SCALES_OF_HEAT:
+            units |= _SCALES_OF_HEAT
+        if units & {"clock-am", "clock-pm"}:
+            units.discard("duration-hour")
+        return units - {"temperature-generic"}
 
 
 class _Line:
@@ -108,7 +119,7 @@ class _Line:
         self._before, self._after, self._maybe = _names(language)
 
     def numbers(self) -> Iterator[_Found]:
-        at = 0
+        at, last = 0, None
         while at < len(self.letters):
             ways = list(self._parse(at, ())) if self._is_edge(at) else []
             if not ways:
@@ -117,9 +128,10 @@ class _Line:
             # "One hundred and two hundred" is not 102 and a scale word.
             stop, parts, value = max(ways, key=lambda way: (not self._goes_on(way[0]), *way))
             found = _Found(parts, value, at, stop, [at, stop], set())
-            self._read_surroundings(found)
+            self._read_before(found, last)
+            self._read_after(found)
             yield found
-            at = found.phrase[1]
+            at, last = found.phrase[1], found
 
     def _parse(
         self, at: int, parts: tuple[Part, ...]
@@ -143,10 +155,11 @@ class _Line:
 
     def _parts_at(self, at: int) -> Iterator[tuple[int, Part]]:
         if numeral := _NUMERAL.match(self.letters, at):
-            clock = regex.fullmatch(r"([0-2]?\d)\.[0-5]\d", numeral[0])
-            if clock and any("clock" in name for name in self._names_after(numeral.end())[1]):
-                numeral = _NUMERAL.match(self.letters, at, at + clock.end(1))
-            yield numeral.end(), Part("digits", numeral_value(numeral[0], self.language))
+            written = numeral[0]
+            is_time = any("clock" in name for name in self._names_after(numeral.end())[1])
+            if is_time and regex.fullmatch(r"[0-2]?\d\.[0-5]\d", written):  # "15.30 Uhr"
+                written = written[:-3]
+            yield at + len(written), Part("digits", numeral_value(written, self.language))
         elif unicodedata.name(self.letters[at : at + 1] or " ", "").startswith("VULGAR"):
             share = Decimal(unicodedata.numeric(self.letters[at]))
             yield from ((at + 1, Part(kind, round(share, 4))) for kind in ("digits", "tail"))
@@ -186,23 +199,28 @@ class _Line:
         start = self._skip(at)
         for stop, names in self._matches(self._after, start):
             # A long name may be inflected, and Korean adds particles to any.
-            ending = len(_LETTERS.match(self.letters, stop)[0])
+            ending = len(list(takewhile(str.isalpha, self.letters[stop : stop + MAX_LETTERS])))
             if self._is_edge(stop):
                 return stop, names
-            if (stop - start >= 5 and ending <= 3) or self.language == "ko":
+            if (stop - start >= MIN_STEM_LETTERS and ending <= 3) or self.language == "ko":
                 return stop + ending, names
         return at, set()
 
-    def _read_surroundings(self, found: _Found) -> None:
+    def _read_before(self, found: _Found, last: _Found | None) -> None:
         for _ in range(3):  # "-$5", "minus $5"
             end = found.phrase[0] - self.letters.endswith(" ", 0, found.phrase[0])
-            for start in range(max(end - MAX_LETTERS, 0), end):
+            for start in range(max(end - MAX_LETTERS, last.phrase[1] if last else 0), end):
                 names = self._before.get(self._spaced[start:end])
-                # The sign between two numbers belongs to the first: "5 € 20", "ten minus three".
-                if names and self._is_edge(start) and not _AFTER_DIGIT.match(self.letters, start):
+                # A minus between two numbers subtracts: "ten minus three".
+                is_between = (
+                    last and start <= last.stop + 1 and {"minus", "less"} & (names or set())
+                )
+                if names and self._is_edge(start) and not is_between:
                     found.phrase[0] = start
                     found.names |= names
                     break
+
+    def _read_after(self, found: _Found) -> None:
         minutes = _MINUTES.match(self.letters, found.stop) if found.value <= 24 else None
         at = minutes.end() if minutes else found.stop
         found.names |= {"o'clock"} if minutes else set()
@@ -226,59 +244,43 @@ class _Line:
         """What it would be if a doubtful word nearby were its unit or its scale."""
         value, after = found.value, self._skip(found.stop)
         for stop, sizes in self._matches(self._maybe, after):
-            is_inflected = stop - after >= 5
-            if self._is_edge(stop) or is_inflected:
+            if self._is_edge(stop) or stop - after >= MIN_STEM_LETTERS:
                 yield from (Amount(value * size, unit) for size, unit in sizes)
         if not found.names & SIZES.keys():
             for at in range(after, min(after + NEAR_LETTERS, len(self.letters))):
                 names = self._names_after(at)[1] if self._is_edge(at) else set()
                 yield from (Amount(value, unit) for unit in names & SIZES.keys())
-        written = self.letters[found.start : found.stop]
-        if date := regex.fullmatch(r"(\d\d?)\.(\d\d?)", written):  # or a time
-            is_date = self.language != "en" and self.letters.startswith(".", found.stop)
-            if not found.names and int(date[1]) <= 31 and (is_date or "00" <= date[2] < "60"):
-                yield from (
-                    Amount(Decimal(half)) for half in date.groups() if is_date or len(date[2]) == 2
-                )
-        if regex.fullmatch(r"\d+[.,]000", written):  # nobody writes three noughts as decimals
+        for name in found.names:
+            if name[0] == "x":  # a scale that comes first
+                yield Amount(value * Decimal(name[1:]))
+        written = self.letters[found.start : found.stop + 1]
+        if not found.names and (date := _DATE_OR_TIME.fullmatch(written)):
+            yield from (Amount(Decimal(half)) for half in date.groups())
+        if regex.fullmatch(r"\d+[.,]000\D?", written):  # nobody writes three noughts as decimals
             yield Amount(Decimal(regex.sub(r"\D", "", written)))
-        if regex.fullmatch(r"(19|20)\d\d", written):  # "the '80s"
+        if regex.fullmatch(r"(19|20)\d\d\D?", written):  # "the '80s"
             yield Amount(value % 100)
-        if regex.fullmatch(r"[12]\d00", written):  # "the 1800s"
+        if regex.fullmatch(r"[12]\d00s", written):
             yield Amount(value / 100 + 1, "duration-century")
-        if found.parts[-1].kind != "digits" and ">.5" not in names_in(self.language):
-            yield from (Amount(value + Decimal(half)) for half in ("-.5", ".5"))
         *_, scale, last = (Part("and"), *found.parts)
-        if self.language in _CJK and last.kind in ("word", "digits") and last.value < 10:
-            place = 10 ** scale.value.adjusted()  # "两万五" is 25,000
-            yield Amount(value + last.value * (max(place // 10, 1) - 1))
+        if last.kind in ("word", "ordinal") and ">.5" not in names_in(self.language):
+            # Halves may be said in words that are not listed: "halv tre", "två och en halv".
+            yield from (Amount(value + Decimal(half)) for half in ("-.5", ".5"))
+        if self.language in _CJK and scale.kind == "scale" and last.value < 10:
+            yield Amount(value + last.value * (scale.value / 10 - 1))  # "两万五" is 25,000
 
     def settle(self, found: _Found) -> Number:
-        units = {name for name in found.names if "-" in name}
-        if "temperature-generic" in units and not units & _SCALES_OF_HEAT:
-            units = {*units, *_SCALES_OF_HEAT}
-        units -= {"temperature-generic"}
-        if "¥" in self.letters[found.phrase[0] : found.phrase[1]]:
-            units.add("money-yuan")
-        amounts = {Amount(found.value, unit) for unit in units or {""}}
+        amounts = {Amount(found.value, unit) for unit in found.units or {""}}
         amounts |= {*found.others, *self._guesses(found)}
         amounts |= set(_on_the_clock(amounts, found.names))
-        start, signs = found.start, {1}
-        if (
-            dash := _SIGN.match(self.letters, 0, found.start)
-            if found.parts[0].kind == "digits"
-            else None
-        ):
-            start = dash.start()
-            signs = {-1, 1} if may_open_a_turn(self.text, self.spans[start][0]) else {-1}
-        elif found.names & {"minus", "below"}:
-            signs = {-1}
-        elif "less" in found.names:
-            signs = {-1} if units & _SCALES_OF_HEAT else {-1, 1}
-        elif units & _SCALES_OF_HEAT and self._is_near_zero(found):
-            signs = {-1, 1}
+        dash = (
+            _SIGN.match(self.letters, 0, found.start) if found.parts[0].kind == "digits" else None
+        )
+        start = dash.start() if dash else found.start
         first, last = self.spans[start][0], self.spans[found.stop - 1][1]
-        is_name = not units and bool(_AFTER_NAME.match(self.letters, start))
+        is_doubtful_dash = dash is not None and may_open_a_turn(self.text, first)
+        signs = (-1, 1) if is_doubtful_dash else (-1,) if dash else self._signs_in_words(found)
+        is_name = not found.units and bool(_AFTER_NAME.match(self.letters, start))
         return Number(
             found.value * max(signs),
             self.text[first:last],
@@ -290,11 +292,20 @@ class _Line:
             "name" if is_name else "month" if self.text.startswith(("月", "월"), last) else "count",
         )
 
-    def _is_near_zero(self, found: _Found) -> bool:
-        """For a "below zero" that is worded in a way that is not listed."""
+    def _signs_in_words(self, found: _Found) -> tuple[int, ...]:
+        is_heat = bool(found.units & _SCALES_OF_HEAT)
+        if found.names & {"minus", "below"} or (is_heat and "less" in found.names):
+            return (-1,)
+        # Wordings that are not listed: "åtta minusgrader", "åtta grader under noll".
         near = self.letters[max(found.start - 20, 0) : found.phrase[1] + 24]
-        zeros = keys_of(spell(0, self.language) or "", self.language)
-        return "below" in near or any(zero[: max(len(zero) - 1, 3)] in near for zero in zeros)
+        zeros = keys_of(spell(0, self.language) or "", self.language) if is_heat else ()
+        minus = ("below", "minus", *names_in(self.language).get("minus", ()))
+        may_be_negative = (
+            "less" in found.names
+            or self.letters.startswith(minus, self._skip(found.phrase[1]))
+            or any(zero[: max(len(zero) - 1, 3)] in near for zero in zeros)
+        )
+        return (-1, 1) if may_be_negative else (1,)
 
     def _is_certain(self, found: _Found, start: int, end: int) -> bool:
         text, language, last = self.text, self.language, found.parts[-1]
@@ -312,28 +323,34 @@ class _Line:
         if language in _CJK or UNSPACED.match(written):
             # Single syllables, and pairs such as 千万 and 만일, are mostly parts of other words.
             is_counted = bool(found.names or _COUNTER.match(text, end))
-            return found.value > 1 and (is_counted or (language in _CJK and len(written) > 2))
+            is_long = len(written) > 2 and len(found.parts) > (language not in _CJK)
+            is_native_korean = language == "ko" and len(written) > 1 and found.value < 100
+            return found.value > 1 and (is_counted or is_long or is_native_korean)
         if last.kind == "ordinal":  # "first" and "second" mostly mean "before" and "again"
             return found.value > 2 and not _HOMONYMS.search(written)
         if found.value <= 1 or _HOMONYMS.fullmatch(written):
-            is_listed = "+" in names_in(language)
-            ends_clause = is_listed and bool(_CLAUSE_END.match(text, end))
-            return (
-                ends_clause or found.value > 1 and bool(found.names)
-            ) and not _PRONOUN_LEAD.search(before)
+            ends_clause = "+" in names_in(language) and _CLAUSE_END.match(text, end)
+            is_counted = (found.value > 1 and found.names) or _ONE_THING.match(text, start)
+            return bool(ends_clause or is_counted) and not _PRONOUN_LEAD.search(before)
         return True
 
 
 _CJK = ("zh", "yue", "ja", "ko")
 _SCALES_OF_HEAT = {"temperature-celsius", "temperature-fahrenheit"}
 _INSIDE_WORD = regex.compile(r"[\p{L}\p{M}]{2}|\d\d")
-_AFTER_DIGIT = regex.compile(r"(?<=\d ?)")
 _AFTER_NAME = regex.compile(r"(?<=(?<![\d.])\p{Cased}-?)\d")  # "F-35", "MP3"
-_OF = regex.compile(r" (de|di|of|d')(?= |(?<='))")
+_DATE_OR_TIME = regex.compile(r"(?|([0-2]?\d)\.([0-5]\d)\D?|([0-3]?\d)\.(1?\d)\.)")
+_OF = regex.compile(r" (de|di|of an?|of|d')(?= |(?<='))|[个個]")
 _PIECE_GAP = regex.compile(r"\W*(o?h\W*)?")
 # Number words that are as often something else. Like "one", they count only at the end of a clause.
 _HOMONYMS = regex.compile(
-    r"\b(sei|neuf|second|quarters?|[cq]uart[oa]s?|quinta|sexta|семью|दो|yüz|năm|tiers)$",
+    r"\b(sei|neuf|second|quarters?|[cq]uart[oa]s?|семью|दो|yüz|năm|tiers)$",
+    regex.IGNORECASE,
+)
+# English has another word for its article, so its "one" counts unless it is a pronoun or an idiom.
+_ONE_THING = regex.compile(
+    r"one (?!(of|and|or|by|to|in|on|at|for|with|that|wh\w+|can\w*|[cw]ould|should|must|might|may|is"
+    r"|was|has|does|more|last|another|day|night|time|moment|sec|second|minute|thing|way|side)\b)",
     regex.IGNORECASE,
 )
 _CLAUSE_END = regex.compile(r"\s*([.,;:!?。，、！？]|$)")
@@ -346,7 +363,7 @@ _NUMBER_LEAD = regex.compile(
     regex.IGNORECASE,
 )
 _COUNTER = regex.compile(
-    r"[个個点點号號岁歲年月天次块塊元人位张張本只条條楼樓秒名]|\s*(번|개|명|시|분|원|살|년|층)"
+    r"[个個点點号號岁歲年月天次块塊元人位张張本只条條楼樓秒名]|\s*(번|개|명|시|분|원|살|년|층|장|마리|잔)"
 )
 # Countries count storeys, school years, discounts and eras from different starts.
 _COUNTED_OTHERWISE = regex.compile(r"(st|nd|rd|th)?[\s-]*(floor|grade|折)", regex.IGNORECASE)
@@ -377,23 +394,29 @@ def _names(
                 add(before, form, "less" if form in names.get("less", ()) else meaning)
             elif "#" in form:
                 add(before, form.partition("#")[0], meaning)
-            elif meaning == "below" or regex.match(r"[a-z]+-", meaning):
-                add(after, form, meaning)
-            elif meaning == "o'clock" and form not in names.get("and", ()):
+            elif regex.match(r"[a-z]+-|below|o'clock", meaning) and form not in names.get(
+                "and", ()
+            ):
                 add(after, form, meaning)
     for unit, shorts in (*locale.short_units.items(), *locale_of("en").short_units.items()):
         for form in shorts.split("|"):
-            if is_plain_symbol(form):
+            if is_plain_symbol(form, unit):
                 add(after, form, unit)
             else:
                 add(maybe, form, Amount(Decimal(1), unit))
     for symbol, unit in SYMBOLS.items():
         add(before, symbol, unit)
         add(after, symbol, unit)
+    add(before, "¥", "money-yuan")
+    for form, size in locale.scales.items():
+        if "#" in form:
+            add(before, form.partition("#")[0], f"x{size}")
     for form in ("a.m", "a. m", "p.m", "p. m", "pm"):
         add(after, form, f"clock-{form[0]}m")
     short = {"k": 10**3, "m": 10**6, "mn": 10**6, "mil": 10**6, "b": 10**9, "bn": 10**9}
-    stems = {form[:-1]: size for form, size in locale.scales.items() if len(form) > 5}
+    stems = {
+        form[:-1]: size for form, size in locale.scales.items() if len(form) > MIN_STEM_LETTERS
+    }
     for form, size in (
         *short.items(),
         *locale.short_scales.items(),
@@ -429,55 +452,56 @@ def _read_as_pieces(line: _Line, group: Sequence[_Found]) -> None:
 
 
 def _read_together(line: _Line, first: _Found, second: _Found) -> None:
+    """Two numbers that may be one amount: a fraction, a price, a height or a time."""
     a, b = first.value, second.value
     if max(a, b) >= 10**MAX_CARDINAL_DIGITS:
         return
-    gap = line.letters[first.phrase[1] : second.phrase[0]].strip()
-    joint: set[Amount] = set()
+    gap = line.letters[first.phrase[1] : second.phrase[0]].strip(" -")
     if second.parts[-1].kind == "scale" and first.parts[-1].kind != "scale":  # "2 to 3 million"
         first.others.add(Amount(a * second.parts[-1].value))
-    if gap == "," and (total := combine([Part("word", a), Part("word", b)])):
-        joint.add(Amount(total))
+    joint = {
+        Amount(total)
+        for total in [combine([Part("word", a), Part("word", b)])]
+        if total and gap == ","
+    }
     if (
         a
         and b
-        and (
-            gap in ("/", "⁄", "分之", "分の", "之", "の")
-            or (not gap and second.parts[-1].kind == "ordinal")
-        )
+        and (gap in ("/", "⁄", "之", "の") or (not gap and second.parts[-1].kind == "ordinal"))
     ):
-        share = min(a, b) / max(a, b)
-        joint |= {Amount(round(share, 4)), Amount(round(100 * share), "concentr-percent")}
-    if len(gap) <= 3 and b < 100:  # "12 euros 75", "doce setenta y cinco"
-        joint |= {
-            Amount(a + b / 100, unit) for unit in first.names & {*SIZES, *SYMBOLS.values()} or {""}
-        }
-    for large in first.names & SIZES.keys() if len(gap) <= 3 else ():
-        for small in second.names & SIZES.keys():  # "6 feet 2 inches"
-            if SIZES[small] < SIZES[large] and small.split("-")[0] == large.split("-")[0]:
-                joint.add(Amount(b + round(a * Decimal(SIZES[large] / SIZES[small]), 1), small))
-    for hour, minute in ((a, b), (b, a)):
-        if hour <= 24 and 0 < minute < 60 and minute % 30 != 0 or (hour, minute) == (a, 30):
-            # In words, minutes also count down to the hour: "ten to five".
-            ways = (1,) if gap in (":", ".", "h") else (1, -1)
-            if ways != (1,) or hour == a:
-                joint |= {Amount(round(hour + way * minute / 60, 4)) for way in ways}
+        first.share = round(min(a, b) / max(a, b), 4)
+        joint |= {Amount(first.share, unit) for unit in ("", *second.names & SIZES.keys())}
+        joint.add(Amount(round(100 * first.share, 0), "concentr-percent"))
+    elif len(gap) <= 3 and second.share:  # "1 1/2"
+        joint.add(Amount(a + second.share))
+    elif (
+        gap != ":" and len(gap) <= 3 and b < 100 and (b >= 10 or first.names)
+    ):  # "12 euros 75", "doce setenta"
+        joint |= {Amount(a + b / 100, unit) for unit in first.units or {""}}
+    for large, small in product(first.names & SIZES.keys(), second.names & SIZES.keys()):
+        if len(gap) <= 3 and SIZES[small] < SIZES[large]:  # "6 feet 2 inches"
+            joint.add(Amount(b + round(a * Decimal(SIZES[large] / SIZES[small]), 1), small))
+    # In words, the minutes may come first, and count down to the hour: "ten to five".
+    times = [(a, b)] if gap in ("", ":", ".", "h") else [(a, b), (a, -b), (b, a), (b, -a)]
+    joint |= {
+        Amount(round(hour + minute / 60, 4))
+        for hour, minute in times
+        if hour <= 24 and 0 < abs(minute) < 60 and minute % 5 == 0 and not first.share
+    }
     joint |= set(_on_the_clock(joint, first.names | second.names))
     first.others |= joint
     second.others |= joint
 
 
 def _on_the_clock(amounts: set[Amount], names: set[str]) -> Iterator[Amount]:
-    for value, unit in amounts:
+    """The same times on a clock of 12 or of 24 hours."""
+    for value, _ in amounts:
         if "clock-pm" in names and value < 12:
             yield Amount(value + 12)
         elif "clock-am" in names and 12 <= value < 13:
             yield Amount(value - 12)
         elif "o'clock" in names and 13 <= value <= 24:
             yield Amount(value - 12, "clock-pm" if value < 24 else "clock-am")
-        elif "o'clock" in names and not any(name.startswith("clock") for name in names):
-            yield Amount(value)
-            yield from [Amount(value + 12)] * (value <= 12 and unit == "")
 
 
 def _roman_numerals(text: str) -> Iterator[Number]:

@@ -82,9 +82,8 @@ def _forms(language: str | None) -> Iterator[tuple[str, Part]]:
                 # What is left of "two thousand" names the scale, and of "twenty thousand" nothing.
                 lead = next((word for word in counts if word and form.startswith(word)), "")
                 name = form.removeprefix(lead).strip()
-                if size <= 1000 and count == 1 and " " not in name:
-                    yield name, Part("scale", Decimal(size))
-                elif lead and " " not in name and (" " in form or len(name) == 1):
+                is_split_off = lead and (" " in form or len(name) == 1)
+                if " " not in name and (is_split_off or count * size in (100, 1000)):
                     yield name, Part("scale", Decimal(size))
                 elif size == 1000 and not lead and " " not in name:
                     yield name, Part("word", Decimal(count * size))  # a dual, such as ألفين
