@@ -18,6 +18,8 @@ class TimedWord:
     word: Word
     span: Span
     log_probability: float
+    # Of its sign or decimal mark. It is kept apart, since one number can be written in many ways.
+    marks_log_probability: float = 0.0
 
     @property
     def confidence(self) -> float:
@@ -51,6 +53,10 @@ class Reading:
     def nats_in(self, run: range) -> float:
         """The negative log-likelihood of these words, given the sound."""
         return -sum(timed.log_probability for timed in self.timed[run.start : run.stop])
+
+    def nats_with_marks_in(self, run: range) -> float:
+        timed = self.timed[run.start : run.stop]
+        return self.nats_in(run) - sum(word.marks_log_probability for word in timed)
 
     def span_of(self, run: range) -> Span:
         return Span(self.timed[run[0]].span.start_s, self.timed[run[-1]].span.end_s)
@@ -91,6 +97,11 @@ def place_words(pieces: Sequence[Piece], language: str, speech: Sequence[Span]) 
             pieces[index].log_probability * _share_of(pieces[index], ends[index], word)
             for index in range(first, last + 1)
         )
+        marks = sum(
+            piece.log_probability
+            for piece in pieces[first : last + 1]
+            if not any(map(str.isalnum, piece.text))
+        )
         raw = Span(pieces[first].start_s, pieces[last].end_s)
         # Punctuation takes the last of a word's sound with it.
         closed = last + 1 < len(pieces) and not any(map(str.isalnum, pieces[last + 1].text))
@@ -98,7 +109,8 @@ def place_words(pieces: Sequence[Piece], language: str, speech: Sequence[Span]) 
         earliest_s = timed[-1].span.start_s if timed else 0.0
         if not closed:
             raw = _past_pauses(raw, speech)
-        timed.append(TimedWord(word, _snap(raw, reach_s, speech, earliest_s), log_probability))
+        span = _snap(raw, reach_s, speech, earliest_s)
+        timed.append(TimedWord(word, span, log_probability, marks))
     return Reading(text, language, tuple(timed))
 
 

@@ -221,7 +221,7 @@ def _wrong_numbers(script: Reading, heard: Reading) -> Iterator[Fault]:
         )
         if not wanted_run or not said_run:
             continue
-        nats = script.nats_in(wanted_run) - heard.nats_in(said_run)
+        nats = script.nats_with_marks_in(wanted_run) - heard.nats_with_marks_in(said_run)
         span = heard.span_of(said_run)
         if (severity := cuts.severity(nats)) and _near(span, script.span_of(wanted_run)):
             message = f"Says {quote(said.text)} where the script has {quote(wanted.text)}."
