@@ -86,3 +86,8 @@ def test_a_cut_is_found_in_a_ten_minute_script():
     heard = [word[:-1] + "x" if rng.random() < 0.1 else word for word in script]
     del heard[900:940]
     assert faults(match(" ".join(script), " ".join(heard))) == {"missing": (range(900, 940),)}
+
+
+@pytest.mark.parametrize("said", ["hace menos ocho grados", "hace ocho grados bajo cero"])
+def test_a_sign_may_be_said_before_or_after(said):
+    assert match("Hace -8 grados", said, "es").error_rate == 0

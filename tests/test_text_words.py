@@ -29,6 +29,9 @@ def spoken(text, language):
         ("en", "1,500.25", "one thousand five hundred point two five"),
         ("en", "the 21st", "the twenty-first"),
         ("de", "1.500 Straßen", "eintausendfünfhundert Strassen"),
+        ("de", "bei -8°", "bei minus acht Grad"),
+        ("tr", "%50", "yüzde elli"),
+        ("hi", "२००००० लोग", "दो लाख लोग"),
         ("fr", "1 500", "mille cinq cents"),
         ("ja", "私は電車に乗った。", "わたしはでんしゃにのった"),
         ("ja", "21時に1人で3本", "二十一時に一人で三本"),
@@ -115,6 +118,11 @@ def test_directions_are_not_spoken(script, expected):
         ("ar", "مرحبا", 3),
         ("ja", "東京でちょっと新聞", 12),
         ("zh", "我们有21个", 7),
+        ("zh", "12个", 3),
+        ("en", "5 km in 1984", 12),
+        ("es", "hará -8", 6),
+        ("hi", "200000", 2),
+        ("ru", "5% 2 км", 9),
     ],
 )
 def test_syllables(language, text, expected):

@@ -119,6 +119,12 @@ def test_a_number_that_departs_from_the_script_is_placed(check_euros):
     assert finding.end_s < 1.6
 
 
+@pytest.mark.parametrize("price", ["-21", "2,1"])
+def test_a_sign_or_a_decimal_mark_that_is_not_said_is_found(check_euros, price):
+    assessment = check_euros(f"Son {price} euros, por favor, y aquí tiene su recibo.", None)
+    assert price in only(assessment, "wrong_number").message
+
+
 def test_a_mistranslated_number_is_found_though_it_is_read_perfectly(check_euros):
     script = "Son 21 euros, por favor, y aquí tiene su recibo."
     assessment = check_euros(script, "That's ninety euros, please, and here is your receipt.")

@@ -127,6 +127,9 @@ class _Line:
                 continue
             # "One hundred and two hundred" is not 102 and a scale word.
             stop, parts, value = max(ways, key=lambda way: (not self._goes_on(way[0]), *way))
+            if any(end > stop for end, _ in self._matches(self._before, at)):  # the 零 of 零下
+                at = stop
+                continue
             found = _Found(parts, value, at, stop, [at, stop], set())
             self._read_before(found, last)
             self._read_after(found)
@@ -141,6 +144,8 @@ class _Line:
                 continue
             if part.kind == "scale" and self._names_after(at)[0] > stop:  # the 千 of 千瓦
                 continue
+            if self.language in _CJK and Part("point") in parts and 10 <= part.value < 100:
+                continue  # 三点十五 is a time
             longer = (*parts, part)
             if part.kind not in ("and", "point"):
                 if len(str(part.value)) > MAX_CARDINAL_DIGITS + 1:  # a code
