@@ -7,11 +7,14 @@ from itertools import product
 from math import isclose, log10
 
 from dubjudge.evidence.text.locales import SIZES
-from dubjudge.evidence.text.numbers.finding import Amount, Number, possible_numbers
+from dubjudge.evidence.text.numbers.finding import Number, possible_numbers
+from dubjudge.evidence.text.numbers.words import Amount
 
 # A translator rounds what is converted: 10 miles to 15 km, two weeks to "quinze jours".
 CONVERSION_TOLERANCE = 0.13
 TEMPERATURE_TOLERANCE_C = 2.5
+# Each is weighed against each, and nobody reads a longer list of faults.
+MAX_PAIRS = 50
 # A speed is often said as a distance: "60 miles an hour".
 _DIMENSIONS = {"speed": "length", "clock": "duration"}
 
@@ -29,10 +32,12 @@ def conflicting_numbers(
     A number that is only dropped or added is no conflict, since adaptation does that.
     """
     in_a, in_b = possible_numbers(text_a, language_a), possible_numbers(text_b, language_b)
-    candidates = product(_unanswered(in_a, in_b), _unanswered(in_b, in_a))
+    candidates = product(_unanswered(in_a, in_b)[:MAX_PAIRS], _unanswered(in_b, in_a)[:MAX_PAIRS])
     pairs: list[tuple[Number, Number]] = []
+    paired: set[int] = set()
     for a, b in sorted(candidates, key=_likeness, reverse=True):
-        if a.sort == b.sort and not any(a is x or b is y for x, y in pairs):
+        if a.sort == b.sort and paired.isdisjoint((id(a), id(b))):
+            paired |= {id(a), id(b)}
             pairs.append((a, b))
     return tuple(
         # Where the figures are the same, the fault is in the words around them.

@@ -1,33 +1,35 @@
 """Find the numbers in a line, each with every amount that it may stand for."""
 
 import unicodedata
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from functools import cache
 from itertools import pairwise, product, takewhile
-from typing import Literal, NamedTuple, TypeVar
+from typing import Literal, TypeVar
 
 import regex
+from rapidfuzz.distance import Levenshtein
 
 from dubjudge.evidence.text.locales import SIZES, locale_of, names_in
+from dubjudge.evidence.text.numbers.homonyms import COUNTER, is_surely_a_number
 from dubjudge.evidence.text.numbers.words import (
+    CJK,
+    MIN_STEM_LETTERS,
     UNSPACED,
+    Amount,
     Part,
     combine,
     keys_of,
     may_follow,
+    nearby_words,
     normalise_letter,
     number_words,
 )
-from dubjudge.evidence.text.readings import japanese_morphemes
 from dubjudge.evidence.text.spoken_forms import (
     MAX_CARDINAL_DIGITS,
     NUMERAL_PATTERN,
     SIGN_PATTERN,
-    SYMBOLS,
-    is_plain_symbol,
     may_open_a_turn,
     numeral_value,
     spell,
@@ -40,17 +42,16 @@ MAX_PARTS = 24
 MAX_LETTERS = 40
 # A unit or a scale this near may belong to the number too: "2 to 3 million", "ten more miles".
 NEAR_LETTERS = 16
-# A word that starts with so long a name is taken for an inflection of it.
-MIN_STEM_LETTERS = 5
 _NUMERAL = regex.compile(NUMERAL_PATTERN)
 _SIGN = regex.compile(rf"{SIGN_PATTERN}\p{{Sc}}?", regex.VERSION1 | regex.REVERSE)
 _ROMAN = regex.compile(r"(?<!\p{Latin})(?=[IVX]{2})(X{0,3})(IX|IV|V?I{0,3})(?=e?(?!\p{Latin}))")
+_SCALES_OF_HEAT = {"temperature-celsius", "temperature-fahrenheit"}
+_INSIDE_WORD = regex.compile(r"[\p{L}\p{M}]{2}|\d\d")
+_AFTER_NAME = regex.compile(r"(?<=(?<![\d.])\p{Cased}-?)\d")  # "F-35", "MP3"
+_DATE_OR_TIME = regex.compile(r"(?|([0-2]?\d)\.([0-5]\d)\D?|([0-3]?\d)\.(1?\d)\.)")
+_OF = regex.compile(r" (de|di|of an?|of|d')(?= |(?<='))|[个個]")
+_PIECE_GAP = regex.compile(r"\W*(o?h\W*)?")
 _MINUTES = regex.compile(r"(?:[:.]| ?h ?)([0-5]\d)(?!\d)")
-
-
-class Amount(NamedTuple):
-    value: Decimal
-    unit: str = ""  # CLDR's name, such as "length-mile"
 
 
 @dataclass
@@ -116,7 +117,7 @@ class _Line:
         self.letters = "".join(letter for letter, _ in clusters)
         self._spaced = self.letters.replace("-", " ")
         self._words = number_words(language)
-        self._before, self._after, self._maybe = _names(language)
+        self._before, self._after, self._maybe = nearby_words(language)
 
     def numbers(self) -> Iterator[_Found]:
         at, last = 0, None
@@ -126,7 +127,9 @@ class _Line:
                 at += 1
                 continue
             # "One hundred and two hundred" is not 102 and a scale word.
-            stop, parts, value = max(ways, key=lambda way: (not self._goes_on(way[0]), *way))
+            stop, parts, value = max(
+                ways, key=lambda way: (not self._goes_on(way[0]), way[0], -len(way[1]), way[1])
+            )
             if any(end > stop for end, _ in self._matches(self._before, at)):  # the 零 of 零下
                 at = stop
                 continue
@@ -144,7 +147,7 @@ class _Line:
                 continue
             if part.kind == "scale" and self._names_after(at)[0] > stop:  # the 千 of 千瓦
                 continue
-            if self.language in _CJK and Part("point") in parts and 10 <= part.value < 100:
+            if self.language in CJK and Part("point") in parts and 10 <= part.value < 100:
                 continue  # 三点十五 is a time
             longer = (*parts, part)
             if part.kind not in ("and", "point"):
@@ -197,7 +200,7 @@ class _Line:
     def _is_counted_korean(self, parts: Sequence[Part], stop: int) -> bool:
         """Korean joins a counter or a particle to its number."""
         is_long = sum(part.value for part in parts) > 10
-        is_counted = is_long and bool(_COUNTER.match(self.letters, stop))
+        is_counted = is_long and bool(COUNTER.match(self.letters, stop))
         return self.language == "ko" and (parts[0].kind == "digits" or is_counted)
 
     def _names_after(self, at: int) -> tuple[int, set[str]]:
@@ -268,10 +271,15 @@ class _Line:
         if regex.fullmatch(r"[12]\d00s", written):
             yield Amount(value / 100 + 1, "duration-century")
         *_, scale, last = (Part("and"), *found.parts)
+        if last.kind != "scale" and not found.names:  # a transcript may misspell the scale
+            word = self.letters[after : after + MAX_LETTERS].partition(" ")[0]
+            for name, size in locale_of(self.language).scales.items():
+                if len(name) > 2 and Levenshtein.distance(word, name.lower()) <= 1:
+                    yield Amount(value * size)
         if last.kind in ("word", "ordinal") and ">.5" not in names_in(self.language):
             # Halves may be said in words that are not listed: "halv tre", "två och en halv".
             yield from (Amount(value + Decimal(half)) for half in ("-.5", ".5"))
-        if self.language in _CJK and scale.kind == "scale" and last.value < 10:
+        if self.language in CJK and scale.kind == "scale" and last.value < 10:
             yield Amount(value + last.value * (scale.value / 10 - 1))  # "两万五" is 25,000
 
     def settle(self, found: _Found) -> Number:
@@ -293,7 +301,15 @@ class _Line:
             last,
             range(self.spans[min(start, found.phrase[0])][0], self.spans[found.phrase[1] - 1][1]),
             {Amount(value * sign, unit) for value, unit in amounts for sign in signs},
-            self._is_certain(found, first, last),
+            (found.parts[0].kind == "digits" or _is_read_reliably(self.language))
+            and is_surely_a_number(
+                self.text,
+                range(first, last),
+                self.language,
+                found.parts,
+                found.value,
+                bool(found.names),
+            ),
             "name" if is_name else "month" if self.text.startswith(("月", "월"), last) else "count",
         )
 
@@ -312,125 +328,6 @@ class _Line:
         )
         return (-1, 1) if may_be_negative else (1,)
 
-    def _is_certain(self, found: _Found, start: int, end: int) -> bool:
-        text, language, last = self.text, self.language, found.parts[-1]
-        before, written = text[max(start - 30, 0) : start], text[start:end]
-        if _COUNTED_OTHERWISE.match(text, end) or _OTHER_COUNT_LEAD.search(before):
-            return False
-        if found.parts[0].kind == "digits":
-            return written != "00"
-        if last.kind == "lead" or not _is_read_reliably(language):
-            return False
-        if _NUMBER_LEAD.search(before):
-            return True
-        if language == "ja":
-            return written != "一" and _is_japanese_numeral(text, start, end)
-        if language in _CJK or UNSPACED.match(written):
-            # Single syllables, and pairs such as 千万 and 만일, are mostly parts of other words.
-            is_counted = bool(found.names or _COUNTER.match(text, end))
-            is_long = len(written) > 2 and len(found.parts) > (language not in _CJK)
-            is_native_korean = language == "ko" and len(written) > 1 and found.value < 100
-            return found.value > 1 and (is_counted or is_long or is_native_korean)
-        if last.kind == "ordinal":  # "first" and "second" mostly mean "before" and "again"
-            return found.value > 2 and not _HOMONYMS.search(written)
-        if found.value <= 1 or _HOMONYMS.fullmatch(written):
-            ends_clause = "+" in names_in(language) and _CLAUSE_END.match(text, end)
-            is_counted = (found.value > 1 and found.names) or _ONE_THING.match(text, start)
-            return bool(ends_clause or is_counted) and not _PRONOUN_LEAD.search(before)
-        return True
-
-
-_CJK = ("zh", "yue", "ja", "ko")
-_SCALES_OF_HEAT = {"temperature-celsius", "temperature-fahrenheit"}
-_INSIDE_WORD = regex.compile(r"[\p{L}\p{M}]{2}|\d\d")
-_AFTER_NAME = regex.compile(r"(?<=(?<![\d.])\p{Cased}-?)\d")  # "F-35", "MP3"
-_DATE_OR_TIME = regex.compile(r"(?|([0-2]?\d)\.([0-5]\d)\D?|([0-3]?\d)\.(1?\d)\.)")
-_OF = regex.compile(r" (de|di|of an?|of|d')(?= |(?<='))|[个個]")
-_PIECE_GAP = regex.compile(r"\W*(o?h\W*)?")
-# Number words that are as often something else. Like "one", they count only at the end of a clause.
-_HOMONYMS = regex.compile(
-    r"\b(sei|neuf|second|quarters?|[cq]uart[oa]s?|семью|दो|yüz|năm|tiers)$",
-    regex.IGNORECASE,
-)
-# English has another word for its article, so its "one" counts unless it is a pronoun or an idiom.
-_ONE_THING = regex.compile(
-    r"one (?!(of|and|or|by|to|in|on|at|for|with|that|wh\w+|can\w*|[cw]ould|should|must|might|may|is"
-    r"|was|has|does|more|last|another|day|night|time|moment|sec|second|minute|thing|way|side)\b)",
-    regex.IGNORECASE,
-)
-_CLAUSE_END = regex.compile(r"\s*([.,;:!?。，、！？]|$)")
-_PRONOUN_LEAD = regex.compile(
-    r"\b(no|any|some|every|each|the|this|that|which|a|an|another|cada|lo|non|tout)\s+(\w+\s+)?$",
-    regex.IGNORECASE,
-)
-_NUMBER_LEAD = regex.compile(
-    r"\b(press|dial|number|marque|presione|pulse|oprima|número|numero|numéro)\s+$|[按第]$",
-    regex.IGNORECASE,
-)
-_COUNTER = regex.compile(
-    r"[个個点點号號岁歲年月天次块塊元人位张張本只条條楼樓秒名]|\s*(번|개|명|시|분|원|살|년|층|장|마리|잔)"
-)
-# Countries count storeys, school years, discounts and eras from different starts.
-_COUNTED_OTHERWISE = regex.compile(r"(st|nd|rd|th)?[\s-]*(floor|grade|折)", regex.IGNORECASE)
-_OTHER_COUNT_LEAD = regex.compile(
-    r"(\b(floor|grade)|令和|平成|昭和|大正|明治|民國)\s*$", regex.IGNORECASE
-)
-
-
-@cache
-def _names(
-    language: str | None,
-) -> tuple[dict[str, set[str]], dict[str, set[str]], dict[str, set[Amount]]]:
-    """The words before and after a number that say what it is, and those that only may."""
-    before: dict[str, set[str]] = defaultdict(set)
-    after: dict[str, set[str]] = defaultdict(set)
-    maybe: dict[str, set[Amount]] = defaultdict(set)
-
-    def add(table: dict[str, set[Value]], form: str, meaning: Value) -> None:
-        for key in keys_of(form, language):
-            table[key].add(meaning)
-
-    locale, names = locale_of(language), names_in(language)
-    for meaning, forms in names.items():
-        for form in forms:
-            if meaning[0] == "x":
-                add(maybe, form, Amount(Decimal(meaning[1:])))
-            elif meaning in ("minus", "less", "bound"):
-                add(before, form, "less" if form in names.get("less", ()) else meaning)
-            elif "#" in form:
-                add(before, form.partition("#")[0], meaning)
-            elif regex.match(r"[a-z]+-|below|o'clock", meaning) and form not in names.get(
-                "and", ()
-            ):
-                add(after, form, meaning)
-    for unit, shorts in (*locale.short_units.items(), *locale_of("en").short_units.items()):
-        for form in shorts.split("|"):
-            if is_plain_symbol(form, unit):
-                add(after, form, unit)
-            else:
-                add(maybe, form, Amount(Decimal(1), unit))
-    for symbol, unit in SYMBOLS.items():
-        add(before, symbol, unit)
-        add(after, symbol, unit)
-    add(before, "¥", "money-yuan")
-    for form, size in locale.scales.items():
-        if "#" in form:
-            add(before, form.partition("#")[0], f"x{size}")
-    for form in ("a.m", "a. m", "p.m", "p. m", "pm"):
-        add(after, form, f"clock-{form[0]}m")
-    short = {"k": 10**3, "m": 10**6, "mn": 10**6, "mil": 10**6, "b": 10**9, "bn": 10**9}
-    stems = {
-        form[:-1]: size for form, size in locale.scales.items() if len(form) > MIN_STEM_LETTERS
-    }
-    for form, size in (
-        *short.items(),
-        *locale.short_scales.items(),
-        *locale.scales.items(),
-        *stems.items(),
-    ):
-        add(maybe, form, Amount(Decimal(size)))
-    return dict(before), dict(after), dict(maybe)
-
 
 @cache
 def _is_read_reliably(language: str | None) -> bool:
@@ -441,7 +338,7 @@ def _is_read_reliably(language: str | None) -> bool:
             for found in _Line((spell(n, language) or "").replace(",", ""), language).numbers()
         ]
         == [n]
-        for n in (17, 42, 345, 6000)
+        for n in (17, 42, 123, 345, 6000, 25_300)
     )
 
 
@@ -452,7 +349,7 @@ def _read_as_pieces(line: _Line, group: Sequence[_Found]) -> None:
         written = line.letters[one.start : one.stop]
         digits += "0" * line.letters.endswith(("oh ", "oh-"), 0, one.start)
         digits += written if written.isdecimal() else f"{one.value:f}".replace(".", "")
-    for one in group if len(group) > 1 else ():
+    for one in group if 1 < len(group) <= MAX_PARTS else ():
         one.others.add(Amount(Decimal(digits)))
 
 
@@ -513,11 +410,7 @@ def _roman_numerals(text: str) -> Iterator[Number]:
     units = ["", "I", "II", "III", "IV", "V", "VI", "VII", "VIII", "IX"]
     for match in _ROMAN.finditer(text):
         value = Decimal(10 * len(match[1]) + units.index(match[2]))
-        span = match.span()
-        yield Number(value, match[0], *span, range(*span), {Amount(value)}, not text.isupper())
-
-
-def _is_japanese_numeral(text: str, start: int, end: int) -> bool:
-    first = max(start - 8, 0)
-    context = regex.sub(r"[^\p{L}]", "、", text[first : end + 8])
-    return any(m.is_numeral and m.start == start - first for m in japanese_morphemes(context))
+        start, end = match.span()
+        yield Number(
+            value, match[0], start, end, range(start, end), {Amount(value)}, not text.isupper()
+        )

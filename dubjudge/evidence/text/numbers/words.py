@@ -1,22 +1,32 @@
-"""Each language's number words, and the grammar that makes one number of them."""
+"""Each language's number words, the grammar that joins them, and the words around them."""
 
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from functools import cache, lru_cache
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeVar
 
 import regex
 
 from dubjudge.evidence.text.folding import fold
 from dubjudge.evidence.text.locales import locale_of, names_in, spellings
-from dubjudge.evidence.text.spoken_forms import spell
+from dubjudge.evidence.text.spoken_forms import SYMBOLS, is_plain_symbol, spell
 
+Value = TypeVar("Value")
+
+CJK = ("zh", "yue", "ja", "ko")
+# A word that starts with so long a name is taken for an inflection of it.
+MIN_STEM_LETTERS = 5
 UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]")
 _OPTIONAL_MARKS = regex.compile(r"[\p{Arabic}\p{Hebrew}\u0900-\u0dff]")
 # An accent that is left off makes another common word here, so it must be written.
 _NEEDS_ACCENTS = ("vi", "tr", "sv", "hu", "fi", "pl", "cs")
+
+
+class Amount(NamedTuple):
+    value: Decimal
+    unit: str = ""  # CLDR's name, such as "length-mile"
 
 
 class Part(NamedTuple):
@@ -96,6 +106,9 @@ def _forms(language: str | None) -> Iterator[tuple[str, Part]]:
             yield form, Part("ordinal", Decimal(number))
             if ending := {"en": "s", "de": "l"}.get(language or "", "") * (2 < number <= 10):
                 yield form + ending, Part("ordinal", Decimal(number))  # "fifths", "Fünftel"
+    hundred, _, rest = said(125)[0].partition(" ")
+    if rest in said(25):  # it may have another form before the tens: "εκατόν"
+        yield hundred, Part("scale", Decimal(100))
     # The word that joins the parts of a number, in languages that have no everyday words listed.
     for word in f"{spell(125, language) or ''} {spell(1005, language) or ''}".split():
         if len(word) <= 3 and word not in (*said(1), *said(5), *said(20), *said(100), *said(1000)):
@@ -171,3 +184,58 @@ def combine(parts: Sequence[Part]) -> Decimal | None:
             terms.append(value)
             lead = Decimal(0)
     return sum(terms, abs(lead))
+
+
+@cache
+def nearby_words(
+    language: str | None,
+) -> tuple[dict[str, set[str]], dict[str, set[str]], dict[str, set[Amount]]]:
+    """The words before and after a number that say what it is, and those that only may."""
+    before: dict[str, set[str]] = defaultdict(set)
+    after: dict[str, set[str]] = defaultdict(set)
+    maybe: dict[str, set[Amount]] = defaultdict(set)
+
+    def add(table: dict[str, set[Value]], form: str, meaning: Value) -> None:
+        for key in keys_of(form, language):
+            table[key].add(meaning)
+
+    locale, names = locale_of(language), names_in(language)
+    for meaning, forms in names.items():
+        for form in forms:
+            if meaning[0] == "x":
+                add(maybe, form, Amount(Decimal(meaning[1:])))
+            elif meaning in ("minus", "less", "bound"):
+                add(before, form, "less" if form in names.get("less", ()) else meaning)
+            elif "#" in form:
+                add(before, form.partition("#")[0], meaning)
+            elif regex.match(r"[a-z]+-|below|o'clock", meaning) and form not in names.get(
+                "and", ()
+            ):
+                add(after, form, meaning)
+    for unit, shorts in (*locale.short_units.items(), *locale_of("en").short_units.items()):
+        for form in shorts.split("|"):
+            if is_plain_symbol(form, unit):
+                add(after, form, unit)
+            else:
+                add(maybe, form, Amount(Decimal(1), unit))
+    for symbol, unit in SYMBOLS.items():
+        add(before, symbol, unit)
+        add(after, symbol, unit)
+    add(before, "¥", "money-yuan")
+    for form, size in locale.scales.items():
+        if "#" in form:
+            add(before, form.partition("#")[0], f"x{size}")
+    for form in ("a.m", "a. m", "p.m", "p. m", "pm"):
+        add(after, form, f"clock-{form[0]}m")
+    short = {"k": 10**3, "m": 10**6, "mn": 10**6, "mil": 10**6, "b": 10**9, "bn": 10**9}
+    stems = {
+        form[:-1]: size for form, size in locale.scales.items() if len(form) > MIN_STEM_LETTERS
+    }
+    for form, size in (
+        *short.items(),
+        *locale.short_scales.items(),
+        *locale.scales.items(),
+        *stems.items(),
+    ):
+        add(maybe, form, Amount(Decimal(size)))
+    return dict(before), dict(after), dict(maybe)
