@@ -1,15 +1,16 @@
 """How fast a line is spoken, from the syllables in its spelling, and where it pauses."""
 
 import unicodedata
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import regex
 from anyascii import anyascii
 
 from dubjudge.core.spans import Seconds, Span, gaps_between
 from dubjudge.evidence.reading import Reading
-from dubjudge.evidence.text.words import Word
+from dubjudge.evidence.text.words import Word, split_words
 
 _VOWEL_GROUP = "[aeiouy]+"
 _SLAVIC_NUCLEUS = "ou|au|[aeiouy]|(?<=[^aeiouy])[rl](?![aeiouy])"
@@ -48,6 +49,13 @@ def _count(word: Word, language: str | None) -> float:
     spoken = word.spoken
     if spoken.isdecimal():
         return SYLLABLES_PER_DIGIT * len(spoken)
+    if word.in_full:
+        parts = Counter(word.in_full.replace("-", " ").split())
+        return sum(
+            times * _count(replace(part, in_full=""), language)
+            for text, times in parts.items()
+            for part in split_words(text, language)
+        )
     if hangul_vowels := regex.findall("[\u1161-\u1175]", spoken):
         return len(hangul_vowels)
     if _ABJAD.search(spoken):
