@@ -36,32 +36,33 @@ NEGATED = {
     "pl": ("nie {}", "jest są mamy mam masz wygląda musimy możemy będzie jestem można muszę"),
     "ru": ("не {}", "могу можем думаю хочу надо нужно должны нравится похоже знаю будет был"),
 }
+# Not words such as "like" and "left", which often have another sense and then no opposite.
 OPPOSITES = _pairs(
     {
         "en": "good/bad better/worse best/worst big/small huge/tiny larger/smaller heavy/light "
-        "easy/hard easily/barely many/few more/less most/least up/down left/right open/close "
-        "inside/outside under/above before/after first/last always/rarely love/hate like/dislike "
+        "easy/hard more/less most/least up/down open/close "
+        "inside/outside under/above before/after first/last always/rarely love/hate "
         "nice/nasty lovely/ugly beautiful/ugly strange/ordinary weird/normal slow/fast old/new "
         "alive/dead life/death push/pull lift/lower stop/start find/lose found/lost buy/sell "
         "forget/remember possible/impossible careful/careless interesting/boring quiet/loud "
-        "soft/hard happy/sad lucky/unlucky poor/rich long/short together/apart hide/show "
-        "familiar/unfamiliar successful/unsuccessful help/hinder give/take come/go save/delete "
+        "soft/hard happy/sad lucky/unlucky long/short together/apart hide/show "
+        "familiar/unfamiliar successful/unsuccessful help/hinder save/delete "
         "sank/rose broken/repaired truth/lie everybody/nobody silly/clever yes/no high/low "
         "friend/enemy win/lose day/night hot/cold full/empty early/late safe/dangerous",
         "de": "gut/schlecht besser/schlechter viele/wenige viel/wenig größer/kleiner groß/klein "
-        "große/kleine raus/rein oben/unten links/rechts immer/selten schwer/leicht ja/nein "
+        "große/kleine raus/rein oben/unten links/rechts immer/selten schwer/leicht "
         "schön/hässlich langsam/schnell alt/neu möglich/unmöglich unter/über seltsam/normal "
         "finden/verlieren vorsichtig/leichtsinnig interessant/langweilig Leben/Tod lange/kurz",
         "nl": "goed/slecht beter/slechter veel/weinig groot/klein grote/kleine boven/beneden "
         "links/rechts altijd/zelden zwaar/licht mooie/lelijke mooi/lelijk rare/gewone ja/nee "
-        "duwen/trekken vinden/verliezen moeilijk/makkelijk arme/rijke vast/los oud/nieuw",
-        "sv": "bra/dåligt bättre/sämre många/få stor/liten stora/små upp/ner ja/nej "
+        "duwen/trekken vinden/verliezen moeilijk/makkelijk oud/nieuw",
+        "sv": "bra/dåligt bättre/sämre stor/liten stora/små upp/ner ja/nej "
         "alltid/sällan tung/lätt svårt/lätt trevligt/otrevligt konstigt/normalt hitta/tappa "
         "sluta/börja efter/före vänster/höger mycket/lite ihop/isär",
-        "fr": "bien/mal mieux/pire beaucoup/peu grande/petite grand/petit sortir/entrer oui/non "
+        "fr": "mieux/pire grande/petite grand/petit sortir/entrer oui/non "
         "après/avant sous/sur lente/rapide facile/difficile pousser/tirer gauche/droite "
         "étrange/normal bizarre/normal toujours/rarement trouver/perdre arrête/continue",
-        "es": "bien/mal mejor/peor mucho/poco muchos/pocos grande/pequeño salir/entrar "
+        "es": "bien/mal mejor/peor muchos/pocos grande/pequeño salir/entrar "
         "más/menos extraño/normal extraña/normal lindo/feo posible/imposible fácil/difícil "
         "arriba/abajo siempre/raramente izquierda/derecha subiendo/bajando antes/después",
         "it": "bene/male meglio/peggio tanti/pochi molto/poco grande/piccolo uscire/entrare "
@@ -70,7 +71,7 @@ OPPOSITES = _pairs(
         "pl": "dobrze/źle lepiej/gorzej dużo/mało małe/duże dziwny/zwykły ciężka/lekka "
         "zawsze/rzadko ładna/brzydka znaleźć/zgubić razem/osobno pod/nad dawno/niedawno "
         "dzień/noc łatwo/trudno więcej/mniej dziwne/zwykłe",
-        "ru": "хорошо/плохо лучше/хуже много/мало большая/маленькая выйти/войти да/нет "
+        "ru": "хорошо/плохо лучше/хуже много/мало большая/маленькая выйти/войти "
         "странное/обычное странным/обычным найти/потерять поднять/опустить справа/слева "
         "после/до всегда/редко возможно/невозможно больше/меньше легко/трудно",
     }
