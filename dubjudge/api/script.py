@@ -17,6 +17,7 @@ from dubjudge.formats.cues.languages import Languages
 from dubjudge.formats.glossary import Term, read_glossary
 from dubjudge.formats.script import ScriptRow
 from dubjudge.judges.profiles import load_profile
+from dubjudge.models.catalogue import TEXT_MODELS
 from dubjudge.models.sessions import usable_cores
 from dubjudge.programme.script import check_row, read_script
 
@@ -62,7 +63,8 @@ def check_script(
     caller, rules, evidence = current_caller(), load_profile(profile), EvidenceCache(enabled=cache)
     rows, notes = read_script(paths, languages, None if fps is None else str(fps))
     terms = _read_glossaries(glossary, rows, notes) if glossary else {}
-    signature = f"judge:script|dubjudge:{installed_version('dubjudge')}|profile:{rules.name}"
+    version, models = installed_version("dubjudge"), ",".join(m.version for m in TEXT_MODELS)
+    signature = f"judge:script|dubjudge:{version}|models:{models}|profile:{rules.name}"
 
     def check(row: ScriptRow) -> ScriptLine:
         return check_row(row, terms.get(row.languages, ()), rules, evidence, signature)

@@ -21,7 +21,7 @@ from dubjudge.evidence.sound import Sound, cut_16k, prepare_sound
 from dubjudge.evidence.transcriber import Transcriber
 from dubjudge.evidence.vocalization import find_vocalizations
 from dubjudge.evidence.voice import Prosody, measure_prosody, take_voiceprint
-from dubjudge.models import meaning, quality
+from dubjudge.models import quality
 from dubjudge.models.recogniser import RecogniserSettings
 
 Value = TypeVar("Value")
@@ -62,7 +62,7 @@ class ClipEvidence:
         self.recogniser = recogniser or RecogniserSettings()
         # It speeds up a transcript, and changes no result.
         self.likely_script = ""
-        self._cache = cache
+        self.cache = cache
         self._measured: dict[tuple[object, ...], Any] = {}
 
     @property
@@ -112,10 +112,6 @@ class ClipEvidence:
             return self._transcriber.fit_script(script, language, lambda: self.transcript(language))
 
         return self._heard(Reading, measure, "script", script, language)
-
-    def meaning_of(self, text: str) -> tuple[float, ...]:
-        """A unit vector for what the clip says."""
-        return self._vector(lambda: meaning.embed_meaning(text), "meaning", text)
 
     @property
     def prosody(self) -> Prosody:
@@ -196,5 +192,5 @@ class ClipEvidence:
 
     def _step(self, kind: Any, measure: Callable[[], Value], *key: object) -> Value:
         if key not in self._measured:
-            self._measured[key] = self._cache.through((self.clip.digest, *key), kind, measure)
+            self._measured[key] = self.cache.through((self.clip.digest, *key), kind, measure)
         return self._measured[key]

@@ -198,6 +198,20 @@ CUT_POINTS = {
         certain=-1.1,
         min_letters=14,
     ),
+    # An idiom shares no subject with its source, and still follows from it.
+    "idiom": CutPoints("probability that either text follows from the other", minor=0.9),
+    # These are fitted: `scripts/fit_mistranslation.py` prints the share of released dialogue that
+    # each would flag. A look at a script costs little. A recorded line has already been read by a
+    # director, and doubting it costs more. A transcript adds errors of its own.
+    "mistranslation": CutPoints("log-odds of a mistranslation", major=1.0, even_odds=0, certain=9),
+    "mistranslation_as_recorded": CutPoints("the same", 1.5, 3.5, certain=12),
+    "mistranslation_as_heard": CutPoints("the same", 3.0, 5.0, certain=20),
+    "moved_words": CutPoints("the same, of the line that words may have gone to", minor=-1.5),
+    "untranslated": CutPoints(
+        "powers of ten by which a copied word is commoner in the source's language",
+        major=1.0,
+        certain=3.0,
+    ),
     # Speaker.
     "voice_mismatch": CutPoints(
         "distance from the reference's voice, with pitch counted in",

@@ -3,8 +3,6 @@
 import base64
 import json
 import re
-import threading
-from functools import cache
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,7 +12,7 @@ from numpy.typing import NDArray
 
 from dubjudge.models.checkpoints import Checkpoint, download_from_hub
 from dubjudge.models.graph import Graph, Value
-from dubjudge.models.sessions import open_session
+from dubjudge.models.sessions import loaded_once, open_session
 from dubjudge.models.store import FetchedModel
 
 NAME = "MoritzLaurer/mDeBERTa-v3-base-xnli-multilingual-nli-2mil7"
@@ -26,8 +24,6 @@ BUCKETS = 256
 MAX_TOKENS = 512
 # The layers that say most of a token when it is in the premise, and when in the hypothesis.
 PREMISE_LAYER, HYPOTHESIS_LAYER = 8, 10
-
-_LOADING = threading.Lock()
 
 
 class Side(NamedTuple):
@@ -91,7 +87,9 @@ def _write_network(weights: Checkpoint, path: Path) -> None:
         x = graph.layer_norm(graph.op("Add", x, fed), f"{layer}.output.LayerNorm", epsilon)
         states.append(x)
     pooled = graph.op("Gelu", graph.linear(graph.op("Slice", x, [0], [1]), "pooler.dense"))
-    graph.output(graph.linear(pooled, "classifier"), states[PREMISE_LAYER], states[HYPOTHESIS_LAYER])
+    graph.output(
+        graph.linear(pooled, "classifier"), states[PREMISE_LAYER], states[HYPOTHESIS_LAYER]
+    )
     graph.save(path)
 
 
@@ -110,14 +108,18 @@ def _write_pieces(tokenizer_file: Path, path: Path) -> None:
 
 
 MODEL = FetchedModel(
-    "meaning, clause by clause", NAME, "MIT", 580, f"mdeberta-nli-{REVISION[:7]}-int8-onnx", _convert
+    "meaning, clause by clause",
+    NAME,
+    "MIT",
+    580,
+    f"mdeberta-nli-{REVISION[:7]}-int8-onnx",
+    _convert,
 )
 
 
 def read_pair(first: str, second: str) -> tuple[Side, Side] | None:
     """Each text is the premise once. None if one is empty, or the two are too long together."""
-    with _LOADING:
-        network, tokenizer = _runtime()
+    network, tokenizer = _runtime()
     tokens, places = zip(*(_tokenize(text, tokenizer) for text in (first, second)), strict=True)
     if not all(tokens) or sum(map(len, tokens)) + 3 > MAX_TOKENS:
         return None
@@ -160,7 +162,7 @@ def _inputs(premise: list[int], hypothesis: list[int]) -> dict[str, NDArray[np.i
     }
 
 
-@cache
+@loaded_once
 def _runtime() -> tuple[Any, Any]:
     return MODEL.load(_open)
 

@@ -1,7 +1,7 @@
 """A sentence encoder that puts a line and its translation close together."""
 
 import shutil
-from functools import cache, lru_cache
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from dubjudge.models.checkpoints import download_from_hub
 from dubjudge.models.graph import Graph
-from dubjudge.models.sessions import open_session
+from dubjudge.models.sessions import loaded_once, open_session
 from dubjudge.models.store import FetchedModel
 
 NAME = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
@@ -80,7 +80,7 @@ def embed_meaning(text: str) -> NDArray[np.float32]:
     return total / np.linalg.norm(total)
 
 
-@cache
+@loaded_once
 def _runtime() -> tuple[Any, Any]:
     return MODEL.load(_open)
 

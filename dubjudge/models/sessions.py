@@ -2,14 +2,17 @@
 
 import os
 import threading
+from collections.abc import Callable
 from contextlib import ContextDecorator
 from functools import cache
 from pathlib import Path
 from types import ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 if TYPE_CHECKING:
     from onnxruntime import InferenceSession
+
+Loaded = TypeVar("Loaded")
 
 # One clip is too little work for more.
 MAX_THREADS = 8
@@ -56,6 +59,17 @@ def _thread_pools() -> Any:
     from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController()
+
+
+def loaded_once(load: Callable[[], Loaded]) -> Callable[[], Loaded]:
+    """As `functools.cache`, under which threads that ask together would each load a copy."""
+    lock, cached = threading.Lock(), cache(load)
+
+    def loaded() -> Loaded:
+        with lock:
+            return cached()
+
+    return loaded
 
 
 def import_runtime() -> ModuleType:

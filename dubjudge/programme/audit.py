@@ -69,7 +69,7 @@ def run_audit(
         dubs = []
         for dub, template, lines in zip(material.dubs, templates, judged, strict=True):
             noted = dub.noting(*notes, *_language_notes(named, template, templates))
-            dubs.append(in_context(noted, lines, profile, terms or ()))
+            dubs.append(in_context(noted, lines, profile, terms or (), models.measurer.cache))
 
         settings = {
             **material.settings,

@@ -8,7 +8,7 @@ from dubjudge.core.audit import Cue, ScriptLine
 from dubjudge.core.errors import InputError, ModelError, describe_error
 from dubjudge.core.files import printable
 from dubjudge.core.findings import SEVERITIES, Finding, Severity
-from dubjudge.core.languages import language_name, resolve_language
+from dubjudge.core.languages import resolve_language
 from dubjudge.core.spans import Seconds, Span, extent_of
 from dubjudge.evidence.cache import EvidenceCache
 from dubjudge.evidence.pace import ACTED_SHARE, MIDDLE_RATE, READ_SPEECH_RATES, count_syllables
@@ -171,10 +171,9 @@ def _find_faults(
         comparison = check_translation(source, target, cache, row.neighbours)
         for x in comparison.departures:
             yield _finding(row, x.kind, x.severity, x.confidence, x.message, x.place, x.evidence)
-        if not comparison.is_meaning_checked:
-            pair = f"{language_name(source.language)} to {language_name(target.language)}"
-            yield _unchecked(row, f"The meaning was not checked: {pair} is not covered.")
-        for message, written, severity in find_in_script(source, target, terms):
+        if comparison.why_unchecked:
+            yield _unchecked(row, f"The meaning was not checked: {comparison.why_unchecked}.")
+        for message, written, severity in find_in_script(source[:2], target[:2], terms):
             start = target.words.find(written)
             yield _finding(
                 row, "glossary", severity, 0.85, message, range(start, start + len(written))
@@ -212,7 +211,7 @@ def _find_overrun(row: ScriptRow, slot_s: Seconds, source: Text, target: Text) -
 
 
 def _usual_length_s(text: Text) -> Seconds:
-    syllables = count_syllables(split_words(*text), text.language)
+    syllables = count_syllables(split_words(text.words, text.language), text.language)
     return syllables / (READ_SPEECH_RATES.get(text.language, MIDDLE_RATE) * ACTED_SHARE)
 
 

@@ -9,6 +9,7 @@ import pytest
 from dubjudge.core.audit import Cue
 from dubjudge.core.errors import InputError
 from dubjudge.core.spans import Span
+from dubjudge.evidence.cache import EvidenceCache
 from dubjudge.formats.glossary import Term
 from dubjudge.judges.acoustic.measurer import Facts
 from dubjudge.judges.profiles import load_profile
@@ -141,7 +142,8 @@ def test_a_cue_called_programme_shares_no_id_with_the_track():
     lines = [judged(n, kinds=["hum"]) for n in range(6)] + [judged(7).with_findings([hum])]
     lines[-1] = replace(lines[-1], cue=Cue("programme", Span(0, 3)))
     assessment = SimpleNamespace(transcript="", anchor=None, observations=None, scores=None)
-    dub = in_context(Dub("dub"), [replace(each, assessment=assessment) for each in lines], DUB, ())
+    lines = [replace(each, assessment=assessment) for each in lines]
+    dub = in_context(Dub("dub"), lines, DUB, (), EvidenceCache())
 
     [(audit, _)], _ = as_results("source", [dub], DUB, "")
 

@@ -23,6 +23,7 @@ from dubjudge.judges.acoustic.calibration import (
     outcome_probabilities,
     sigmoid,
 )
+from dubjudge.judges.acoustic.content.differences import differing_words
 from dubjudge.judges.acoustic.opinion import Opinion, joint_uncertainties
 from dubjudge.judges.acoustic.utterance import Utterance
 from dubjudge.judges.acoustic.wording import listing
@@ -91,11 +92,13 @@ def decide_dimension(name: Dimension, a: Opinion, b: Opinion, model: DimensionMo
     if winner == "tie" and masked and abs(lead) > clean_band:
         whose = f"{masked[0]}'s" if len(masked) == 1 else "their"
         return undecided(f"They differ, but by no more than {whose} defects alone could cause.")
+    differing = differing_words(a, b)
+    own_a, own_b = (f" Only this dub has {x}." for x in differing) if differing else ("", "")
     verdict = DimensionVerdict(
-        a=a.observation,
-        b=b.observation,
+        a=a.observation + own_a,
+        b=b.observation + own_b,
         winner=winner,
-        tie_note=_why_tied(name, a, b) if winner == "tie" else None,
+        tie_note=_why_tied(name, a, b, differing) if winner == "tie" else None,
         probabilities=_tempered(p_a, p_b),
     )
     loser = b if lead > 0 else a
@@ -153,8 +156,11 @@ def _why_unknown(a: Opinion, b: Opinion) -> str:
     return f"{'A' if a.penalties is None else 'B'} could not be assessed."
 
 
-def _why_tied(name: Dimension, a: Opinion, b: Opinion) -> str:
+def _why_tied(name: Dimension, a: Opinion, b: Opinion, differing: tuple[str, str] | None) -> str:
     kinds_a, kinds_b = ({fault.kind for fault in opinion.faults} for opinion in (a, b))
+    if not kinds_a and not kinds_b and differing:
+        words = ", against ".join(sorted(differing))
+        return f"Their words differ ({words}), but neither is clearly truer to the source."
     if not kinds_a and not kinds_b:
         return _BOTH_GOOD[name]
     if shared := sorted(kinds_a & kinds_b):

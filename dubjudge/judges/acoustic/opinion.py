@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from dubjudge.core.findings import Severity
 from dubjudge.core.spans import Span
+from dubjudge.evidence.reading import Reading
 
 SHARED_MASKING_SHARE = 0.1
 
@@ -31,6 +32,9 @@ class Opinion:
     faults: tuple[Fault, ...] = ()
     # Where the dub lies, scaled so that two takes 1 apart are barely told apart.
     position: tuple[float, ...] = ()
+    # For content: the take's script, or else its transcript.
+    words: Reading | None = None
+    has_script: bool = False
 
 
 def joint_uncertainties(a: Opinion, b: Opinion) -> dict[str, float]:

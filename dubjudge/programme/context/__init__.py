@@ -1,7 +1,7 @@
 """What shows, or is excused, only when a line is set beside the rest of its programme.
 
 Each pass is a pure function of a dub's lines. It gives either revised lines, or new findings with
-the line that each is on. Nothing here is cached, since it is cheap.
+the line that each is on. No result is stored, since it is cheap.
 """
 
 from collections.abc import Iterable, Sequence
@@ -10,6 +10,7 @@ from itertools import chain
 from typing import NamedTuple
 
 from dubjudge.core.findings import Finding
+from dubjudge.evidence.cache import EvidenceCache
 from dubjudge.formats.glossary import Term
 from dubjudge.judges.profiles import Profile
 from dubjudge.programme.context import cast, outliers, overlaps, rules
@@ -26,11 +27,16 @@ class JudgedDub(NamedTuple):
 
 
 def in_context(
-    dub: Dub, judged: Sequence[JudgedLine], profile: Profile, terms: Sequence[Term]
+    dub: Dub,
+    judged: Sequence[JudgedLine],
+    profile: Profile,
+    terms: Sequence[Term],
+    cache: EvidenceCache,
 ) -> JudgedDub:
     lines = [line for line in judged if line.is_cued]
     if dub.duration_s is not None:  # a folder's files all start at 0
         lines.sort(key=lambda line: line.cue.span)
+        lines = rules.excuse_moved_words(lines, cache)
 
     lines = [rules.excuse_casting(rules.account_for_gaps(line, profile)) for line in lines]
     lines = overlaps.account_for_overruns(lines, profile)

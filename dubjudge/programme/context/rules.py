@@ -7,12 +7,14 @@ from statistics import median
 from dubjudge.core.findings import SEVERITIES, Finding, Severity
 from dubjudge.core.kinds import KINDS, kind_of
 from dubjudge.core.spans import Span
+from dubjudge.evidence.cache import EvidenceCache
 from dubjudge.evidence.text.directions import strip_directions
 from dubjudge.evidence.text.matching import match_words
 from dubjudge.evidence.text.words import split_words
 from dubjudge.judges.acoustic.wording import quote
 from dubjudge.judges.cut_points import CUT_POINTS
 from dubjudge.judges.profiles import Profile
+from dubjudge.judges.translation import LOG_ODDS, is_moved
 from dubjudge.models.whisper.scale import QUOTABLE_NLL
 from dubjudge.programme.findings import eased, new_finding, not_judged, regraded, span_of
 from dubjudge.programme.lines import Found, JudgedLine
@@ -81,6 +83,20 @@ def excuse_casting(line: JudgedLine) -> JudgedLine:
     return line.with_findings(
         f for f in line.findings if (f.kind, f.severity) != ("voice_mismatch", "minor")
     )
+
+
+def excuse_moved_words(lines: Sequence[JudgedLine], cache: EvidenceCache) -> list[JudgedLine]:
+    """An adapter may move a clause to the next line. Then neither line is mistranslated."""
+    texts = [(line.reference.facts.text, line.dub.facts.text) for line in lines]
+
+    def excused(index: int, line: JudgedLine) -> JudgedLine:
+        kept = [finding for finding in line.findings if LOG_ODDS not in finding.evidence]
+        beside = [*texts[max(0, index - 1) : index], *texts[index + 1 : index + 2]]
+        if len(kept) == len(line.findings) or not is_moved(*texts[index], beside, cache):
+            return line
+        return line.with_findings(kept, "Some of its meaning is carried by the line beside it.")
+
+    return [excused(index, line) for index, line in enumerate(lines)]
 
 
 def excuse_background(lines: Sequence[JudgedLine], profile: Profile) -> list[JudgedLine]:

@@ -31,9 +31,10 @@ def assess_content(reference: Utterance, dub: Utterance, masked: float) -> Opini
     if all(fault.severity == "minor" for fault in misread):
         misread += find_unmatched_script(dub, masked)
     # A number that was not read as written has its finding already.
+    departures, why_unchecked = find_meaning_faults(reference, dub, similarity)
     mistranslated = [
         fault
-        for fault in find_meaning_faults(reference, dub, similarity)
+        for fault in departures
         if not any(fault.kind == f.kind and fault.span.overlap_s(f.span) for f in misread)
     ]
     faults = (*misread, *mistranslated)
@@ -49,9 +50,13 @@ def assess_content(reference: Utterance, dub: Utterance, masked: float) -> Opini
         )
     elif similarity is not None:
         penalties["meaning_gap"] = beyond(FAITHFUL_SIMILARITY, similarity)
-    observation = summary([fault.message for fault in faults]) or _no_fault(dub, similarity)
+    observation = summary([fault.message for fault in faults])
+    observation = observation or _no_fault(dub, similarity, why_unchecked)
     uncertainties = {"masked": masked, "guessing": min(1.0, dub.heard.nll_per_letter)}
-    return Opinion(observation, penalties, uncertainties, faults)
+    words = dub.script or (dub.heard if dub.heard.timed else None)
+    return Opinion(
+        observation, penalties, uncertainties, faults, words=words, has_script=bool(dub.script)
+    )
 
 
 def _gate_penalties(fault: Fault) -> dict[str, float]:
@@ -75,7 +80,7 @@ def _assess_silence(reference: Utterance, dub: Utterance) -> Opinion:
     return Opinion(message, _gate_penalties(fault), faults=(fault,))
 
 
-def _no_fault(dub: Utterance, similarity: float | None) -> str:
+def _no_fault(dub: Utterance, similarity: float | None, why_unchecked: str | None) -> str:
     if dub.match is None:
         words = f"Heard in {language_name(dub.language)} as {quote(dub.heard.text)}"
         words += ", with no clear departure from the subtitle's gist" if dub.subtitle else ""
@@ -88,4 +93,5 @@ def _no_fault(dub: Utterance, similarity: float | None) -> str:
         return f"{words}; the translation was not checked."
     is_close = similarity >= FAITHFUL_SIMILARITY
     meaning = "is close to" if is_close else "could not be confirmed against"
-    return f"{words}; its meaning {meaning} the source's (similarity {similarity:.2f})."
+    limit = f" Its clauses were not compared, as {why_unchecked}." if why_unchecked else ""
+    return f"{words}; its meaning {meaning} the source's (similarity {similarity:.2f}).{limit}"

@@ -1,14 +1,13 @@
 """A take against its subtitle, which gives the sense of the line and not its words."""
 
-import numpy as np
-
 from dubjudge.evidence.text.matching import shared_letters, shared_spelling
 from dubjudge.evidence.text.words import spoken_letters
-from dubjudge.judges.acoustic.content.meaning import words_of
+from dubjudge.judges.acoustic.content.meaning import text_of
 from dubjudge.judges.acoustic.opinion import Fault
 from dubjudge.judges.acoustic.utterance import Utterance
 from dubjudge.judges.acoustic.wording import quote
 from dubjudge.judges.cut_points import CUT_POINTS
+from dubjudge.judges.translation import similarity_of
 from dubjudge.models import meaning
 from dubjudge.models.whisper import scale as whisper
 
@@ -29,8 +28,8 @@ def similarity_by_subtitle(reference: Utterance, dub: Utterance, similarity: flo
     written, heard = (spoken_letters(t, dub.language) for t in (dub.subtitle, dub.heard.text))
     if CUT_POINTS["gist_spelling"].severity(shared_spelling(written, heard)):
         return similarity
-    source = reference.evidence.meaning_of(words_of(reference).text)
-    return max(similarity, float(np.dot(source, dub.evidence.meaning_of(dub.subtitle))))
+    source = text_of(reference).words
+    return max(similarity, similarity_of(source, dub.subtitle, dub.evidence.cache))
 
 
 def _other_line(dub: Utterance, written: str, heard: str, similarity: float | None) -> Fault | None:
@@ -45,8 +44,8 @@ def _other_line(dub: Utterance, written: str, heard: str, similarity: float | No
         {"subtitle_spelling": spelling},
     )
     if dub.language in meaning.LANGUAGES and heard:
-        wanted, given = map(dub.evidence.meaning_of, (subtitle, dub.heard.text))
-        cuts, score = CUT_POINTS["gist_sense"], float(np.dot(wanted, given))
+        cuts = CUT_POINTS["gist_sense"]
+        score = similarity_of(subtitle, dub.heard.text, dub.evidence.cache)
         evidence["subtitle_similarity"] = score
     if len(heard) < cuts.min_letters or (severity := cuts.severity(score)) is None:
         return None

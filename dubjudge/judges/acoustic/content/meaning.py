@@ -1,17 +1,9 @@
-"""The translation against the source. A mistranslation can be read perfectly."""
+"""What a take says against what the source says, placed in time."""
 
-from collections.abc import Iterator
-
-import numpy as np
-
-from dubjudge.evidence.reading import Reading
-from dubjudge.evidence.text.numbers import conflicting_numbers
 from dubjudge.judges.acoustic.opinion import Fault
 from dubjudge.judges.acoustic.utterance import Utterance
-from dubjudge.judges.acoustic.wording import quote
-from dubjudge.judges.cut_points import CUT_POINTS
+from dubjudge.judges.translation import Text, check_translation, similarity_of
 from dubjudge.models import meaning
-from dubjudge.models.whisper import scale as whisper
 
 
 def meaning_similarity(reference: Utterance, dub: Utterance) -> float | None:
@@ -20,47 +12,35 @@ def meaning_similarity(reference: Utterance, dub: Utterance) -> float | None:
         return None
     if not {reference.language, dub.language} <= meaning.LANGUAGES:
         return None
-    source, target = words_of(reference), words_of(dub)
+    source, target = (take.script or take.heard for take in (reference, dub))
     if not source.timed or not target.timed:
         return None
-    return float(
-        np.dot(reference.evidence.meaning_of(source.text), dub.evidence.meaning_of(target.text))
-    )
+    return similarity_of(source.text, target.text, dub.evidence.cache)
 
 
 def find_meaning_faults(
     reference: Utterance, dub: Utterance, similarity: float | None
-) -> Iterator[Fault]:
+) -> tuple[list[Fault], str | None]:
+    """Also why the two could not be compared clause by clause, if they could not."""
     if not reference.evidence.has_speech:
-        return
-    source, target = words_of(reference), words_of(dub)
-    is_guess = any(
-        utterance.script is None and utterance.heard.nll_per_letter > whisper.FLUENT_NLL
-        for utterance in (reference, dub)
+        return [], None
+    source, target = text_of(reference), text_of(dub)
+    if not source.words or not target.words:
+        return [], None
+    comparison = check_translation(
+        source, target, dub.evidence.cache, similarity=similarity, is_recorded=True
     )
-    letters, cuts = min(source.letters, target.letters), CUT_POINTS["meaning"]
-    if is_guess:
-        cuts = CUT_POINTS["meaning_of_poor_transcript"]
-    elif letters >= CUT_POINTS["meaning_of_long_line"].min_letters:
-        cuts = CUT_POINTS["meaning_of_long_line"]
-    if (
-        similarity is not None
-        and letters >= cuts.min_letters
-        and (severity := cuts.severity(similarity))
-    ):
-        message = f"{quote(target.text)} does not seem to mean {quote(source.text)}."
-        confidence = cuts.confidence(similarity)
-        evidence = {"meaning_similarity": similarity}
-        yield Fault("meaning", dub.activity.extent, severity, confidence, message, evidence)
-        return
-    pairs = conflicting_numbers(source.text, source.language, target.text, target.language)
-    for wanted, given in pairs:
-        run = target.run_at(given.start, given.end)
-        span = target.span_of(run) if run else dub.activity.extent
-        message = f"Has {quote(given.text)} where the source has {quote(wanted.text)}."
-        severity = "minor" if is_guess else "major"
-        yield Fault("wrong_number", span, severity, 0.55 if is_guess else 0.8, message, {})
+    reading, faults = dub.script or dub.heard, []
+    for each in comparison.departures:
+        run = reading.run_at(each.place.start, each.place.stop)
+        span = reading.span_of(run) if run else dub.activity.extent
+        faults.append(
+            Fault(each.kind, span, each.severity, each.confidence, each.message, each.evidence)
+        )
+    return faults, comparison.why_unchecked
 
 
-def words_of(utterance: Utterance) -> Reading:
-    return utterance.script or utterance.heard
+def text_of(take: Utterance) -> Text:
+    reading = take.script or take.heard
+    words = reading.text if reading.timed else ""
+    return Text(words, take.language, None if take.script else reading)
