@@ -149,7 +149,7 @@ CONTROLS: dict[str, Planter] = {"same_name": _same_name, "joined": _joined}
 
 
 def plant_faults(rows: Sequence[dict], each: int, seed: int) -> Iterator[dict]:
-    """Up to `each` rows of each sort. Each is of another row, and a third at most are in English."""
+    """Up to `each` rows of each sort. Each is of another row, and about a third are in English."""
     rng = random.Random(seed)
     for sort, planter in (FAULTS | CONTROLS).items():
         counts: Counter[bool] = Counter()

@@ -26,7 +26,7 @@ MODEL = FetchedModel(
 
 @cache
 def zipf_frequencies(language: str) -> dict[str, float]:
-    """For each case-folded word, log10 of its count in a billion. Empty for an unlisted language."""
+    """For each case-folded word, log10 of its count in a billion. Empty if there is no list."""
 
     def read(folder: Path) -> dict[str, float]:
         import msgpack

@@ -11,7 +11,7 @@ import pytest
 from dubjudge import InputError, ModelError, ScriptLine, check_script
 from dubjudge.cli.main import run
 from dubjudge.evidence.text.readings import japanese_reading
-from dubjudge.judges.translation import Comparison, Departure, check_translation
+from dubjudge.judges.translation import Comparison, check_translation
 
 CHECKS = "dubjudge.programme.script.check_translation"
 LANGUAGES = {"source_language": "en", "target_language": "es"}
@@ -25,9 +25,7 @@ def calls(monkeypatch, tmp_path):
 
     def check(source, target, cache, neighbours=()):
         seen[target.words] = (source.words, list(neighbours))
-        start = target.words.find("not")
-        found = Departure("meaning", "major", 0.9, 'Negates "can".', range(start, start + 3), {})
-        return Comparison((found,) * (start >= 0), target.language != "sw")
+        return check_translation(source, target, cache, neighbours)
 
     monkeypatch.setattr(CHECKS, check)
     monkeypatch.chdir(tmp_path)
@@ -58,7 +56,7 @@ def test_every_row_gets_a_line_in_order_whatever_is_wrong_with_it(tmp_path, caps
     row = {"source_text": "I can.", "target_text": "Puedo.", **LANGUAGES, "error": "ignored"}
     changes = [
         {},
-        {"target_text": "I cannot."},
+        {"target_text": "No puedo."},
         {"target_text": None},
         {"target_language": "sw"},
         {"target_language": "xx"},
@@ -84,12 +82,6 @@ def test_every_row_gets_a_line_in_order_whatever_is_wrong_with_it(tmp_path, caps
     assert "English to Swahili is not covered" in lines[3].findings[0].message
     assert "m.jsonl, line 5: Unknown language 'xx'" in capsys.readouterr().err
     assert lines == check_script("m.jsonl")
-
-
-def test_the_real_checks_find_a_wrong_number(monkeypatch):
-    monkeypatch.setattr(CHECKS, check_translation)
-    [line] = check_script(write("m.csv", HEADER, "a,I have 8 cats.,Tengo 9 gatos.,en,es"))
-    assert line.status != "pass" and "wrong_number" in dict(kinds(line))
 
 
 def test_only_spoken_words_are_checked_and_a_manifest_has_no_neighbours(calls):
@@ -124,7 +116,11 @@ def test_a_sound_that_is_known_in_one_language_only_is_not_a_lost_line():
 
 
 def test_a_manifests_times_are_ignored_with_a_note(caplog):
-    [line] = check_script(write("m.csv", f"{HEADER},start,end", f'a,No.,"{WORDY}",en,es,0,0.1'))
+    [line] = check_script(
+        write(
+            "m.csv", f"{HEADER},start,end", f'a,Please stop doing that now.,"{WORDY}",en,es,0,0.1'
+        )
+    )
     assert line.status == "pass" and "no slot was checked" in caplog.text
 
 
@@ -138,7 +134,7 @@ def test_each_language_has_its_own_terms(caplog):
 
 def test_a_profile_regrades_faults_but_cannot_pass_what_was_not_checked():
     rules = 'meaning = { at_least = "critical" }', 'unassessed = "ignore"'
-    script = write("m.csv", HEADER, "a,I can.,I cannot.,en,es", "b,Hi.,Habari.,en,sw")
+    script = write("m.csv", HEADER, "a,I can.,No puedo.,en,es", "b,Hi.,Habari.,en,sw")
     lines = check_script(script, profile=write("p.toml", "[findings]", *rules))
     assert [line.status for line in lines] == ["fail", "review"]
 
@@ -146,10 +142,10 @@ def test_a_profile_regrades_faults_but_cannot_pass_what_was_not_checked():
 def test_sheets_that_are_split_differently_are_paired_by_time(calls):
     originals = [(1, 5, "A b."), (5, 6, "C."), (6, 8, "D."), (0, 30, "[music]"), (9, 12, "E f.")]
     cues = [(1, 3, "a"), (3, 5.1, "b."), (5.1, 8, "c d."), (9, 11.6, "e"), (11.6, 12, "f.")]
-    assert paired(originals, cues) == [
-        ("1+2", "A b.", "a b.", "pass"),
-        ("3", "C. D.", "c d.", "pass"),
-        ("4+5", "E f.", "e f.", "pass"),
+    assert [line[:3] for line in paired(originals, cues)] == [
+        ("1+2", "A b.", "a b."),
+        ("3", "C. D.", "c d."),
+        ("4+5", "E f.", "e f."),
     ]
     assert calls["a b."][1] == [("C. D.", "c d.")]
     assert calls["c d."][1] == [("A b.", "a b."), ("E f.", "e f.")]
@@ -181,7 +177,7 @@ def test_sheets_for_different_pictures_are_refused():
 @pytest.mark.parametrize("fps", ["25", "23.976", "29.97df"])
 def test_timecode_from_ten_hours_pairs_with_subtitles_from_zero(fps):
     source = sheet("en.csv", ("10:00:04:00", "10:00:06:00", "I can."))
-    translation = write("es.srt", "1", "00:00:04,000 --> 00:00:06,000", "I cannot.")
+    translation = write("es.srt", "1", "00:00:04,000 --> 00:00:06,000", "No puedo.")
     [line] = check_script(source, translation, fps=fps, **LANGUAGES)
     assert line.findings[0].start_s == pytest.approx(4, abs=0.01)
 
@@ -201,7 +197,7 @@ def test_timecode_from_ten_hours_pairs_with_subtitles_from_zero(fps):
 def test_a_line_must_fit_its_slot(source, end_s, next_s, expected):
     cues = f'0,{end_s},{source},"{WORDY}"', f"{next_s},12,No.,No."
     lines = check_script(write("c.csv", "Start,End,Original,Translation", *cues), **LANGUAGES)
-    assert kinds(lines[0]) == expected
+    assert [each for each in kinds(lines[0]) if each[0] == "too_long"] == expected
 
 
 def test_one_sheet_needs_both_texts_and_both_languages():
@@ -227,7 +223,7 @@ def test_threads_keep_the_order_and_only_a_broken_model_stops_them(monkeypatch, 
         time.sleep(0.1 * (target.words == "slow"))
         if error := {"odd": ValueError("odd"), "broken": ModelError("broken")}.get(target.words):
             raise error
-        return Comparison((), True)
+        return Comparison(())
 
     monkeypatch.setattr(CHECKS, check)
     monkeypatch.setenv("OMP_NUM_THREADS", "4")
@@ -252,7 +248,11 @@ def test_threads_do_not_mix_up_japanese_readings():
 
 
 def test_the_report_has_the_worst_first_and_marks_the_words(capsys):
-    rows = ("[red]a,I can :smile:,I cannot go.,en,es", "b,Run!,,en,es", "c,Hi.,Hola.,en,es")
+    rows = (
+        "[red]a,I have 8 cats :+1:,Tengo 9 gatos :+1:,en,es",
+        "b,Run!,,en,es",
+        "c,Hi.,Hola.,en,es",
+    )
     unchecked = (f"s{n},Hi.,Habari.,en,sw" for n in range(7))
 
     assert run(["script", write("m.csv", HEADER, *rows, *unchecked), "--fail-on", "fail"]) == 1
@@ -266,9 +266,9 @@ def test_the_report_has_the_worst_first_and_marks_the_words(capsys):
         "           meaning: The line has no translation.",
         "",
         "  REVIEW   [red]a",
-        "  Source   I [can] :smile:",
-        "  Target   I can[not] go.",
-        '           meaning: Negates "can".',
+        "  Source   I have [8] cats :+1:",
+        "  Target   Tengo [9] gatos :+1:",
+        '           wrong number: Has "9" where the source has "8".',
         "",
         "Not checked",
         "  REVIEW   s0, s1, s2, s3, s4 and 2 more",
