@@ -22,6 +22,8 @@ from dubjudge.models.entailment import read_pair
 
 SORT_OF = {"antonym": "opposite", "ne_replaced": "name"}
 PLANTED_OF_EACH = 260
+# Negations and opposites are the hardest to learn, so there are more of them.
+PLANTED_REVERSALS = 500
 EPOCHS, BATCH, FOLDS = 6, 32, 4
 # Logits by which a line is taken to be right before anything is learnt.
 PRIOR = 6.0
@@ -30,7 +32,9 @@ PRIOR = 6.0
 def read_examples(data):
     lines = (data / "meaning/manifest.jsonl").read_bytes().splitlines()
     rows = [r for r in map(json.loads, lines) if r["split"] == "train" and r["corpus"] != "ted"]
-    rows += plant_faults([row for row in rows if row["corpus"] == "game"], PLANTED_OF_EACH, seed=1)
+    dialogue = [row for row in rows if row["corpus"] == "game"]
+    rows += plant_faults(dialogue, PLANTED_OF_EACH, seed=1)
+    rows += (r for r in plant_faults(dialogue, PLANTED_REVERSALS, 2) if r["error"] in SORTS[:2])
     rows = [row | {"error": SORT_OF.get(row["error"], row["error"])} for row in rows]
     pairs = {(r["source_text"], r["target_text"]): r for r in rows if r["error"] in (None, *SORTS)}
     return [row | {"sides": read_pair(*pair)} for pair, row in pairs.items()]

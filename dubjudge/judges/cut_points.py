@@ -205,7 +205,7 @@ CUT_POINTS = {
     # director, and doubting it costs more. A transcript adds errors of its own.
     "mistranslation": CutPoints("log-odds of a mistranslation", major=0.75, even_odds=0, certain=9),
     "mistranslation_as_recorded": CutPoints("the same", 1.5, 2.5, certain=12),
-    "mistranslation_as_heard": CutPoints("the same", 3.0, 5.0, certain=20),
+    "mistranslation_as_heard": CutPoints("the same", 2.0, 3.0, certain=20),
     "moved_words": CutPoints("the same, of the line that words may have gone to", minor=-1.5),
     "untranslated": CutPoints(
         "powers of ten by which a copied word is commoner in the source's language",
