@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dubjudge.evidence.pace import count_syllables
-from dubjudge.evidence.text.directions import strip_directions
+from dubjudge.evidence.text.directions import parse_script, strip_directions
 from dubjudge.evidence.text.matching import match_words
 from dubjudge.evidence.text.numbers import conflicting_numbers
 from dubjudge.evidence.text.words import split_words
@@ -95,10 +95,36 @@ def test_any_text_splits_into_ordered_words_that_match_themselves(text, language
         ("Escucha: son las 10:30 en la ONU: ven.", "Escucha: son las 10:30 en la ONU: ven."),
         ("ALTO: NO PASAR", "ALTO: NO PASAR"),
         ("3 < 4 and 5 > 2", "3 < 4 and 5 > 2"),
+        ("明 日 、 3 人 で　行 く 。", "明日、3人で行く。"),
+        ("我 喜欢 New York 的 《红楼梦》", "我喜欢 New York 的《红楼梦》"),
+        ("내일 다시 와", "내일 다시 와"),
+        (
+            "《もしもし》と彼は《《ほんとう》》に言った",
+            "《もしもし》と彼は《《ほんとう》》に言った",
+        ),
     ],
 )
 def test_directions_are_not_spoken(script, expected):
     assert strip_directions(script) == expected
+
+
+@pytest.mark.parametrize(
+    "marked",
+    [
+        "<ruby>宇宙<rt>そら</rt></ruby>",
+        "<RUBY lang=ja><rb>宇宙</rb><rp>(</rp><rt class=a>そら</rt><rp>)</rp></RUBY>",
+        "<ruby><rb>宇<rb>宙<rp>（<rt>そ<rt>ら<rp>）</ruby>",
+        "<ruby=そら>宇宙</ruby>",
+        "宇宙《そら》",
+        "｜宇宙《そら》",
+        "|宇宙《そら》",
+        "宇宙（そら）",
+        "{宇宙|そら}",
+    ],
+)
+def test_ruby_is_set_apart_in_every_notation(marked):
+    script = parse_script(f"あの{marked}へ｜行け《・・》")
+    assert (script.spoken, script.ruby, script.tags) == ("あの宇宙へ行け", (("宇宙", "そら"),), ())
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ from pydantic import AwareDatetime, Field
 
 from dubjudge.core.findings import Finding
 from dubjudge.core.record import Record
+from dubjudge.core.ruby import Ruby
 from dubjudge.core.spans import Span
 from dubjudge.core.verdict import Status
 
@@ -21,9 +22,10 @@ class Cue:
     source_text: str | None = None
     character: str | None = None
     is_subtitle: bool = False  # `text` gives the gist, and not the words that were recorded
-    # As the sheet wrote it: the text's rows, and a speaker's name that was taken out of it.
+    # As the sheet wrote it: the text's rows, and a speaker's name and readings taken out of it.
     rows: tuple[str, ...] = field(default=(), compare=False)
     label: str | None = field(default=None, compare=False)
+    ruby: tuple[Ruby, ...] = field(default=(), compare=False)
 
     @property
     def script(self) -> str | None:

@@ -11,6 +11,7 @@ from dubjudge.audio.clip import Clip
 from dubjudge.core.audit import Cue
 from dubjudge.core.errors import describe_error
 from dubjudge.core.record import Record
+from dubjudge.core.ruby import join_ruby
 from dubjudge.core.verdict import Assessment, RowError, Verdict
 from dubjudge.judges.acoustic.measurer import Facts, Measurer
 from dubjudge.judges.base import Job, Judge, Line, Take
@@ -141,7 +142,7 @@ def _clips(*cuts: Cut) -> list[Clip]:
 
 def _take(clip: Clip, cue: Cue) -> Take:
     """A label goes back in as a direction, so that the judge can tell if it is read aloud."""
-    text = f"[{cue.label}] {cue.text}" if cue.label and cue.text else cue.text
+    text = cue.text and join_ruby(f"[{cue.label}] {cue.text}" if cue.label else cue.text, cue.ruby)
     return Take(clip, subtitle=text) if cue.is_subtitle else Take(clip, text)
 
 

@@ -137,6 +137,19 @@ def test_a_missing_japanese_phrase_is_quoted(train):
     assert verdict.dimensions.content.winner == "A"
 
 
+@pytest.mark.parametrize(
+    "script",
+    [
+        "最後の<ruby>銀河鉄道<rt>でんしゃ</rt></ruby>が出る。荷物《にもつ》は忘れて、駅まで走って！",
+        "最 後 の 電 車 が 出 る 。 荷 物 は 忘 れ て 、 駅 ま で 走 っ て ！",
+    ],
+)
+def test_ruby_and_spaces_are_not_said(train, script):
+    assessment = train.check(train.a, source_text=None, target_text=script)
+    assert assessment.observations.content.startswith("Says the script")
+    assert assessment.status == "pass"
+
+
 def test_a_line_of_45_seconds_is_judged_to_its_end(keys, train, example_clips):
     euros = [load_clip(example_clips / f"euros.{code}.flac").samples for code in ("en", "es")]
     gap, speeds = silence(0.5, keys.rate_hz), (1.0, 0.95, 1.06, 0.9, 1.1, 0.98, 1.03)

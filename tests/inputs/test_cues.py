@@ -6,6 +6,7 @@ from fractions import Fraction
 import pytest
 
 from dubjudge.core.errors import InputError
+from dubjudge.core.ruby import join_ruby
 from dubjudge.formats.cues.read import read_cues
 from dubjudge.formats.timecode import Clock, parse_frame_rate, settle_clock
 
@@ -219,6 +220,19 @@ def test_ass_follows_its_format_line(save):
 )
 def test_ttml_times(save, parameters, body, spans):
     assert [cue.span for cue in read(save(ttml(body, parameters))).cues] == spans
+
+
+def test_ttml_ruby_by_a_referenced_style(save):
+    styles = (
+        '<styling xmlns:s="http://www.w3.org/ns/ttml#styling"><style xml:id="over" style="t"/>'
+        '<style xml:id="c" s:ruby="container"/><style xml:id="b" s:ruby="base"/>'
+        '<style xml:id="t" s:ruby="text" style="over"/></styling>'
+    )
+    ruby = '<span style="c"> <span style="b">宇宙</span> <span style="x over">そら</span> </span>'
+    body = f'<div><p begin="1s" end="2s">あの{ruby}へ</p></div>'
+    (cue,) = read(save(ttml(body, "", styles))).cues
+    assert cue.text == "あの宇宙へ"
+    assert join_ruby(cue.text, cue.ruby) == "あの｜宇宙《そら》へ"
 
 
 def test_ttml_frames_need_a_rate(save):

@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 import regex
 
+from dubjudge.core.ruby import SOUNDS, Ruby, split_ruby
 from dubjudge.evidence.text.folding import fold
 
 _MARKUP = regex.compile(
-    r"</?(?:[ibusv]|c|font|ruby|rt|br|span|lang)(?:[ .][^<>]*)?/?>|\{\\[^{}]*\}|[♩-♬🎵🎶]",
+    r"</?(?:[ibusv]|c|font|ruby|br|span|lang)(?:[ .][^<>]*)?/?>|\{\\[^{}]*\}|[♩-♬🎵🎶]",
     regex.IGNORECASE,
 )
 _BRACKETED = regex.compile(
@@ -33,20 +34,26 @@ _LABEL = regex.compile(
 _LYRIC = regex.compile(r"\W{0,4}[♩-♬🎵🎶].*|.*[♩-♬🎵🎶]\W{0,4}|#\s.*|#.*#", regex.DOTALL)
 _HASH_MARKS = regex.compile(r"^#(?=\s|.*#$)|#$")
 _STARRED = regex.compile(r"\*[^*]+\*")
+_BRACKETED_READING = regex.compile(rf"(?<=\p{{Han}})[(（\[]({SOUNDS})[)）\]]")
+_CJK = r"\p{Han}\p{Hiragana}\p{Katakana}ー、-〟！-／：-？"
+# Subtitlers and tokenisers put these anywhere, and the dictionaries would take each for a break.
+_CJK_SPACE = regex.compile(rf"(?<=[{_CJK}]) (?=[{_CJK}\d])|(?<=\d) (?=[{_CJK}])")
 
 
 class Script(NamedTuple):
     spoken: str
     labels: tuple[str, ...]  # "NAME:", which only its capitals tell from dialogue
     tags: tuple[str, ...]  # what stood in brackets
+    ruby: tuple[Ruby, ...]  # `spoken` has the words, and not their readings
 
 
 def parse_script(text: str, *, has_labels: bool = True) -> Script:
-    """Set apart speaker labels and bracketed directions, and drop subtitle tags and music notes.
+    """Set apart speaker labels, bracketed directions and ruby, and drop tags and music notes.
 
     A script that is wholly in brackets, as thoughts and off-screen lines often are, is kept
     unless it is plainly a caption.
     """
+    text, ruby = split_ruby(_BRACKETED_READING.sub(r"《\1》", text))
     plain = _MARKUP.sub(lambda tag: " " if tag[0].lower().startswith("<br") else "", text).strip()
     if is_lyric(plain):
         plain = _HASH_MARKS.sub("", plain)
@@ -56,7 +63,8 @@ def parse_script(text: str, *, has_labels: bool = True) -> Script:
     unlabelled, labels = _LABEL.sub("", spoken), []
     if has_labels and fold(unlabelled) and not unlabelled.isupper():
         spoken, labels = " ".join(unlabelled.split()), _LABEL.findall(spoken)
-    return Script(spoken, tuple(labels), tuple(tag[1:-1].strip() for tag in tags))
+    asides = tuple(tag[1:-1].strip() for tag in tags)
+    return Script(_CJK_SPACE.sub("", spoken), tuple(labels), asides, ruby)
 
 
 def strip_directions(text: str) -> str:

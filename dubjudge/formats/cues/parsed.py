@@ -11,6 +11,7 @@ from fractions import Fraction
 
 from dubjudge.core.errors import InputError
 from dubjudge.core.files import printable
+from dubjudge.core.ruby import from_html
 from dubjudge.formats.timecode import FrameRate
 
 MAX_CUES = 20_000
@@ -21,7 +22,6 @@ _TAG = re.compile(
     r"|<[\d:.]{5,14}>|\{\\[^{}]{0,200}\}|\{/?[biu]\}",
     re.IGNORECASE,
 )
-_READING_AID = re.compile(r"<rt>[^<]{0,200}(?:</rt>)?")
 _BREAK = re.compile(r"<br ?/?>|\\N", re.IGNORECASE)
 _ENTITY = re.compile(r"&#?\w{1,12};")
 _INVISIBLE = re.compile(
@@ -44,7 +44,7 @@ class SheetError(Exception):
 
 @dataclass(frozen=True)
 class ParsedCue:
-    """Times count from the file's own zero. Texts have no markup, but still have line breaks."""
+    """Times count from the file's own zero. Texts have no tags, but keep line breaks and ruby."""
 
     where: str
     id: str | None
@@ -102,7 +102,7 @@ def listed(names: Sequence[str]) -> str:
 
 
 def without_markup(text: str) -> str:
-    text = _TAG.sub("", _BREAK.sub("\n", _READING_AID.sub("", text)))
+    text = _TAG.sub("", _BREAK.sub("\n", from_html(text)))
     return _ENTITY.sub(lambda entity: html.unescape(entity[0]), text)
 
 

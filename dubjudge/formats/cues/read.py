@@ -12,6 +12,7 @@ import numpy as np
 from dubjudge.core.audit import Cue
 from dubjudge.core.errors import InputError
 from dubjudge.core.files import printable
+from dubjudge.core.ruby import split_ruby
 from dubjudge.core.spans import Span
 from dubjudge.formats.cues.columns import known_role
 from dubjudge.formats.cues.embedded import read_embedded
@@ -178,9 +179,10 @@ def _unique_ids(cues: Sequence[ParsedCue], notes: list[str]) -> list[str]:
 
 
 def _final_cue(cue: ParsedCue, cue_id: str, span: Span) -> Cue:
-    text, source_text, character = map(one_line, (cue.text, cue.source_text, cue.character))
-    rows = tuple(filter(None, map(one_line, cue.text.split("\n"))))
-    return Cue(cue_id, span, text, source_text, character, rows=rows, label=one_line(cue.label))
+    (text, ruby), (source_text, _) = split_ruby(cue.text), split_ruby(cue.source_text)
+    rows = tuple(filter(None, map(one_line, text.split("\n"))))
+    plain = Cue(cue_id, span, one_line(text), one_line(source_text), one_line(cue.character))
+    return replace(plain, rows=rows, label=one_line(cue.label), ruby=ruby)
 
 
 def _add_source_texts(cues: Sequence[Cue], originals: Sequence[Cue]) -> tuple[list[Cue], int]:

@@ -8,6 +8,7 @@ from pathlib import Path
 from xml.etree.ElementTree import Element, ParseError
 
 from dubjudge.core.errors import InputError
+from dubjudge.core.ruby import Ruby
 from dubjudge.formats.cues.languages import Languages, pick_language, pick_target, same_language
 from dubjudge.formats.cues.parsed import (
     ParsedCue,
@@ -31,6 +32,7 @@ _READING_AIDS = ("text", "textContainer", "delimiter")
 
 MAX_TAGS = 500_000
 MAX_DEPTH = 100
+MAX_STYLE_CHAIN = 4
 
 _DECLARATION = re.compile(r"<\?xml[^<>]*\?>")
 _ENCODING = re.compile(rb"""\s*<\?xml[^<>]{0,99}encoding=["']((?!utf)[\w-]{1,30})""", re.IGNORECASE)
@@ -114,6 +116,7 @@ def read_ttml(data: bytes, path: Path, rate: FrameRate | None, languages: Langua
     if root.tag != "tt":
         raise SheetError(f"XML, but not TTML: it opens with <{root.tag}>, not <tt>")
     check_count(sum(1 for _ in root.iter("div" if "scriptType" in root.attrib else "p")))
+    _apply_ruby_styles(root)
     times = _TimeExpressions(root.attrib, rate)
     tree = _timed_tree(root, _Node(root), Fraction(0), times)
     sheet = ParsedSheet(rate=times.rate, is_timecode=times.is_timecode)
@@ -259,12 +262,27 @@ def _joined(paragraphs: Sequence[_Node]) -> str:
     return "\n".join(_text(paragraph.element) for paragraph in paragraphs)
 
 
+def _apply_ruby_styles(root: Element) -> None:
+    """A span's part in ruby may be named by a style, or by a style that this one refers to."""
+    styles = list(root.iter("style"))
+    parts: dict[str, str] = {}
+    for element in (*styles * MAX_STYLE_CHAIN, *root.iter("span")):
+        for name in reversed(element.get("style", "").split()):
+            if name in parts:
+                element.attrib.setdefault("ruby", parts[name])
+        if element.tag == "style" and "ruby" in element.attrib:
+            parts[element.get("id", "")] = element.attrib["ruby"]
+
+
 def _text(element: Element) -> str:
     def parts(element: Element) -> Iterator[str]:
         yield re.sub(r"\s+", " ", element.text or "")
         for child in element:
             if child.tag == "br":
                 yield "\n"
+            elif child.get("ruby") == "container":
+                readings = ("".join(s.itertext()) for s in child.iter() if s.get("ruby") == "text")
+                yield str(Ruby("".join(parts(child)).strip(), next(readings, "").strip()))
             elif child.tag == "span" and child.get("ruby") not in _READING_AIDS:
                 yield from parts(child)
             yield re.sub(r"\s+", " ", child.tail or "")

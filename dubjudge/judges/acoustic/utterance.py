@@ -19,6 +19,7 @@ MAX_MISHEARD_SHARE = 0.5
 # A run this long, left out or put in, is no mishearing.
 MIN_DEPARTURE_LETTERS = 8
 LANGUAGES_TRIED = 3
+MAX_RUBY_USES = 8
 # What Whisper makes of music, such as "Thank you", is shorter.
 MIN_SENTENCE_LETTERS = 12
 # The probability of such a word. Even a misheard line has one that is likelier.
@@ -51,7 +52,7 @@ class Utterance:
         spoken = written.spoken if split_words(written.spoken, language) else None
         self.script_text = spoken if text else None
         self.subtitle = None if text else spoken
-        self.labels, self.tags = written.labels, written.tags
+        self.labels, self.tags, self._ruby = written.labels, written.tags, written.ruby
         evidence.likely_script = self.script_text or ""
 
     def with_labels_as_words(self) -> "Utterance":
@@ -102,11 +103,20 @@ class Utterance:
     def heard(self) -> Reading:
         return self.evidence.transcript(self.language)
 
-    @property
+    @cached_property
     def script(self) -> Reading | None:
-        if self.script_text is None:
+        if (text := self.script_text) is None:
             return None
-        return self.evidence.script_fit(self.script_text, self.language)
+
+        def error_rate(wording: str) -> float:
+            return match_words(split_words(wording, self.language), self.heard.words).error_rate
+
+        # Whisper may write a word's own characters for its ruby, so either will do.
+        for word, reading in self._ruby:
+            places = [found.start() for found in re.finditer(re.escape(word), text)]
+            for place in reversed(places[:MAX_RUBY_USES]):
+                text = min(text, text[:place] + reading + text[place + len(word) :], key=error_rate)
+        return self.evidence.script_fit(text, self.language)
 
     @cached_property
     def match(self) -> TextMatch | None:
