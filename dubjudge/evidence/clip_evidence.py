@@ -16,6 +16,7 @@ from dubjudge.evidence.cache import EvidenceCache
 from dubjudge.evidence.clarity import Clarity, measure_clarity
 from dubjudge.evidence.fingerprint import Fingerprint, take_fingerprint
 from dubjudge.evidence.reading import Reading
+from dubjudge.evidence.rivals import Edit
 from dubjudge.evidence.sharing import Sharing, find_sharing
 from dubjudge.evidence.sound import Sound, cut_16k, prepare_sound
 from dubjudge.evidence.transcriber import Transcriber
@@ -112,6 +113,18 @@ class ClipEvidence:
             return self._transcriber.fit_script(script, language, lambda: self.transcript(language))
 
         return self._heard(Reading, measure, "script", script, language)
+
+    def margins(self, script: str, language: str, *edits: Edit) -> tuple[float, ...]:
+        """For each edit alone, the nats by which it makes the script fit the sound better."""
+
+        def measure() -> tuple[float, ...]:
+            return self._transcriber.weigh_edits(
+                script, language, edits, lambda: self.transcript(language)
+            )
+
+        if not edits:
+            return ()
+        return self._heard(tuple[float, ...], measure, "margins", script, language, edits)
 
     def meaning_of(self, text: str) -> tuple[float, ...]:
         """A unit vector for what the clip says."""

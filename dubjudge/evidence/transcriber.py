@@ -1,8 +1,9 @@
 """Whisper over a whole sound. A long one is cut into windows, so that it is heard whole."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +12,7 @@ from dubjudge.audio.frames import mask_of
 from dubjudge.core.spans import Span, gaps_between
 from dubjudge.evidence.activity import HOP_S, speech_band_level_db
 from dubjudge.evidence.reading import Reading, place_words
+from dubjudge.evidence.rivals import Edit
 from dubjudge.evidence.sound import Sound, cut_16k
 from dubjudge.evidence.text.matching import match_words
 from dubjudge.evidence.text.words import split_words
@@ -93,8 +95,27 @@ class Transcriber:
         `heard` gives the transcript, which is needed only to share a script among windows.
         """
         prose = _as_prose(script)
-        texts = self._share_out(prose, heard()) if len(self._windows) > 1 else [prose]
-        return self._lay_over(texts, language)
+        shares = self._share_out(prose, heard)
+        return self._lay_over((prose[start:end].strip() for start, end in shares), language)
+
+    def weigh_edits(
+        self, script: str, language: str, edits: Sequence[Edit], heard: Callable[[], Reading]
+    ) -> tuple[float, ...]:
+        """For each edit alone, the nats by which it makes the script fit the sound better."""
+        margins = [0.0] * len(edits)
+        shares = self._share_out(script, heard)
+        for segment, (start, end) in zip(self._segments, shares, strict=True):
+            as_written = None
+            # From the last to the first, so that each reuses the decoder's work on what precedes.
+            for index, edit in sorted(enumerate(edits), key=lambda each: each[1], reverse=True):
+                is_own = start <= edit.start < end or edit.start == end == len(script)
+                if not is_own and not edit.start < start < edit.end:
+                    continue
+                if as_written is None:
+                    as_written = segment.log_likelihood(script[start:end].strip(), language)
+                rival = script[start : edit.start] + edit.text * is_own + script[edit.end : end]
+                margins[index] += segment.log_likelihood(rival.strip(), language) - as_written
+        return tuple(margins)
 
     def _in_speech(
         self, states_of: Callable[[Segment], NDArray[np.float32]]
@@ -117,7 +138,11 @@ class Transcriber:
                 )
         return place_words(pieces, language, self._sound.speech)
 
-    def _share_out(self, script: str, transcript: Reading) -> list[str]:
+    def _share_out(self, script: str, heard: Callable[[], Reading]) -> list[tuple[int, int]]:
+        """Where each window's part of the script starts and ends."""
+        if len(self._windows) == 1:
+            return [(0, len(script))]
+        transcript = heard()
         words = split_words(script, transcript.language)
         heard_index = match_words(words, transcript.words).heard_index
         cuts = [0]
@@ -129,7 +154,7 @@ class Transcriber:
                 if index is not None and index >= heard_before
             )
             cuts.append(next(later, len(script)))
-        return [script[a:b].strip() for a, b in zip(cuts, [*cuts[1:], len(script)], strict=True)]
+        return list(pairwise([*cuts, len(script)]))
 
 
 def _as_prose(script: str) -> str:

@@ -115,7 +115,12 @@ CUT_POINTS = {
     ),
     # Content: single words.
     "missing_words": CutPoints(
-        "nats that words cost which were left out or replaced",
+        "nats by which the script fits better without some words, or with another short one",
+        *whisper.RIVAL_NATS,
+        certain=20,
+    ),
+    "swapped_words": CutPoints(
+        "nats by which it fits better with other long words",
         *whisper.MISSING_WORDS_NATS,
         certain=25,
     ),
@@ -126,7 +131,12 @@ CUT_POINTS = {
         min_letters=7,
     ),
     "lost_script": CutPoints("share of the script that was surely left out", critical=0.5),
-    "added_words": CutPoints("letters added or repeated", 5.0, 7.5, certain=20),
+    "lost_sentence": CutPoints("share of one sentence of it", critical=0.8, min_letters=8),
+    "added_words": CutPoints(
+        "letters added, plus the nats by which the script fits better with them", 6, 8, certain=25
+    ),
+    # Whisper was taught to tidy repeats away, so it gains little by one that it plainly hears.
+    "repeated_words": CutPoints("the same, of letters said twice", 3.0, 4.0, certain=20),
     "wrong_number": CutPoints(
         "nats by which the number that was heard fits better than the script's",
         major=whisper.WRONG_NUMBER_NATS,
@@ -243,6 +253,20 @@ CUT_POINTS = {
         certain=30,
         min_letters=4,
     ),
+    "polyphone": CutPoints(
+        "nats by which a word's wrong sound fits better than its right one",
+        *whisper.POLYPHONE_NATS,
+        certain=20,
+    ),
+    "mandarin_kanji": CutPoints("the same", major=whisper.MANDARIN_KANJI_NATS, certain=25),
+    # A question was read as a statement only if both of these say so.
+    "unasked_question": CutPoints(
+        "nats by which a full stop fits better than the question mark",
+        major=whisper.STATEMENT_NATS,
+        certain=8,
+        min_letters=10,
+    ),
+    "final_fall": CutPoints("semitones by which the pitch falls at the end", major=4.0),
     # Artifacts. Each detector gives its own confidence.
     "defect": CutPoints("strength beyond the reference's, from 0 to 3", NOTICEABLE, PLAIN),
     "shared_voice": CutPoints(

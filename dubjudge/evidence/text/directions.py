@@ -38,6 +38,23 @@ _BRACKETED_READING = regex.compile(rf"(?<=\p{{Han}})[(（\[]({SOUNDS})[)）\]]")
 _CJK = r"\p{Han}\p{Hiragana}\p{Katakana}ー、-〟！-／：-？"
 # Subtitlers and tokenisers put these anywhere, and the dictionaries would take each for a break.
 _CJK_SPACE = regex.compile(rf"(?<=[{_CJK}]) (?=[{_CJK}\d])|(?<=\d) (?=[{_CJK}])")
+# The comma and the full stop. Whisper hardly tells these words from the marks themselves.
+_MARK_NAMES = {
+    "en": "comma|period|dot|full stop",
+    "es": "coma|punto",
+    "fr": "virgule|point",
+    "de": "Komma|Punkt",
+    "it": "virgola|punto",
+    "pt": "vírgula|ponto",
+    "nl": "komma|punt",
+    "cs": "čárka|tečka",
+    "pl": "przecinek|kropka",
+    "ru": "запятая|точка",
+    "tr": "virgül|nokta",
+    "ja": "読点|句点|まる",
+    "zh": "逗号|句号",
+    "ko": "쉼표|마침표",
+}
 
 
 class Script(NamedTuple):
@@ -69,6 +86,13 @@ def parse_script(text: str, *, has_labels: bool = True) -> Script:
 
 def strip_directions(text: str) -> str:
     return parse_script(text).spoken
+
+
+def names_of_marks(text: str, language: str) -> list[str]:
+    """What a voice that read out punctuation would say. In "3.5" or "a.com" it rightly does."""
+    if language not in _MARK_NAMES or regex.search(r"\w[.,]\w", text):
+        return []
+    return _MARK_NAMES[language].split("|") if regex.search("[.,…。，、]", text) else []
 
 
 def is_lyric(text: str) -> bool:

@@ -115,6 +115,20 @@ MAX_LETTERS_PER_DIGIT = 10
 
 
 @dataclass(frozen=True)
+class Difference:
+    """Words of the script, and the other words that were heard there. Either run may be empty."""
+
+    script: range
+    heard: range
+    wanted: str  # the letters of each, as they are spoken
+    said: str
+
+    @property
+    def is_near(self) -> bool:
+        return Indel.normalized_similarity(self.wanted, self.said) > MAX_REPLACED_SIMILARITY
+
+
+@dataclass(frozen=True)
 class TextMatch:
     error_rate: float  # letter edits over the script's length; above 1 when much is added
     matched: tuple[float, ...]  # per script word, the share of its letters that were heard
@@ -122,7 +136,7 @@ class TextMatch:
     missing: tuple[range, ...]  # script words with nothing heard in their place
     added: tuple[range, ...]  # heard words with no counterpart, other than repeats
     repeated: tuple[range, ...]  # heard words with no counterpart that copy their neighbours
-    replaced: tuple[tuple[range, range], ...]  # script words, and the different words heard
+    differences: tuple[Difference, ...]  # every place where the letters differ, in order
 
 
 def match_words(script: Sequence[Word], heard: Sequence[Word]) -> TextMatch:
@@ -150,17 +164,6 @@ def match_words(script: Sequence[Word], heard: Sequence[Word]) -> TextMatch:
     )
     repeated = tuple(run for run in extra if _copies_neighbours(run, said))
 
-    replaced = []
-    for run in _runs(
-        index is not None and share <= MAX_REPLACED_SIMILARITY
-        for index, share in zip(heard_index, matched, strict=True)
-    ):
-        facing = [index for position in run if (index := heard_index[position]) is not None]
-        heard_run = range(facing[0], facing[-1] + 1)
-        similarity = Indel.normalized_similarity(_join(wanted, run), _join(said, heard_run))
-        if similarity <= MAX_REPLACED_SIMILARITY:
-            replaced.append((run, heard_run))
-
     return TextMatch(
         error_rate=Levenshtein.distance(wanted_text, said_text) / max(len(wanted_text), 1),
         matched=matched,
@@ -168,8 +171,52 @@ def match_words(script: Sequence[Word], heard: Sequence[Word]) -> TextMatch:
         missing=_runs(index is None for index in heard_index),
         added=tuple(run for run in extra if run not in repeated),
         repeated=repeated,
-        replaced=tuple(replaced),
+        differences=_differences(faces, wanted, said),
     )
+
+
+def _differences(
+    faces: Sequence[Counter[int]], wanted: Sequence[str], said: Sequence[str]
+) -> tuple[Difference, ...]:
+    """Neighbours that share little are one difference. A near spelling stands apart, so that it
+    is not weighed with the word that was dropped beside it."""
+
+    def between(script: range, heard: range) -> Difference:
+        return Difference(script, heard, _join(wanted, script), _join(said, heard))
+
+    found: list[Difference] = []
+    is_open = False
+    for script, heard in _blocks(faces, wanted, said):
+        block = between(script, heard)
+        if is_open and not block.is_near:
+            last = found.pop()
+            found.append(
+                between(range(last.script.start, script.stop), range(last.heard.start, heard.stop))
+            )
+        elif block.wanted != block.said:
+            found.append(block)
+        is_open = not block.is_near
+    return tuple(found)
+
+
+def _blocks(
+    faces: Sequence[Counter[int]], wanted: Sequence[str], said: Sequence[str]
+) -> Iterator[tuple[range, range]]:
+    """Both texts, cut wherever no word faces one across the cut."""
+    links = [
+        (i, j)
+        for i, face in enumerate(faces)
+        for j, letters in face.items()
+        if letters >= MIN_FACED_SHARE * min(len(wanted[i]), len(said[j]))
+    ]
+    script, heard = range(0), range(0)
+    for i, j in [*links, (len(wanted), len(said))]:
+        if i < script.stop or j < heard.stop:
+            script, heard = range(script.start, i + 1), range(heard.start, j + 1)
+            continue
+        between = range(script.stop, i), range(heard.stop, j)
+        yield from (pair for pair in ((script, heard), between) if any(pair))
+        script, heard = range(i, i + 1), range(j, j + 1)
 
 
 def shared_letters(one: str, other: str) -> int:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dubjudge.core.kinds import KINDS
 from dubjudge.core.languages import language_name
 from dubjudge.evidence.heads import estimate_foreignness
+from dubjudge.evidence.rivals import as_statement, misreadings
 from dubjudge.judges.acoustic.opinion import Fault, Opinion, beyond, cannot_assess
 from dubjudge.judges.acoustic.utterance import Utterance
 from dubjudge.judges.acoustic.wording import quote, summary
@@ -18,6 +19,7 @@ MIN_GAP_LETTERS = 7
 # A word with this share of its letters heard was said well enough.
 RECOGNISED_SHARE = 0.75
 OTHER_WORDS = ("wrong_language", "meaning")
+MAX_MASKING = 0.5
 
 
 def assess_pronunciation(dub: Utterance, masked: float, content: tuple[Fault, ...]) -> Opinion:
@@ -40,6 +42,12 @@ def assess_pronunciation(dub: Utterance, masked: float, content: tuple[Fault, ..
     # The reference's room, which a dub is right to copy, hides words as well as a defect does.
     hidden = max(masked, dub.roominess)
     faults = [*_accent(dub, probability, foreignness, hidden), *_unclear(dub, hidden)]
+    if hidden <= MAX_MASKING and all(fault.severity != "critical" for fault in content):
+        faults += [
+            fault
+            for fault in (*_misread(dub), *_unasked(dub))
+            if not any(fault.span.overlap_s(other.span) > 0 for other in content)
+        ]
     if not faults and not content and not hidden:
         faults += _mispronounced(dub)
     uncertainties = {"masked": masked, "room": hidden - masked, "brevity": 1 / max(speaking_s, 0.3)}
@@ -124,6 +132,46 @@ def _mispronounced(dub: Utterance) -> Iterator[Fault]:
             confidence = cuts.confidence(nats)
             evidence = {"surprise_nats": nats}
             yield Fault("mispronounced_word", timed.span, severity, confidence, message, evidence)
+
+
+def _misread(dub: Utterance) -> Iterator[Fault]:
+    """The right characters with the wrong sound. One finding names the plainest of them."""
+    if (script := dub.script) is None:
+        return
+    cuts, found = CUT_POINTS["mandarin_kanji" if dub.language == "ja" else "polyphone"], []
+    for each in misreadings(script):
+        margins = dub.evidence.margins(script.text, dub.language, *each.right, *each.wrong)
+        right, wrong = max(margins[: len(each.right)]), max(margins[len(each.right) :])
+        # If neither fits, the dictionary is wrong about the word, as it often is about a name.
+        if (severity := cuts.severity(wrong - right)) and wrong > -whisper.RESPELLING_NATS:
+            found.append((wrong - right, severity, each))
+    if found:
+        nats, severity, each = max(found, key=lambda one: one[0])
+        word, sound = quote(script.text_of(each.run)), quote(each.wrong_sound)
+        message = f"{word} sounds more like {sound} than {quote(each.right_sound)}."
+        if dub.language == "ja":
+            message = f"{word} sounds more like Mandarin {sound} than Japanese."
+        evidence = {"surprise_nats": nats, "misread_words": len({one[2].run for one in found})}
+        span, confidence = script.span_of(each.run), cuts.confidence(nats)
+        yield Fault("mispronounced_word", span, severity, confidence, message, evidence)
+
+
+def _unasked(dub: Utterance) -> Iterator[Fault]:
+    """A question that its grammar marks may fall, but Whisper then still hears a question."""
+    if (script := dub.script) is None or (edit := as_statement(script)) is None:
+        return
+    melody, cuts = dub.evidence.prosody.melody, CUT_POINTS["unasked_question"]
+    if not melody or not CUT_POINTS["final_fall"].severity(fall := -melody.ending_semitones):
+        return
+    (nats,) = dub.evidence.margins(script.text, dub.language, edit)
+    if script.letters >= cuts.min_letters and (severity := cuts.severity(nats)):
+        message = (
+            f"The question sounds like a statement: its pitch falls {fall:.0f} semitones "
+            "at the end."
+        )
+        evidence = {"surprise_nats": nats, "ending_semitones": -fall}
+        span, confidence = script.timed[-1].span, cuts.confidence(nats)
+        yield Fault("mispronounced_word", span, severity, confidence, message, evidence)
 
 
 def _no_fault(dub: Utterance, probability: float) -> str:

@@ -39,6 +39,14 @@ ODD_WORD_NATS = 4.0
 WRONG_NUMBER_NATS = 5.0
 MISPRONOUNCED_NATS = 7.0
 MISSING_WORDS_NATS = (8.5, 11.0)
+# By how much a script with one change must fit better than the script itself.
+RIVAL_NATS = (5.5, 6.5)
+STATEMENT_NATS = 2.0
+# The same for a word respelled by a wrong sound, over the word respelled by its right one.
+POLYPHONE_NATS = (4.0, 5.0)
+MANDARIN_KANJI_NATS = 9.0
+# A respelling by the sound that was really said costs less than this.
+RESPELLING_NATS = 22.0
 # The probability of a word that may be quoted, and of one that may be held against a script.
 QUOTABLE_WORD = 0.4
 SURE_WORD = 0.5

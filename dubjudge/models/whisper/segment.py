@@ -90,6 +90,11 @@ class Segment:
             self._aligned[text, language] = self._align(text, language) if text else ()
         return self._aligned[text, language]
 
+    def log_likelihood(self, text: str, language: str) -> float:
+        """The log probability that the sound says this text, and then no more."""
+        tokens = self._tokenise(text, language).ids[:MAX_TOKENS] if text else []
+        return _decoder_of(self).log_likelihood(language, tokens)
+
     @cached_property
     def window(self) -> Window:
         window_s = max(self.network.min_window_s, self.duration_s + TRAILING_SILENCE_S)
@@ -161,6 +166,18 @@ class TextDecoder:
             below_best = logits[: vocabulary.end] - logits[: vocabulary.end].max()
             fits.append(float(below_best[token] - np.log(np.exp(below_best).sum())))
         return fits, np.stack(self._timing_scores[: len(prompt) + len(text)], axis=1)
+
+    def log_likelihood(self, language: str, text: Sequence[int]) -> float:
+        """Of the tokens and then the end, without which a text that stops early would cost less."""
+        vocabulary = self._network.vocabulary
+        prompt = vocabulary.prompt(language)
+        self._score([*prompt, *text])
+        total = 0.0
+        rows = self._logits[len(prompt) - 1 :]
+        for logits, token in zip(rows, [*text, vocabulary.end], strict=False):
+            below_best = logits[: vocabulary.end + 1] - logits[: vocabulary.end + 1].max()
+            total += float(below_best[token] - np.log(np.exp(below_best).sum()))
+        return total
 
     def write(self, language: str, limit: int, guess: Sequence[int] = ()) -> list[int]:
         """The greedy transcript. A guess at it is checked many tokens at a time, and a token of it

@@ -23,7 +23,7 @@ SAME_LINE_SHARE = 0.5
 # Under more masking, a language's probability cannot overrule a script that fits.
 MAX_MASKING = 0.5
 # How Whisper spells efforts, in Latin letters.
-_EFFORT = re.compile(r"ha+h*|(?:[hj][aeio]|kha){2,}h?|[aeou]+[rg]*h+|(.)\1{2,}|h*m+h*m*")
+_EFFORT = re.compile(r"ha+h*|(?:[hj][aeio]|kha){2,}h?|[aeou]+[rg]*h+|(.)\1{2,}|h*m+h*m*|p?s[sh]+t?")
 
 
 def find_gate_fault(reference: Utterance, dub: Utterance, masked: float) -> Fault | None:
@@ -58,7 +58,7 @@ def _copied(reference: Utterance, dub: Utterance) -> Fault | None:
     cuts = CUT_POINTS["source_copy"]
     if (severity := cuts.severity(likeness)) is None:
         return None
-    if dub.script_text is None and _is_effort(reference.said.text):
+    if dub.script_text is None and is_effort(reference.said.text):
         return None
     message = "Is the reference's own recording, not a dub."
     confidence = cuts.confidence(likeness)
@@ -76,7 +76,7 @@ def _leaked(reference: Utterance, dub: Utterance) -> Fault | None:
     if dub.leak is None or (severity := cuts.severity(under_db)) is None:
         return None
     run = reference.said.run_within(dub.leak.in_reference.shifted(-reference.activity.offset_s))
-    if not run or _is_effort(words := reference.said.text_of(run)):
+    if not run or is_effort(words := reference.said.text_of(run)):
         return None
     span, own = dub.leak.in_dub.shifted(-dub.activity.offset_s), dub.activity.extent
     place = "under"
@@ -89,8 +89,8 @@ def _leaked(reference: Utterance, dub: Utterance) -> Fault | None:
     return Fault("source_leak", span, severity, cuts.confidence(under_db), message, evidence)
 
 
-def _is_effort(text: str) -> bool:
-    """A laugh, a grunt or a scream, which a dub may keep from the original."""
+def is_effort(text: str) -> bool:
+    """A laugh, a grunt, a hush or a scream, which a dub may keep from the original."""
     return all(_EFFORT.fullmatch(fold(word)) for word in re.findall(r"\w+", anyascii(text)))
 
 

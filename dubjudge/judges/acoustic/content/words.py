@@ -1,31 +1,43 @@
 """Words left out, put in, said twice or changed.
 
-A transcript alone is weak evidence, so a fault also needs the script to fit the sound badly there.
+A transcript alone is weak evidence. It only suggests changes to the script, and each must then fit
+the sound better than the script does.
 """
 
 from collections.abc import Iterator
 
 import numpy as np
-from rapidfuzz.distance import Indel
+import regex
+from rapidfuzz.distance import Indel, Levenshtein
 
 from dubjudge.audio.frames import runs
 from dubjudge.core.kinds import KINDS
 from dubjudge.core.spans import Span
 from dubjudge.evidence.reading import Reading
-from dubjudge.evidence.text.matching import TextMatch
+from dubjudge.evidence.rivals import edit_towards
+from dubjudge.evidence.text.directions import names_of_marks
+from dubjudge.evidence.text.matching import Difference, TextMatch
 from dubjudge.evidence.text.numbers import conflicting_numbers
 from dubjudge.evidence.text.words import spoken_letters
+from dubjudge.judges.acoustic.content.gate import is_effort
 from dubjudge.judges.acoustic.opinion import Fault
 from dubjudge.judges.acoustic.utterance import Utterance
 from dubjudge.judges.acoustic.wording import after_words, quote
 from dubjudge.judges.cut_points import CUT_POINTS
 from dubjudge.models.whisper import scale as whisper
 
-# Whisper drops short words from a clip that it hears badly, but not from one that it hears well.
-DROPPED_LETTERS = (3.0, 7.0)
-USUAL_SHORTFALL_SHARE = 0.12
-# One article or preposition for another seldom changes a line.
-PARTICLE_LETTERS = 2
+# Whisper drops or respells a word of up to this length far more readily than a longer stretch.
+SHORT_WORD_LETTERS = 6
+# "Can" and "can't" are two words, but longer spellings that are as near are one word misheard.
+MAX_NEAR_WORD_LETTERS = 4
+_SILENT_ENDINGS = {"fr": "erstxz"}
+# How much the rest of a transcript's errors count against one change. They are a share of the
+# line, or of this many letters: a longer line gives Whisper more chances to slip.
+MISHEARD_WEIGHT = 6.0
+MISHEARD_OUT_OF_LETTERS = 40
+MAX_MISHEARD_SHARE = 0.35
+# A stretch that Whisper misheard fits the script badly, and its own guess none too well.
+GUESS_WEIGHT = 2.0
 # Words that get less than this share of their usual time were cut.
 MAX_SQUEEZED_SHARE = 0.55
 # Words that take less time are Whisper's invention.
@@ -33,24 +45,21 @@ MIN_S_PER_LETTER = 0.025
 # Whisper's word times are this rough.
 NEAR_S = 0.3
 MAX_ASIDE_WORDS = 8
+_SENTENCE = regex.compile(r"\P{Sentence_Terminal}+")
 
 
 def find_word_faults(dub: Utterance, masked: float) -> list[Fault]:
     copies = [*_found_by_detectors(dub), *_read_aloud(dub)]
     if dub.script is None or dub.match is None:
         return copies
-    script, heard, match = dub.script, dub.heard, dub.match
+    script, heard = dub.script, dub.heard
     # What a mishearing costs grows with how much Whisper is guessing in this clip.
     allowance = 1 + heard.nll_per_letter + 1.5 * masked
     numbers = list(_wrong_numbers(script, heard))
-    found = [
-        *_missing(script, heard, match, allowance, dub.most_letters),
-        # More than anyone could say in the time is Whisper's decoder in a loop.
-        *(_extra(heard, match, allowance) if heard.letters <= dub.most_letters else ()),
-        *_replaced(script, heard, match, allowance),
-    ]
-    if not found:
-        found += _squeezed_out(script, heard, allowance)
+    found = list(_departures(dub, script, dub.match, allowance))
+    if all(fault.severity == "minor" for fault in found):
+        squeezed = list(_squeezed_out(script, heard, allowance))
+        found = squeezed if any(f.severity != "minor" for f in squeezed) else found or squeezed
     surer = [*copies, *numbers]
     return [*surer, *(f for f in found if not any(_near(f.span, s.span) for s in surer))]
 
@@ -64,33 +73,35 @@ def says_its_label(utterance: Utterance) -> bool:
 
 
 def _read_aloud(dub: Utterance) -> Iterator[Fault]:
-    for aside in dict.fromkeys((*dub.labels, *dub.tags)):
+    asides = dict.fromkeys(names_of_marks(dub.script_text or "", dub.language), "punctuation")
+    asides |= dict.fromkeys((*dub.labels, *dub.tags), "a label or a direction")
+    for aside, what in asides.items():
         if run := _run_saying(aside, dub):
-            message = f"Reads out {quote(aside)}, which is a label or a direction."
+            message = f"Reads out {quote(aside)}, which is {what}."
             evidence = {"letters": float(dub.heard.letters_in(run))}
             yield Fault("added_words", dub.heard.span_of(run), "major", 0.9, message, evidence)
 
 
 def _run_saying(aside: str, take: Utterance) -> range | None:
     """The words that say it, among those that the line itself does not account for."""
-    heard, wanted = take.heard, spoken_letters(aside, take.language)
+    heard, wanted, cuts = take.heard, spoken_letters(aside, take.language), CUT_POINTS["read_aloud"]
     if take.match:
-        spare = take.match.added
+        # Whisper may run it together with a word of the line.
+        spare = [(run, "") for run in take.match.added]
+        spare += [(each.heard, each.wanted) for each in take.match.differences]
     elif wanted in spoken_letters(take.subtitle or "", take.language):
         return None
     else:  # a paraphrase may use the word, but would hardly open with it
-        spare = tuple(
-            range(count) for count in range(1, min(len(heard.timed), MAX_ASIDE_WORDS) + 1)
-        )
-    for run in spare:
+        spare = [(range(n + 1), "") for n in range(min(len(heard.timed), MAX_ASIDE_WORDS))]
+    for run, own in spare:
         said = "".join(word.spoken for word in heard.words[run.start : run.stop])
-        # Of music alone, Whisper writes "Music".
-        is_spoken = take.match is not None or (take.evidence.has_voice and not take.is_wordless)
-        likeness = Indel.normalized_similarity(wanted, said)
+        distance = min(Indel.distance(both, said) for both in (own + wanted, wanted + own))
         if (
-            len(said) >= CUT_POINTS["read_aloud"].min_letters
-            and CUT_POINTS["read_aloud"].severity(likeness)
-            and is_spoken
+            min(len(said), len(wanted) + 1) >= cuts.min_letters
+            and cuts.severity(1 - distance / len(own + wanted + said))
+            and Indel.distance(own, said) - distance >= len(wanted) / (1 if own else 2)
+            # Of music alone, Whisper writes "Music".
+            and (take.match is not None or (take.evidence.has_voice and not take.is_wordless))
         ):
             return run
     return None
@@ -107,37 +118,91 @@ def _found_by_detectors(dub: Utterance) -> Iterator[Fault]:
             )
 
 
-def _missing(
-    script: Reading, heard: Reading, match: TextMatch, allowance: float, most_letters: float
+def _departures(
+    dub: Utterance, script: Reading, match: TextMatch, allowance: float
 ) -> Iterator[Fault]:
-    cuts = CUT_POINTS["missing_words"]
-    lost_share = sum(script.letters_in(run) for run in match.missing) / script.letters
-    misheard = 45 * max(0.0, match.error_rate - lost_share) + 10 * heard.nll_per_letter
-    telling_letters = min(max(2.5 + misheard, DROPPED_LETTERS[0]), DROPPED_LETTERS[1])
-    shortfall = (1 - USUAL_SHORTFALL_SHARE) * script.letters - heard.letters
-    for run in match.missing:
-        nats, letters = script.nats_in(range(run.start, run.stop + 1)), script.letters_in(run)
-        # In a poor transcript the gap is smeared over its neighbours, and shows in the total.
-        size = min(2.0, max(letters, min(shortfall, 3 * letters)) / telling_letters)
-        strength = size * nats / allowance
-        severity = cuts.severity(strength)
-        if severity is None or nats < cuts.minor:
-            continue
+    heard = dub.heard
+    errors = {each: Levenshtein.distance(each.wanted, each.said) for each in match.differences}
+    # More than anyone could say in the time is Whisper's decoder in a loop.
+    is_loop = heard.letters > dub.most_letters
+    weighed = [
+        each
+        for each in errors
+        if _is_other_wording(each, dub.language) and not (is_loop and each.heard)
+    ]
+    edits = [edit_towards(script, each.script, heard, each.heard) for each in weighed]
+    margins = dub.evidence.margins(script.text, dub.language, *edits)
+    for each, margin in zip(weighed, margins, strict=True):
+        rest = min(max(1, script.letters - len(each.wanted)), MISHEARD_OUT_OF_LETTERS)
+        misheard = min((sum(errors.values()) - errors[each]) / rest, MAX_MISHEARD_SHARE)
+        doubt = allowance + heard.nll_per_letter + MISHEARD_WEIGHT * misheard
+        gain = len(each.said) - len(each.wanted)
+        if not each.heard or gain < -SHORT_WORD_LETTERS:
+            fault = _left_out(dub, script, match, each, margin, doubt)
+        elif not each.script or gain > SHORT_WORD_LETTERS:
+            fault = _put_in(heard, match, each, margin, allowance)
+        else:
+            fault = _swapped(script, heard, each, margin, doubt)
+        if fault:
+            yield fault
+
+
+def _is_other_wording(difference: Difference, language: str) -> bool:
+    """As opposed to another spelling of the same sounds, or an "ah" more or less."""
+    shorter, longer = sorted((difference.wanted, difference.said), key=len)
+    silent = _SILENT_ENDINGS.get(language, "")
+    if difference.is_near and shorter.rstrip(silent) == longer.rstrip(silent):
+        return False
+    if len(longer) <= SHORT_WORD_LETTERS and is_effort(difference.wanted or difference.said):
+        return False
+    has_affix = longer.startswith(shorter) or longer.endswith(shorter)
+    return (
+        not difference.is_near
+        or len(shorter) <= MAX_NEAR_WORD_LETTERS
+        or len(longer) - len(shorter) > (1 if has_affix else SHORT_WORD_LETTERS)
+    )
+
+
+def _longest_within(whole: range, parts: tuple[range, ...]) -> range | None:
+    return max((run for run in parts if run[0] in whole or run[-1] in whole), key=len, default=None)
+
+
+def _left_out(
+    dub: Utterance, script: Reading, match: TextMatch, lost: Difference, margin: float, doubt: float
+) -> Fault | None:
+    heard, cuts, letters = dub.heard, CUT_POINTS["missing_words"], len(lost.wanted) - len(lost.said)
+    strength = margin * min(max(1.0, letters / SHORT_WORD_LETTERS), 2.0) / doubt
+    if (severity := cuts.severity(strength)) is None or margin < cuts.minor:
+        return None
+    run = _longest_within(lost.script, match.missing)
+    if run and severity == "major":
         is_clear = heard.nll_per_letter < whisper.COMPLETE_NLL
-        surely_lost = max(letters if is_clear else 0, script.letters - most_letters)
-        if (
-            severity == "major"
-            and surely_lost > CUT_POINTS["lost_script"].critical * script.letters
-        ):
-            severity = "critical"
-        yield Fault(
-            "missing_words",
-            _place_of_gap(heard, match, run) or script.span_of(run),
-            severity,
-            cuts.confidence(strength),
-            f"Leaves out {quote(script.text_of(run))}.",
-            {"letters": letters, "script_surprise_nats": nats},
+        surely_lost = max(letters * is_clear, script.letters - dub.most_letters)
+        severity = (
+            CUT_POINTS["lost_script"].severity(surely_lost / script.letters)
+            or CUT_POINTS["lost_sentence"].severity(is_clear * _most_of_a_sentence(script, run))
+            or severity
         )
+    verb = "Leaves out" if run else "Does not say all of"
+    return Fault(
+        "missing_words",
+        (run and _place_of_gap(heard, match, run)) or script.span_of(lost.script),
+        severity,
+        cuts.confidence(strength),
+        f"{verb} {quote(script.text_of(run or lost.script))}.",
+        {"letters": letters, "script_surprise_nats": margin},
+    )
+
+
+def _most_of_a_sentence(script: Reading, run: range) -> float:
+    """The largest share of one sentence's letters that lies in the run."""
+    sentences = (script.run_at(*found.span()) for found in _SENTENCE.finditer(script.text))
+    shares = (
+        script.letters_in(range(max(run.start, each.start), min(run.stop, each.stop))) / letters
+        for each in sentences
+        if (letters := script.letters_in(each)) >= CUT_POINTS["lost_sentence"].min_letters
+    )
+    return max(shares, default=0.0)
 
 
 def _squeezed_out(script: Reading, heard: Reading, allowance: float) -> Iterator[Fault]:
@@ -175,41 +240,39 @@ def _place_of_gap(heard: Reading, match: TextMatch, run: range) -> Span | None:
     return Span(min(edges_s) - 0.05, max(edges_s) + 0.05) if edges_s else None
 
 
-def _extra(heard: Reading, match: TextMatch, allowance: float) -> Iterator[Fault]:
-    cuts = CUT_POINTS["added_words"]
-    for kind, verb, extra_runs in (
-        ("added_words", "Adds", match.added),
-        ("repeated_words", "Repeats", match.repeated),
-    ):
-        for run in extra_runs:
-            letters, span = heard.letters_in(run), heard.span_of(run)
-            severity = cuts.severity(letters / allowance)
-            if severity is None or span.duration_s < MIN_S_PER_LETTER * letters:
-                continue
-            confidence = cuts.confidence(letters / allowance)
-            message = f"{verb} {quote(heard.text_of(run))}."
-            yield Fault(kind, span, severity, confidence, message, {"letters": letters})
+def _put_in(
+    heard: Reading, match: TextMatch, extra: Difference, margin: float, allowance: float
+) -> Fault | None:
+    """Whisper would sooner skip a word than invent one, so each letter that it wrote counts too."""
+    run = _longest_within(extra.heard, (*match.added, *match.repeated)) or extra.heard
+    kind, verb = ("repeated_words", "Repeats") if run in match.repeated else ("added_words", "Adds")
+    cuts, letters, span = CUT_POINTS[kind], len(extra.said) - len(extra.wanted), heard.span_of(run)
+    strength = (margin + letters) / allowance
+    severity = cuts.severity(strength)
+    if severity is None or span.duration_s < MIN_S_PER_LETTER * letters:
+        return None
+    message = f"{verb} {quote(heard.text_of(run))}."
+    evidence = {"letters": letters, "script_surprise_nats": margin}
+    return Fault(kind, span, severity, cuts.confidence(strength), message, evidence)
 
 
-def _replaced(
-    script: Reading, heard: Reading, match: TextMatch, allowance: float
-) -> Iterator[Fault]:
-    cuts = CUT_POINTS["missing_words"]
-    for wanted, said in match.replaced:
-        nats = script.nats_in(wanted) - heard.nats_in(said)
-        is_sure = all(heard.timed[index].confidence >= whisper.SURE_WORD for index in said)
-        severity = cuts.severity(nats / allowance)
-        if max(script.letters_in(wanted), heard.letters_in(said)) <= PARTICLE_LETTERS:
-            severity = severity and "minor"
-        if severity and is_sure:
-            yield Fault(
-                "missing_words",
-                heard.span_of(said),
-                severity,
-                cuts.confidence(nats / allowance),
-                f"Has {quote(heard.text_of(said))} in place of {quote(script.text_of(wanted))}.",
-                {"script_surprise_nats": nats},
-            )
+def _swapped(
+    script: Reading, heard: Reading, swap: Difference, margin: float, doubt: float
+) -> Fault | None:
+    is_short = min(len(swap.wanted), len(swap.said)) <= MAX_NEAR_WORD_LETTERS
+    cuts = CUT_POINTS["missing_words" if is_short else "swapped_words"]
+    strength = (margin - GUESS_WEIGHT * heard.nats_in(swap.heard)) / doubt
+    if (severity := cuts.severity(strength)) is None:
+        return None
+    said, wanted = quote(heard.text_of(swap.heard)), quote(script.text_of(swap.script))
+    return Fault(
+        "missing_words",
+        heard.span_of(swap.heard),
+        severity,
+        cuts.confidence(strength),
+        f"Has {said} in place of {wanted}.",
+        {"script_surprise_nats": margin},
+    )
 
 
 def _wrong_numbers(script: Reading, heard: Reading) -> Iterator[Fault]:
