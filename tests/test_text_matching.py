@@ -2,6 +2,9 @@ import random
 
 import pytest
 
+from dubjudge.core.spans import Span
+from dubjudge.evidence.reading import Reading, TimedWord
+from dubjudge.evidence.rivals import edit_towards
 from dubjudge.evidence.text.matching import match_words
 from dubjudge.evidence.text.words import split_words
 
@@ -13,7 +16,7 @@ def match(script, heard, language="en"):
 
 
 def faults(result):
-    kinds = ("missing", "added", "repeated", "replaced")
+    kinds = ("missing", "added", "repeated")
     return {kind: runs for kind in kinds if (runs := getattr(result, kind))}
 
 
@@ -50,12 +53,32 @@ def test_the_same_speech_written_differently_has_no_fault(language, script, hear
         (LINE.replace("keys", "keys the keys"), {"repeated": (range(7, 9),)}),
         (LINE.replace("keys", "keys the keys the keys"), {"repeated": (range(7, 11),)}),
         (f"{LINE} kitchin table", {"repeated": (range(11, 13),)}),
-        (LINE.replace("keys", "radio"), {"replaced": ((range(6, 7), range(6, 7)),)}),
         (LINE.replace("kitchen", "kitten"), {}),
     ],
 )
 def test_each_fault_is_one_clean_run(heard, expected):
     assert faults(match(LINE, heard)) == expected
+
+
+@pytest.mark.parametrize(
+    ("script", "heard", "rivals"),
+    [
+        ("I can go, Ann!", "I cannot go Anne", ["I cannot go, Ann!", "I can go, Anne!"]),
+        ("Not now, my friend.", "Now my friend", ["Now, my friend."]),
+        ("Go home. Now!", "Never go home now.", ["Never go home. Now!"]),
+        ("Leave the keys.", "leave the the keys", ["Leave the the keys."]),
+        ("Leave the keys here.", "Leave the keys", ["Leave the keys."]),
+        ("Any one can log in.", "Anyone can login", []),
+    ],
+)
+def test_each_difference_gives_one_rival_in_the_scripts_punctuation(script, heard, rivals):
+    wanted, said = (
+        Reading(text, "en", tuple(TimedWord(w, Span(0, 1), 0) for w in split_words(text, "en")))
+        for text in (script, heard)
+    )
+    differences = match(script, heard).differences
+    edits = [edit_towards(wanted, each.script, said, each.heard) for each in differences]
+    assert [script[:start] + text + script[end:] for start, end, text in edits] == rivals
 
 
 def test_script_words_point_at_the_words_heard():
@@ -65,8 +88,8 @@ def test_script_words_point_at_the_words_heard():
 
 
 def test_a_wrong_number_does_not_match():
-    assert match("Press 1 now", "press 7 now").replaced
-    assert match("Έχω 21 βιβλία", "Έχω 35 βιβλία", "el").replaced
+    assert match("Press 1 now", "press 7 now").differences
+    assert match("Έχω 21 βιβλία", "Έχω 35 βιβλία", "el").differences
 
 
 def test_a_dropped_japanese_phrase_is_one_run():

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -128,6 +130,59 @@ def test_a_mistranslated_number_is_found_though_it_is_read_perfectly(check_euros
 def test_a_free_adaptation_is_no_fault(check_euros):
     script = "Son 21 euros, por favor, y aquí tiene su recibo."
     assert content_kinds(check_euros(script, "Twenty-one in all. Keep the ticket.")) == set()
+
+
+@pytest.mark.parametrize(
+    ("written", "kind", "message"),
+    [
+        ("puerta no sigue", "missing_words", 'Leaves out "no".'),
+        ("sigue", "added_words", 'Adds "puerta".'),
+    ],
+)
+def test_one_word_more_or_less_is_found(keys, written, kind, message):
+    script = keys.options["target_text"].replace("puerta sigue", written)
+    finding = only(keys.check(keys.b, source_text=None, target_text=script), kind)
+    assert (finding.severity, finding.message) == ("major", message)
+
+
+def test_one_short_word_for_another_is_found(check_euros):
+    assessment = check_euros("Son 21 euros, por favor, y aquí tiene mi recibo.", None)
+    assert only(assessment, "missing_words").message == 'Has "su" in place of "mi".'
+    assert assessment.status == "review"
+
+
+def test_a_lost_sentence_fails_the_line(keys):
+    script = keys.options["target_text"].replace("Dime", "Hace mucho frío. Dime")
+    assessment = keys.check(keys.b, source_text=None, target_text=script)
+    assert only(assessment, "missing_words").message == 'Leaves out "Hace mucho frío".'
+    assert assessment.status == "fail"
+
+
+def test_a_question_that_falls_is_found_unless_a_word_asks_it(keys):
+    told = keys.b[: round(2.1 * keys.rate_hz)]
+    asked = keys.check(told, source_text=None, target_text="¿Prometiste dejarme las llaves?")
+    assert "statement" in only(asked, "mispronounced_word").message
+    script = "Prometiste dejarme las llaves. Dime, ¿por qué la puerta sigue cerrada?"
+    assert "mispronounced_word" not in kinds(keys.check(keys.b, target_text=script))
+
+
+@pytest.mark.parametrize(
+    ("name", "language", "script", "kind", "quoted"),
+    [
+        ("one-word", "en", "Yes.", "missing_words", '"No" in place of "Yes"'),
+        ("doubled", "fr", "Nous partons demain matin.", "repeated_words", '"nous"'),
+        ("full-stop", "es", "Nadie volvió aquella noche.", "added_words", "punctuation"),
+        ("polyphone", "zh", "他是我们的校长。", "mispronounced_word", '"cháng" than "zhǎng"'),
+        ("mandarin", "ja", "この映画はとても有名です。", "mispronounced_word", "Mandarin"),
+    ],
+)
+def test_a_slip_of_the_voice_is_found(keys, name, language, script, kind, quoted):
+    """The takes are Kokoro's, from phonemes with the slip in them."""
+    take = (Path(__file__).parent / "slips" / f"{name}.ogg").read_bytes()
+    assessment = keys.check(take, source_text=None, target_language=language, target_text=script)
+    finding = only(assessment, kind)
+    assert finding.severity == "major"
+    assert quoted in finding.message
 
 
 def test_a_missing_japanese_phrase_is_quoted(train):

@@ -30,6 +30,7 @@ from dubjudge.models.whisper import scale as whisper
 SHORT_WORD_LETTERS = 6
 # "Can" and "can't" are two words, but longer spellings that are as near are one word misheard.
 MAX_NEAR_WORD_LETTERS = 4
+AFFIX_LETTERS = (2, 3)  # as in "couldn't" and "impossible"
 _SILENT_ENDINGS = {"fr": "erstxz"}
 # How much the rest of a transcript's errors count against one change. They are a share of the
 # line, or of this many letters: a longer line gives Whisper more chances to slip.
@@ -155,11 +156,13 @@ def _is_other_wording(difference: Difference, language: str) -> bool:
         return False
     if len(longer) <= SHORT_WORD_LETTERS and is_effort(difference.wanted or difference.said):
         return False
-    has_affix = longer.startswith(shorter) or longer.endswith(shorter)
+    gain = len(longer) - len(shorter)
+    has_affix = gain in AFFIX_LETTERS and (longer.startswith(shorter) or longer.endswith(shorter))
     return (
         not difference.is_near
         or len(shorter) <= MAX_NEAR_WORD_LETTERS
-        or len(longer) - len(shorter) > (1 if has_affix else SHORT_WORD_LETTERS)
+        or has_affix
+        or gain > SHORT_WORD_LETTERS
     )
 
 
@@ -259,11 +262,14 @@ def _put_in(
 def _swapped(
     script: Reading, heard: Reading, swap: Difference, margin: float, doubt: float
 ) -> Fault | None:
-    is_short = min(len(swap.wanted), len(swap.said)) <= MAX_NEAR_WORD_LETTERS
+    shorter, longer = sorted(map(len, (swap.wanted, swap.said)))
+    is_short = shorter <= MAX_NEAR_WORD_LETTERS and (longer < SHORT_WORD_LETTERS or swap.is_near)
     cuts = CUT_POINTS["missing_words" if is_short else "swapped_words"]
     strength = (margin - GUESS_WEIGHT * heard.nats_in(swap.heard)) / doubt
     if (severity := cuts.severity(strength)) is None:
         return None
+    if (shorter, longer) == (1, 2):  # mostly one article or preposition for another
+        severity = "minor"
     said, wanted = quote(heard.text_of(swap.heard)), quote(script.text_of(swap.script))
     return Fault(
         "missing_words",
