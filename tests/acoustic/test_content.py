@@ -158,10 +158,7 @@ def test_a_lost_sentence_fails_the_line(keys):
     assert assessment.status == "fail"
 
 
-def test_a_question_that_falls_is_found_unless_a_word_asks_it(keys):
-    told = keys.b[: round(2.1 * keys.rate_hz)]
-    asked = keys.check(told, source_text=None, target_text="¿Prometiste dejarme las llaves?")
-    assert "statement" in only(asked, "mispronounced_word").message
+def test_a_question_that_a_word_asks_may_fall(keys):
     script = "Prometiste dejarme las llaves. Dime, ¿por qué la puerta sigue cerrada?"
     assert "mispronounced_word" not in kinds(keys.check(keys.b, target_text=script))
 
@@ -172,6 +169,7 @@ def test_a_question_that_falls_is_found_unless_a_word_asks_it(keys):
         ("one-word", "en", "Yes.", "missing_words", '"No" in place of "Yes"'),
         ("doubled", "fr", "Nous partons demain matin.", "repeated_words", '"nous"'),
         ("full-stop", "es", "Nadie volvió aquella noche.", "added_words", "punctuation"),
+        ("statement", "fr", "Tu as vendu la voiture ?", "mispronounced_word", "statement"),
         ("polyphone", "zh", "他是我们的校长。", "mispronounced_word", '"cháng" than "zhǎng"'),
         ("mandarin", "ja", "この映画はとても有名です。", "mispronounced_word", "Mandarin"),
     ],
@@ -179,7 +177,9 @@ def test_a_question_that_falls_is_found_unless_a_word_asks_it(keys):
 def test_a_slip_of_the_voice_is_found(keys, name, language, script, kind, quoted):
     """The takes are Kokoro's, from phonemes with the slip in them."""
     take = (Path(__file__).parent / "slips" / f"{name}.ogg").read_bytes()
-    assessment = keys.check(take, source_text=None, target_language=language, target_text=script)
+    # The meaning model does not know Swahili, so the reference need not be this line.
+    options = {"source_language": "sw", "target_language": language, "target_text": script}
+    assessment = keys.check(take, **options)
     finding = only(assessment, kind)
     assert finding.severity == "major"
     assert quoted in finding.message

@@ -138,7 +138,8 @@ def _misread(dub: Utterance) -> Iterator[Fault]:
     """The right characters with the wrong sound. One finding names the plainest of them."""
     if (script := dub.script) is None:
         return
-    cuts, found = CUT_POINTS["mandarin_kanji" if dub.language == "ja" else "polyphone"], []
+    is_japanese, found = dub.language == "ja", []
+    cuts = CUT_POINTS["mandarin_kanji" if is_japanese else "polyphone"]
     for each in misreadings(script):
         margins = dub.evidence.margins(script.text, dub.language, *each.right, *each.wrong)
         right, wrong = max(margins[: len(each.right)]), max(margins[len(each.right) :])
@@ -149,7 +150,7 @@ def _misread(dub: Utterance) -> Iterator[Fault]:
         nats, severity, each = max(found, key=lambda one: one[0])
         word, sound = quote(script.text_of(each.run)), quote(each.wrong_sound)
         message = f"{word} sounds more like {sound} than {quote(each.right_sound)}."
-        if dub.language == "ja":
+        if is_japanese:
             message = f"{word} sounds more like Mandarin {sound} than Japanese."
         evidence = {"surprise_nats": nats, "misread_words": len({one[2].run for one in found})}
         span, confidence = script.span_of(each.run), cuts.confidence(nats)

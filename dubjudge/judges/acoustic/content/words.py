@@ -248,8 +248,10 @@ def _put_in(
 ) -> Fault | None:
     """Whisper would sooner skip a word than invent one, so each letter that it wrote counts too."""
     run = _longest_within(extra.heard, (*match.added, *match.repeated)) or extra.heard
-    kind, verb = ("repeated_words", "Repeats") if run in match.repeated else ("added_words", "Adds")
-    cuts, letters, span = CUT_POINTS[kind], len(extra.said) - len(extra.wanted), heard.span_of(run)
+    kind, verb, cuts = "added_words", "Adds", CUT_POINTS["added_words"]
+    if run in match.repeated:
+        kind, verb, cuts = "repeated_words", "Repeats", CUT_POINTS["repeated_words"]
+    letters, span = len(extra.said) - len(extra.wanted), heard.span_of(run)
     strength = (margin + letters) / allowance
     severity = cuts.severity(strength)
     if severity is None or span.duration_s < MIN_S_PER_LETTER * letters:
