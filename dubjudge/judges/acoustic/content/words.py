@@ -55,11 +55,12 @@ def find_word_faults(dub: Utterance, masked: float) -> list[Fault]:
         return copies
     script, heard = dub.script, dub.heard
     # What a mishearing costs grows with how much Whisper is guessing in this clip.
-    allowance = 1 + heard.nll_per_letter + 1.5 * masked
+    # A defect that hides words shows in that already, so it adds little against a rival wording.
+    allowance = 1 + heard.nll_per_letter
     numbers = list(_wrong_numbers(script, heard))
-    found = list(_departures(dub, script, dub.match, allowance))
+    found = list(_departures(dub, script, dub.match, allowance + 0.2 * masked))
     if all(fault.severity == "minor" for fault in found):
-        squeezed = list(_squeezed_out(script, heard, allowance))
+        squeezed = list(_squeezed_out(script, heard, allowance + 1.5 * masked))
         found = squeezed if any(f.severity != "minor" for f in squeezed) else found or squeezed
     surer = [*copies, *numbers]
     return [*surer, *(f for f in found if not any(_near(f.span, s.span) for s in surer))]
