@@ -3,10 +3,10 @@ accused.
 
 usage: python benchmarks/small_words.py MANIFEST [SPLIT]
 
-Each take is checked against its own script, and against that script with one short word put in,
-taken out or swapped. The script is what changes, so the take stays fluent speech, and Whisper's
-sense of grammar helps more than it would with a real slip. A take's own defects are not allowed
-for.
+Each take is checked against its own script, and every fourth against that script with one short
+word put in, taken out or swapped. The script is what changes, so the take stays fluent speech, and
+Whisper's sense of grammar helps more than it would with a real slip. A take's own defects are not
+allowed for.
 """
 
 import json
@@ -30,6 +30,7 @@ SHORT_WORDS = {
     "nl": "niet nog heel mijn wel met geen ook",
 }
 MAX_SHORT_LETTERS = 4
+ALTERED_EVERY = 4
 
 
 def altered_scripts(script, language, seed):
@@ -52,14 +53,14 @@ def altered_scripts(script, language, seed):
 def measure(manifest, split):
     """For each language and case, how many takes got a major finding of words, and of how many."""
     flagged, totals, cache = Counter(), Counter(), EvidenceCache()
-    for row in map(json.loads, manifest.read_text(encoding="utf-8").splitlines()):
-        script, language = row.get("target_text"), row["target_language"]
-        if not script or row["split"] != split:
-            continue
+    rows = map(json.loads, manifest.read_text(encoding="utf-8").splitlines())
+    for index, row in enumerate(row for row in rows if row["split"] == split):
+        script, language = row["target_text"], row["target_language"]
+        altered = {} if index % ALTERED_EVERY else altered_scripts(script, language, row["id"])
         evidence = ClipEvidence(load_clip(manifest.parent / row["a"]), cache)
         if not evidence.has_speech:
             continue
-        for case, text in {"clean": script, **altered_scripts(script, language, row["id"])}.items():
+        for case, text in {"clean": script, **altered}.items():
             faults = find_word_faults(Utterance(evidence, language, text), 0.0)
             for key in (f"{language} {case}", f"all {case}"):
                 totals[key] += 1

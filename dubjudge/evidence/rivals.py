@@ -67,7 +67,7 @@ def as_statement(script: Reading) -> Edit | None:
         return None
     if regex.search(rf"\b(?:{_QUESTION_WORDS[script.language]})\b", anyascii(question[0]).lower()):
         return None
-    return Edit(*question.span(), f"{question['words']}.")
+    return Edit(question.start(), question.end(), f"{question['words']}.")
 
 
 def edit_towards(script: Reading, wanted: range, heard: Reading, said: range) -> Edit:
