@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -136,11 +138,77 @@ def test_a_free_adaptation_is_no_fault(check_euros):
     assert content_kinds(check_euros(script, "Twenty-one in all. Keep the ticket.")) == set()
 
 
+@pytest.mark.parametrize(
+    ("written", "kind", "message"),
+    [
+        ("puerta no sigue", "missing_words", 'Leaves out "no".'),
+        ("sigue", "added_words", 'Adds "puerta".'),
+    ],
+)
+def test_one_word_more_or_less_is_found(keys, written, kind, message):
+    script = keys.options["target_text"].replace("puerta sigue", written)
+    finding = only(keys.check(keys.b, source_text=None, target_text=script), kind)
+    assert (finding.severity, finding.message) == ("major", message)
+
+
+def test_one_short_word_for_another_is_found(check_euros):
+    assessment = check_euros("Son 21 euros, por favor, y aquí tiene mi recibo.", None)
+    assert only(assessment, "missing_words").message == 'Has "su" in place of "mi".'
+    assert assessment.status == "review"
+
+
+def test_a_lost_sentence_fails_the_line(keys):
+    script = keys.options["target_text"].replace("Dime", "Hace mucho frío. Dime")
+    assessment = keys.check(keys.b, source_text=None, target_text=script)
+    assert only(assessment, "missing_words").message == 'Leaves out "Hace mucho frío".'
+    assert assessment.status == "fail"
+
+
+def test_a_question_that_a_word_asks_may_fall(keys):
+    script = "Prometiste dejarme las llaves. Dime, ¿por qué la puerta sigue cerrada?"
+    assert "mispronounced_word" not in kinds(keys.check(keys.b, target_text=script))
+
+
+@pytest.mark.parametrize(
+    ("name", "language", "script", "kind", "quoted"),
+    [
+        ("one-word", "en", "Yes.", "missing_words", '"No" in place of "Yes"'),
+        ("doubled", "fr", "Nous partons demain matin.", "repeated_words", '"nous"'),
+        ("full-stop", "es", "Nadie volvió aquella noche.", "added_words", "punctuation"),
+        ("statement", "fr", "Tu as vendu la voiture ?", "mispronounced_word", "statement"),
+        ("polyphone", "zh", "他是我们的校长。", "mispronounced_word", '"cháng" than "zhǎng"'),
+        ("mandarin", "ja", "この映画はとても有名です。", "mispronounced_word", "Mandarin"),
+    ],
+)
+def test_a_slip_of_the_voice_is_found(keys, name, language, script, kind, quoted):
+    """The takes are Kokoro's, from phonemes with the slip in them."""
+    take = (Path(__file__).parent / "slips" / f"{name}.ogg").read_bytes()
+    # The meaning model does not know Swahili, so the reference need not be this line.
+    options = {"source_language": "sw", "target_language": language, "target_text": script}
+    assessment = keys.check(take, **options)
+    finding = only(assessment, kind)
+    assert finding.severity == "major"
+    assert quoted in finding.message
+
+
 def test_a_missing_japanese_phrase_is_quoted(train):
     verdict = train.compare(train.a, train.b)
     assert "荷物は忘れて" in only(verdict.candidates.b, "missing_words").message
     assert content_kinds(verdict.candidates.a) == set()
     assert verdict.dimensions.content.winner == "A"
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "最後の<ruby>銀河鉄道<rt>でんしゃ</rt></ruby>が出る。荷物《にもつ》は忘れて、駅まで走って！",
+        "最 後 の 電 車 が 出 る 。 荷 物 は 忘 れ て 、 駅 ま で 走 っ て ！",
+    ],
+)
+def test_ruby_and_spaces_are_not_said(train, script):
+    assessment = train.check(train.a, source_text=None, target_text=script)
+    assert assessment.observations.content.startswith("Says the script")
+    assert assessment.status == "pass"
 
 
 def test_a_line_of_45_seconds_is_judged_to_its_end(keys, train, example_clips):
