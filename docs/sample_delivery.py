@@ -48,7 +48,7 @@ LINES = (
 LENGTH_S = 56
 NEXT_SCRIPT = """Cue,Start,End,Character,Original,Translation
 1,2.0,3.1,CLERK,"Sign here, please.","Ponga usted su firma aquí, por favor."
-2,3.1,5.0,TENANT,Thank you very much.,Muchas gracias.
+2,3.1,5.0,TENANT,I can pay on Monday.,No puedo pagar el lunes.
 3,9.0,10.5,CLERK,I will call you tomorrow.,
 """
 

@@ -27,6 +27,9 @@ PLANTED_REVERSALS = 500
 EPOCHS, BATCH, FOLDS = 6, 32, 4
 # Logits by which a line is taken to be right before anything is learnt.
 PRIOR = 6.0
+# Adapters change names and drop clauses far more often than they reverse a meaning, so these are
+# taken off each side's logits for a negation, an opposite, a name and an unmatched clause.
+ALLOWANCES = np.array([0.0, 0.0, 0.5, 1.0], dtype=np.float32)
 
 
 def read_examples(data):
@@ -94,7 +97,7 @@ def fit(rows):
         "tokens": scaled,
         "token_bias": tokens.bias.detach().numpy() - mean @ scaled,
         "line": line.weight.detach().numpy().T,
-        "line_bias": line.bias.detach().numpy(),
+        "line_bias": line.bias.detach().numpy() - ALLOWANCES,
     }
 
 

@@ -213,7 +213,7 @@ CUT_POINTS = {
     # These are fitted: `scripts/fit_mistranslation.py` prints the share of released dialogue that
     # each would flag. A look at a script costs little. A recorded line has already been read by a
     # director, and doubting it costs more. A transcript adds errors of its own.
-    "mistranslation": CutPoints("log-odds of a mistranslation", major=0.75, even_odds=0, certain=9),
+    "mistranslation": CutPoints("log-odds of a mistranslation", major=0.6, even_odds=0, certain=9),
     "mistranslation_as_recorded": CutPoints("the same", 1.5, 2.5, certain=12),
     "mistranslation_as_heard": CutPoints("the same", 2.0, 3.0, certain=20),
     "moved_words": CutPoints("the same, of the line that words may have gone to", minor=-1.5),

@@ -75,7 +75,7 @@ def test_a_copy_of_the_reference_loses_and_fails(keys, speed):
     assert content_kinds(verdict.candidates.b) == {"source_leak"}
     assert (verdict.candidates.b.status, verdict.overall.winner) == ("fail", "A")
     assert "promised" in verdict.candidates.b.transcript  # not a translation of it
-    assert verdict.dimensions.speaker.winner == "B"  # still judged, and it decides nothing
+    assert verdict.dimensions.speaker.winner == "unknown"  # it would match itself
 
 
 @pytest.mark.parametrize("has_script", [True, False])
@@ -131,6 +131,28 @@ def test_a_mistranslated_number_is_found_though_it_is_read_perfectly(check_euros
     script = "Son 21 euros, por favor, y aquí tiene su recibo."
     assessment = check_euros(script, "That's ninety euros, please, and here is your receipt.")
     assert "ninety" in only(assessment, "wrong_number").message
+
+
+def test_a_negation_that_is_read_perfectly_is_placed_with_or_without_its_script(keys):
+    source = "You promised to leave me the keys. So tell me why the door is not locked."
+    found = [
+        only(keys.check(keys.b, source_text=source, **script), "meaning")
+        for script in ({}, {"target_text": None})
+    ]
+    for finding in found:
+        assert finding.severity == "major" and "negation" in finding.message
+        assert "la puerta sigue cerrada" in finding.message and finding.start_s > 1.5
+    assert found[1].confidence < found[0].confidence and "transcript" in found[1].message
+
+
+def test_dubs_that_tie_are_told_apart_by_their_own_words(keys):
+    script = keys.options["target_text"]
+    scripts = script, script.replace("las llaves", "la llave")
+    content = keys.compare(keys.b, keys.b, target_text=scripts).dimensions.content
+    swapped = keys.compare(keys.b, keys.b, target_text=scripts[::-1]).dimensions.content
+    assert content.a.endswith('has "las llaves".') and content.b.endswith('has "la llave".')
+    assert "No fault was found" not in (content.tie_note or "")
+    assert (swapped.b, swapped.a, swapped.tie_note) == (content.a, content.b, content.tie_note)
 
 
 def test_a_free_adaptation_is_no_fault(check_euros):

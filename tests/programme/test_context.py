@@ -13,6 +13,7 @@ from dubjudge.evidence.cache import EvidenceCache
 from dubjudge.formats.glossary import Term
 from dubjudge.judges.acoustic.measurer import Facts
 from dubjudge.judges.profiles import load_profile
+from dubjudge.judges.translation import LOG_ODDS
 from dubjudge.programme.context import in_context
 from dubjudge.programme.context.glossary import find_glossary_faults
 from dubjudge.programme.context.outliers import (
@@ -20,7 +21,12 @@ from dubjudge.programme.context.outliers import (
     find_level_jumps,
     find_voice_changes,
 )
-from dubjudge.programme.context.rules import excuse_background, gather_habits, raise_suspicions
+from dubjudge.programme.context.rules import (
+    excuse_background,
+    excuse_moved_words,
+    gather_habits,
+    raise_suspicions,
+)
 from dubjudge.programme.findings import new_finding
 from dubjudge.programme.lines import Cut, Dub, JudgedLine
 from dubjudge.programme.publish import as_results
@@ -135,6 +141,23 @@ def test_music_eases_only_what_it_blurs(sides, eased):
     [line] = excuse_background([line], DUB)
 
     assert {f.kind for f in line.findings if f.severity == "minor"} == eased
+
+
+def test_a_clause_that_the_next_line_carries_is_not_dropped():
+    def saying(number, source, target, *findings):
+        line = judged(number).with_findings(findings)
+        texts = zip((line.reference, line.dub), (source, target), strict=True)
+        reference, dub = (replace(c, facts=Facts(text=text)) for c, text in texts)
+        return replace(line, reference=reference, dub=dub)
+
+    dropped = new_finding("meaning", Span(0, 1), "major", 0.8, "Dropped.", {LOG_ODDS: 5.0})
+    first = saying(1, "Lock the door, and call the police at once.", "Cierra la puerta.", dropped)
+    nexts = ("Llama a la policía enseguida. Yo espero fuera.", "Yo espero fuera.")
+    scenes = ([first, saying(2, "I'll wait outside.", target)] for target in nexts)
+
+    left = [excuse_moved_words(lines, EvidenceCache())[0].findings for lines in scenes]
+
+    assert left == [(), (dropped,)]
 
 
 def test_a_cue_called_programme_shares_no_id_with_the_track():
