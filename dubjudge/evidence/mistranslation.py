@@ -29,6 +29,8 @@ UNMATCHED = 3
 CLAUSE_TOKENS = 5
 # Tokens beside the peak are quoted with it while they score within this of it.
 QUOTED_LOGITS = 2.0
+# In a long clause, only so many characters on each side of a negation are quoted.
+NEGATION_REACH = 20
 
 # Scripts without spaces have no word edges to go out to.
 _LETTERS = (
@@ -110,15 +112,24 @@ def _point(text: str, places: NDArray[np.int64], scores: Array, sort: Sort) -> P
     kept = [index for index in range(first, last + 1) if is_worded[index]] or [peak]
     start, end = int(places[kept[0], 0]), int(places[kept[-1], 1])
     if sort in ("opposite", "name"):
-        before, after = _WORD_START.match(text, 0, start), _WORD_END.match(text, end)
-        return before.start() if before else start, after.end() if after else end
+        return _whole_words(text, start, end)
     clauses = [
         clause
         for clause in _CLAUSE.finditer(text)
         if clause.start() <= places[peak, 0] < clause.end()
         or 2 * (min(end, clause.end()) - max(start, clause.start())) > len(clause[0])
     ]
-    return (clauses[0].start(), clauses[-1].end()) if clauses else (start, end)
+    if clauses:
+        start, end = clauses[0].start(), clauses[-1].end()
+    if sort == "negation" and end - start > 3 * NEGATION_REACH:
+        start = max(start, int(places[peak, 0]) - NEGATION_REACH)
+        end = min(end, int(places[peak, 1]) + NEGATION_REACH)
+    return _whole_words(text, start, end)
+
+
+def _whole_words(text: str, start: int, end: int) -> Place:
+    before, after = _WORD_START.match(text, 0, start), _WORD_END.match(text, end)
+    return before.start() if before else start, after.end() if after else end
 
 
 @cache
