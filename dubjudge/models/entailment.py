@@ -95,7 +95,7 @@ def _write_network(weights: Checkpoint, path: Path) -> None:
 
 def _write_pieces(tokenizer_file: Path, path: Path) -> None:
     """As a SentencePiece model, which takes a fifth of the memory."""
-    from sentencepiece.sentencepiece_model_pb2 import ModelProto
+    from sentencepiece.sentencepiece_model_pb2 import ModelProto  # type: ignore[attr-defined]
 
     published, model = json.loads(tokenizer_file.read_bytes()), ModelProto()
     sorts = ModelProto.SentencePiece
@@ -135,7 +135,8 @@ def read_pair(first: str, second: str) -> tuple[Side, Side] | None:
 
 
 def _tokenize(text: str, tokenizer: Any) -> tuple[list[int], list[tuple[int, int]]]:
-    tokens, places = [], []
+    tokens: list[int] = []
+    places: list[tuple[int, int]] = []
     for word in re.finditer(r"\S+", text):
         pieces = tokenizer.encode(word[0], out_type=str)
         # The pieces are of the normalised word, which may have more or fewer characters.

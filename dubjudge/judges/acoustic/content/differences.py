@@ -16,9 +16,9 @@ def differing_words(a: Opinion, b: Opinion) -> tuple[str, str] | None:
         return None
     if a.words.text > b.words.text:  # the matcher is not symmetric, and a swap must mirror
         return (found := differing_words(b, a)) and found[::-1]
-    spoken = ([word.spoken for word in reading.words] for reading in (a.words, b.words))
+    of_a, of_b = ([word.spoken for word in reading.words] for reading in (a.words, b.words))
     differences = []
-    for tag, *edges in SequenceMatcher(None, *spoken, autojunk=False).get_opcodes():
+    for tag, *edges in SequenceMatcher(None, of_a, of_b, autojunk=False).get_opcodes():
         runs = [(a.words, range(*edges[:2])), (b.words, range(*edges[2:]))]
         first, second = ("".join(own.words[i].spoken for i in run) for own, run in runs)
         is_sure = all(
