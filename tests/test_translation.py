@@ -86,10 +86,16 @@ def test_each_sort_is_named_and_its_words_are_quoted(source, right, wrong, langu
         ("Okay, my computer is online.", "Okay, mein Computer ist online.", "de"),
         ("We watched Lord of the Rings.", "Vimos Lord of the Rings.", "es"),
         ("Where is Peter going?", "Куда идёт Питер?", "ru"),
+        ("Wow, {name}, you did it!", "¡Guau, {name}, lo lograste!", "es"),
     ],
 )
 def test_an_adaptation_a_loanword_or_a_title_is_no_fault(source, target, language):
     assert compared(source, target, language) == ((), None)
+
+
+def test_a_line_of_one_word_is_checked_with_more_caution():
+    assert compared("Yes.", "Nee.", "nl").departures[0].severity == "major"
+    assert compared("Yes.", "Tak.", "pl").departures == ()
 
 
 def test_a_wrong_number_is_one_finding():

@@ -13,7 +13,7 @@ from dubjudge.evidence.mistranslation import Place, Sort, Suspicion, suspect
 from dubjudge.evidence.reading import Reading
 from dubjudge.evidence.text.leftovers import find_leftovers
 from dubjudge.evidence.text.numbers import conflicting_numbers
-from dubjudge.evidence.text.words import spoken_letters
+from dubjudge.evidence.text.words import split_words, spoken_letters
 from dubjudge.judges.acoustic.wording import quote
 from dubjudge.judges.cut_points import CUT_POINTS
 from dubjudge.models.meaning import LANGUAGES, embed_meaning
@@ -152,7 +152,9 @@ def _mistranslation(
     source: Text, target: Text, suspicion: Suspicion, is_recorded: bool
 ) -> Departure | None:
     is_heard = bool(source.transcript or target.transcript)
-    row = "_as_heard" if is_heard else "_as_recorded" if is_recorded else ""
+    # A lone word, such as Polish "Tak", gives the model too little to tell its language by.
+    needs_more = is_recorded or len(split_words(target.words, target.language)) == 1
+    row = "_as_heard" if is_heard else "_as_recorded" if needs_more else ""
     cuts, sort = CUT_POINTS[f"mistranslation{row}"], suspicion.sort
     if not (severity := cuts.severity(suspicion.log_odds)):
         return None

@@ -8,6 +8,8 @@ from dubjudge.models.frequencies import RAREST_ZIPF, zipf_frequencies
 
 # Two languages often spell a shorter word alike by chance.
 MIN_LETTERS = 3
+# A word that touches one is a placeholder or an address, such as {name}, and must be kept.
+_CODE_MARKS = frozenset("{}<>[]$%#@_/=")
 
 
 def find_leftovers(
@@ -26,7 +28,8 @@ def find_leftovers(
         key = word.text.casefold()
         at_home, abroad = map(zipf_frequencies, (source_language, target_language))
         is_name = word.text[0].isupper() and key not in lower_case
-        if is_name or len(key) < MIN_LETTERS or not abroad:
+        is_code = not _CODE_MARKS.isdisjoint(target[max(0, word.start - 1) : word.end + 1])
+        if is_name or is_code or len(key) < MIN_LETTERS or not abroad:
             return 0.0
         return at_home.get(key, 0.0) - abroad.get(key, RAREST_ZIPF - 0.2)
 
