@@ -85,6 +85,7 @@ def test_each_sort_is_named_and_its_words_are_quoted(source, right, wrong, langu
         ("Don't forget your coat.", "Denk an deinen Mantel.", "de"),
         ("Okay, my computer is online.", "Okay, mein Computer ist online.", "de"),
         ("We watched Lord of the Rings.", "Vimos Lord of the Rings.", "es"),
+        ("Dial the extension.", "Marque la extension.", "es"),
         ("Where is Peter going?", "Куда идёт Питер?", "ru"),
         ("Wow, {name}, you did it!", "¡Guau, {name}, lo lograste!", "es"),
     ],

@@ -1,6 +1,8 @@
 """How common each word is in a language, from the lists of the wordfreq package."""
 
 import gzip
+import re
+import unicodedata
 from functools import cache
 from pathlib import Path
 
@@ -12,6 +14,7 @@ PACKAGE = PinnedPackage(
 )
 # The lists end at one word in a million.
 RAREST_ZIPF = 3.0
+_ACCENT = re.compile("[\u0300-\u036f]")
 _LIST_OF = {"bs": "sh", "hr": "sh", "sr": "sh", "no": "nb", "tl": "fil"}
 
 
@@ -34,6 +37,12 @@ def zipf_frequencies(language: str) -> dict[str, float]:
         path = folder / f"small_{_LIST_OF.get(language, language)}.msgpack.gz"
         # After a header, each bin is a hundredth of a power of ten rarer than the one before.
         bins = msgpack.unpackb(gzip.decompress(path.read_bytes()))[1:] if path.exists() else []
-        return {word: 9 - rank / 100 for rank, words in enumerate(bins) for word in words}
+        # Scripts are often typed without accents. The commonest spelling is written last.
+        return {
+            spelling: 9 - rank / 100
+            for rank, words in reversed(list(enumerate(bins)))
+            for word in words
+            for spelling in (word, _ACCENT.sub("", unicodedata.normalize("NFD", word)))
+        }
 
     return MODEL.load(read)
