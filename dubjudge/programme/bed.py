@@ -29,6 +29,8 @@ _INT8_SCALE = 32
 # A bed further under the speech than this misleads no measure, and would not be missed.
 BED_WITHIN_DB = 38.0
 MIN_BED_SHARE = 0.1
+# A floor is taken at its quiet moments, and sparse music falls this much further in its rests.
+RESTS_DB = 10.0
 # Even quick speech falls silent once in this long, and shows what lies under it.
 FLOOR_WINDOW_S = 1.2
 PROBE_S = 8.0
@@ -265,7 +267,8 @@ def missing_beds(source: Sketch, dub: Sketch, bed: SharedBed) -> Iterator[Findin
     for span in _unshared(source, bed.spans):
         in_dub = bed.alignment.in_dub(span).clipped_to(Span(0.0, len(dub.floor_db) * CELL_S))
         source_db = source.floor_in_db(span)
-        lower_db = source_db - dub.floor_in_db(in_dub) if source_db > -BED_WITHIN_DB else 0.0
+        has_bed = source_db > -(BED_WITHIN_DB + RESTS_DB)
+        lower_db = source_db - dub.floor_in_db(in_dub) if has_bed else 0.0
         if in_dub.duration_s >= MIN_UNSHARED_S and (severity := cuts.severity(lower_db)):
             amount = "silent" if lower_db > BED_WITHIN_DB else f"{lower_db:.0f} dB quieter"
             message = (
