@@ -8,6 +8,8 @@ from dubjudge.models.frequencies import RAREST_ZIPF, zipf_frequencies
 
 # Two languages often spell a shorter word alike by chance.
 MIN_LETTERS = 3
+# A word this common is the language's own, as "all" is German.
+NATIVE_ZIPF = 4.7
 # A word that touches one is a placeholder or an address, such as {name}, and must be kept.
 _CODE_MARKS = frozenset("{}<>[]$%#@_/=")
 
@@ -31,7 +33,8 @@ def find_leftovers(
         is_code = not _CODE_MARKS.isdisjoint(target[max(0, word.start - 1) : word.end + 1])
         if is_name or is_code or len(key) < MIN_LETTERS or not abroad:
             return 0.0
-        return at_home.get(key, 0.0) - abroad.get(key, RAREST_ZIPF - 0.2)
+        zipf = abroad.get(key, RAREST_ZIPF - 0.2)
+        return at_home.get(key, 0.0) - zipf if zipf < NATIVE_ZIPF else 0.0
 
     words = split_words(target, target_language)
     for is_copied, group in groupby(words, lambda word: word.text.casefold() in copied):
