@@ -14,7 +14,6 @@ from typing import Literal, get_args
 import numpy as np
 import regex
 from numpy.typing import NDArray
-from scipy.special import logsumexp, softmax
 
 from dubjudge.models.entailment import Side, read_pair
 
@@ -65,6 +64,8 @@ def suspect(source: str, target: str) -> Suspicion | None:
 def weigh(
     source: str, target: str, sides: tuple[Side, Side], weights: Mapping[str, Array]
 ) -> Suspicion:
+    from scipy.special import logsumexp, softmax
+
     scores = [side.states @ weights["tokens"] + weights["token_bias"] for side in sides]
     for each in scores:
         each[:, UNMATCHED] = clause_means(len(each)) @ each[:, UNMATCHED]

@@ -154,8 +154,9 @@ def _mistranslation(
     is_heard = bool(source.transcript or target.transcript)
     # A lone word, such as Polish "Tak", gives the model too little to tell its language by.
     needs_more = is_recorded or len(split_words(target.words, target.language)) == 1
-    row = "_as_heard" if is_heard else "_as_recorded" if needs_more else ""
-    cuts, sort = CUT_POINTS[f"mistranslation{row}"], suspicion.sort
+    cuts, sort = CUT_POINTS["mistranslation"], suspicion.sort
+    if is_heard or needs_more:
+        cuts = CUT_POINTS["mistranslation_as_heard" if is_heard else "mistranslation_as_recorded"]
     if not (severity := cuts.severity(suspicion.log_odds)):
         return None
     is_sure = (sort == "invented" or source.is_sure_of(suspicion.in_source)) and (

@@ -9,7 +9,7 @@ from dubjudge.core.spans import Span, gaps_between, total_s
 from dubjudge.evidence.activity import find_dry_speech
 from dubjudge.evidence.sound import prepare_sound
 from dubjudge.evidence.survey import Survey, measure_frames
-from dubjudge.programme.tracks import STEADY_WITHIN_DB
+from dubjudge.programme.surveyed import STEADY_WITHIN_DB
 from tests.acoustic.sounds import in_a_hall, kinds, silence, whispered
 from tests.programme.episode import RATE_HZ, samples_of
 

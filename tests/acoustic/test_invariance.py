@@ -89,7 +89,9 @@ def test_swapping_real_dubs_mirrors_the_verdict(name, request):
 def test_a_clip_ties_with_itself_everywhere(name, side, request):
     line = request.getfixturevalue(name)
     verdict = line.compare(getattr(line, side), getattr(line, side))
-    assert {each.winner for _, each in verdict.dimensions.items()} == {"tie"}
+    untied = {key: each.winner for key, each in verdict.dimensions.items() if each.winner != "tie"}
+    # The original gets no speaker score, since it would match itself.
+    assert untied == ({"speaker": "unknown"} if side == "reference" else {})
     assert (verdict.overall.winner, verdict.overall.p_a) == ("tie", 0.5)
 
 

@@ -6,7 +6,7 @@ import pytest
 from dubjudge.audio.clip import Clip
 from dubjudge.core.spans import Span
 from dubjudge.evidence.sharing import find_sharing
-from dubjudge.judges.acoustic.content.gate import _is_effort
+from dubjudge.judges.acoustic.content.gate import is_effort
 from tests.programme.test_mixes import bed
 
 
@@ -78,9 +78,9 @@ def test_two_mixes_are_judged_without_their_bed(keys):
     "text", ["Ha ha ha!", "Aaaah!", "Jajaja", "Ugh.", "Hmm", "哈哈哈", "Argh!"]
 )
 def test_an_effort_may_be_kept_from_the_original(text):
-    assert _is_effort(text)
+    assert is_effort(text)
 
 
 @pytest.mark.parametrize("text", ["No.", "Ja.", "Oui", "Ha, got you!", "はい", "Hey!", "Hi", "He"])
 def test_a_word_may_not(text):
-    assert not _is_effort(text)
+    assert not is_effort(text)

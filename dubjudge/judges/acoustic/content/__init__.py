@@ -9,6 +9,7 @@ from dubjudge.judges.acoustic.content.words import find_word_faults
 from dubjudge.judges.acoustic.opinion import Fault, Opinion, beyond, cannot_assess, fault_load
 from dubjudge.judges.acoustic.utterance import Utterance
 from dubjudge.judges.acoustic.wording import quote, summary
+from dubjudge.judges.translation import LOG_ODDS
 from dubjudge.models.meaning import FAITHFUL_SIMILARITY
 from dubjudge.models.whisper import scale as whisper
 
@@ -30,13 +31,8 @@ def assess_content(reference: Utterance, dub: Utterance, masked: float) -> Opini
         similarity = similarity_by_subtitle(reference, dub, similarity)
     if all(fault.severity == "minor" for fault in misread):
         misread += find_unmatched_script(dub, masked)
-    # A number that was not read as written has its finding already.
     departures, why_unchecked = find_meaning_faults(reference, dub, similarity)
-    mistranslated = [
-        fault
-        for fault in departures
-        if not any(fault.kind == f.kind and fault.span.overlap_s(f.span) for f in misread)
-    ]
+    mistranslated = [x for x in departures if not any(_covers(f, x) for f in misread)]
     faults = (*misread, *mistranslated)
     if dub.match is None and dub.subtitle is None and similarity is None and not faults:
         return cannot_assess(
@@ -57,6 +53,14 @@ def assess_content(reference: Utterance, dub: Utterance, masked: float) -> Opini
     return Opinion(
         observation, penalties, uncertainties, faults, words=words, has_script=bool(dub.script)
     )
+
+
+def _covers(misread: Fault, departure: Fault) -> bool:
+    """A number that was not read as written has its finding already, and words that were added
+    may be the clause that the script lacks."""
+    is_added = misread.kind == "added_words" and misread.severity != "minor"
+    is_same = misread.kind == departure.kind or (is_added and LOG_ODDS in departure.evidence)
+    return is_same and misread.span.overlap_s(departure.span) > 0
 
 
 def _gate_penalties(fault: Fault) -> dict[str, float]:
