@@ -134,14 +134,14 @@ def test_a_mistranslated_number_is_found_though_it_is_read_perfectly(check_euros
 
 
 def test_a_negation_that_is_read_perfectly_is_placed_with_or_without_its_script(keys):
-    source = "You promised to leave me the keys. So tell me why the door is not locked."
+    source = "You didn't promise to leave me the keys. So tell me why the door is still locked."
     found = [
         only(keys.check(keys.b, source_text=source, **script), "meaning")
         for script in ({}, {"target_text": None})
     ]
     for finding in found:
         assert finding.severity == "major" and "negation" in finding.message
-        assert "la puerta sigue cerrada" in finding.message and finding.start_s > 1.5
+        assert "dejarme las llaves" in finding.message and finding.end_s < 2.5
     assert found[1].confidence < found[0].confidence and "transcript" in found[1].message
 
 
