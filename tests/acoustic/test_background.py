@@ -100,7 +100,7 @@ def test_a_dry_dub_is_timed_against_a_reference_with_music(keys):
 def test_no_pause_is_ruled_out_over_music(keys):
     dry = np.pad(keys.a, keys.rate_hz // 2)
     mix = over(tune(len(dry), keys.rate_hz), dry, 6)
-    assessment = keys.check(keys.a, mix, source_language="es", source_text=None)
+    assessment = keys.check(keys.b, mix, source_language="es", source_text=None)
     assert "may hide one" in assessment.anchor.pacing
 
 
