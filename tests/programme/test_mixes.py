@@ -10,6 +10,7 @@ import dubjudge
 from dubjudge.audio.recording import open_recording
 from dubjudge.core.audit import Cue
 from dubjudge.core.spans import Span
+from dubjudge.faults.editing import change_speed, change_tempo
 from dubjudge.judges.profiles import ProgrammeLimits
 from dubjudge.programme.alignment import sync_findings
 from dubjudge.programme.bed import Sketch, find_shared_bed
@@ -233,6 +234,17 @@ def test_a_voice_in_the_bed_is_not_the_dubs_speech(tmp_path):
     _, lines = cut(tmp_path, mix, source, cues=[CUES[number - 1] for number in others])
 
     assert [line.uncued_in for line in lines] == [None] * 5
+
+
+def test_a_song_in_the_bed_is_taken_out_from_under_the_lines(tmp_path):
+    high = change_speed(samples_of("train.en"), 1.3)
+    held = change_tempo(change_tempo(high, RATE_HZ, 0.5), RATE_HZ, 0.5)
+    song = bed() + np.resize(held, LENGTH) / 2
+
+    dub, lines = cut(tmp_path, speech("dub") + song, speech("source") + song)
+
+    assert kinds(dub) == [] and [line.uncued_in for line in lines] == [None] * 6
+    assert max(error_db(line, speech("dub")) for line in lines) < -12
 
 
 def test_a_track_whose_sync_cannot_be_measured_does_not_pass(tmp_path):
