@@ -46,6 +46,8 @@ BREAK_COST = 4.0
 # Of the time that both tracks have a bed. Less is a line or an effect that was copied.
 MIN_SHARED_SHARE = 0.2
 MIN_UNSHARED_S = 1.5
+# For less time, unbroken speech over a rest in the music can pass for a bed.
+MIN_MISSING_S = 3.0
 MAX_OFFSETS = 100
 # So many steps, each under this size, are a difference of speed.
 MIN_CREEPS, MAX_CREEP_S = 3, 0.005
@@ -269,7 +271,7 @@ def missing_beds(source: Sketch, dub: Sketch, bed: SharedBed) -> Iterator[Findin
         source_db = source.floor_in_db(span)
         has_bed = source_db > -(BED_WITHIN_DB + RESTS_DB)
         lower_db = source_db - dub.floor_in_db(in_dub) if has_bed else 0.0
-        if in_dub.duration_s >= MIN_UNSHARED_S and (severity := cuts.severity(lower_db)):
+        if in_dub.duration_s >= MIN_MISSING_S and (severity := cuts.severity(lower_db)):
             amount = "silent" if lower_db > BED_WITHIN_DB else f"{lower_db:.0f} dB quieter"
             message = (
                 f"The source's music and effects are absent for {in_dub.duration_s:.0f} s: "
