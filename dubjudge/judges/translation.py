@@ -103,9 +103,10 @@ def check_translation(
         why = "the words were not heard clearly enough" if is_guess else "the line is too long"
         return Comparison((unrelated,) if unrelated else small, why)
     changed = _mistranslation(source, target, suspicion, is_recorded)
-    if changed and is_moved(source.words, target.words, neighbours, cache):
-        changed = None
-    if changed and any(_is_cause(each, suspicion) for each in small):
+    if changed and (
+        any(_is_cause(each, suspicion) for each in small)
+        or is_moved(source.words, target.words, neighbours, cache)
+    ):
         changed = None
     return Comparison((*small, *filter(None, [changed or unrelated])))
 

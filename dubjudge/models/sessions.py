@@ -7,12 +7,12 @@ from contextlib import ContextDecorator
 from functools import cache
 from pathlib import Path
 from types import ModuleType
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
+
+from dubjudge.models.store import Loaded
 
 if TYPE_CHECKING:
     from onnxruntime import InferenceSession
-
-Loaded = TypeVar("Loaded")
 
 # One clip is too little work for more.
 MAX_THREADS = 8

@@ -161,10 +161,8 @@ class TextDecoder:
         vocabulary = self._network.vocabulary
         prompt = vocabulary.prompt(language)
         self._score([*prompt, *text])
-        fits = []
-        for logits, token in zip(self._logits[len(prompt) - 1 :], text, strict=False):
-            below_best = logits[: vocabulary.end] - logits[: vocabulary.end].max()
-            fits.append(float(below_best[token] - np.log(np.exp(below_best).sum())))
+        steps = zip(self._logits[len(prompt) - 1 :], text, strict=False)
+        fits = [_log_probability(logits[: vocabulary.end], token) for logits, token in steps]
         return fits, np.stack(self._timing_scores[: len(prompt) + len(text)], axis=1)
 
     def log_likelihood(self, language: str, text: Sequence[int]) -> float:
@@ -172,12 +170,8 @@ class TextDecoder:
         vocabulary = self._network.vocabulary
         prompt = vocabulary.prompt(language)
         self._score([*prompt, *text])
-        total = 0.0
-        rows = self._logits[len(prompt) - 1 :]
-        for logits, token in zip(rows, [*text, vocabulary.end], strict=False):
-            below_best = logits[: vocabulary.end + 1] - logits[: vocabulary.end + 1].max()
-            total += float(below_best[token] - np.log(np.exp(below_best).sum()))
-        return total
+        steps = zip(self._logits[len(prompt) - 1 :], [*text, vocabulary.end], strict=False)
+        return sum(_log_probability(logits[: vocabulary.end + 1], token) for logits, token in steps)
 
     def write(self, language: str, limit: int, guess: Sequence[int] = ()) -> list[int]:
         """The greedy transcript. A guess at it is checked many tokens at a time, and a token of it
@@ -222,6 +216,11 @@ class TextDecoder:
         self._tokens, self._past = tokens, step.past
         self._logits[shared:] = step.logits
         self._timing_scores[shared:] = step.timing_scores.transpose(1, 0, 2)
+
+
+def _log_probability(logits: Floats, token: int) -> float:
+    below_best = logits - logits.max()
+    return float(below_best[token] - np.log(np.exp(below_best).sum()))
 
 
 def _lead(language: str) -> str:

@@ -12,10 +12,10 @@ def meaning_similarity(reference: Utterance, dub: Utterance) -> float | None:
         return None
     if not {reference.language, dub.language} <= meaning.LANGUAGES:
         return None
-    source, target = (take.script or take.heard for take in (reference, dub))
-    if not source.timed or not target.timed:
+    source, target = text_of(reference), text_of(dub)
+    if not source.words or not target.words:
         return None
-    return similarity_of(source.text, target.text, dub.evidence.cache)
+    return similarity_of(source.words, target.words, dub.evidence.cache)
 
 
 def find_meaning_faults(
