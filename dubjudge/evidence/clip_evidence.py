@@ -29,6 +29,8 @@ Value = TypeVar("Value")
 
 # The quality model takes a longer silence for damage.
 MAX_RATED_PAUSE_S = 4.0
+# A line's start, middle and end. Finer parts follow the words more than the delivery.
+ARC_PARTS = 3
 
 
 @dataclass(frozen=True)
@@ -101,6 +103,10 @@ class ClipEvidence:
     @property
     def early_statistics(self) -> tuple[float, ...]:
         return self._vector(lambda: self._heads_transcriber.early_statistics(), "early")
+
+    @property
+    def early_parts(self) -> tuple[float, ...]:
+        return self._vector(lambda: self._heads_transcriber.early_parts(ARC_PARTS), "early parts")
 
     def transcript(self, language: str) -> Reading:
         def measure() -> Reading:

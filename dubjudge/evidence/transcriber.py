@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -78,8 +79,12 @@ class Transcriber:
 
     def early_statistics(self) -> NDArray[np.float32]:
         """The mean, then the spread, of the early layers' output over the speech."""
-        states = self._in_speech(lambda segment: segment.early_states())
-        return np.concatenate([states.mean(axis=0), states.std(axis=0)])
+        return np.concatenate([self._early_states.mean(axis=0), self._early_states.std(axis=0)])
+
+    def early_parts(self, count: int) -> NDArray[np.float32]:
+        """The mean of that output in each of `count` equal parts of the speech, end to end."""
+        parts = np.array_split(self._early_states.repeat(count, axis=0), count)
+        return np.concatenate([part.mean(axis=0) for part in parts])
 
     def transcribe(self, language: str, likely_script: str = "") -> Reading:
         """The script only saves time: the result is the same with any, or with none."""
@@ -116,6 +121,10 @@ class Transcriber:
                 rival = script[start : edit.start] + edit.text * is_own + script[edit.end : end]
                 margins[index] += segment.log_likelihood(rival.strip(), language) - as_written
         return tuple(margins)
+
+    @cached_property
+    def _early_states(self) -> NDArray[np.float32]:
+        return self._in_speech(lambda segment: segment.early_states())
 
     def _in_speech(
         self, states_of: Callable[[Segment], NDArray[np.float32]]

@@ -31,6 +31,7 @@ class Prosody:
     melody: Melody | None  # None for a whisper
     presence_db: Decibels  # 1 to 3.4 kHz over 300 Hz to 1 kHz: low is dark and soft
     accent_s: Seconds  # where level and pitch together peak
+    build_db: Decibels  # the last third's loud syllables over the first third's
 
 
 def measure_prosody(sound: Sound) -> Prosody:
@@ -43,6 +44,7 @@ def measure_prosody(sound: Sound) -> Prosody:
         melody=_melody(semitones[voiced]),
         presence_db=_presence_db(sound),
         accent_s=_accent_s(levels, semitones),
+        build_db=_build_db(levels[in_speech[: len(levels)]]),
     )
 
 
@@ -80,6 +82,13 @@ def _accent_s(levels: NDArray[np.float64], semitones: NDArray[np.float64]) -> Se
     prominence = np.maximum(levels, levels.max() - 20) + height
     smooth = ndimage.uniform_filter1d(prominence, round(ACCENT_S / pitch.HOP_S))
     return float((smooth.argmax() + 0.5) * pitch.HOP_S)
+
+
+def _build_db(levels: NDArray[np.float64]) -> Decibels:
+    if len(levels) < 3:
+        return 0.0
+    first, _, last = (np.percentile(third, 80) for third in np.array_split(levels, 3))
+    return float(last - first)
 
 
 TELEPHONE_BAND_HZ = (350, 3000)

@@ -1,19 +1,22 @@
 """The reference described alone."""
 
 from dubjudge.core.languages import language_name
-from dubjudge.core.spans import Span, gaps_between
+from dubjudge.core.spans import gaps_between
 from dubjudge.core.verdict import Anchor
-from dubjudge.evidence.heads import estimate_feeling
-from dubjudge.judges.acoustic import timing
-from dubjudge.judges.acoustic.emotion import describe_with_scores
+from dubjudge.evidence.performance import estimate_performance
+from dubjudge.judges.acoustic import delivery, timing
+from dubjudge.judges.acoustic.speaker import VOICE_NAMES, voice_kind
 from dubjudge.judges.acoustic.utterance import Utterance
-from dubjudge.judges.acoustic.wording import after_words, capitalised, listing, quote
+from dubjudge.judges.acoustic.wording import after_words, capitalised, listing
 from dubjudge.judges.cut_points import CUT_POINTS
 
-REGISTERS_HZ = ((125, "Low"), (165, "Low-middle"), (215, "Middle"), (300, "High"))
-RANGES_SEMITONES = ((4.5, "narrow"), (9.0, "moderate"))
+# About a quarter of the neutral readings by actors of each kind lie under its first limit, and
+# one in twenty over its second.
+REGISTER_LIMITS_HZ = {"man": (107, 160), "woman": (180, 240), "child": (230, 330), None: (125, 240)}
+# Between these, a pitch range is ordinary and goes unmentioned.
+RANGE_LIMITS_SEMITONES = (3.5, 11.0)
 PACES = ((0.72, "Slow"), (0.88, "Deliberate"), (1.2, "Steady"), (1.4, "Brisk"))
-MIN_ENDING_SEMITONES = 1.5
+ENDINGS = {"rising": "rises at the end", "falling": "falls at the end", "level": "ends level"}
 
 
 def describe_reference(reference: Utterance) -> Anchor:
@@ -39,26 +42,26 @@ def _misnamed_language(reference: Utterance) -> str:
     return f" It is in {language_name(heard)}, not {language_name(named)} as given."
 
 
-def _name(value: float, bands: tuple[tuple[float, str], ...], highest: str) -> str:
-    return next((name for limit, name in bands if value < limit), highest)
-
-
 def _voice(reference: Utterance) -> str:
-    melody = reference.evidence.prosody.melody
+    kind, melody = voice_kind(reference), reference.evidence.prosody.melody
     if melody is None:
-        return "Too little of the voice is pitched to give its register."
-    return (
-        f"{_name(melody.median_hz, REGISTERS_HZ, 'Very high')} voice "
-        f"(median {melody.median_hz:.0f} Hz), with a "
-        f"{_name(melody.range_semitones, RANGES_SEMITONES, 'wide')} range "
-        f"({melody.range_semitones:.0f} semitones)."
-    )
+        return f"{capitalised(VOICE_NAMES[kind])} with too little pitch to give its register."
+    low_hz, high_hz = REGISTER_LIMITS_HZ[kind]
+    register = delivery.name_by(melody.median_hz, ((low_hz, "low"), (high_hz, "mid")), "high")
+    voice = f"{VOICE_NAMES[kind]}, {register}-pitched" if kind else f"a {register}-pitched voice"
+    narrow, wide = RANGE_LIMITS_SEMITONES
+    if reference.activity.speaking_s >= CUT_POINTS["pitch_range"].min_speech_s:
+        voice += ", staying close to one note" * (melody.range_semitones < narrow)
+        voice += ", with a wide range" * (melody.range_semitones > wide)
+    return f"{capitalised(voice)}."
 
 
 def _emotion(reference: Utterance) -> str:
     if reference.activity.speaking_s < CUT_POINTS["arousal"].min_speech_s:
         return "Too short to judge a feeling by."
-    return f"{capitalised(describe_with_scores(estimate_feeling(reference.evidence)))}."
+    feeling = capitalised(delivery.describe_feeling(estimate_performance(reference.evidence)))
+    swell = delivery.swell(reference)
+    return f"{feeling}; it {swell} towards the end." if swell else f"{feeling}."
 
 
 def _pacing(reference: Utterance) -> str:
@@ -68,7 +71,7 @@ def _pacing(reference: Utterance) -> str:
     least, most = reference.activity.bounds or (reference.activity.speech,) * 2
     speed = f"Lasts {length_s:.1f} s"
     if pace.is_measurable:
-        speed = f"{_name(pace.relative, PACES, 'Fast')}, {pace.in_words} over {length_s:.1f} s"
+        speed = f"{delivery.name_by(pace.relative, PACES, 'Fast')}, over {length_s:.1f} s"
     pauses = [
         f"{after_words(reference, gap.start_s + 0.05)} ({gap.duration_s:.1f} s)"
         for gap in reference.activity.gaps
@@ -77,24 +80,16 @@ def _pacing(reference: Utterance) -> str:
     possible = sum(gap.duration_s >= timing.MIN_PAUSE_S for gap in gaps_between(least))
     if pauses:
         hidden = "; the sound under it may hide more" * (possible > len(pauses))
-        return f"{speed}; pauses {listing(pauses)}{hidden}."
+        noun = "pauses" if len(pauses) > 1 else "a pause"
+        return f"{speed}, with {noun} {listing(pauses)}{hidden}."
     if reference.activity.bounds:
         return f"{speed}; no pause was found, but the sound under it may hide one."
-    return f"{speed}; no pauses."
+    return f"{speed}, with no pauses."
 
 
 def _cue(reference: Utterance) -> str:
-    said, prosody = reference.said, reference.evidence.prosody
-    if not said.timed:
+    if not reference.said.timed:
         return "No words could be made out."
-    accent = Span(prosody.accent_s - 0.05, prosody.accent_s + 0.05)
-    run = said.run_within(accent) or range(len(said.timed))
-    if len(said.text_of(run)) <= 3:  # a word's edges are too rough to single out so short a one
-        run = range(run.start, min(run.stop + 1, len(said.timed)))
-    is_guess = not reference.is_sure_of(run)
-    cue = f"The voice peaks on {'what sounds like ' * is_guess}{quote(said.text_of(run))}"
-    if prosody.melody is None:
-        return f"{cue}."
-    rise = prosody.melody.ending_semitones
-    ending = "level" if abs(rise) < MIN_ENDING_SEMITONES else "rising" if rise > 0 else "falling"
-    return f"{cue}, and the line ends {ending}."
+    words, ending = delivery.stressed_words(reference), delivery.ending(reference)
+    clauses = [words and f"the stress falls on {words}", ending and f"the pitch {ENDINGS[ending]}"]
+    return capitalised(", and ".join(filter(None, clauses)) or "no word stands out") + "."

@@ -58,6 +58,27 @@ _ADVANTAGE: dict[Dimension, str] = {
     "pronunciation": "is better pronounced",
     "artifacts": "is cleaner",
 }
+# What a dub does better than the other, by the penalty that most separates them.
+_EDGE = {
+    "meaning_gap": "stays nearer the source's meaning",
+    "script_misfit": "follows its script more surely",
+    "voice_distance": "has the timbre nearer the reference's",
+    "pitch_octaves": "is nearer the reference's register",
+    "weight_bels": "is nearer the weight of the reference's voice",
+    "feeling": "is nearer the reference's feeling",
+    "arousal": "is nearer the reference's energy",
+    "melody": "is nearer the reference's range of pitch",
+    "manner": "is nearer the reference's tone of voice",
+    "arc": "follows more closely how the reference moves from start to end",
+    "length": "is nearer the reference's length",
+    "pace": "has the more fitting pace",
+    "pauses": "follows the reference's pauses more closely",
+    "broken_phrases": "keeps its phrases more whole",
+    "start": "starts nearer the reference",
+    "foreignness": "sounds more native",
+    "unrecognised": "is easier to make out",
+    "quality_shortfall": "sounds cleaner",
+}
 
 
 @dataclass(frozen=True)
@@ -94,6 +115,10 @@ def decide_dimension(name: Dimension, a: Opinion, b: Opinion, model: DimensionMo
         return undecided(f"They differ, but by no more than {whose} defects alone could cause.")
     differing = differing_words(a, b)
     own_a, own_b = (f" Only this dub has {x}." for x in differing) if differing else ("", "")
+    if winner == "A":
+        own_a += _why_it_won(name, a, b, model)
+    elif winner == "B":
+        own_b += _why_it_won(name, b, a, model)
     verdict = DimensionVerdict(
         a=a.observation + own_a,
         b=b.observation + own_b,
@@ -138,6 +163,18 @@ def decide_overall(
         return Overall(rationale=_tie_rationale(won, a.candidate), winner="tie", p_a=p_a)
     rationale = _rationale(won, lead, a.candidate, b.candidate)
     return Overall(rationale=rationale, winner="A" if lead > 0 else "B", p_a=p_a)
+
+
+def _why_it_won(name: Dimension, winner: Opinion, loser: Opinion, model: DimensionModel) -> str:
+    """Each dub is described alone, so a matter of degree may not show in the two descriptions."""
+    if (loser.faults and not winner.faults) or winner.penalties is None or loser.penalties is None:
+        return ""
+    gains = {
+        penalty: weight * (loser.penalties.get(penalty, 0.0) - winner.penalties.get(penalty, 0.0))
+        for penalty, weight in model.penalties.items()
+    }
+    edge = _EDGE.get(max(gains, key=gains.__getitem__, default=""), _ADVANTAGE[name])
+    return f" Of the two, it {edge}."
 
 
 def _is_gated(content: Opinion) -> bool:

@@ -1,41 +1,22 @@
-"""Whether the dub carries the reference's feeling, as far as the sound of it shows."""
+"""Whether the dub carries the reference's feeling and delivery, as far as its sound shows."""
 
 import math
+from collections.abc import Iterator
 
-from dubjudge.evidence.heads import Feeling, estimate_feeling
+from dubjudge.evidence.performance import Performance, cosine_distance, estimate_performance
+from dubjudge.judges.acoustic import delivery
 from dubjudge.judges.acoustic.opinion import Fault, Opinion, beyond, cannot_assess
 from dubjudge.judges.acoustic.utterance import Utterance
-from dubjudge.judges.acoustic.wording import signed
 from dubjudge.judges.cut_points import CUT_POINTS
 
-# Between two readings of one feeling by one actor.
-SAME_FEELING_DISTANCE = 0.35
+# Between the manners of two copies of one take, one of them with a defect.
+SAME_TAKE_MANNER = 0.5
 # The log of the ratio of two pitch ranges. Real dubs' ranges follow their source's only loosely.
 MELODY_SLACK = 0.3
 ORDINARY_RANGE = (3.2, 14.0)  # semitones
-NOTABLE_GAP = 0.35
-# Valence carries over poorly between languages, so only a strong reading is put into words.
-CLEAR_VALENCE = 0.6
-
-
-def describe_feeling(feeling: Feeling) -> str:
-    """Only what the scales can bear: how much energy, and its colour where that is clear."""
-    if feeling.arousal > 0.55:
-        energy = "highly charged"
-    elif feeling.arousal > 0.15:
-        energy = "animated"
-    else:
-        energy = "even" if feeling.arousal > -0.45 else "subdued"
-    if abs(feeling.valence) < CLEAR_VALENCE or energy == "even":
-        return energy
-    if feeling.valence > 0:
-        return f"{energy} and bright"
-    return f"{energy} and {'tense' if feeling.arousal > 0 else 'downcast'}"
-
-
-def describe_with_scores(feeling: Feeling) -> str:
-    scores = f"arousal {signed(feeling.arousal)}, valence {signed(feeling.valence)}"
-    return f"{describe_feeling(feeling)} ({scores})"
+NOTABLE_AROUSAL_GAP = 0.3
+# A dub that lacks more of a feeling than this does not keep it.
+KEPT_FEELING_LACK = 0.3
 
 
 def assess_emotion(reference: Utterance, dub: Utterance, masked: float) -> Opinion:
@@ -44,40 +25,33 @@ def assess_emotion(reference: Utterance, dub: Utterance, masked: float) -> Opini
             return cannot_assess(
                 f"{name} has {speaking_s:.1f} s of speech, too little to judge a feeling by."
             )
-    wanted, given = estimate_feeling(reference.evidence), estimate_feeling(dub.evidence)
-    livelier = given.arousal - wanted.arousal
-    # The mix is fixed, since a fit within one corpus trusts valence more than it deserves.
-    mismatch = wanted.lacked_by(given) + 0.3 * math.dist(given.scales, wanted.scales)
-    melody = beyond(abs(_melody_gap(reference, dub)), MELODY_SLACK)
-    penalties = {"feeling": mismatch, "arousal": abs(livelier), "melody": melody}
-    colour = math.dist(given.scales[1:], wanted.scales[1:])
-    if abs(livelier) >= NOTABLE_GAP:
-        against = f"{'More' if livelier > 0 else 'Less'} intense than the reference"
-    elif colour >= 2 * NOTABLE_GAP:
-        against = "About as intense as the reference, but coloured differently"
-    else:
-        against = "About as intense as the reference"
-    observation = f"{against}: {describe_with_scores(given)}."
+    wanted, given = (estimate_performance(each.evidence) for each in (reference, dub))
+    penalties = delivery_penalties(wanted, given, melody_gap(reference, dub))
     shortest_s = min(reference.activity.speaking_s, dub.activity.speaking_s)
     allowance = 0.4 * masked + 0.3 * beyond(1 / shortest_s, 0.6)
-    kind, gap, cuts = "overacted" if livelier > 0 else "flat", abs(livelier), CUT_POINTS["arousal"]
-    if cuts.severity(gap - allowance) is None:
-        kind, gap, cuts = "emotion_mismatch", colour, CUT_POINTS["emotion_colour"]
-    faults: tuple[Fault, ...] = ()
-    if severity := cuts.severity(gap - allowance):
-        message = f"Sounds {describe_feeling(given)}; the reference is {describe_feeling(wanted)}."
-        if describe_feeling(given) == describe_feeling(wanted):
-            message = f"{against}."
-        evidence = {"arousal_gap": livelier, "valence_gap": given.valence - wanted.valence}
-        confidence = cuts.confidence(gap - allowance)
-        faults = (Fault(kind, dub.activity.extent, severity, confidence, message, evidence),)
-    elif fault := _melody_fault(reference, dub):
-        observation, faults = f"{fault.message} {observation}", (fault,)
-    position = (*(value / SAME_FEELING_DISTANCE for value in given.scales), melody / MELODY_SLACK)
+    faults = (*_feeling_faults(dub, wanted, given, allowance), *_melody_faults(reference, dub))[:1]
+    lead = faults[0].message if faults else f"{_against(wanted, given)}."
+    observation = " ".join([lead, *delivery.departures(reference, dub)])
+    position = manner_position(given, penalties["melody"])
     return Opinion(observation, penalties, {"masked": masked}, faults, position)
 
 
-def _melody_gap(reference: Utterance, dub: Utterance) -> float:
+def delivery_penalties(wanted: Performance, given: Performance, wider: float) -> dict[str, float]:
+    return {
+        "feeling": cosine_distance(wanted.leaning, given.leaning),
+        "arousal": abs(given.arousal - wanted.arousal),
+        "melody": beyond(abs(wider), MELODY_SLACK),
+        "manner": cosine_distance(wanted.manner, given.manner),
+        "arc": cosine_distance(wanted.arc, given.arc),
+    }
+
+
+def manner_position(given: Performance, melody: float) -> tuple[float, ...]:
+    scale = SAME_TAKE_MANNER * math.hypot(*given.manner.flat)
+    return (*(given.manner.ravel() / scale).tolist(), melody / MELODY_SLACK)
+
+
+def melody_gap(reference: Utterance, dub: Utterance) -> float:
     """The log of how much wider the dub's pitch ranges; 0 where either has no pitch."""
     wanted, given = reference.evidence.prosody.melody, dub.evidence.prosody.melody
     if wanted is None or given is None:
@@ -85,28 +59,53 @@ def _melody_gap(reference: Utterance, dub: Utterance) -> float:
     return math.log((given.range_semitones + 1) / (wanted.range_semitones + 1))
 
 
-def _melody_fault(reference: Utterance, dub: Utterance) -> Fault | None:
-    """The head was fitted on actors, who never speak on one note as a synthesiser can."""
+def _against(wanted: Performance, given: Performance) -> str:
+    """The dub's feeling beside the reference's. A feeling is named only where it is clear."""
+    theirs, own = (delivery.FEELING_WORDS.get(each.feeling or "") for each in (wanted, given))
+    livelier = given.arousal - wanted.arousal
+    energy = f"{'more' if livelier > 0 else 'less'} energy"
+    differs = abs(livelier) >= NOTABLE_AROUSAL_GAP
+    if theirs and own and theirs != own:
+        return f"Sounds {own.adjective} where the reference is {theirs.adjective}"
+    if theirs and (own or wanted.feeling_lacked_by(given) <= KEPT_FEELING_LACK):
+        return f"Keeps the {theirs.noun}" + f", with {energy}" * differs
+    if theirs and wanted.feeling != "neutral":
+        return f"Has less of the reference's {theirs.noun}" + f", and {energy}" * differs
+    gap = f"{energy} than the reference" if differs else "about the reference's energy"
+    return f"Sounds {own.adjective}, with {gap}" if own else f"Has {gap}"
+
+
+def _feeling_faults(
+    dub: Utterance, wanted: Performance, given: Performance, allowance: float
+) -> Iterator[Fault]:
+    """The first is the one to report."""
+    livelier, lack = given.arousal - wanted.arousal, wanted.feeling_lacked_by(given)
+    # Another feeling is a fault only where the reference's own can be named.
+    checks = [("overacted" if livelier > 0 else "flat", abs(livelier), CUT_POINTS["arousal"])]
+    checks += [("emotion_mismatch", lack, CUT_POINTS["lost_feeling"])] * bool(wanted.feeling)
+    evidence = {"arousal_gap": livelier, "lost_feeling": lack}
+    for kind, gap, cuts in checks:
+        if severity := cuts.severity(gap - allowance):
+            confidence, message = cuts.confidence(gap - allowance), f"{_against(wanted, given)}."
+            yield Fault(kind, dub.activity.extent, severity, confidence, message, evidence)
+
+
+def _melody_faults(reference: Utterance, dub: Utterance) -> Iterator[Fault]:
+    """The models were fitted on actors, who never speak on one note as a synthesiser can."""
     wanted, given = reference.evidence.prosody.melody, dub.evidence.prosody.melody
-    gap = _melody_gap(reference, dub)
-    if (
-        wanted is None
-        or given is None
-        or ORDINARY_RANGE[0] < given.range_semitones < ORDINARY_RANGE[1]
-    ):
-        return None
+    gap, cuts = melody_gap(reference, dub), CUT_POINTS["pitch_range"]
+    if wanted is None or given is None or dub.activity.speaking_s < cuts.min_speech_s:
+        return
+    if ORDINARY_RANGE[0] < given.range_semitones < ORDINARY_RANGE[1]:
+        return
     is_flat = given.range_semitones <= ORDINARY_RANGE[0]
-    cuts = CUT_POINTS["pitch_range"]
-    severity = cuts.severity(-gap if is_flat else gap)
-    if severity is None or dub.activity.speaking_s < cuts.min_speech_s:
-        return None
-    message = (
-        f"Its pitch spans {given.range_semitones:.1f} semitones, where the reference's spans "
-        f"{wanted.range_semitones:.1f}."
-    )
-    evidence = {
-        "range_semitones": given.range_semitones,
-        "reference_range_semitones": wanted.range_semitones,
-    }
-    kind = "flat" if is_flat else "overacted"
-    return Fault(kind, dub.activity.extent, severity, cuts.confidence(abs(gap)), message, evidence)
+    if severity := cuts.severity(-gap if is_flat else gap):
+        kind, message = "overacted", "Its pitch swings far more widely than the reference's."
+        if is_flat:
+            kind, message = "flat", "Stays close to one note, where the reference's pitch moves."
+        evidence = {
+            "range_semitones": given.range_semitones,
+            "reference_range_semitones": wanted.range_semitones,
+        }
+        confidence = cuts.confidence(abs(gap))
+        yield Fault(kind, dub.activity.extent, severity, confidence, message, evidence)
