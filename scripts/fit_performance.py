@@ -27,8 +27,8 @@ from scripts.training_data import (
 # These were chosen with each corpus left out in turn, and on the re-enactments' `train` speakers.
 SHRINKAGE = 3000.0
 MANNER_SHRINKAGE = 4.0
-MANNER_DIRECTIONS = 96
-DUB_WEIGHT = 0.5
+MANNER_DIRECTIONS = 128
+DUB_WEIGHT = 0.25
 MAX_CHILD_YEARS, MIN_ADULT_YEARS = 12, 18
 
 

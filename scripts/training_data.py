@@ -3,6 +3,8 @@
 import json
 from functools import cache
 
+import numpy as np
+
 from dubjudge.audio.decode import load_clip
 from dubjudge.evidence.cache import EvidenceCache
 from dubjudge.evidence.clip_evidence import ClipEvidence
@@ -43,10 +45,27 @@ def evidence_of(path):
     return _evidence_at(path.resolve())
 
 
-def fault_pairs(folder):
-    """Each row that holds speech on both sides, with its clean and its faulty take's evidence."""
+def fault_pairs(folder, dimension=None):
+    """Each row that holds speech on both sides, with its clean and its faulty take's evidence.
+
+    With `dimension`, only the rows that have a label for it.
+    """
     for row in read_rows(folder):
+        if dimension and dimension not in row["labels"]:
+            continue
         sides = "ba" if row["labels"].get("overall") == "B" else "ab"
         clean, faulty = (evidence_of(folder / row[side]) for side in sides)
         if clean.has_speech and faulty.has_speech:
             yield row, clean, faulty
+
+
+def ridge(inputs, targets, weights, nuisances, shrinkage):
+    """Least squares that also holds the output still along each row of `nuisances`."""
+    mean = np.average(inputs, axis=0, weights=weights)
+    scale = 1 / (inputs.std(axis=0) + 1e-6)
+    centred, steady = (inputs - mean) * scale, nuisances * scale
+    offset = np.average(targets, axis=0, weights=weights)
+    gram = centred.T @ (centred * weights[:, None]) + steady.T @ steady
+    moment = centred.T @ ((targets - offset) * weights[:, None])
+    fitted = (np.linalg.solve(gram + shrinkage * np.eye(len(gram)), moment) * scale[:, None]).T
+    return fitted, offset - fitted @ mean

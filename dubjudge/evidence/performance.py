@@ -25,6 +25,10 @@ VOICE_KINDS: tuple[VoiceKind, ...] = ("man", "woman", "child")
 # chosen on corpora that the models were not fitted on.
 CLEAR_FEELING_LEAD = 0.3
 CLEAR_VOICE_LEAD = 0.2
+# The length of the leaning of a plainly acted line.
+PLAIN_LEANING = 0.5
+# Acted corpora label only the feeling, so this was chosen on listeners' ratings of re-enactments.
+ARC_SHARE = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,10 +65,15 @@ class Performance:
         """Towards each feeling; it sums to 0."""
         return self.feelings - self.feelings.mean()
 
-    @property
-    def arc(self) -> Array:
-        """How the manner moves through the line, whatever it is on the whole."""
-        return self.manner - self.manner.mean(axis=0)
+    def delivery_distance(self, other: "Performance") -> float:
+        """In the manner of each part of the line, and in its arc: how the manner moves."""
+        arcs = (each.manner - each.manner.mean(axis=0) for each in (self, other))
+        return cosine_distance(self.manner, other.manner) + ARC_SHARE * cosine_distance(*arcs)
+
+    def feeling_distance(self, other: "Performance") -> float:
+        """Another feeling matters as much as this one is plain."""
+        plainness = float(np.linalg.norm(self.leaning)) / PLAIN_LEANING
+        return plainness * cosine_distance(self.leaning, other.leaning)
 
     def feeling_lacked_by(self, other: "Performance") -> float:
         """How much less of this particular feeling the other shows."""

@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 
-from dubjudge.evidence.performance import Performance, cosine_distance, estimate_performance
+from dubjudge.evidence.performance import Performance, estimate_performance
 from dubjudge.judges.acoustic import delivery
 from dubjudge.judges.acoustic.opinion import Fault, Opinion, beyond, cannot_assess
 from dubjudge.judges.acoustic.utterance import Utterance
@@ -20,38 +21,37 @@ KEPT_FEELING_LACK = 0.3
 
 
 def assess_emotion(reference: Utterance, dub: Utterance, masked: float) -> Opinion:
+    opinion = assess_by_sound(reference, dub, masked)
+    if opinion.penalties is None:
+        return opinion
+    sentences = (opinion.observation, *delivery.departures(reference, dub))
+    return replace(opinion, observation=" ".join(sentences))
+
+
+def assess_by_sound(reference: Utterance, dub: Utterance, masked: float) -> Opinion:
+    """All that counts towards a verdict. It needs no words, since a dub has others."""
     for name, utterance in (("The reference", reference), ("It", dub)):
         if (speaking_s := utterance.activity.speaking_s) < CUT_POINTS["arousal"].min_speech_s:
             return cannot_assess(
                 f"{name} has {speaking_s:.1f} s of speech, too little to judge a feeling by."
             )
     wanted, given = (estimate_performance(each.evidence) for each in (reference, dub))
-    penalties = delivery_penalties(wanted, given, melody_gap(reference, dub))
+    penalties = {
+        "feeling": wanted.feeling_distance(given),
+        "arousal": abs(given.arousal - wanted.arousal),
+        "melody": beyond(abs(_melody_gap(reference, dub)), MELODY_SLACK),
+        "delivery": wanted.delivery_distance(given),
+    }
     shortest_s = min(reference.activity.speaking_s, dub.activity.speaking_s)
     allowance = 0.4 * masked + 0.3 * beyond(1 / shortest_s, 0.6)
     faults = (*_feeling_faults(dub, wanted, given, allowance), *_melody_faults(reference, dub))[:1]
-    lead = faults[0].message if faults else f"{_against(wanted, given)}."
-    observation = " ".join([lead, *delivery.departures(reference, dub)])
-    position = manner_position(given, penalties["melody"])
+    observation = faults[0].message if faults else f"{_against(wanted, given)}."
+    manner = given.manner.ravel() / (SAME_TAKE_MANNER * math.hypot(*given.manner.flat))
+    position = (*manner.tolist(), penalties["melody"] / MELODY_SLACK)
     return Opinion(observation, penalties, {"masked": masked}, faults, position)
 
 
-def delivery_penalties(wanted: Performance, given: Performance, wider: float) -> dict[str, float]:
-    return {
-        "feeling": cosine_distance(wanted.leaning, given.leaning),
-        "arousal": abs(given.arousal - wanted.arousal),
-        "melody": beyond(abs(wider), MELODY_SLACK),
-        "manner": cosine_distance(wanted.manner, given.manner),
-        "arc": cosine_distance(wanted.arc, given.arc),
-    }
-
-
-def manner_position(given: Performance, melody: float) -> tuple[float, ...]:
-    scale = SAME_TAKE_MANNER * math.hypot(*given.manner.flat)
-    return (*(given.manner.ravel() / scale).tolist(), melody / MELODY_SLACK)
-
-
-def melody_gap(reference: Utterance, dub: Utterance) -> float:
+def _melody_gap(reference: Utterance, dub: Utterance) -> float:
     """The log of how much wider the dub's pitch ranges; 0 where either has no pitch."""
     wanted, given = reference.evidence.prosody.melody, dub.evidence.prosody.melody
     if wanted is None or given is None:
@@ -93,7 +93,7 @@ def _feeling_faults(
 def _melody_faults(reference: Utterance, dub: Utterance) -> Iterator[Fault]:
     """The models were fitted on actors, who never speak on one note as a synthesiser can."""
     wanted, given = reference.evidence.prosody.melody, dub.evidence.prosody.melody
-    gap, cuts = melody_gap(reference, dub), CUT_POINTS["pitch_range"]
+    gap, cuts = _melody_gap(reference, dub), CUT_POINTS["pitch_range"]
     if wanted is None or given is None or dub.activity.speaking_s < cuts.min_speech_s:
         return
     if ORDINARY_RANGE[0] < given.range_semitones < ORDINARY_RANGE[1]:
