@@ -44,14 +44,16 @@ def measure(folder):
 
     def figures(clips):
         grid = np.ix_(clips, clips)
-        return np.corrcoef(scores[clips], experts[clips])[0, 1], wins[grid][far_apart[grid]].mean()
+        pearson = np.corrcoef(scores[clips], experts[clips])[0, 1]
+        return pearson, wins[grid][far_apart[grid]].mean(), wins.T[grid][far_apart[grid]].mean()
 
     speakers = np.array([row["speaker"] for row in rows])
     groups = [np.flatnonzero(speakers == speaker) for speaker in np.unique(speakers)]
     draws = np.random.default_rng(0).integers(len(groups), size=(RESAMPLES, len(groups)))
     resampled = [figures(np.concatenate([groups[index] for index in draw])) for draw in draws]
     intervals = np.percentile(resampled, [2.5, 97.5], axis=0).T.round(2).tolist()
-    values = zip(("pearson", "better_wins"), figures(np.arange(len(rows))), intervals, strict=True)
+    names = ("pearson", "better_wins", "worse_wins")
+    values = zip(names, figures(np.arange(len(rows))), intervals, strict=True)
     return {name: {"value": round(float(v), 3), "interval": i} for name, v, i in values}
 
 

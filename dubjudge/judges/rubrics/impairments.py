@@ -20,6 +20,7 @@ from dubjudge.evidence.artifacts.defect import GROSS, NOTICEABLE, PLAIN, Defect
 from dubjudge.evidence.clip_evidence import ClipEvidence
 from dubjudge.evidence.pace import READ_SPEECH_RATES, measure_pace
 from dubjudge.judges.acoustic.opinion import Fault, beyond
+from dubjudge.judges.acoustic.pronunciation import WELL_HEARD_LANGUAGES
 from dubjudge.judges.acoustic.timing import is_mid_phrase
 from dubjudge.judges.acoustic.utterance import Utterance
 from dubjudge.judges.acoustic.wording import after_words
@@ -61,8 +62,6 @@ RANGE_GLIDE_S = 0.7
 PLAIN_MONOTONY_LOAD = 0.4
 ROBOTIC_SHARE = 0.7
 CLEAR_CONTRAST_DB = 6.6
-# Whisper small is unsure of clear speech in other languages.
-WELL_HEARD_LANGUAGES = frozenset(("en", "es", "fr", "de", "it", "pt", "ru", "ja", "zh", "ko"))
 # The negative log-likelihood of clear speech's transcript, in nats per letter.
 CLEAR_NLL = 0.08
 CLEAR_NLL_ELSEWHERE = 0.3

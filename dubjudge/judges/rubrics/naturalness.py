@@ -4,10 +4,10 @@ import math
 
 from dubjudge.core.ratings import OVERALL, Decision, Marks
 from dubjudge.evidence.clip_evidence import ClipEvidence
+from dubjudge.judges.acoustic.pronunciation import WELL_HEARD_LANGUAGES
 from dubjudge.judges.acoustic.utterance import Utterance
 from dubjudge.judges.acoustic.wording import listing
 from dubjudge.judges.rubrics.impairments import (
-    WELL_HEARD_LANGUAGES,
     Impairment,
     measure_impairments,
     reason,
