@@ -1,8 +1,9 @@
 """How often the acoustic `naturalness` judge prefers the clip that listeners did.
 
-usage: python benchmarks/naturalness_agreement.py FOLDER
+usage: python benchmarks/naturalness_agreement.py FOLDER [SPLIT]
 
 FOLDER holds a manifest of pairs with `winner` and `corpus`. Each pair is rated in both orders.
+With SPLIT, its rows are voice clones with `labels.naturalness`, `speaker` and no text.
 """
 
 import json
@@ -10,6 +11,7 @@ import sys
 from collections import defaultdict
 from pathlib import Path
 
+import numpy as np
 from scipy.stats import binomtest
 
 import dubjudge
@@ -17,11 +19,31 @@ from dubjudge.audio.decode import load_clip
 from dubjudge.evidence.cache import EvidenceCache
 from dubjudge.evidence.clip_evidence import ClipEvidence
 
+RESAMPLES = 2000
 
-def main(folder):
-    lines = (folder / "manifest.jsonl").read_text(encoding="utf-8").splitlines()
+
+def read_rows(folder):
+    return map(json.loads, (folder / "manifest.jsonl").read_text(encoding="utf-8").splitlines())
+
+
+def report_clones(folder, split):
+    """Clips recur among a voice's pairs, so the interval is over voices."""
     outcomes = defaultdict(list)
-    for row in map(json.loads, lines):
+    for row in read_rows(folder):
+        if row["split"] == split and (wanted := row["labels"].get("naturalness")) in ("A", "B"):
+            a, b = folder / row["a"], folder / row["b"]
+            rated = dubjudge.rate_naturalness(a, b, language=row["target_language"])
+            outcomes[row["speaker"]].append(rated.winner == wanted)
+    counts = np.array([(sum(each), len(each)) for each in outcomes.values()])
+    draws = np.random.default_rng(0).choice(counts, (RESAMPLES, len(counts))).sum(axis=1)
+    low, high = np.percentile(draws[:, 0] / draws[:, 1], [2.5, 97.5])
+    right, total = counts.sum(axis=0)
+    print(f"agrees: {right} of {total} (95% over {len(counts)} voices: {low:.2f} to {high:.2f})")
+
+
+def report_pairs(folder):
+    outcomes = defaultdict(list)
+    for row in read_rows(folder):
         a, b = folder / row["a"], folder / row["b"]
         wanted, language = row["winner"].upper(), row["language"]
         rated = dubjudge.rate_naturalness(a, b, row["text"], language=language)
@@ -41,6 +63,9 @@ def main(folder):
 
 
 if __name__ == "__main__":
-    if len(sys.argv) != 2:
+    if len(sys.argv) == 2:
+        report_pairs(Path(sys.argv[1]))
+    elif len(sys.argv) == 3:
+        report_clones(Path(sys.argv[1]), sys.argv[2])
+    else:
         sys.exit(__doc__)
-    main(Path(sys.argv[1]))

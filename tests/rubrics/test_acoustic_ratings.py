@@ -1,5 +1,7 @@
 """The acoustic `quality` and `naturalness` judges, on real models and faults of known size."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -99,3 +101,17 @@ def test_swapping_mirrors_the_decision_and_only_equal_marks_tie():
             assert one.p_a + other.p_a == pytest.approx(1, abs=1e-12)
             assert 0.1 <= one.p_a <= 0.9
             assert a.overall <= b.overall or one.winner == "A"
+
+
+def test_with_no_text_a_slightly_doubtful_word_lowers_articulation(clean, monkeypatch):
+    heard = clean.transcript("en")
+
+    def articulation(first_word_nats):
+        nats = [first_word_nats, *[0.0] * (len(heard.timed) - 1)]
+        timed = tuple(
+            replace(t, log_probability=-n) for t, n in zip(heard.timed, nats, strict=True)
+        )
+        monkeypatch.setattr(clean, "transcript", lambda _: replace(heard, timed=timed))
+        return rate_naturalness(clean, "en", None).scores["articulation"]
+
+    assert articulation(0.0) > articulation(0.5) > articulation(1.0)

@@ -4,6 +4,7 @@ import math
 
 from dubjudge.core.ratings import OVERALL, Decision, Marks
 from dubjudge.evidence.clip_evidence import ClipEvidence
+from dubjudge.evidence.reading import Reading
 from dubjudge.judges.acoustic.pronunciation import WELL_HEARD_LANGUAGES
 from dubjudge.judges.acoustic.utterance import Utterance
 from dubjudge.judges.acoustic.wording import listing
@@ -16,7 +17,7 @@ from dubjudge.judges.rubrics.impairments import (
     worst,
 )
 from dubjudge.judges.rubrics.quality import NOTHING_TO_RATE
-from dubjudge.models.whisper.scale import ODD_WORD_NATS
+from dubjudge.models.whisper.scale import ODD_WORD_NATS, SURE_WORD
 
 TOP = 10
 SHARES = {
@@ -112,16 +113,28 @@ def _rationale(name: str, winner: Marks, loser: Marks, leads: dict[str, float]) 
 
 
 def _misread(utterance: Utterance) -> Impairment | None:
-    """How poorly the text fits the sound, and how much of it was heard as something else."""
-    script, match = utterance.script, utterance.match
-    if script is None or match is None or not script.timed:
+    """How poorly the text fits the sound, and how much of it was heard as something else.
+
+    With no text, the transcript stands in for it, and each word is as wrong as Whisper is unsure.
+    """
+    script, match, heard = utterance.script, utterance.match, utterance.heard
+    if script and match and script.timed:
+        misfit, errors = _misfit(script), min(1.0, match.error_rate)
+        sentence = (
+            f"What was heard differs from the text in {errors:.0%} of its letters, and the text's "
+            f"fit to the sound is {1 - misfit:.2f} of 1."
+        )
+    elif heard.timed and heard.letters <= utterance.most_letters:
+        misfit = _misfit(heard)
+        errors = sum(1 - t.confidence for t in heard.timed) / (len(heard.timed) + STEADYING_WORDS)
+        sure = sum(timed.confidence >= SURE_WORD for timed in heard.timed)
+        sentence = f"{sure} of its {len(heard.timed)} words can be made out for certain."
+    else:
         return None
-    nats = [min(ODD_WORD_NATS, -word.log_probability) for word in script.timed]
-    misfit = sum(nats) / ODD_WORD_NATS / (len(nats) + STEADYING_WORDS)
-    errors = min(1.0, match.error_rate)
     trust = 1.0 if utterance.language in WELL_HEARD_LANGUAGES else POORLY_HEARD_TRUST
-    sentence = (
-        f"What was heard differs from the text in {errors:.0%} of its letters, and the text's "
-        f"fit to the sound is {1 - misfit:.2f} of 1."
-    )
     return Impairment(trust * (misfit + 1.2 * errors), "unclear or misread words", sentence)
+
+
+def _misfit(reading: Reading) -> float:
+    nats = [min(ODD_WORD_NATS, -word.log_probability) for word in reading.timed]
+    return sum(nats) / ODD_WORD_NATS / (len(nats) + STEADYING_WORDS)
