@@ -22,11 +22,11 @@ TRACKS = [
 ]
 
 
-def report(result, tracks=(), width=80, encoding="utf-8"):
+def report(result, tracks=(), width=80, encoding="utf-8", verbose=True):
     stream = io.TextIOWrapper(io.BytesIO(), encoding=encoding)
     console = open_console(stream)
     console.width = width
-    print_result(console, result, tracks)
+    print_result(console, result, tracks, verbose=verbose)
     stream.flush()
     return stream.buffer.getvalue().decode(encoding)
 
@@ -53,6 +53,24 @@ def test_a_verdict_reads_without_colour():
         "judge:test",
     ):
         assert expected in words
+
+
+def test_minor_findings_and_the_signature_are_left_to_verbose(capsys):
+    found = [finding("rushed", severity="major"), *[finding("hum", severity="minor")] * 2]
+    result = verdict(candidate("review", found), candidate("pass", found[2:]))
+
+    words = " ".join(report(result, TRACKS, verbose=False).split())
+
+    assert "hum" not in words and "judge:test" not in words and "None." not in words
+    assert re.search(
+        "anchor.*Content.*Overall.*1 major rushed.*Left out 2 minor findings; --verbose shows them"
+        ".*Dub B.*Left out 1 minor finding;",
+        words,
+    )
+    dubjudge.show(result)
+    assert "verbose=True shows it" in capsys.readouterr().out
+    dubjudge.show(result, verbose=True)
+    assert re.search("(?s)3 minor +hum.*judge:test", capsys.readouterr().out)
 
 
 def test_an_assessment_reads_without_colour():

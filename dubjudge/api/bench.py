@@ -58,7 +58,8 @@ def bench(
         rubric: A rubric's name or TOML file, to rate by it and not judge dubs. A published set
             brings its own.
         judge: A judge's name, or a judge object.
-        profile: "dub", "voice-clone", "voice-over", or the path of a TOML file. For dubs only.
+        profile: "dub", "voice-clone", "voice-over", "game", or the path of a TOML file.
+            For dubs only.
         verdicts: A file of stored results to score, so that nothing is judged.
         against: A second judge, or a file of its verdicts, for a paired test. For dubs only.
         by_language: Whether to give the figures per target language too.

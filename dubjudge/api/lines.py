@@ -40,7 +40,7 @@ def compare(
         source_text: What the reference says.
         target_text: What the dubs should say: one text, or a list with one per dub.
         judge: A judge's name, or a judge object.
-        profile: "dub", "voice-clone", "voice-over", or the path of a TOML file.
+        profile: "dub", "voice-clone", "voice-over", "game", or the path of a TOML file.
         synced: Whether the clips share one clock, so that an early or late start counts.
 
     Raises:
@@ -92,6 +92,7 @@ def show(
     result: Verdict | Assessment | RowError | Audit | Sequence[Audit],
     *clips: AudioSource,
     judge: str | Judge = "acoustic",
+    verbose: bool = False,
 ) -> None:
     """Print a result's report on standard output.
 
@@ -101,6 +102,7 @@ def show(
         clips: For one line, the reference and then each dub, to draw their speech and pauses on
             the timeline. Without them, the timeline holds the findings alone.
         judge: The judge that finds the speech in `clips`.
+        verbose: Whether one line's report also has its minor findings and its signature.
     """
     if isinstance(result, RowError):
         print_row_error(open_console(), result)
@@ -114,7 +116,7 @@ def show(
             f"show takes no clips or {expected}, the reference and each dub; got {len(clips)}."
         )
     tracks = [resolve_judge(judge).track(clip) for clip in load_clips(clips)] if clips else []
-    print_result(open_console(), result, tracks)
+    print_result(open_console(), result, tracks, verbose=verbose, option="verbose=True")
 
 
 def _show_audits(audits: Sequence[Any], clips: Sequence[AudioSource]) -> None:

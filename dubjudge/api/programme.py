@@ -81,7 +81,7 @@ def audit(
         dub_stream: As `source_stream`: one for all dubs, or a list with one per dub.
         dub_channel: As `source_channel`, likewise.
         judge: A judge's name, or a judge object.
-        profile: "dub", "voice-clone", "voice-over", or the path of a TOML file.
+        profile: "dub", "voice-clone", "voice-over", "game", or the path of a TOML file.
         workers: How many processes share the work. By default one, or on Ray as many as fit.
         ray: The address of a Ray cluster to work on: "auto" or "HOST:PORT".
         progress: Called on the caller's thread with an `AuditProgress`: before each track is

@@ -45,8 +45,8 @@ def rank(
             of several dubs, whose stored results are ranked without judging anything again.
         rubric: A rubric's name or TOML file, to rate a manifest's takes by it and not as dubs.
         judge: A judge's name, or a judge object. For a manifest only.
-        profile: "dub", "voice-clone", "voice-over", or the path of a TOML file. By default "dub",
-            or the one that the run was audited under. Not with a rubric.
+        profile: "dub", "voice-clone", "voice-over", "game", or the path of a TOML file. By default
+            "dub", or the one that the run was audited under. Not with a rubric.
         out: A file that gets each line's best take: JSON Lines, or a table if it ends in .csv.
             The result has them too, in `choices`.
         plot: An SVG file that gets the leaderboards.

@@ -43,7 +43,7 @@ def batch(
     Args:
         manifest: The path of a manifest. Its audio paths are relative to it.
         judge: A judge's name, or a judge object.
-        profile: "dub", "voice-clone", "voice-over", or the path of a TOML file.
+        profile: "dub", "voice-clone", "voice-over", "game", or the path of a TOML file.
         workers: How many processes share the work. By default one, or on Ray as many as fit.
         ray: The address of a Ray cluster to work on: "auto" or "HOST:PORT".
 

@@ -17,7 +17,7 @@ from dubjudge.report.result import print_result
 from dubjudge.report.summary import dub_to_use
 
 if TYPE_CHECKING:
-    from dubjudge.judges.base import Judge
+    from dubjudge.judges.base import Job, Judge
 
 
 @takes_judge
@@ -35,6 +35,7 @@ def compare(
     synced: options.Synced = False,
     fail_on: options.FailOn = None,
     as_json: options.AsJson = False,
+    verbose: options.Verbose = False,
 ) -> Exit:
     """Say which of two dubs better matches a line, and why."""
     job = prepare_job(
@@ -46,11 +47,7 @@ def compare(
         profile=profile,
         synced=synced,
     )
-    return gate([report_line(job, judge, as_json=as_json)], fail_on)
-
-
-if TYPE_CHECKING:
-    from dubjudge.judges.base import Judge
+    return gate([report_line(job, judge, as_json=as_json, verbose=verbose)], fail_on)
 
 
 @takes_judge
@@ -67,6 +64,7 @@ def check(
     synced: options.Synced = False,
     fail_on: options.FailOn = None,
     as_json: options.AsJson = False,
+    verbose: options.Verbose = False,
 ) -> Exit:
     """Say whether one dub passes, and where its faults are."""
     job = prepare_job(
@@ -78,21 +76,17 @@ def check(
         profile=profile,
         synced=synced,
     )
-    return gate([report_line(job, judge, as_json=as_json)], fail_on)
+    return gate([report_line(job, judge, as_json=as_json, verbose=verbose)], fail_on)
 
 
-def demo() -> Exit:
+def demo(*, verbose: options.Verbose = False) -> Exit:
     """Judge the example dubs, in Spanish and Japanese."""
     jobs = example_jobs()
     warn(f"Judging {len(jobs)} example lines from {example_manifest().parent}")
     for job in jobs:
         print(flush=True)
-        report_line(job, resolve_judge("acoustic"))
+        report_line(job, resolve_judge("acoustic"), verbose=verbose)
     return Exit.DONE
-
-
-if TYPE_CHECKING:
-    from dubjudge.judges.base import Job, Judge
 
 
 def target_text_from(flags: list[str] | None) -> TargetText:
@@ -100,7 +94,9 @@ def target_text_from(flags: list[str] | None) -> TargetText:
     return flags[0] if flags and len(flags) == 1 else flags or None
 
 
-def report_line(job: "Job", judge: "Judge", *, as_json: bool = False) -> Status:
+def report_line(
+    job: "Job", judge: "Judge", *, as_json: bool = False, verbose: bool = False
+) -> Status:
     """Print the line's report or JSON, and return its status for the gate."""
     with stdout_kept_clean():
         result = job.run(judge)
@@ -108,5 +104,5 @@ def report_line(job: "Job", judge: "Judge", *, as_json: bool = False) -> Status:
     if as_json:
         print_json(result.model_dump_json(indent=2))
     else:
-        print_result(open_console(), result, timelines)
+        print_result(open_console(), result, timelines, verbose=verbose)
     return dub_to_use(result)[1].status

@@ -61,6 +61,9 @@ Device = Annotated[
     Literal["auto", "cpu", "cuda"],
     Option("--device", help="Where Whisper runs. auto takes a GPU if there is one."),
 ]
+Verbose = Annotated[
+    bool, Option("--verbose", help="Also print the minor findings and the signature.")
+]
 AsJson = Annotated[bool, Option("--json", help="Print JSON alone.")]
 
 
@@ -88,7 +91,7 @@ def open_judge(
     ] = False,
     calibration: Annotated[
         str | None,
-        text_option("--calibration", "FILE", "Weights from `dubjudge calibrate`."),
+        text_option("--calibration", "FILE", "Weights and cut points from `dubjudge calibrate`."),
     ] = None,
     quality: Quality = "standard",
     device: Device = "auto",

@@ -55,6 +55,7 @@ def rate(
     *,
     judge: "Judge",
     as_json: options.AsJson = False,
+    verbose: options.Verbose = False,
 ) -> Exit:
     """Rate speech that has no source clip, carrying on past bad rows."""
     texts = [*([] if text is None else [f"text={text}"]), *(inputs or ())]
@@ -67,7 +68,7 @@ def rate(
     results = _quietly(rate_rows(rows, rules, judge))
     scale = score_range(rules, judge)
     if out is None:
-        tally = _print(results, scale, as_json=as_json)
+        tally = _print(results, scale, as_json=as_json, verbose=verbose)
     else:
         audio = [path for row in rows if not isinstance(row, RowError) for path in row.audio_paths]
         protected = [*files, Path(rubric), *(Path(e.audio) for e in rules.examples), *audio]
@@ -78,14 +79,16 @@ def rate(
     return Exit.ROWS_IN_ERROR if tally.errors else Exit.DONE
 
 
-def _print(results: Iterable[RatingResult], scale: Scale, *, as_json: bool) -> RatingTally:
+def _print(
+    results: Iterable[RatingResult], scale: Scale, *, as_json: bool, verbose: bool
+) -> RatingTally:
     tally = RatingTally()
     for result in results:
         if as_json:
             print_json(result.model_dump_json())
         else:
             print(end="\n" if tally.rows else "")
-            print_rating(open_console(), result, scale)
+            print_rating(open_console(), result, scale, verbose=verbose)
         tally.add(result)
     return tally
 

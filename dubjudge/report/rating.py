@@ -10,14 +10,16 @@ from dubjudge.core.ratings import OVERALL, Marks, Preference, Rating, RatingResu
 from dubjudge.core.verdict import RowError
 from dubjudge.report.facts import counted, describe_span, kind_words
 from dubjudge.report.page import INDENT, STYLES, Page, Part
-from dubjudge.report.result import print_row_error
+from dubjudge.report.result import add_left_out, print_row_error, shown_findings
 
 BAR_CELLS = 20
 MIN_COLUMN = len("Description") + 2 * INDENT
 Scale = tuple[int, int] | None
 
 
-def print_rating(console: Console, result: RatingResult, scale: Scale = None) -> None:
+def print_rating(
+    console: Console, result: RatingResult, scale: Scale = None, *, verbose: bool = False
+) -> None:
     """With a scale, each score gets a bar."""
     if isinstance(result, RowError):
         print_row_error(console, result)
@@ -26,16 +28,17 @@ def print_rating(console: Console, result: RatingResult, scale: Scale = None) ->
     bounds = f", from {scale[0]} to {scale[1]}" if scale else ""
     page.line((f"{result.id}  " if result.id else "", "bold"), (result.rubric + bounds, "dim"))
     if isinstance(result, Rating):
-        _add_marks(page, result, scale)
+        _add_marks(page, result, scale, verbose)
     else:
         for label, marks in (("A", result.a), ("B", result.b)):
             page.rule((label, STYLES[label]))
-            _add_marks(page, marks, scale)
+            _add_marks(page, marks, scale, verbose)
         chance = {"A": result.p_a, "B": 1 - result.p_a}.get(result.winner)
         odds = "" if chance is None else f" ({chance:.2f})"
         page.rule(("Winner  ", "bold"), (result.winner, STYLES[result.winner]), odds)
         page.line(result.rationale, indent=INDENT)
-    page.signature(result.signature)
+    if verbose:
+        page.signature(result.signature)
     page.print()
 
 
@@ -83,7 +86,7 @@ def print_rating_summary(console: Console, tally: RatingTally, out_name: str, sc
     page.print()
 
 
-def _add_marks(page: Page, marks: Marks, scale: Scale) -> None:
+def _add_marks(page: Page, marks: Marks, scale: Scale, verbose: bool) -> None:
     column = _column([*marks.gates, *marks.scores])
     outcomes: dict[str, list[Part]] = {}
     for name, has_passed in marks.gates.items():
@@ -96,12 +99,14 @@ def _add_marks(page: Page, marks: Marks, scale: Scale) -> None:
             page.line(reason, indent=column)
     if marks.description:
         page.entry(("Description", "dim"), marks.description, column=column)
-    for finding in marks.findings:
+    shown = shown_findings(marks.findings, verbose)
+    for finding in shown:
         kind = (kind_words(finding), "bold")
         where = f"  {describe_span(finding)}  "
         origin = (ORIGIN_WORDS[finding.origin], "dim")
         page.entry((finding.severity, STYLES[finding.severity]), kind, where, origin, column=column)
         page.line(finding.message, indent=column)
+    add_left_out(page, marks.findings, shown, "--verbose", column)
 
 
 def _score(page: Page, score: float | None, scale: Scale) -> list[Part]:

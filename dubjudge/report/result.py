@@ -20,7 +20,7 @@ from dubjudge.core.verdict import (
     RowError,
     Verdict,
 )
-from dubjudge.report.facts import describe_span, kind_words
+from dubjudge.report.facts import counted, describe_span, kind_words
 from dubjudge.report.page import INDENT, STYLES, Page, Part
 
 # Every paragraph hangs from this column, so that the labels can be read down the left edge.
@@ -69,9 +69,17 @@ class _TimeAxis(NamedTuple):
 
 
 def print_result(
-    console: Console, result: Verdict | Assessment, tracks: Sequence[SpeechTimeline] = ()
+    console: Console,
+    result: Verdict | Assessment,
+    tracks: Sequence[SpeechTimeline] = (),
+    *,
+    verbose: bool = False,
+    option: str = "--verbose",
 ) -> None:
-    """Print the report. `tracks` holds the reference's and then each dub's, or is empty."""
+    """Print the report. `tracks` holds the reference's and then each dub's, or is empty.
+
+    `option` is how the reader would ask for `verbose`.
+    """
     page = Page(console)
     if result.id is not None:
         page.line(("Line ", "dim"), (result.id, "bold"))
@@ -93,19 +101,36 @@ def print_result(
     # Where every finding was measured, saying so on each would be noise.
     origins = {finding.origin for dub in dubs.values() for finding in dub.findings}
     with_origins = origins != {"measured"} or result.signature.startswith("judge:omni")
+    shown = {label: shown_findings(dub.findings, verbose) for label, dub in dubs.items()}
     for label, dub in dubs.items():
-        _add_dub(page, label, dub, with_origins=with_origins)
+        _add_dub(page, label, dub, shown[label], with_origins=with_origins)
+        add_left_out(page, dub.findings, shown[label], option, TEXT_COLUMN)
 
     no_tracks: Sequence[SpeechTimeline | None] = [None] * (len(dubs) + 1)
     reference_track, *dub_tracks = tracks or no_tracks
     rows = [
-        _TimelineRow(label, track, dub.findings)
-        for (label, dub), track in zip(dubs.items(), dub_tracks, strict=True)
+        _TimelineRow(label, track, shown[label])
+        for label, track in zip(dubs, dub_tracks, strict=True)
     ]
     _draw_timeline(page, [_TimelineRow("Ref", reference_track), *rows])
-    page.blank()
-    page.signature(result.signature)
+    if verbose:
+        page.blank()
+        page.signature(result.signature)
     page.print()
+
+
+def shown_findings(findings: Sequence[Finding], verbose: bool) -> list[Finding]:
+    return [finding for finding in findings if verbose or finding.severity != "minor"]
+
+
+def add_left_out(
+    page: Page, findings: Sequence[Finding], shown: Sequence[Finding], option: str, column: int
+) -> None:
+    if count := len(findings) - len(shown):
+        words = (
+            f"{counted(count, 'minor finding')}; {option} shows {'it' if count == 1 else 'them'}."
+        )
+        page.entry(("Left out", "dim"), (words, "dim"), column=column)
 
 
 def print_row_error(console: Console, row: RowError) -> None:
@@ -143,7 +168,9 @@ def _add_observations(page: Page, assessment: Assessment) -> None:
         page.line(getattr(assessment.observations, name), indent=TEXT_COLUMN)
 
 
-def _add_dub(page: Page, label: str, dub: Candidate, *, with_origins: bool) -> None:
+def _add_dub(
+    page: Page, label: str, dub: Candidate, shown: Sequence[Finding], *, with_origins: bool
+) -> None:
     title = label if label == "Dub" else f"Dub {label}"
     page.blank()
     page.rule(
@@ -153,7 +180,7 @@ def _add_dub(page: Page, label: str, dub: Candidate, *, with_origins: bool) -> N
     page.entry(("Heard", "dim"), dub.transcript or ("(no words)", "dim"), column=TEXT_COLUMN)
     if not dub.findings:
         page.entry(("Findings", "dim"), "None.", column=TEXT_COLUMN)
-    for number, finding in enumerate(dub.findings, 1):
+    for number, finding in enumerate(shown, 1):
         style = STYLES[finding.severity]
         page.entry(
             (f"{number} {finding.severity}", style),
