@@ -26,6 +26,13 @@ _MANIFEST_SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".xlsx")
 _MAX_FILES_TRIED = 50
 
 
+def is_reviewable(path: Path) -> bool:
+    """Whether it is meant as a run: a folder, its store, or a batch's results that were opened."""
+    # These answer for any name at all.
+    is_folder = os.path.isdir(path) or os.path.isdir(f"{path}{RUN_SUFFIX}")  # noqa: PTH112
+    return is_folder or path.name == FILE_NAME
+
+
 def open_reviewable(path: Path, manifest: Path | None, announce: Callable[[str], None]) -> Run:
     """`path` is a run's folder, or a file that `batch` wrote. The caller closes the run."""
     if not os.path.isfile(path):  # noqa: PTH113 - it answers for any name at all

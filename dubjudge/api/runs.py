@@ -195,8 +195,7 @@ def write_export(
         audits = run.audits()
         clock = settle_clock(run.clock(), fps, start)
         if out:
-            _refuse_a_file_of_the_run(out, run.folder)
-            check_destination(out, [path, *_inputs(run, audits)], own_header=chosen.binary_header)
+            check_export_destination(out, path, run, audits, chosen.binary_header)
         if dub is not None:
             audits = [audits[_position_of_dub([audit.dub for audit in audits], dub)]]
         request = ExportRequest(run, audits, clock, warn, with_minor, out)
@@ -240,11 +239,15 @@ def _is_stream(out: Path) -> bool:
     return str(out) == "-" or names_stdout(out)
 
 
-def _refuse_a_file_of_the_run(out: Path, folder: Path) -> None:
+def check_export_destination(
+    out: Path, path: Path, run: Run, audits: Sequence[Audit], own_header: bytes = b""
+) -> None:
+    """Refuse an `out` that is a file of the run at `path`, or one that its audit read."""
     target = Path(os.path.realpath(out))
-    is_inside = target.parent.is_dir() and target.parent.samefile(folder)
+    is_inside = target.parent.is_dir() and target.parent.samefile(run.folder)
     if is_inside and target.name.lower().startswith(_RUN_FILE_PREFIXES):
         raise InputError(f"--out {printable(out)} is one of the run's files; choose another file.")
+    check_destination(out, [path, *_inputs(run, audits)], own_header=own_header)
 
 
 def _inputs(run: Run, audits: Sequence[Audit]) -> Iterator[Path]:

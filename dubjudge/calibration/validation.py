@@ -13,6 +13,7 @@ from dubjudge.calibration.logit import Array
 from dubjudge.core.record import Record
 from dubjudge.formats.labelled import WINNERS, LabelledRow, majority
 from dubjudge.judges.acoustic.appraisal import Appraisal
+from dubjudge.judges.acoustic.calibration import Cuts
 
 MIN_ROWS = 30
 MIN_LINES = 10
@@ -67,14 +68,30 @@ class RefitResult(Record):
     after: FitFigures | None = Field(description="What the file holds, on held-out folds.")
 
 
+class CutPointResult(Record):
+    """What reviewers' decisions on one kind of finding moved, and what that would have done."""
+
+    cuts: Cuts = Field(description="By severity, as the file holds them. Empty if nothing moved.")
+    reason: str = Field(description="What moved, and why the rest did not.")
+    waived: int = Field(description="Findings of this kind that were waived.")
+    confirmed: int = Field(description="Those that were confirmed.")
+    waived_quietened: int = Field(description="Of the waived, those that the cuts lower or drop.")
+    confirmed_quietened: int = Field(description="The same, of the confirmed.")
+
+
 class CalibrationReport(Record):
-    """What `calibrate` changed, and what that gained on lines that the fit never saw."""
+    """What `calibrate` changed, and what that gains."""
 
     calibration: str = Field(description="The new calibration's digest, as signatures name it.")
-    fitted_on: str = Field(description="The rows, label sources, profile and seed, in words.")
+    fitted_on: str = Field(description="The labels and decisions behind it, in words.")
     rows: int = Field(description="How many labelled pairs were used.")
     rows_in_error: int = Field(description="How many rows could not be read or analysed.")
-    outcomes: dict[str, RefitResult] = Field(description='By dimension, and for "overall".')
+    outcomes: dict[str, RefitResult] = Field(
+        description='By dimension, and for "overall". Empty if no labelled set was given.'
+    )
+    cut_points: dict[str, CutPointResult] = Field(
+        default={}, description="For each kind of finding that reviewers confirmed or waived."
+    )
 
 
 def assign_folds(groups: Sequence[str], count: int, seed: int) -> NDArray[np.int_]:

@@ -10,17 +10,23 @@ from dubjudge.cli import options
 from dubjudge.cli.caller import CommandLine
 from dubjudge.cli.options import NoCache, open_judge
 from dubjudge.cli.output import Exit, print_json
-from dubjudge.report.page import Page, open_console
+from dubjudge.report.page import INDENT, Page, open_console
 
 if TYPE_CHECKING:
     from dubjudge import CalibrationReport
 
+_COLUMN = 17
 _FIGURES = {"log_loss": "log-loss", "accuracy": "accuracy", "macro_f1": "macro-F1"}
 
 
 def calibrate(
-    labels: Annotated[
-        Path, Argument(metavar="LABELS", help="A manifest whose rows name their winners.")
+    sources: Annotated[
+        list[Path],
+        Argument(
+            metavar="RUN|LABELS...",
+            help="Runs with confirmed and waived findings, a manifest whose rows name their "
+            "winners, or both.",
+        ),
     ],
     out: Annotated[
         Path, Option("--out", metavar="FILE", help="Gets the JSON to give to --calibration.")
@@ -35,11 +41,11 @@ def calibrate(
     device: options.Device = "auto",
     no_cache: NoCache = False,
 ) -> Exit:
-    """Fit the acoustic judge's weights to your own labels."""
+    """Fit the acoustic judge to your reviewers' decisions and your own labels."""
     from dubjudge.api import calibrate as api  # it imports the judge, which --help need not
 
     with open_judge(quality=quality, device=device, no_cache=no_cache) as judge, CommandLine():
-        report = api.calibrate(labels, out=out, judge=judge, profile=profile, seed=seed)
+        report = api.calibrate(*sources, out=out, judge=judge, profile=profile, seed=seed)
     if as_json:
         print_json(json.dumps(report.model_dump(), ensure_ascii=False))
     else:
@@ -49,10 +55,34 @@ def calibrate(
 
 def _print_report(report: "CalibrationReport", out: Path) -> None:
     page = Page(open_console())
+    if report.outcomes:
+        _add_weights(page, report)
+    if report.cut_points:
+        _add_cut_points(page, report)
+    page.line(f"Wrote {out}. {report.fitted_on}")
+    page.print()
+
+
+def _add_cut_points(page: Page, report: "CalibrationReport") -> None:
+    page.line(("Cut points, from reviewers' decisions", "bold"))
+    column = max(_COLUMN, *(len(kind) + 2 * INDENT for kind in report.cut_points))
+    for kind, each in report.cut_points.items():
+        outcome = (
+            f"Moved. It would have quietened {each.waived_quietened} of {each.waived} waived, "
+            f"and {each.confirmed_quietened} of {each.confirmed} confirmed."
+            if each.cuts
+            else f"Not moved, on {each.waived} waived and {each.confirmed} confirmed."
+        )
+        page.entry(kind, outcome, column=column)
+        page.line(each.reason, indent=column)
+    page.blank()
+
+
+def _add_weights(page: Page, report: "CalibrationReport") -> None:
     page.line(("Before and after, on held-out lines", "bold"))
     for name, outcome in report.outcomes.items():
         decision = "Refitted" if outcome.refitted else "Kept as shipped"
-        page.entry(name, f"{decision}. {outcome.reason}", column=17)
+        page.entry(name, f"{decision}. {outcome.reason}", column=_COLUMN)
         if outcome.before and outcome.after:
             before, after = outcome.before.model_dump(), outcome.after.model_dump()
             changes = [
@@ -60,7 +90,5 @@ def _print_report(report: "CalibrationReport", out: Path) -> None:
                 for key, label in _FIGURES.items()
                 if before[key] is not None
             ]
-            page.line(f"Rows {outcome.rows}, {', '.join(changes)}.", indent=17)
+            page.line(f"Rows {outcome.rows}, {', '.join(changes)}.", indent=_COLUMN)
     page.blank()
-    page.line(f"Wrote {out}. {report.fitted_on}")
-    page.print()

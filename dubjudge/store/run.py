@@ -57,6 +57,7 @@ from dubjudge.store.reviews import (
     read_votes,
     reviewed,
 )
+from dubjudge.store.rulings import Ruling, read_rulings
 
 __all__ = ["LINE_SETTINGS", "Comparison", "DubResult", "Run"]
 
@@ -183,6 +184,11 @@ class Run:
             reviews = read_reviews(sql, "dub IS NOT NULL AND other_dub IS NULL")
             return [reviewed(audit, dub, reviews) for dub, audit in enumerate(read_audits(sql))]
 
+    def rulings(self) -> list[Ruling]:
+        """The latest decision on each finding of a judge's, in this delivery or an earlier one."""
+        with self._database.transaction() as sql:
+            return read_rulings(sql, self.folder)
+
     def line(self, dub: int, line_id: str) -> AuditLine:
         """One line, with reviewers' work applied."""
         with self._database.transaction() as sql:
@@ -242,6 +248,7 @@ class Run:
                 raise refusal(self.folder, f'dub {dub} has no finding "{printable(name)}"')
             finding, subject, location = found
             body = {"decision": decision.model_dump(), "severity": finding.severity}
+            body["finding"] = finding.model_dump()  # a retake may remove it: see `read_rulings`
             append_review(sql, "decision", body, subject, location)
 
     def add_finding(

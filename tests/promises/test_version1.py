@@ -98,7 +98,14 @@ def test_a_calibration_keeps_its_weights_and_judges(stored):
     verdict = dubjudge.compare(*clips, judge=dubjudge.AcousticJudge(calibration=path))
 
     assert_holds(calibration.model_dump(mode="json"), json.loads(path.read_bytes()))
-    assert verdict.overall.winner == "B" and calibration.digest in verdict.signature
+    assert verdict.overall.winner == "B" and "calibration:c539dae2|" in verdict.signature
+
+
+def test_a_run_is_calibrated_on(stored):
+    report = dubjudge.calibrate(stored / "run", out=stored / "ours.json")
+
+    assert "Waived: 1. Confirmed: 1. Cut points moved: none." in report.fitted_on
+    assert not any("no longer holds" in each.reason for each in report.cut_points.values())
 
 
 def test_training_rows(stored):

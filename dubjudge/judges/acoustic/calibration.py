@@ -1,4 +1,4 @@
-"""From two dubs' penalties to the probabilities of A, tie and B.
+"""A calibration: the weights that turn penalties into a winner, and a team's own cut points.
 
 Each dimension is an ordered logit on the gap between the dubs' weighted penalties. It has no term
 for a side, so swapping the dubs mirrors it exactly.
@@ -8,25 +8,38 @@ import hashlib
 import json
 import math
 import os
+from collections.abc import Iterable, Mapping
 from functools import cache
 from pathlib import Path
-from typing import Annotated, Final, Literal
+from typing import Annotated, Any, Final, Literal
 
-from pydantic import Field, ValidationError
+from pydantic import Field, SerializerFunctionWrapHandler, ValidationError, model_serializer
 
 from dubjudge.core.errors import InputError
 from dubjudge.core.files import open_input, printable
+from dubjudge.core.findings import SEVERITIES, Finding
 from dubjudge.core.kinds import DIMENSIONS, Dimension
 from dubjudge.core.record import Record
+from dubjudge.judges.cut_points import MAX_CONFIDENCE
 
 SHIPPED_PATH = Path(__file__).parent / "calibration.json"
-FORMAT_VERSION: Final = 1
+# A file with no cut points is written as version 1, which earlier releases open too.
+FORMAT_VERSION: Final = 2
 # Far above any real calibration; it stops a recording given by mistake from being read whole.
 MAX_FILE_BYTES = 1_000_000
 # Within these, no loss or score can overflow.
 MAX_WEIGHT = 1e6
 MIN_HALF_SCORE_LOSS = 1e-3
 Weight = Annotated[float, Field(ge=0, le=MAX_WEIGHT)]
+
+# Confidence stops rising at its most, where a plain fault and a gross one look alike.
+MAX_CUT = round(MAX_CONFIDENCE - 0.01, 2)
+# A language model's own confidence is its share of the votes, which is another scale.
+MEASURED = ("measured", "both")
+# In the evidence of a finding that a cut point made minor.
+CUT_EVIDENCE = "cut_confidence"
+CutSeverity = Literal["minor", "major"]
+Cuts = dict[CutSeverity, Annotated[float, Field(ge=0, le=MAX_CUT)]]
 
 
 def sigmoid(logit: float) -> float:
@@ -57,13 +70,49 @@ class DimensionModel(Record):
 
 
 class Calibration(Record):
-    format_version: Literal[1] = Field(description="The version of this file's format.")
+    format_version: Literal[1, 2] = Field(description="The version of this file's format.")
     fitted_on: str = Field(description="The data, and where its labels come from.")
     dimensions: dict[Dimension, DimensionModel] = Field(description="A model per dimension.")
+    cut_points: dict[str, Cuts] = Field(
+        default={},
+        description="By kind and severity, the confidence up to which a finding goes down a step.",
+    )
+
+    @model_serializer(mode="wrap")
+    def _without_empty_cut_points(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """So that a file of version 1 keeps its digest."""
+        return {k: v for k, v in dump(self).items() if k != "cut_points" or self.cut_points}
 
     @property
     def digest(self) -> str:
         return hashlib.sha256(self.model_dump_json().encode()).hexdigest()[:8]
+
+
+def was_lowered(finding: Finding) -> bool:
+    return CUT_EVIDENCE in finding.evidence
+
+
+def is_under_cut(finding: Finding, cut_points: Mapping[str, Cuts]) -> bool:
+    if finding.severity == "critical" or finding.kind == "unassessed":
+        return False
+    cut = cut_points.get(finding.kind, {}).get(finding.severity, -math.inf)
+    return finding.origin in MEASURED and finding.confidence <= cut and not was_lowered(finding)
+
+
+def quieten(findings: Iterable[Finding], cut_points: Mapping[str, Cuts]) -> tuple[Finding, ...]:
+    """Under its cut a minor finding goes. A major one stays as minor, to be confirmed if wrong."""
+    kept = []
+    for finding in findings:
+        if not is_under_cut(finding, cut_points):
+            kept.append(finding)
+        elif finding.severity == "major":
+            lowered = {
+                "severity": "minor",
+                "message": f"{finding.message} Your reviewers have waived others like it.",
+                "evidence": finding.evidence | {CUT_EVIDENCE: cut_points[finding.kind]["major"]},
+            }
+            kept.append(finding.model_copy(update=lowered))
+    return tuple(sorted(kept, key=lambda finding: -SEVERITIES.index(finding.severity)))
 
 
 def outcome_probabilities(lead: float, band: float) -> tuple[float, float, float]:
@@ -114,4 +163,6 @@ def _parse(content: bytes) -> Calibration:
         raise InputError(f"damaged calibration: {place}: {first['msg']}") from None
     if lacking := [name for name in DIMENSIONS if name not in calibration.dimensions]:
         raise InputError(f"the calibration has no model for {', '.join(lacking)}")
+    if "unassessed" in calibration.cut_points:
+        raise InputError("cut_points: what is unassessed cannot be tuned away")
     return calibration

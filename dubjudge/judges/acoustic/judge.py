@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from dubjudge.audio.clip import Clip
@@ -9,7 +10,7 @@ from dubjudge.core.excerpts import SpeechTimeline
 from dubjudge.core.verdict import Assessment, Verdict
 from dubjudge.evidence.cache import code_digest
 from dubjudge.judges.acoustic.appraisal import Appraisal, appraise
-from dubjudge.judges.acoustic.calibration import Calibration, load_calibration
+from dubjudge.judges.acoustic.calibration import Calibration, load_calibration, quieten
 from dubjudge.judges.acoustic.content.gate import ducked_db
 from dubjudge.judges.acoustic.decision import assessment_of, verdict_of
 from dubjudge.judges.acoustic.measurer import Measurer
@@ -26,7 +27,7 @@ class AcousticJudge:
     """Judges by calibrated measurements, on any CPU. Its models load on first use.
 
     With `cache`, each clip's measurements are kept on disk, so that no clip is analysed twice.
-    `calibration` is a file from `dubjudge calibrate`, to use in place of the shipped weights.
+    `calibration` is a file from `dubjudge calibrate`, with your own weights and cut points.
     `quality` is "fast", "standard" or "best", and chooses the model that hears the words.
     `device` is "cpu", "cuda", or "auto" for a GPU where there is one.
     """
@@ -107,7 +108,12 @@ class AcousticJudge:
         reference, dub = self._measurer.pair(line, take)
         if dub.leak and ducked_db(dub) >= line.profile.programme.min_duck_db:
             dub.leak = None  # the style asks for it
-        return reference, appraise(line, reference, dub, self._calibration)
+        appraisal = appraise(line, reference, dub, self._calibration)
+        findings = quieten(appraisal.candidate.findings, self._calibration.cut_points)
+        quieter = {"findings": findings, "status": line.profile.status(findings)}
+        return reference, replace(
+            appraisal, candidate=appraisal.candidate.model_copy(update=quieter)
+        )
 
 
 def _rebuilt(measurer: Measurer, calibration: Calibration) -> AcousticJudge:
