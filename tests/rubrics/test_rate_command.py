@@ -50,7 +50,7 @@ def test_rows_come_out_in_order_past_a_bad_one(rate, tmp_path):
 
 
 def test_two_audio_files_are_a_pair_for_naturalness(rate):
-    status, out, _ = rate("naturalness", A, B, "--text", TEXT, "--language", "es")
+    status, out, _ = rate("naturalness", A, B, "--text", TEXT, "--language", "es", "--verbose")
     assert status == 0
     assert all(word in out for word in ("Prosody", "Winner", "rubric:naturalness@"))
 
