@@ -52,8 +52,12 @@ def feeling_over_words(clips):
     """One take has the reference's feeling in other words; the other, its words and not its feeling."""
     rng = np.random.default_rng(0)
     for reference in clips:
-        others = [c for c in clips if c.corpus == reference.corpus and c.speaker != reference.speaker]
-        felt = [c for c in others if c.acted == reference.acted and c.sentence != reference.sentence]
+        others = [
+            c for c in clips if c.corpus == reference.corpus and c.speaker != reference.speaker
+        ]
+        felt = [
+            c for c in others if c.acted == reference.acted and c.sentence != reference.sentence
+        ]
         if not felt:
             continue
         right = rng.choice(felt)

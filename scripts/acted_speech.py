@@ -52,7 +52,9 @@ def acted_clips(data, corpora, split):
 
 def _emotion_set(folder):
     for row in read_rows(folder):
-        about = (row[key] for key in ("corpus", "language", "speaker", "sex", "sentence", "emotion"))
+        about = (
+            row[key] for key in ("corpus", "language", "speaker", "sex", "sentence", "emotion")
+        )
         yield ActedClip(folder / row["audio"], *about, only(row["emotion"]), row["split"])
 
 

@@ -20,10 +20,15 @@ CLIPS_EACH = 300
 # Gaps between two takes' distances from the reference, in listeners' votes, that count as a win
 # and as a tie.
 CLEAR_GAP, TIED_GAP = 0.5, 0.25
+# Few acted pairs tie, and many pairs of real takes do. Of 3, 4 and 5, this did best on the
+# re-enactments' `train` speakers.
+ACTED_TIE_WEIGHT = 5
+# The flat and overacted takes are the only ones that show what the range of pitch is worth.
+FAULT_WEIGHTS = {"tie": 2, "A": 8, "B": 8}
 
 
 def emotion_pairs(data, corpora, faults):
-    """Two opinions, and the winner. A model is too sure of its own corpus, so each is left out."""
+    """Two opinions, the winner and a weight. Each corpus is judged by models fitted without it."""
     clips = acted_clips(data, corpora, "train")
     for corpus in sorted({clip.corpus for clip in clips}):
         blind = fit_performance([clip for clip in clips if clip.corpus != corpus], data, faults)
@@ -54,16 +59,17 @@ def _acted_pairs(clips):
         if not TIED_GAP < abs(a - b) < CLEAR_GAP:
             source, *dubs = (Utterance(c.evidence, c.language, None) for c in (reference, *takes))
             winner = "tie" if abs(a - b) <= TIED_GAP else "AB"[a > b]
-            yield *(assess_by_sound(source, dub, 0.0) for dub in dubs), winner
+            weight = ACTED_TIE_WEIGHT if winner == "tie" else 1
+            yield *(assess_by_sound(source, dub, 0.0) for dub in dubs), winner, weight
             count += 1
 
 
 def _fault_pairs(folder):
     for row in read_rows(folder):
-        if "emotion" in row["labels"]:
+        if winner := row["labels"].get("emotion"):
             source, *dubs = (
                 Utterance(evidence_of(folder / row[side]), row[f"{role}_language"], None)
                 for side, role in (("reference", "source"), ("a", "target"), ("b", "target"))
             )
             opinions = (assess_by_sound(source, dub, masking(source, dub)) for dub in dubs)
-            yield *opinions, row["labels"]["emotion"]
+            yield *opinions, winner, FAULT_WEIGHTS[winner]

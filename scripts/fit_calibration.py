@@ -1,8 +1,9 @@
 """Refit dubjudge/judges/acoustic/calibration.json, on `train` rows only.
 
-usage: python -m scripts.fit_calibration DATA FAULTS SYNTHETIC
+usage: python -m scripts.fit_calibration DATA CORPORA FAULTS [SYNTHETIC]
 
-The folders are those of `scripts.fit_heads`, which must be run first.
+The folders are those of `scripts.fit_performance` and `scripts.fit_accent`, which must be run first.
+Without SYNTHETIC, only emotion is refitted.
 """
 
 import sys
@@ -17,22 +18,28 @@ from unittest.mock import patch
 import numpy as np
 
 from dubjudge.calibration.logit import fit_table, tabulate
-from dubjudge.evidence import heads
+from dubjudge.evidence import accent
 from dubjudge.formats.labelled import WINNERS
 from dubjudge.judges.acoustic.appraisal import form_opinions
-from dubjudge.judges.acoustic.calibration import SHIPPED_PATH, Calibration, DimensionModel
-from dubjudge.judges.acoustic.emotion import assess_emotion
+from dubjudge.judges.acoustic.calibration import (
+    SHIPPED_PATH,
+    Calibration,
+    DimensionModel,
+    shipped_calibration,
+)
 from dubjudge.judges.acoustic.opinion import Opinion
 from dubjudge.judges.acoustic.pronunciation import assess_pronunciation
 from dubjudge.judges.acoustic.speaker import assess_speaker
 from dubjudge.judges.acoustic.utterance import Utterance
-from scripts.fit_heads import fit_feeling, fit_foreignness
+from scripts.emotion_pairs import emotion_pairs
+from scripts.fit_accent import fit_foreignness
 from scripts.training_data import evidence_of, read_rows, train_rows
 
 FITTED_ON = (
     "Labels by construction: faults put into the train rows of Asterisk's prompts and Fish "
     "Fillets NG's dialogue, Kokoro's voices with and without an accent, and pairs drawn from "
-    "the train speakers of Berlin EmoDB. Listeners' labels: the train speakers of speechocean762."
+    "the train speakers of Berlin EmoDB and BanglaSER. Listeners' labels: the train speakers of "
+    "speechocean762 and CREMA-D."
 )
 # Gives the lowest log-loss of the overall verdict on the training faults.
 WEIGHT_SCALE = 1.5
@@ -84,7 +91,9 @@ START = {
         {"masked": 2, "brevity": 0.5, "alike": 2},
         1.6,
     ),
-    "emotion": start({"feeling": 8, "arousal": 2, "melody": 3}, 1, {"masked": 1, "alike": 2}, 1.2),
+    "emotion": start(
+        {"feeling": 2, "arousal": 1, "melody": 3, "delivery": 6}, 1, {"masked": 1, "alike": 3}, 1.2
+    ),
     "timing": start(
         {"length": 15, "pace": 15, "pauses": 3, "broken_phrases": 3, "start": 20},
         3,
@@ -118,18 +127,15 @@ def row_pairs(row, folder):
         for side, text in zip("ab", texts, strict=True)
     )
     for name, winner in row["labels"].items():
-        if name != "overall":
+        if name not in ("overall", "emotion"):
             yield name, LabelledPair(a[name], b[name], winner)
 
 
 @contextmanager
-def heads_blind_to(unseen, data, faults, synthetic):
+def accent_blind_to(unseen, data, faults, synthetic):
     """A head is too sure of the clips that it was fitted on, which would narrow the tie bands."""
-    blind = {
-        "feeling": fit_feeling(data, faults, unseen),
-        "foreignness": fit_foreignness(data, faults, synthetic, unseen),
-    }
-    with patch.object(heads, "_head", blind.get):
+    blind = fit_foreignness(data, faults, synthetic, unseen)
+    with patch.object(accent, "_head", lambda: blind):
         yield
     opinions.cache_clear()
 
@@ -163,8 +169,7 @@ def learner_pairs(data, rows):
 
 
 def acted_pairs(data, rows):
-    """The reference's actor against another, and its emotion against another. Every fourth pair
-    has the same on both sides, which is a tie."""
+    """The reference's actor against another. Every fourth pair has her on both sides: a tie."""
     rng = np.random.default_rng(1)
 
     def utterance(row):
@@ -192,15 +197,6 @@ def acted_pairs(data, rows):
         if b:
             sides = (assess_speaker(utterance(reference), utterance(dub), 0.0) for dub in (a, b))
             yield "speaker", LabelledPair(*sides, "tie" if is_tie else "A", 0.5)
-        a = draw(own, emotion=emotion, sex=sex)
-        b = a and (
-            draw({"id": a["id"]}, emotion=emotion, speaker=a["speaker"])
-            if is_tie
-            else draw({"emotion": emotion}, speaker=a["speaker"])
-        )
-        if b:
-            sides = (assess_emotion(utterance(reference), utterance(dub), 0.0) for dub in (a, b))
-            yield "emotion", LabelledPair(*sides, "tie" if is_tie else "A")
 
 
 def halves(rows):
@@ -215,7 +211,7 @@ def labelled_pairs(data, faults, synthetic):
     actors, learners = (halves(train_rows(data / name)) for name in ("emotion", "pronunciation"))
     for language, acted, read in zip(("es", "fr"), actors, learners, strict=True):
         unseen = {language, *(row["speaker"] for row in (*acted, *read))}
-        with heads_blind_to(unseen, data, faults, synthetic):
+        with accent_blind_to(unseen, data, faults, synthetic):
             yield from synthetic_pairs(data, synthetic, language)
             yield from acted_pairs(data, acted)
             yield from learner_pairs(data, read)
@@ -228,19 +224,20 @@ def with_score_scale(model, pairs):
     return model.model_copy(update={"half_score_loss": round(float(np.median(losses)), 3)})
 
 
-def main(data, faults, synthetic):
+def main(data, corpora, faults, synthetic=None):
     pairs = defaultdict(list)
-    for name, pair in labelled_pairs(data, faults, synthetic):
+    pairs["emotion"] = [LabelledPair(*each) for each in emotion_pairs(data, corpora, faults)]
+    for name, pair in labelled_pairs(data, faults, synthetic) if synthetic else ():
         pairs[name].append(pair)
-    models = {}
-    for name, begin in START.items():
-        models[name] = with_score_scale(fit_dimension(pairs[name], begin), pairs[name])
-        print(name, dict(Counter(pair.winner for pair in pairs[name])), models[name])
+    models = dict(shipped_calibration().dimensions)
+    for name, labelled in pairs.items():
+        models[name] = with_score_scale(fit_dimension(labelled, START[name]), labelled)
+        print(name, dict(Counter(pair.winner for pair in labelled)), models[name])
     calibration = Calibration(format_version=1, fitted_on=FITTED_ON, dimensions=models)
     SHIPPED_PATH.write_text(calibration.model_dump_json(indent=2) + "\n")
 
 
 if __name__ == "__main__":
-    if len(sys.argv) != 4:
+    if len(sys.argv) not in (4, 5):
         sys.exit(__doc__)
     main(*map(Path, sys.argv[1:]))

@@ -3,7 +3,7 @@
 usage: python -m scripts.fit_quality DATA FAULTS SYNTHETIC
 
 DATA holds the `quality`, `lines` and `emotion` sets; FAULTS and SYNTHETIC are as for
-`scripts.fit_heads`. It prints the cross-validated agreement of `overall` with the listeners.
+`scripts.fit_accent`. It prints the cross-validated agreement of `overall` with the listeners.
 """
 
 import json
@@ -15,11 +15,11 @@ import numpy as np
 
 from dubjudge.judges.rubrics import impairments
 from dubjudge.judges.rubrics.quality import rate_quality
-from scripts.fit_heads import ridge
 from scripts.training_data import (
     evidence_of,
     fault_pairs,
     read_rows,
+    ridge,
     train_rows,
     well_timed_train_lines,
 )

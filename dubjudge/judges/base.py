@@ -1,11 +1,12 @@
 """What every judge is given, and what it must do."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Protocol, runtime_checkable
 
 from dubjudge.audio.clip import Clip
 from dubjudge.core.excerpts import SpeechTimeline
+from dubjudge.core.findings import Finding
 from dubjudge.core.verdict import Assessment, Verdict
 from dubjudge.judges.profiles import Profile
 
@@ -29,6 +30,8 @@ class Line:
     target_language: str | None = None
     synced: bool = False
     id: str | None = None
+    # An audit applies a calibration's cut points itself, after its context, so `check` does not.
+    is_in_audit: bool = False
 
 
 @runtime_checkable
@@ -49,6 +52,13 @@ class SigningJudge(Judge, Protocol):
     """A judge that can say in advance how it would sign a result, so that one can be looked up."""
 
     def signature(self, line: Line) -> str: ...
+
+
+@runtime_checkable
+class CalibratedJudge(Judge, Protocol):
+    """A judge whose calibration may hold cut points."""
+
+    def quieten(self, findings: Iterable[Finding]) -> tuple[Finding, ...]: ...
 
 
 @runtime_checkable

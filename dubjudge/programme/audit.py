@@ -16,6 +16,7 @@ from dubjudge.judges.base import Judge, Line, SigningJudge, Take
 from dubjudge.judges.profiles import load_profile
 from dubjudge.programme.cache import ResultCache
 from dubjudge.programme.context import in_context
+from dubjudge.programme.context.calibrated import under_cut_points
 from dubjudge.programme.inputs import AuditInputs, open_inputs
 from dubjudge.programme.judging import Judging, Models
 from dubjudge.programme.lines import AuditProgress, JudgedLine, Material, Report
@@ -40,7 +41,14 @@ def run_audit(
     source, target = inputs.source_language, inputs.target_language
     terms = glossary and read_glossary(glossary, source_language=source, target_language=target)
     cut, files = open_inputs(inputs, profile.programme), inputs.files()
-    named = Line(Take(Clip(np.zeros(0, np.float32), 16_000)), profile, source, target, synced=True)
+    named = Line(
+        Take(Clip(np.zeros(0, np.float32), 16_000)),
+        profile,
+        source,
+        target,
+        synced=True,
+        is_in_audit=True,
+    )
 
     with ExitStack() as stack:
         previous = stack.enter_context(Run.open(inputs.previous)) if inputs.previous else None
@@ -69,7 +77,8 @@ def run_audit(
         dubs = []
         for dub, template, lines in zip(material.dubs, templates, judged, strict=True):
             noted = dub.noting(*notes, *_language_notes(named, template, templates))
-            dubs.append(in_context(noted, lines, profile, terms or (), models.measurer.cache))
+            found = in_context(noted, lines, profile, terms or (), models.measurer.cache)
+            dubs.append(under_cut_points(found, models.judge))
 
         settings = {
             **material.settings,

@@ -1,12 +1,13 @@
 """The acoustic judge."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any, TypeVar
 
 from dubjudge.audio.clip import Clip
 from dubjudge.core.excerpts import SpeechTimeline
+from dubjudge.core.findings import Finding
 from dubjudge.core.verdict import Assessment, Verdict
 from dubjudge.evidence.cache import code_digest
 from dubjudge.judges.acoustic.appraisal import Appraisal, appraise
@@ -65,7 +66,7 @@ class AcousticJudge:
 
     def check(self, line: Line, dub: Take) -> Assessment:
         def assess() -> Assessment:
-            reference, appraisal = self._appraise(line, dub)
+            reference, appraisal = self._appraise(line, dub, is_final=not line.is_in_audit)
             return assessment_of(line, reference, appraisal, self.signature(line))
 
         return self._remembered(Assessment, assess, line, dub)
@@ -85,6 +86,10 @@ class AcousticJudge:
             f"|prompt:none|profile:{line.profile.name}|synced:{str(line.synced).lower()}"
         )
 
+    def quieten(self, findings: Iterable[Finding]) -> tuple[Finding, ...]:
+        """Internal: the findings under the calibration's cut points."""
+        return quieten(findings, self._calibration.cut_points)
+
     def appraise_dubs(self, line: Line, *dubs: Take) -> list[Appraisal]:
         """Internal: each dub's penalties, which a calibration is fitted to."""
         with self._measurer.lock:
@@ -98,18 +103,28 @@ class AcousticJudge:
             (take.clip.digest, take.clip.stream_count, take.text, take.subtitle)
             for take in (line.reference, *dubs)
         ]
-        settings = (line.id, line.source_language, line.target_language, line.profile)
+        settings = (
+            line.id,
+            line.source_language,
+            line.target_language,
+            line.profile,
+            line.is_in_audit,
+        )
         key = (code_digest(JUDGING_PACKAGES), self.signature(line), takes, settings)
         with self._measurer.lock:
             return self._measurer.cache.through(key, kind, judge)
 
-    def _appraise(self, line: Line, take: Take) -> tuple[Utterance, Appraisal]:
+    def _appraise(
+        self, line: Line, take: Take, *, is_final: bool = True
+    ) -> tuple[Utterance, Appraisal]:
         """With the reference as it was heard beside this take."""
         reference, dub = self._measurer.pair(line, take)
         if dub.leak and ducked_db(dub) >= line.profile.programme.min_duck_db:
             dub.leak = None  # the style asks for it
         appraisal = appraise(line, reference, dub, self._calibration)
-        findings = quieten(appraisal.candidate.findings, self._calibration.cut_points)
+        if not is_final:
+            return reference, appraisal
+        findings = self.quieten(appraisal.candidate.findings)
         quieter = {"findings": findings, "status": line.profile.status(findings)}
         return reference, replace(
             appraisal, candidate=appraisal.candidate.model_copy(update=quieter)

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from dubjudge.core.kinds import KINDS, kind_of
 from dubjudge.core.languages import language_name
+from dubjudge.evidence.accent import estimate_foreignness
 from dubjudge.evidence.artifacts.defect import GROSS, NOTICEABLE, PLAIN
-from dubjudge.evidence.heads import estimate_foreignness
 from dubjudge.evidence.reading import Reading
 from dubjudge.evidence.rivals import as_statement, misreadings
 from dubjudge.judges.acoustic.opinion import Fault, Opinion, beyond, cannot_assess

@@ -3,7 +3,7 @@
 import os
 import re
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import cache
 from importlib.util import find_spec
@@ -13,6 +13,7 @@ from typing import Self
 from dubjudge.audio.clip import Clip
 from dubjudge.core.errors import InputError, ModelError
 from dubjudge.core.excerpts import SpeechTimeline
+from dubjudge.core.findings import Finding
 from dubjudge.core.verdict import Assessment, Candidate, Verdict
 from dubjudge.judges.acoustic.judge import AcousticJudge
 from dubjudge.judges.acoustic.measurer import Measurer
@@ -112,6 +113,10 @@ class OmniJudge:
 
     def track(self, clip: Clip) -> SpeechTimeline:
         return self._acoustic.track(clip)
+
+    def quieten(self, findings: Iterable[Finding]) -> tuple[Finding, ...]:
+        """Internal: the findings under the calibration's cut points."""
+        return self._acoustic.quieten(findings)
 
     def close(self) -> None:
         """Free the model or the connections."""
