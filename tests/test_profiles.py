@@ -122,3 +122,11 @@ def test_the_documented_profile_loads(tmp_path):
     page = (ROOT / "docs" / "reference" / "profiles.md").read_text(encoding="utf-8")
     text = re.search(r"```toml\n(.*?)```", page, re.DOTALL)[1]
     assert load_profile(write(tmp_path, text)).severity("click", "minor") == "major"
+
+
+def test_a_profile_says_whether_lines_have_a_slot(tmp_path):
+    assert load_profile("dub").to_picture
+    assert not load_profile(write(tmp_path, 'extends = "game"')).to_picture
+    assert load_profile(write(tmp_path, 'extends = "game"\nto_picture = true')).to_picture
+    with pytest.raises(InputError, match="true or false"):
+        load_profile(write(tmp_path, 'to_picture = "no"'))

@@ -141,6 +141,14 @@ def test_hiss_and_whine_above_8_khz_are_heard(full_band, rate_hz):
         assert max(found.values()) < NOTICEABLE
 
 
+def test_a_bright_voice_is_no_hiss(full_band):
+    band = signal.butter(10, (9500, 18_000), "bandpass", fs=48_000, output="sos")
+    top = signal.sosfilt(band, np.random.default_rng(0).standard_normal(len(full_band)))
+    top *= 10 ** (0.4 * np.sin(2 * np.pi * 4 * np.arange(len(top)) / 48_000))  # with each syllable
+    bright = full_band + top * 0.3 * full_band.std() / top.std()
+    assert excess(bright, full_band, 48_000)["noise"] < NOTICEABLE
+
+
 def test_hum_through_a_long_take_is_one_defect(speech):
     long = faulty("mains_hum", np.resize(speech, 65 * RATE_HZ)).samples
     (hum,) = [d for d in defects(long) if d.kind == "hum"]

@@ -44,6 +44,8 @@ class Kind:
     breaks_speech: bool = False
     # Lasting defects that can pass for this one. A stronger one of those weakens it.
     mimicked_by: tuple[str, ...] = ()
+    # An effort is this by its nature: a hush is noise, and a laugh repeats itself.
+    mimicked_by_efforts: bool = False
 
     # In a programme.
     # To a detector that expects a voice alone, music is always or sometimes this fault
@@ -343,6 +345,7 @@ _TABLE = (
         goes_to="editor",
         treatment=Treatment("background noise", 3),
         mimicked_by=("hum", "reverb", "synthetic"),
+        mimicked_by_efforts=True,
         under_music="sometimes_mimicked",
         is_of_recording_chain=True,
         is_steady_background=True,
@@ -376,6 +379,7 @@ _TABLE = (
         "artifacts",
         fix="Render the file again, or edit the loop out.",
         goes_to="editor",
+        mimicked_by_efforts=True,
         changes_what_is_said=True,
         excused_at_same_place=True,
         breaks_speech=True,
@@ -402,6 +406,7 @@ _TABLE = (
         "artifacts",
         fix="Listen, and edit it out unless the scene calls for it.",
         goes_to="editor",
+        mimicked_by_efforts=True,
         changes_what_is_said=True,
         excused_at_same_place=True,
         under_music="mimicked",

@@ -1,17 +1,21 @@
 """The one table from a check's score to a severity.
 
-A check measures a score and asks its row here what that score is worth. The values are set by
-hand. Those on a model's own scale come from that model's adapter, so that they change with it.
-A profile may then raise, lower or ignore the severity.
+A check measures a score and asks its row here what that score is worth. The values written
+here are set by hand, and those on a model's own scale come from that model's adapter.
+`scripts/fit_cut_points.py` moves a row outwards wherever it would flag too many approved dubs, and
+writes the result to `fitted_cut_points.json`. A profile may then raise, lower or ignore a severity.
 
 A few rows decide no finding of their own, but when to excuse or raise another. They use the
 column of the severity that the other finding then gets, or keeps.
 """
 
+import json
 import math
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
+from pathlib import Path
 
 from dubjudge.core.findings import Severity
+from dubjudge.core.kinds import ARTIFACT_KINDS
 from dubjudge.core.spans import Seconds
 from dubjudge.evidence.artifacts.defect import NOTICEABLE, PLAIN
 from dubjudge.models import meaning, voice
@@ -20,6 +24,7 @@ from dubjudge.models.whisper import scale as whisper
 # No score reaches it, from above or from below.
 NEVER = math.nan
 MAX_CONFIDENCE = 0.98
+FITTED_PATH = Path(__file__).with_name("fitted_cut_points.json")
 
 
 @dataclass(frozen=True)
@@ -58,7 +63,9 @@ class CutPoints:
         return 0.5 + (MAX_CONFIDENCE - 0.5) * min(1.0, max(0.0, share))
 
 
-CUT_POINTS = {
+_DEFECT = CutPoints("strength beyond the reference's, from 0 to 3", NOTICEABLE, PLAIN)
+
+SET_BY_HAND = {
     # Content: is the take this line at all?
     "source_copy": CutPoints(
         "correlation of the dub's fine spectral change with the reference's",
@@ -112,6 +119,13 @@ CUT_POINTS = {
         certain=whisper.WORST_NLL,
         min_speech_s=1.0,
         min_letters=20,
+    ),
+    "words_for_effort": CutPoints(
+        "the transcript's nats per letter, where the line has no words",
+        major=whisper.FLUENT_NLL,
+        lower_is_worse=True,
+        certain=0.0,
+        min_letters=4,
     ),
     # Content: single words.
     "missing_words": CutPoints(
@@ -241,6 +255,10 @@ CUT_POINTS = {
     "length_ratio": CutPoints("the longer line over the shorter", 1.22, 1.36, certain=1.6),
     "length_gap": CutPoints("seconds between the two lengths", 0.3, 0.5),
     "pace": CutPoints("ratio by which the dub is hurried or drawn out", 1.2, 1.28, certain=1.6),
+    "crammed": CutPoints(
+        "pace over the faster of the reference's and the language's usual", 1.55, 1.65, certain=2.1
+    ),
+    "stretched": CutPoints("the slower of those two over the dub's pace", 1.45, 1.6, certain=2.1),
     # Of 511 released lines, 12 were spoken at 1.3 times the usual pace, and none at 1.5.
     "slot": CutPoints("pace that a line needs, over the usual pace", 1.3, 1.5, certain=2.0),
     "added_pause": CutPoints("seconds of pause beyond the reference's", 0.6, 1.1, certain=1.2),
@@ -284,7 +302,9 @@ CUT_POINTS = {
     ),
     "final_fall": CutPoints("semitones by which the pitch falls at the end", major=4.0),
     # Artifacts. Each detector gives its own confidence.
-    "defect": CutPoints("strength beyond the reference's, from 0 to 3", NOTICEABLE, PLAIN),
+    # A dub's defect has its kind's row. "defect" serves where there is no reference to excuse one.
+    "defect": _DEFECT,
+    **dict.fromkeys(ARTIFACT_KINDS, _DEFECT),
     "shared_voice": CutPoints(
         "how much less alike two characters' dubbed lines are than each character's own",
         major=voice.ONE_VOICE_SEPARATION,
@@ -365,3 +385,14 @@ CUT_POINTS = {
     "misheard_term": CutPoints("likeness of a transcript to a term, with no script", minor=0.6),
     "term_as_heard": CutPoints("likeness of a transcript to a term in the script", minor=0.8),
 }
+
+
+def _with_fitted(rows: dict[str, CutPoints]) -> dict[str, CutPoints]:
+    fitted = json.loads(FITTED_PATH.read_text(encoding="utf-8"))["rows"]
+    return {
+        name: replace(row, **fitted[name]["moved"]) if name in fitted else row
+        for name, row in rows.items()
+    }
+
+
+CUT_POINTS = _with_fitted(SET_BY_HAND)

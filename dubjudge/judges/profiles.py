@@ -14,7 +14,7 @@ from dubjudge.core.kinds import DIMENSIONS, KINDS, Dimension
 from dubjudge.core.verdict import Status
 
 BUILTIN_FOLDER = Path(__file__).parent / "builtin_profiles"
-BUILTIN_NAMES = ("dub", "voice-clone", "voice-over")
+BUILTIN_NAMES = ("dub", "voice-clone", "voice-over", "game")
 MAX_WEIGHT = 10
 MAX_LIMIT = 3600
 # Far above any real profile; it stops a recording given by mistake from being read whole.
@@ -54,6 +54,8 @@ class Profile:
     bounds: Mapping[str, Bounds | None] = field(default_factory=dict, hash=False)
     weights: Mapping[str, float] = field(default_factory=dict, hash=False)
     programme: ProgrammeLimits = field(default_factory=ProgrammeLimits)
+    # Whether a line has a slot to fill. If not, its pace need only be natural.
+    to_picture: bool = True
 
     def severity(self, kind: str, measured: Severity) -> Severity | None:
         """The severity to report for a fault, or None if this profile ignores its kind."""
@@ -94,15 +96,22 @@ def _load(source: str | os.PathLike[str], folder: Path, extended_by: tuple[str, 
         if os.path.realpath(path) in extended_by:
             raise InputError("it extends itself.")
         for key in table:
-            _require_known(key, ("extends", "findings", "weights", "programme"), "key")
+            _require_known(
+                key, ("extends", "to_picture", "findings", "weights", "programme"), "key"
+            )
         base = _load_base(table.get("extends"), path, extended_by)
+        to_picture = table.get("to_picture", base.to_picture)
+        if not isinstance(to_picture, bool):
+            raise InputError(f"to_picture must be true or false, not {to_picture!r}.")
         bounds = {k: _parse_rule(k, rule) for k, rule in _section(table, "findings").items()}
         weights = {k: _parse_weight(k, value) for k, value in _section(table, "weights").items()}
         limits = {k: _parse_limit(k, value) for k, value in _section(table, "programme").items()}
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     programme = replace(base.programme, **limits)
-    return Profile(name, {**base.bounds, **bounds}, {**base.weights, **weights}, programme)
+    return Profile(
+        name, {**base.bounds, **bounds}, {**base.weights, **weights}, programme, to_picture
+    )
 
 
 def _load_base(extends: object, path: Path, extended_by: tuple[str, ...]) -> Profile:

@@ -108,6 +108,7 @@ class Judging:
                 sorted(profile.bounds.items()),
                 sorted(profile.weights.items()),
                 profile.programme.min_duck_db,
+                profile.to_picture,
             )
             languages = (job.line.source_language, job.line.target_language)
             takes = (job.line.reference, *job.dubs)

@@ -6,7 +6,7 @@ import pytest
 from dubjudge.audio.clip import Clip
 from dubjudge.core.spans import Span
 from dubjudge.evidence.sharing import find_sharing
-from dubjudge.judges.acoustic.content.gate import is_effort
+from dubjudge.evidence.text.efforts import is_effort
 from tests.programme.test_mixes import bed
 
 

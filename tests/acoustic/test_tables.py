@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import dubjudge
+from dubjudge.core.kinds import ARTIFACT_KINDS
 from dubjudge.evidence.artifacts import local, sustained
 from dubjudge.judges.cut_points import CUT_POINTS, CutPoints
 
@@ -70,5 +71,6 @@ def test_the_checks_ask_for_every_row_and_for_no_other():
     """A misspelt name would otherwise show only when its fault does."""
     source = "".join(p.read_text("utf-8") for p in Path(dubjudge.__file__).parent.rglob("*.py"))
     lookups = re.findall(r"CUT_POINTS\[(.*?)\]", source, re.DOTALL)
+    named = {name for each in lookups for name in re.findall(r'"(\w+)"', each)}
 
-    assert {name for each in lookups for name in re.findall(r'"(\w+)"', each)} == set(CUT_POINTS)
+    assert named == set(CUT_POINTS) - set(ARTIFACT_KINDS)  # a defect asks by its kind

@@ -36,6 +36,8 @@ class Defect:
     confidence: float  # 0 to 1
     description: str  # a capitalised phrase with its number and no full stop: "Hum at 50 Hz, ..."
     measurements: dict[str, float]  # each name ends in its unit
+    # The part of the strength that holds however little is said. The rest needs a phrase of speech.
+    proven: float = MAX_STRENGTH
 
     def __post_init__(self) -> None:
         # No check would ask for it, and the fault would pass unreported.

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import regex
 
 from dubjudge.core.ruby import SOUNDS, Ruby, split_ruby
+from dubjudge.evidence.text.efforts import EFFORT_STEMS
 from dubjudge.evidence.text.folding import fold
 
 _MARKUP = regex.compile(
@@ -15,13 +16,10 @@ _BRACKETED = regex.compile(
     r"\([^()]*\)|\[[^\[\]]*\]|（[^（）]*）|［[^［］]*］|【[^【】]*】|〔[^〔〕]*〕"
 )
 # Beginnings of words, folded, that name a sound or a manner.
-_DIRECTION_STEMS = tuple(
+_DIRECTION_STEMS = EFFORT_STEMS + tuple(
     fold(stem)
-    for stem in """laugh chuckl giggl sigh gasp groan grunt scream sob cries crying cough sniff
-    breath panting music applause silence pause inaudible whisper risa ríe suspir grito llora jade
-    rire soupir musique lacht lachen seufz musik ride sospir riso zucht muziek smích povzdech
-    śmiech wzdycha смех смеётся вздох музыка 笑 ため息 溜息 泣 咳 悲鳴 音楽 叹 嘆 音乐 웃음 한숨
-    """.split()  # noqa: SIM905
+    for stem in """music applause silence pause inaudible whisper musique musik muziek музыка 音楽
+    音乐""".split()  # noqa: SIM905
 )
 _SENTENCE_END = regex.compile(r"[.!?…。！？]")
 # Up to three words in capitals and a colon, where a speaker's turn starts.

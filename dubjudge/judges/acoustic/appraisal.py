@@ -11,11 +11,12 @@ from dubjudge.judges.acoustic.artifacts import assess_artifacts, masking
 from dubjudge.judges.acoustic.calibration import Calibration
 from dubjudge.judges.acoustic.content import assess_content
 from dubjudge.judges.acoustic.content.words import says_its_label
+from dubjudge.judges.acoustic.effort import assess_effort, is_effort_line
 from dubjudge.judges.acoustic.emotion import assess_emotion
 from dubjudge.judges.acoustic.opinion import Fault, Opinion, cannot_assess
 from dubjudge.judges.acoustic.pronunciation import assess_pronunciation
 from dubjudge.judges.acoustic.speaker import assess_speaker
-from dubjudge.judges.acoustic.timing import assess_timing, is_hidden
+from dubjudge.judges.acoustic.timing import Slot, assess_timing, is_hidden
 from dubjudge.judges.acoustic.utterance import Utterance
 from dubjudge.judges.base import Line
 
@@ -30,10 +31,15 @@ class Appraisal:
     candidate: Candidate
 
 
-def form_opinions(reference: Utterance, dub: Utterance, *, synced: bool) -> Opinions:
+def form_opinions(
+    reference: Utterance, dub: Utterance, *, synced: bool, to_picture: bool = True
+) -> Opinions:
     if not dub.evidence.has_speech:
         nothing = dict.fromkeys(DIMENSIONS, cannot_assess("It holds no speech to judge."))
         return nothing | {"content": assess_content(reference, dub, 0.0)}
+    slot = Slot(synced, to_picture)
+    if is_effort_line(reference, dub):
+        return assess_effort(reference, dub, slot)
     masked = masking(reference, dub)
     content = assess_content(reference, dub, masking(reference, dub, counts_breaks=False))
     artifacts = assess_artifacts(reference, dub)
@@ -47,7 +53,7 @@ def form_opinions(reference: Utterance, dub: Utterance, *, synced: bool) -> Opin
         if dub.leak or any(fault.kind == "source_leak" for fault in faults):
             opinions["speaker"] = cannot_assess("The original is in it, and would match itself.")
         opinions["emotion"] = assess_emotion(reference, dub, masked)
-        opinions["timing"] = assess_timing(reference, dub, masked, synced=synced, is_whole=is_whole)
+        opinions["timing"] = assess_timing(reference, dub, masked, slot, is_whole=is_whole)
     return opinions
 
 
@@ -56,12 +62,14 @@ def appraise(
 ) -> Appraisal:
     if dub.labels and reference.evidence.has_speech and says_its_label(reference):
         dub = dub.with_labels_as_words()
-    opinions = form_opinions(reference, dub, synced=line.synced)
+    opinions = form_opinions(reference, dub, synced=line.synced, to_picture=line.profile.to_picture)
     faults = [fault for opinion in opinions.values() for fault in opinion.faults]
     if any(fault.severity == "critical" for fault in faults):
         faults = [fault for fault in faults if fault.severity != "minor"]  # it will be replaced
     is_replaced = any(KINDS[f.kind].is_gate and f.severity == "critical" for f in faults)
-    if not is_replaced and (unheard := _unheard(reference, dub)):
+    if not (is_replaced or is_effort_line(reference, dub)) and (
+        unheard := _unheard(reference, dub)
+    ):
         faults.append(unheard)
     findings = findings_from(line, dub, faults)
     scores = {

@@ -7,29 +7,35 @@ from dubjudge.evidence.artifacts.defect import GROSS, NOTICEABLE, PLAIN, Defect
 from dubjudge.judges.acoustic.opinion import Fault, Opinion, beyond
 from dubjudge.judges.acoustic.utterance import Utterance
 from dubjudge.judges.acoustic.wording import listing, on_words, summary
-from dubjudge.judges.cut_points import CUT_POINTS
+from dubjudge.judges.cut_points import CUT_POINTS, CutPoints
 
 SAME_PLACE_SHARE = 0.3
 # The quality model's scores for two clean voices differ by about this much.
 MOS_SLACK = 0.3
 UNDAMAGED_MOS = 3.5
 MAX_FINDINGS_PER_KIND = 20
-MIN_FULL_BAND_S = 1.5
+# Ratings of a room, a band or a vocoder count for nothing up to the first of these lengths of
+# speech, and in full from the second, the shortest that the network was fitted on.
+RATED_SPEECH_S = (0.7, 1.4)
+# A smaller shortfall of quality decides nothing, and is not mentioned.
+NOTABLE_SHORTFALL = 0.1
 # Taking a bed out of a mix colours the voice, and adds up to this to a lasting defect.
 SEPARATION_STRENGTH = 0.7
 
 
-def own_defects(reference: Utterance, dub: Utterance) -> list[Defect]:
+def own_defects(reference: Utterance, dub: Utterance, *, is_effort: bool = False) -> list[Defect]:
     """The dub's defects, each weakened by as much of it as the reference has."""
-    found = [*dub.evidence.defects, *dub.evidence.vocalizations(dub.language)]
-    own = (
-        replace(
-            defect,
-            strength=defect.strength - _excused(defect, reference, dub) - _doubted(defect, dub),
-        )
-        for defect in found
-        if defect.kind in ARTIFACT_KINDS
-    )
+    found = dub.evidence.defects
+    if is_effort:
+        found = tuple(defect for defect in found if not KINDS[defect.kind].mimicked_by_efforts)
+    else:
+        found += dub.evidence.vocalizations(dub.language)
+    own = []
+    for defect in (each for each in found if each.kind in ARTIFACT_KINDS):
+        trust = 0.0 if is_effort else _trust(defect.kind, reference, dub)
+        sure = defect.strength - (1 - trust) * beyond(defect.strength, defect.proven)
+        strength = sure - _excused(defect, reference, dub) - _doubted(defect, dub)
+        own.append(replace(defect, strength=strength))
     return [defect for defect in own if defect.strength > 0]
 
 
@@ -43,22 +49,43 @@ def masking(reference: Utterance, dub: Utterance, *, counts_breaks: bool = True)
     return min(1.0, beyond(max(strengths, default=0.0), NOTICEABLE / 2) / PLAIN)
 
 
-def assess_artifacts(reference: Utterance, dub: Utterance) -> Opinion:
-    defects = sorted(own_defects(reference, dub), key=lambda defect: -defect.strength)
+def assess_artifacts(reference: Utterance, dub: Utterance, *, is_effort: bool = False) -> Opinion:
+    defects = sorted(own_defects(reference, dub, is_effort=is_effort), key=lambda d: -d.strength)
     faults: list[Fault] = []
     for defect in defects:
         has_room = sum(fault.kind == defect.kind for fault in faults) < MAX_FINDINGS_PER_KIND
-        if has_room and (fault := fault_from(defect, dub)):
+        cuts = CUT_POINTS[defect.kind]
+        if has_room and (fault := fault_from(defect, dub, cuts)):
             faults.append(fault)
-    mos = dub.evidence.quality_mos
-    wanted_mos = reference.evidence.quality_mos if reference.evidence.has_speech else 5.0
     loads = (min(GROSS, beyond(defect.strength, NOTICEABLE / 2)) for defect in defects)
-    penalties = {
-        "defects": sum(load / 2**rank for rank, load in enumerate(loads)),
-        "quality_shortfall": beyond(wanted_mos - mos, MOS_SLACK),
-    }
-    found = summary([fault.message for fault in faults]) or _clean_sentence(reference, dub)
-    return Opinion(f"{found} Estimated quality {mos:.1f} of 5.", penalties, faults=tuple(faults))
+    penalties = {"defects": sum(load / 2**rank for rank, load in enumerate(loads))}
+    sentences = [summary([fault.message for fault in faults]) or _clean(reference, dub, defects)]
+    if is_effort or dub.activity.speaking_s <= RATED_SPEECH_S[0]:
+        sentences.append("It has too little speech to judge its room or its tone by.")
+    if not is_effort:
+        wanted_mos = reference.evidence.quality_mos if reference.evidence.has_speech else 5.0
+        shortfall = beyond(wanted_mos - dub.evidence.quality_mos, MOS_SLACK)
+        penalties["quality_shortfall"] = shortfall
+        if shortfall >= NOTABLE_SHORTFALL and reference.evidence.has_speech:
+            how = "much" if shortfall >= 1 else "somewhat" if shortfall >= 0.5 else "a little"
+            sentences.append(f"The recording sounds {how} poorer than the reference's.")
+    return Opinion(" ".join(sentences), penalties, faults=tuple(faults))
+
+
+def _trust(kind: str, reference: Utterance, dub: Utterance) -> float:
+    """How far a rating of this kind holds for this take, from 0 to 1."""
+    # In an old game's narrow, coarse sound, the network hears a vocoder in either take at random.
+    if kind == "synthetic" and _both_have("band_limited", reference, dub):
+        return 0.0
+    shortest_s, full_s = RATED_SPEECH_S
+    return min(1.0, beyond(dub.activity.speaking_s, shortest_s) / (full_s - shortest_s))
+
+
+def _both_have(kind: str, *takes: Utterance) -> bool:
+    return all(
+        take.evidence.has_speech and (found := take.strongest(kind)) and found.strength >= PLAIN
+        for take in takes
+    )
 
 
 def _doubted(defect: Defect, dub: Utterance) -> float:
@@ -66,9 +93,7 @@ def _doubted(defect: Defect, dub: Utterance) -> float:
     is_separated = dub.evidence.clip.mix is not None and KINDS[defect.kind].is_of_recording_chain
     # An unusual voice can pass for vocoder damage, which the quality model would hear too.
     unusual = beyond(dub.evidence.quality_mos, UNDAMAGED_MOS) if defect.kind == "synthetic" else 0.0
-    # A few words may hold no sound that has a top to lose.
-    is_brief = defect.kind == "band_limited" and dub.activity.speaking_s < MIN_FULL_BAND_S
-    return unusual + NOTICEABLE * is_brief + SEPARATION_STRENGTH * is_separated
+    return unusual + SEPARATION_STRENGTH * is_separated
 
 
 def _excused(defect: Defect, reference: Utterance, dub: Utterance) -> float:
@@ -92,8 +117,10 @@ def _excused(defect: Defect, reference: Utterance, dub: Utterance) -> float:
     return defect.strength if shared else 0.0
 
 
-def fault_from(defect: Defect, dub: Utterance) -> Fault | None:
-    severity = CUT_POINTS["defect"].severity(defect.strength)
+def fault_from(
+    defect: Defect, dub: Utterance, cuts: CutPoints = CUT_POINTS["defect"]
+) -> Fault | None:
+    severity = cuts.severity(defect.strength)
     if severity is None:
         return None
     is_local = defect.span.duration_s < dub.activity.extent.duration_s / 2
@@ -104,21 +131,20 @@ def fault_from(defect: Defect, dub: Utterance) -> Fault | None:
     )
 
 
-def _clean_sentence(reference: Utterance, dub: Utterance) -> str:
-    treatments = sorted(
-        (k.treatment.order, k.treatment.noun, name) for name, k in KINDS.items() if k.treatment
-    )
-    shared = [
-        noun
-        for _, noun, kind in treatments
-        if reference.evidence.has_speech
-        and all(
-            (d := utterance.strongest(kind)) and d.strength >= PLAIN
-            for utterance in (reference, dub)
-        )
-    ]
-    return (
-        f"No defect found; it shares the reference's {listing(shared)}."
-        if shared
-        else "No defect found."
-    )
+def _clean(reference: Utterance, dub: Utterance, defects: list[Defect]) -> str:
+    treatments = sorted((k.treatment.order, name) for name, k in KINDS.items() if k.treatment)
+    # A word or two can seem narrow or processed when they are not.
+    is_rated = dub.activity.speaking_s >= RATED_SPEECH_S[1]
+    shared = [kind for _, kind in treatments if is_rated and _both_have(kind, reference, dub)]
+    faint = [d.kind for d in defects if d.strength >= NOTICEABLE and d.kind not in shared]
+    clauses = ["No clear defect" if faint else "No defect found"]
+    if faint:
+        clauses.append(f"there may be a trace of {_nouns(faint)}")
+    if shared:
+        clauses.append(f"it shares the reference's {_nouns(shared)}")
+    return f"{'; '.join(clauses)}."
+
+
+def _nouns(kinds: list[str]) -> str:
+    each = (KINDS[name] for name in dict.fromkeys(kinds))
+    return listing([k.treatment.noun if k.treatment else k.name.replace("_", "-") for k in each])

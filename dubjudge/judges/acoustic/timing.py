@@ -6,26 +6,45 @@ from functools import cached_property, partial
 from typing import NamedTuple
 
 from dubjudge.core.findings import SEVERITIES
+from dubjudge.core.languages import language_name
 from dubjudge.core.spans import Span, total_s
 from dubjudge.evidence.clip_evidence import Activity
 from dubjudge.evidence.pace import Pace, measure_pace, pair_pauses, share_before, time_at_share
 from dubjudge.judges.acoustic.opinion import Fault, Opinion, beyond, cannot_assess
 from dubjudge.judges.acoustic.utterance import Utterance
-from dubjudge.judges.acoustic.wording import after_each, after_words, capitalised, listing
+from dubjudge.judges.acoustic.wording import (
+    WORD_TIME_ERROR_S,
+    after_each,
+    after_words,
+    capitalised,
+    is_punctuated_before,
+    listing,
+)
 from dubjudge.judges.cut_points import CUT_POINTS
 
 # A shorter gap is a breath between words, which a dub need not keep.
 MIN_PAUSE_S = 0.3
 CLOSE_S = 0.1
 EDGE_DOUBT_S = 0.3
-# Against the language's usual pace. Quick, casual acting reaches this.
-FASTEST_ORDINARY_PACE = 1.5
+# The evidence by which a pace is known to be wrong in itself, whatever the slot.
+UNNATURAL_PACE = "pace_over_natural"
+# A word or two may be drawn out or barked at any pace.
+MIN_NATURAL_SYLLABLES = 7
+# From this penalty on, a pace that is no fault is still mentioned.
+NOTABLE_PACE_PENALTY = 0.05
 # A smaller change of pace is within the error of counting syllables.
 MIN_PACE_RATIO = 1.15
 # Of the speech under a background. With less of it sure, it is not timed.
 MIN_SURE_SHARE = 0.4
 # Two accounts of the speech put one pause within this of each other.
 SAME_PAUSE_S = 0.3
+
+
+class Slot(NamedTuple):
+    """What the reference's timing asks of a dub."""
+
+    synced: bool  # the two clips are on one clock
+    to_picture: bool  # its length, pace and pauses are to be matched
 
 
 @dataclass(frozen=True)
@@ -45,10 +64,11 @@ class _Comparison(NamedTuple):
     penalties: dict[str, float]
     pairs: list[tuple[Span | None, Span | None]]
     late_s: float
+    strain: float = 0.0
 
 
 def assess_timing(
-    reference: Utterance, dub: Utterance, masked: float, *, synced: bool, is_whole: bool
+    reference: Utterance, dub: Utterance, masked: float, slot: Slot, *, is_whole: bool
 ) -> Opinion:
     """`is_whole` says that the dub holds its line, and no more.
 
@@ -59,7 +79,7 @@ def assess_timing(
     if hidden := [name for name, side in sides.items() if is_hidden(side.activity)]:
         return cannot_assess(f"The sound under {listing(hidden)} hides where the speech lies.")
     (wanted, wanted_least, wanted_most), (given, least, most) = map(_accounts, sides.values())
-    compare = partial(_compare, synced=synced, is_whole=is_whole)
+    compare = partial(_compare, slot=slot, is_whole=is_whole)
     found = compare(wanted, given)
     uncertain = [name for name, side in sides.items() if side.activity.bounds]
     extremes = [compare(wanted_least, most), compare(wanted_most, least)] if uncertain else []
@@ -68,10 +88,21 @@ def assess_timing(
     penalties = {
         name: min(each.penalties[name] for each in (found, *extremes)) for name in found.penalties
     }
-    observation = _observation(reference, dub, found.pairs, faults, found.late_s)
+    observation = _observation(wanted, given, found._replace(faults=faults, penalties=penalties))
     if error_s := round(max(map(_error_s, (reference.activity, dub.activity))), 1):
         observation += f" {cause} leaves the speaking time uncertain by {error_s} s."
     return Opinion(observation, penalties, {"masked": masked}, faults)
+
+
+def assess_effort_timing(reference: Utterance, dub: Utterance, slot: Slot) -> Opinion:
+    """Entry and length alone. Little of an effort sounds like speech, so all that may be counts."""
+    wanted, given = (_accounts(side)[-1] for side in (reference, dub))
+    late_s = _late_s(wanted.activity, given.activity) if slot.synced else 0.0
+    faults = tuple(filter(None, (_start_fault(given, late_s), _length_fault(wanted, given))))
+    lengths_s = [side.activity.extent.duration_s for side in (given, wanted)]
+    penalties = {"length": abs(_log_ratio(*lengths_s)), "start": beyond(abs(late_s), CLOSE_S)}
+    found = _Comparison(faults, _asked_for(slot, penalties), [], late_s)
+    return Opinion(_observation(wanted, given, found), found.penalties, faults=faults)
 
 
 def is_hidden(activity: Activity) -> bool:
@@ -113,28 +144,45 @@ def _gravity(fault: Fault) -> tuple[int, float]:
     return SEVERITIES.index(fault.severity), fault.confidence
 
 
-def _compare(reference: _Timed, dub: _Timed, *, synced: bool, is_whole: bool) -> _Comparison:
+def _compare(reference: _Timed, dub: _Timed, slot: Slot, *, is_whole: bool) -> _Comparison:
     wanted, given = reference.activity, dub.activity
-    late_s = (given.offset_s + given.extent.start_s) - (wanted.offset_s + wanted.extent.start_s)
-    late_s = late_s if synced else 0.0
+    late_s = _late_s(wanted, given) if slot.synced else 0.0
     pairs = pair_pauses(wanted.speech, given.speech)
     pauses = [f for pair in pairs if (f := _pause_fault(reference, dub, *pair))]
     pauses = [fault for fault in pauses if is_whole or fault.kind == "added_pause"]
-    pace = _pace_fault(reference, dub) if is_whole else None
+    if not slot.to_picture:
+        pauses = [fault for fault in pauses if fault.evidence.get("mid_phrase")]
+    strain = _strain(reference, dub) if is_whole and slot.to_picture else 0.0
+    unnatural = _unnatural(reference, dub) if is_whole else 0.0
+    paces = (_unnatural_pace_fault(dub, unnatural), _pace_fault(reference, dub, strain))
+    pace = max(filter(None, paces), key=lambda f: SEVERITIES.index(f.severity), default=None)
+    misfit = _log_ratio(given.extent.duration_s, wanted.extent.duration_s)
+    if paces[0]:
+        strain = max(strain, unnatural, key=abs)
+        # A take that was stretched or crammed into the slot gets no credit for fitting it.
+        misfit = max(misfit, misfit + unnatural, key=abs)
     faults = (
         *filter(None, (_start_fault(dub, late_s), _length_fault(reference, dub), pace)),
         *pauses,
     )
     misfits_s = [abs(_length_s(theirs) - _length_s(ours)) for theirs, ours in pairs]
     penalties = {
-        "length": abs(_log_ratio(given.extent.duration_s, wanted.extent.duration_s)),
-        "pace": beyond(abs(_strain(reference, dub)), 0.1) if is_whole else 0.0,
+        "length": abs(misfit),
+        "pace": beyond(abs(strain), 0.1),
         "pauses": sum(beyond(misfit_s, 0.2) for misfit_s in misfits_s)
         / math.sqrt(max(1.0, wanted.extent.duration_s / 4)),
         "broken_phrases": min(2, sum(f.evidence.get("mid_phrase", 0.0) for f in pauses)),
         "start": beyond(abs(late_s), CLOSE_S),
     }
-    return _Comparison(faults, penalties, pairs, late_s)
+    return _Comparison(faults, _asked_for(slot, penalties), pairs, late_s, strain)
+
+
+def _asked_for(slot: Slot, penalties: dict[str, float]) -> dict[str, float]:
+    return penalties if slot.to_picture else penalties | {"length": 0.0, "pauses": 0.0}
+
+
+def _late_s(wanted: Activity, given: Activity) -> float:
+    return (given.offset_s + given.extent.start_s) - (wanted.offset_s + wanted.extent.start_s)
 
 
 def _length_s(gap: Span | None) -> float:
@@ -147,18 +195,25 @@ def _strain(reference: _Timed, dub: _Timed) -> float:
     A longer translation is spoken faster, and a shorter one ends sooner, without either being
     wrong. So pace and speaking time are pooled; time counts more, since syllables are estimated.
     """
-    if not (reference.pace.is_measurable and dub.pace.is_measurable):
-        return 0.0
-    if any(side.utterance.is_guesswork for side in (reference, dub)):
+    if not _have_paces(reference, dub):
         return 0.0
     faster = math.log(dub.pace.relative / reference.pace.relative)
     squeezed = _log_ratio(reference.activity.speaking_s, dub.activity.speaking_s)
     pooled = 0.25 * faster + 0.75 * squeezed
-    # Too many words for the slot fit its length, at a pace that is extreme for the language.
-    crammed = min(faster, math.log(dub.pace.relative / FASTEST_ORDINARY_PACE) + 0.15)
-    if crammed > max(pooled, 0.15):
-        return crammed
     return pooled if pooled * faster > 0 else 0.0
+
+
+def _unnatural(reference: _Timed, dub: _Timed) -> float:
+    """The log of how far the dub is faster (or, below 0, slower) than both its language's usual
+    pace and the reference's. Too many words for the slot, or too few, can fit its length so."""
+    if not _have_paces(reference, dub) or dub.pace.syllables < MIN_NATURAL_SYLLABLES:
+        return 0.0
+    slowest, fastest = sorted((1.0, reference.pace.relative))
+    return math.log(dub.pace.relative / min(max(dub.pace.relative, slowest), fastest))
+
+
+def _have_paces(*sides: _Timed) -> bool:
+    return all(side.pace.is_measurable and not side.utterance.is_guesswork for side in sides)
 
 
 def _log_ratio(one_s: float, other_s: float) -> float:
@@ -166,8 +221,22 @@ def _log_ratio(one_s: float, other_s: float) -> float:
     return math.log((one_s + EDGE_DOUBT_S) / (other_s + EDGE_DOUBT_S))
 
 
-def _pace_fault(reference: _Timed, dub: _Timed) -> Fault | None:
-    strain = _strain(reference, dub)
+def _unnatural_pace_fault(dub: _Timed, unnatural: float) -> Fault | None:
+    cuts = CUT_POINTS["crammed" if unnatural > 0 else "stretched"]
+    if (severity := cuts.severity(ratio := math.exp(abs(unnatural)))) is None:
+        return None
+    kind, how, word = ("rushed", "Crammed in", "faster")
+    if unnatural < 0:
+        kind, how, word = ("dragged", "Drawn out", "slower")
+    message = (
+        f"{how}: at least {abs(math.expm1(unnatural)):.0%} {word} than both the reference and "
+        f"ordinary {language_name(dub.utterance.language)}."
+    )
+    evidence = {"syllables_per_s": dub.pace.syllables_per_s, UNNATURAL_PACE: math.exp(unnatural)}
+    return Fault(kind, dub.activity.extent, severity, cuts.confidence(ratio), message, evidence)
+
+
+def _pace_fault(reference: _Timed, dub: _Timed, strain: float) -> Fault | None:
     ratio = math.exp(abs(strain))
     against_reference = dub.pace.relative / max(reference.pace.relative, 1e-9)
     severity = CUT_POINTS["pace"].severity(ratio)
@@ -176,7 +245,7 @@ def _pace_fault(reference: _Timed, dub: _Timed) -> Fault | None:
     kind, word = ("rushed", "faster") if strain > 0 else ("dragged", "slower")
     message = (
         f"Speaks {abs(against_reference - 1):.0%} {word} than the reference, allowing for the "
-        f"language ({dub.pace.in_words})."
+        "language."
     )
     evidence = {"syllables_per_s": dub.pace.syllables_per_s, "pace_ratio": against_reference}
     confidence = CUT_POINTS["pace"].confidence(ratio)
@@ -199,7 +268,7 @@ def _length_fault(reference: _Timed, dub: _Timed) -> Fault | None:
         Span(extent.start_s + wanted_s, extent.end_s) if over_s > 0 else extent,
         "minor" if "minor" in grades else "major",
         by_ratio.confidence(ratio),
-        f"Is {abs(over_s):.1f} s {word} than the reference's {wanted_s:.1f} s.",
+        f"Runs {abs(over_s):.1f} s {word} than the reference, which lasts {wanted_s:.1f} s.",
         {"length_s": extent.duration_s, "reference_length_s": wanted_s},
     )
 
@@ -228,10 +297,10 @@ def _pause_fault(
         measure_s = max(extra_s, ours.duration_s - MIN_PAUSE_S) if mid_phrase else extra_s
         if (severity := cuts.severity(measure_s)) is None or extra_s < MIN_PAUSE_S / 2:
             return None
-        there = f"pauses {theirs.duration_s:.1f} s" if theirs else "does not"
+        there = f"takes only {theirs.duration_s:.1f} s" if theirs else "runs straight on"
         message = (
-            f"Pauses {ours.duration_s:.1f} s {after_words(dub.utterance, ours.start_s + 0.05)}, "
-            f"where the reference {there}."
+            f"Pauses for {ours.duration_s:.1f} s "
+            f"{after_words(dub.utterance, ours.start_s + 0.05)}, where the reference {there}."
         )
         evidence["mid_phrase"] = float(mid_phrase)
         return Fault("added_pause", ours, severity, cuts.confidence(measure_s), message, evidence)
@@ -241,7 +310,7 @@ def _pause_fault(
         return None
     span = ours or _where_it_belongs(reference, dub, theirs)
     message = (
-        f"Runs on {after_words(dub.utterance, span.middle_s)}, where the reference pauses "
+        f"Runs on {after_words(dub.utterance, span.middle_s)}, where the reference pauses for "
         f"{theirs.duration_s:.1f} s {after_words(reference.utterance, theirs.start_s + 0.05)}."
     )
     return Fault("missing_pause", span, severity, cuts.confidence(-extra_s), message, evidence)
@@ -250,16 +319,16 @@ def _pause_fault(
 def _punctuated_breaks_s(dub: Utterance) -> list[float]:
     said = dub.said
     return [
-        (before.span.end_s + after.span.start_s) / 2
-        for before, after in zip(said.timed, said.timed[1:], strict=False)
-        if said.text[before.word.end : after.word.start].strip(" '’-")
+        (said.timed[index - 1].span.end_s + said.timed[index].span.start_s) / 2
+        for index in range(1, len(said.timed))
+        if is_punctuated_before(said, index)
     ]
 
 
 def is_mid_phrase(dub: Utterance, gap: Span) -> bool:
     """Word times are rough, so punctuation anywhere near the gap counts for it."""
     inside = 0 < dub.said.count_before(gap.middle_s) < len(dub.said.timed)
-    near = Span(gap.start_s - 0.25, gap.end_s + 0.25)
+    near = gap.padded(WORD_TIME_ERROR_S, WORD_TIME_ERROR_S)
     return inside and not any(near.start_s <= s <= near.end_s for s in _punctuated_breaks_s(dub))
 
 
@@ -272,15 +341,11 @@ def _where_it_belongs(reference: _Timed, dub: _Timed, theirs: Span) -> Span:
     return Span(at_s - 0.1, at_s + 0.1)
 
 
-def _observation(
-    reference: Utterance,
-    dub: Utterance,
-    pairs: list[tuple[Span | None, Span | None]],
-    faults: tuple[Fault, ...],
-    late_s: float,
-) -> str:
+def _observation(reference: _Timed, dub: _Timed, found: _Comparison) -> str:
+    faults, pairs, late_s = found.faults, found.pairs, found.late_s
+
     def places(kind: str) -> str:
-        return after_each(dub, [f.span.start_s + 0.1 for f in faults if f.kind == kind])
+        return after_each(dub.utterance, [f.span.start_s + 0.1 for f in faults if f.kind == kind])
 
     clauses = []
     if abs(late_s) > CLOSE_S:
@@ -297,10 +362,12 @@ def _observation(
         clauses.append(f"keeps {kept} of {len(answers)} pauses" if kept else "keeps no pause")
     if places("added_pause"):
         clauses.append(f"pauses too long {places('added_pause')}")
+    pace = [fault.message for fault in faults if fault.kind in ("rushed", "dragged")]
+    if not pace and found.penalties.get("pace", 0.0) >= NOTABLE_PACE_PENALTY:
+        clauses.append("is a little hurried" if found.strain > 0 else "is a little drawn out")
     over_s = late_s + dub.activity.extent.duration_s - reference.activity.extent.duration_s
     if abs(over_s) <= CLOSE_S:
         clauses.append(f"ends within {CLOSE_S} s of the reference")
     else:
         clauses.append(f"ends {abs(over_s):.1f} s {'late' if over_s > 0 else 'early'}")
-    pace = [fault.message for fault in faults if fault.kind in ("rushed", "dragged")]
     return " ".join([f"{capitalised('; '.join(clauses))}.", *pace])

@@ -10,6 +10,7 @@ from dubjudge.evidence.pace import Pace, measure_pace
 from dubjudge.evidence.reading import Reading
 from dubjudge.evidence.sharing import Leak
 from dubjudge.evidence.text.directions import parse_script
+from dubjudge.evidence.text.efforts import without_held_sounds
 from dubjudge.evidence.text.matching import TextMatch, match_words
 from dubjudge.evidence.text.words import split_words
 from dubjudge.models.whisper import scale as whisper
@@ -24,6 +25,7 @@ MAX_RUBY_USES = 8
 MIN_SENTENCE_LETTERS = 12
 # The probability of such a word. Even a misheard line has one that is likelier.
 GUESSED_WORD = 0.1
+MAX_SHOUT_S = 2.0
 # About twice the fastest speech.
 MAX_LETTERS_PER_S = 50
 # Text copied from a terminal carries these, and their digits and letters are not words.
@@ -116,6 +118,7 @@ class Utterance:
             places = [found.start() for found in re.finditer(re.escape(word), text)]
             for place in reversed(places[:MAX_RUBY_USES]):
                 text = min(text, text[:place] + reading + text[place + len(word) :], key=error_rate)
+        text = min(text, without_held_sounds(text), key=error_rate)
         return self.evidence.script_fit(text, self.language)
 
     @cached_property
@@ -171,12 +174,29 @@ class Utterance:
         """Whether it is silent, or only a sound such as music, at which Whisper guesses."""
         if not self.evidence.has_speech or not self.heard.timed:
             return True
+        # Whisper only guesses at a shout of a word or two, which is speech all the same.
+        if self.activity.speaking_s <= MAX_SHOUT_S and self._is_lone_voice:
+            return False
         is_long = self.heard.letters >= MIN_SENTENCE_LETTERS
         # The detector takes some music for a voice.
-        if not is_long and all(t.confidence < GUESSED_WORD for t in self.heard.timed):
+        if self.is_guessed:
             return True
         most_nll = whisper.GUESSWORK_NLL if is_long else whisper.CLEAR_NLL
         return self.heard.nll_per_letter > most_nll and not self.evidence.has_voice
+
+    @property
+    def is_guessed(self) -> bool:
+        """Whether the transcript is a word or two, of which Whisper is sure of none."""
+        heard = self.heard
+        return heard.letters < MIN_SENTENCE_LETTERS and all(
+            timed.confidence < GUESSED_WORD for timed in heard.timed
+        )
+
+    @property
+    def _is_lone_voice(self) -> bool:
+        """The detector fires on much music, but that has a background or else no pitch."""
+        evidence = self.evidence
+        return not self.activity.bounds and evidence.has_voice and bool(evidence.prosody.melody)
 
     def is_sure_of(self, run: range) -> bool:
         """Whether these words of `said` can be quoted as fact."""

@@ -3,12 +3,15 @@
 from collections.abc import Sequence
 
 from dubjudge.core.spans import Span
+from dubjudge.evidence.reading import Reading
 from dubjudge.judges.acoustic.utterance import Utterance
 
 MAX_QUOTE_CHARACTERS = 70
 MAX_LISTED = 3
 # A shorter word, such as "de", does not tell a reader where in the line she is.
 MIN_LANDMARK_LETTERS = 5
+WORD_TIME_ERROR_S = 0.25
+ROUGH_PLACES = ("early in the line", "midway through the line", "late in the line")
 
 
 def quote(text: str) -> str:
@@ -36,14 +39,41 @@ def signed(value: float) -> str:
 
 
 def after_words(utterance: Utterance, time_s: float) -> str:
-    """Such as 'after "the keys"'; a time where the words before it are not surely known."""
+    """A place in the line, such as 'after "the keys"'. It is rough where the words are unsure."""
     said = utterance.said
+    count = _words_before(said, time_s)
+    first = max(0, count - 1)
+    while (
+        first > 0
+        and not is_punctuated_before(said, first)
+        and said.letters_in(range(first, count)) < MIN_LANDMARK_LETTERS
+    ):
+        first -= 1
+    run, following = range(first, count), range(count, count + 1)
+    if not (run and utterance.is_sure_of(run)):
+        share = utterance.share_at(Span(time_s, time_s))
+        return ROUGH_PLACES[min(int(share * len(ROUGH_PLACES)), len(ROUGH_PLACES) - 1)]
+    # A quote that stops on "de la" leaves the reader waiting for the noun.
+    is_dangling = len(run) > 1 and count < len(said.timed) and not is_punctuated_before(said, count)
+    if is_dangling and utterance.is_sure_of(following):
+        return f"between {quote(said.text_of(run))} and {quote(said.text_of(following))}"
+    return f"after {quote(said.text_of(run))}"
+
+
+def is_punctuated_before(said: Reading, index: int) -> bool:
+    between = said.text[said.timed[index - 1].word.end : said.timed[index].word.start]
+    return bool(between.strip(" '’-"))
+
+
+def _words_before(said: Reading, time_s: float) -> int:
+    """Word times are rough, so the end of a phrase one word away is the likelier place."""
     count = said.count_before(time_s)
-    is_short = count > 1 and len(said.timed[count - 1].word.spoken) < MIN_LANDMARK_LETTERS
-    run = range(max(0, count - 1 - is_short), count)
-    if run and utterance.is_sure_of(run):
-        return f"after {quote(said.text_of(run))}"
-    return f"{max(0.0, time_s - utterance.activity.extent.start_s):.1f} s into the line"
+    for near in (count, count - 1, count + 1):
+        if 0 < near < len(said.timed) and is_punctuated_before(said, near):
+            ends_s = (said.timed[near - 1].span.end_s, said.timed[near].span.start_s)
+            if near == count or min(abs(s - time_s) for s in ends_s) <= WORD_TIME_ERROR_S:
+                return near
+    return count
 
 
 def after_each(utterance: Utterance, times_s: Sequence[float]) -> str:

@@ -11,6 +11,7 @@ import numpy as np
 from dubjudge.core.findings import Finding
 from dubjudge.core.kinds import kind_of
 from dubjudge.core.spans import Decibels
+from dubjudge.judges.acoustic.timing import UNNATURAL_PACE
 from dubjudge.judges.cut_points import CUT_POINTS
 from dubjudge.judges.profiles import Profile, ProgrammeLimits
 from dubjudge.models import voice
@@ -23,6 +24,9 @@ SHIFTED_LINES = 5
 NEIGHBOURS = 8
 # Any line of the source differs from its neighbours by about this much, which explains nothing.
 SOURCE_SLACK_DB = 2.0
+# One word has the level of its one vowel, where a phrase averages several.
+ONE_WORD_SLACK_DB = 4.0
+ONE_WORD_TO_PHRASE_S = (0.5, 1.0)
 # With no character named, a line's peers are the lines whose source voice is most like its own.
 NEAREST_PEERS = 10
 MAX_PEERS = 200
@@ -109,8 +113,8 @@ def _shifted_together(lines: Sequence[JudgedLine]) -> set[str]:
 
 def _is_usual(finding: Finding, line: JudgedLine, usual: Mapping[Measure, UsualRange]) -> bool:
     evidence, usual_by = finding.evidence, kind_of(finding.kind).usual_by
-    # No habit excuses a phrase that is broken in two.
-    if usual_by is None or evidence.get("mid_phrase"):
+    # No habit excuses a phrase that is broken in two, and a stretched take has a usual length.
+    if usual_by is None or evidence.get("mid_phrase") or UNNATURAL_PACE in evidence:
         return False
     if "pause_s" in evidence:
         return abs(evidence["pause_s"] - evidence["reference_pause_s"]) <= usual[_longer_s].reach
@@ -126,7 +130,10 @@ def find_level_jumps(judged: Sequence[JudgedLine], limits: ProgrammeLimits) -> I
     if len(lines) <= cuts.min_lines:
         return
     steps_db = [_steps_db(index, lines, cuts.min_lines) for index in range(len(lines))]
-    jumps_db = [_unexplained_db(*steps) for steps in steps_db]
+    jumps_db = [
+        _unexplained_db(*steps, line.dub.speaking_s)
+        for line, steps in zip(lines, steps_db, strict=True)
+    ]
     usual = UsualRange.of(jumps_db, outlier.major, limits.max_level_jump_db, max_middle=0)
     for line, (step_db, source_db), jump_db in zip(lines, steps_db, jumps_db, strict=True):
         if (excess_db := usual.excess(jump_db)) > 0 and (severity := cuts.severity(excess_db)):
@@ -158,11 +165,12 @@ def _steps_db(index: int, lines: Sequence[JudgedLine], min_own: int) -> tuple[De
     return step_db(each.dub for each in compared), step_db(each.reference for each in compared)
 
 
-def _unexplained_db(step_db: Decibels, source_db: Decibels) -> Decibels:
+def _unexplained_db(step_db: Decibels, source_db: Decibels, speaking_s: float) -> Decibels:
     sign = 1 if step_db > 0 else -1
     explained_db = sign * source_db - SOURCE_SLACK_DB
+    brief_db = float(np.interp(speaking_s, ONE_WORD_TO_PHRASE_S, (ONE_WORD_SLACK_DB, 0.0)))
     # A source that plainly shouts or whispers leaves it to the actor how far to go.
-    return sign * max(0.0, abs(step_db) - 2 * max(0.0, explained_db))
+    return sign * max(0.0, abs(step_db) - brief_db - 2 * max(0.0, explained_db))
 
 
 def find_voice_changes(judged: Sequence[JudgedLine]) -> Iterator[Found]:

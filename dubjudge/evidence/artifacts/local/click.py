@@ -16,6 +16,8 @@ MIN_PEAK_DBFS = -42.0
 MIN_PROMINENCE_DB = 4.0
 SAME_CLICK_S = 0.03
 TREBLE_FROM_HZ = 8000
+BURST_BAND_HZ = (2000, TREBLE_FROM_HZ)
+MIN_BURST_RISE_DB = 10.0
 
 
 def detect(sound: Sound) -> list[Defect]:
@@ -75,6 +77,12 @@ def _treble_clicks(sound: Sound) -> list[Defect]:
         np.interp(peak_db, [-12, -7, -2, 20], [0, NOTICEABLE, PLAIN, GROSS]),
         np.interp(levels_db[at] - sides_db.max(axis=1), [8, 12, 15, 30], [0, 0.5, 1, 2]),
     )
+    # A "k" or a "t" bursts as loudly in the speech band, where the trees tell it from a click.
+    middle = butter(4, BURST_BAND_HZ, "bandpass", fs=sound.rate_hz, output="sos")
+    middle_db = peaks_db(sosfilt(middle.astype(np.float32), sound.samples), width)
+    burst_db = around(middle_db, at, -1, 3).max(axis=1)
+    rise_db = burst_db - np.median(around(middle_db, at, -30, -6), axis=1)
+    strengths[(rise_db >= MIN_BURST_RISE_DB) & (burst_db >= levels_db[at])] = 0
     return [
         _click(_span(sound, frame * width / sound.rate_hz), strength, 0.8, peak)
         for frame, strength, peak in zip(

@@ -71,7 +71,9 @@ def detect(sound: Sound) -> list[Defect]:
         lacks = [f"below {lower_hz:.0f} Hz", *(lacks if edge_hz < FULL_ENOUGH_HZ else [])]
     description = f"A narrow band, with little sound {' or '.join(lacks)}"
     span, confidence = Span(0.0, sound.duration_s), confidence_at(strength)
-    return [Defect("band_limited", span, strength, confidence, description, measurements)]
+    # A word or two may hold no sound that has a top to lose, so only the sample rate is sure.
+    proven = _strength_at(sound.rate_hz / 2)
+    return [Defect("band_limited", span, strength, confidence, description, measurements, proven)]
 
 
 def _strength_at(edge_hz: Hertz) -> float:

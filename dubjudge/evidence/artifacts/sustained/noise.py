@@ -25,6 +25,9 @@ HISS_FROM_HZ = 8000
 HISS_BAND_HZ = 1000
 # No sibilant holds its level for this long.
 MIN_HISS_S = 0.6
+# A bright voice may fill the top for longer, but only hiss is so often so near its floor.
+AT_FLOOR_PERCENT = 40
+AT_FLOOR_DB = 2.0
 
 
 def strength_at_snr(snr_db: Decibels | Array) -> Array:
@@ -64,7 +67,12 @@ def _hiss_strengths(sound: Sound) -> Array:
     bands = power[:, : count * width].reshape(len(power), count, width)
     # The median ignores a whine, which is hum. For noise it is ln 2 of the mean.
     total = np.median(bands, axis=2).sum(axis=1) * width / np.log(2)
-    floor = ndimage.grey_opening(ndimage.median_filter(total, 5), held)
+    total = ndimage.median_filter(total, 5)
+    # Mirrored at the edge, the sibilant that opens a line would seem to last twice as long.
+    least = ndimage.minimum_filter1d(total, held | 1, mode="constant")
+    usual = ndimage.percentile_filter(total, AT_FLOOR_PERCENT, held | 1)
+    is_steady = usual <= least * 10 ** (AT_FLOOR_DB / 10)
+    floor = ndimage.maximum_filter1d(np.where(is_steady, least, 0), held | 1)
     return strength_at_snr(WORKING_LEVEL_DBFS - 10 * np.log10(floor + 1e-12))
 
 

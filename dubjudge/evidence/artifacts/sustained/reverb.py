@@ -41,11 +41,10 @@ def detect(sound: Sound) -> list[Defect]:
             description = f"An echo {1000 * delay_s:.0f} ms behind the voice"
             measurements = {"delay_s": round(delay_s, 3)}
         else:
-            fade_db = _fade_db(sound, span)
-            description = f"Reverberation: sounds fade by about {fade_db:.0f} dB in {FADE_S} s"
-            measurements = {"fade_in_100_ms_db": round(fade_db, 1)}
+            description = "Reverb, with the room ringing on after the words"
+            measurements = {"fade_in_100_ms_db": round(_fade_db(sound, span), 1)}
         confidence = confidence_at(strength)
-        found.append(Defect("reverb", span, strength, confidence, description, measurements))
+        found.append(Defect("reverb", span, strength, confidence, description, measurements, echo))
     return found
 
 

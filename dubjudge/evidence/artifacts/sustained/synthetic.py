@@ -27,20 +27,20 @@ def detect(sound: Sound) -> list[Defect]:
     if crushed >= max(MIN_STRENGTH, rated.max()):
         description = f"Too few bits, with the rounding error {under_db:.0f} dB under the speech"
         measurements = {"rounding_under_speech_db": round(under_db, 1)}
-        return [_defect(Span(0.0, sound.duration_s), crushed, description, measurements)]
+        span, confidence = Span(0.0, sound.duration_s), confidence_at(crushed)
+        return [Defect("synthetic", span, crushed, confidence, description, measurements)]
     return [
-        _defect(
+        Defect(
+            "synthetic",
             span,
             strength,
-            f"A processed sound, as from a vocoder or codec ({strength:.1f} of {MAX_STRENGTH:.0f})",
+            confidence_at(strength),
+            "A processed sound, as from a vocoder or codec",
             {"damage_rating": round(strength, 2)},
+            proven=crushed,
         )
         for span, strength in strong_stretches(rated, STEP_S, sound.duration_s)
     ]
-
-
-def _defect(span: Span, strength: float, description: str, numbers: dict[str, float]) -> Defect:
-    return Defect("synthetic", span, strength, confidence_at(strength), description, numbers)
 
 
 def _rounding_under_db(sound: Sound) -> Decibels:

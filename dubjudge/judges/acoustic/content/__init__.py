@@ -10,7 +10,7 @@ from dubjudge.judges.acoustic.opinion import Fault, Opinion, beyond, cannot_asse
 from dubjudge.judges.acoustic.utterance import Utterance
 from dubjudge.judges.acoustic.wording import quote, summary
 from dubjudge.judges.translation import LOG_ODDS
-from dubjudge.models.meaning import FAITHFUL_SIMILARITY
+from dubjudge.models.meaning import FAITHFUL_SIMILARITY, FREE_SIMILARITY
 from dubjudge.models.whisper import scale as whisper
 
 WORD_FOR_WORD_ERROR = 0.03
@@ -34,11 +34,14 @@ def assess_content(reference: Utterance, dub: Utterance, masked: float) -> Opini
     departures, why_unchecked = find_meaning_faults(reference, dub, similarity)
     mistranslated = [x for x in departures if not any(_covers(f, x) for f in misread)]
     faults = (*misread, *mistranslated)
-    if dub.match is None and dub.subtitle is None and similarity is None and not faults:
-        return cannot_assess(
-            f"Heard as {quote(dub.heard.text)}. With no script, and no way to compare its "
-            "meaning with the source's, its words were not checked."
-        )
+    if dub.match is None and dub.subtitle is None and not faults:
+        if dub.is_guessed:
+            return cannot_assess("Its words could not be made out, and there is no script.")
+        if similarity is None:
+            return cannot_assess(
+                f"Heard as {quote(dub.heard.text)}. With no script, and no way to compare its "
+                "meaning with the source's, its words were not checked."
+            )
     penalties = {"faults": fault_load(faults)}
     if dub.script:
         penalties["script_misfit"] = min(
@@ -91,11 +94,13 @@ def _no_fault(dub: Utterance, similarity: float | None, why_unchecked: str | Non
     elif dub.match.error_rate <= WORD_FOR_WORD_ERROR:
         words = "Says the script"
     else:
-        share = max(0.0, 1 - dub.match.error_rate)
-        words = f"No clear departure from the script ({share:.0%} of its letters were heard)"
+        is_clear = dub.script_excess <= whisper.SPELLING_NLL
+        words = "No clear departure from the script"
+        words += "" if is_clear else ", though some of it was hard to make out"
     if similarity is None:
         return f"{words}; the translation was not checked."
-    is_close = similarity >= FAITHFUL_SIMILARITY
-    meaning = "is close to" if is_close else "could not be confirmed against"
+    meaning = "could not be confirmed against"
+    if similarity >= FREE_SIMILARITY:
+        meaning = "is close to" if similarity >= FAITHFUL_SIMILARITY else "loosely follows"
     limit = f" Its clauses were not compared, as {why_unchecked}." if why_unchecked else ""
-    return f"{words}; its meaning {meaning} the source's (similarity {similarity:.2f}).{limit}"
+    return f"{words}; its meaning {meaning} the source's.{limit}"

@@ -1,12 +1,9 @@
 """The faults that make a take useless: the original itself, another language, another line."""
 
 import math
-import re
-
-from anyascii import anyascii
 
 from dubjudge.core.languages import language_name
-from dubjudge.evidence.text.folding import fold
+from dubjudge.evidence.text.efforts import is_effort
 from dubjudge.evidence.text.matching import TextMatch, match_words
 from dubjudge.judges.acoustic.opinion import Fault
 from dubjudge.judges.acoustic.utterance import Utterance
@@ -22,8 +19,6 @@ FOUND_WORD_SHARE = 0.8
 SAME_LINE_SHARE = 0.5
 # Under more masking, a language's probability cannot overrule a script that fits.
 MAX_MASKING = 0.5
-# How Whisper spells efforts, in Latin letters.
-_EFFORT = re.compile(r"ha+h*|(?:[hj][aeio]|kha){2,}h?|[aeou]+[rg]*h+|(.)\1{2,}|h*m+h*m*|p?s[sh]+t?")
 
 
 def find_gate_fault(reference: Utterance, dub: Utterance, masked: float) -> Fault | None:
@@ -51,10 +46,14 @@ def find_unmatched_script(dub: Utterance, masked: float) -> list[Fault]:
     return [Fault("meaning", dub.activity.extent, severity, 0.6, message, evidence)]
 
 
+def likeness_of(reference: Utterance, dub: Utterance) -> float:
+    return reference.evidence.fingerprint.likeness(dub.evidence.fingerprint)
+
+
 def _copied(reference: Utterance, dub: Utterance) -> Fault | None:
     if not reference.evidence.has_speech:
         return None
-    likeness = reference.evidence.fingerprint.likeness(dub.evidence.fingerprint)
+    likeness = likeness_of(reference, dub)
     cuts = CUT_POINTS["source_copy"]
     if (severity := cuts.severity(likeness)) is None:
         return None
@@ -87,11 +86,6 @@ def _leaked(reference: Utterance, dub: Utterance) -> Fault | None:
     message = f"The original voice is heard {place} the dub, {level}{quoted}."
     evidence = {"under_dub_db": under_db}
     return Fault("source_leak", span, severity, cuts.confidence(under_db), message, evidence)
-
-
-def is_effort(text: str) -> bool:
-    """A laugh, a grunt, a hush or a scream, which a dub may keep from the original."""
-    return all(_EFFORT.fullmatch(fold(word)) for word in re.findall(r"\w+", anyascii(text)))
 
 
 def _other_language(reference: Utterance, dub: Utterance, masked: float) -> Fault | None:

@@ -16,10 +16,10 @@ from dubjudge.core.spans import Span
 from dubjudge.evidence.reading import Reading
 from dubjudge.evidence.rivals import edit_towards
 from dubjudge.evidence.text.directions import names_of_marks
+from dubjudge.evidence.text.efforts import is_effort
 from dubjudge.evidence.text.matching import Difference, TextMatch
 from dubjudge.evidence.text.numbers import conflicting_numbers
 from dubjudge.evidence.text.words import spoken_letters
-from dubjudge.judges.acoustic.content.gate import is_effort
 from dubjudge.judges.acoustic.opinion import Fault
 from dubjudge.judges.acoustic.utterance import Utterance
 from dubjudge.judges.acoustic.wording import after_words, quote
