@@ -45,9 +45,11 @@ RECORDED = ("gcompris", "hedgewars", "lines", "whispers")
 FITTED_ON = {
     **dict.fromkeys(ARTIFACT_KINDS, RECORDED[:-1]),
     **dict.fromkeys(("accent", "unclear", "crammed", "stretched"), RECORDED),
-    **dict.fromkeys(("mispronounced_word", "mistranslation_as_recorded"), ("lines", "whispers")),
+    "mispronounced_word": ("lines", "whispers"),
+    "mistranslation_as_recorded": ("lines",),
     **dict.fromkeys(
-        ("mistranslation_as_heard", "meaning_of_poor_transcript"), ("gcompris", "unscripted")
+        ("mistranslation_as_heard", "meaning_of_poor_transcript", "untranslated_as_heard"),
+        ("gcompris", "unscripted"),
     ),
 }
 

@@ -236,6 +236,8 @@ SET_BY_HAND = {
         major=1.0,
         certain=3.0,
     ),
+    # Whisper spells a loanword as its lender does: "click" for the Romanian "clic".
+    "untranslated_as_heard": CutPoints("the same", major=1.0, certain=3.0),
     # Speaker.
     "voice_mismatch": CutPoints(
         "distance from the reference's voice, with pitch counted in",

@@ -204,7 +204,7 @@ def _wrong_numbers(source: Text, target: Text) -> Iterator[Departure]:
 
 
 def _leftovers(source: Text, target: Text) -> Iterator[Departure]:
-    cuts = CUT_POINTS["untranslated"]
+    cuts = CUT_POINTS["untranslated_as_heard" if target.transcript else "untranslated"]
     runs = find_leftovers(source.words, source.language, target.words, target.language)
     for place, foreignness in runs:
         if (severity := cuts.severity(foreignness)) and target.is_sure_of(

@@ -30,9 +30,8 @@ def own_defects(reference: Utterance, dub: Utterance, *, is_effort: bool = False
         found = tuple(defect for defect in found if not KINDS[defect.kind].mimicked_by_efforts)
     else:
         found += dub.evidence.vocalizations(dub.language)
-    own = []
+    own, trust = [], 0.0 if is_effort else _trust(dub)
     for defect in (each for each in found if each.kind in ARTIFACT_KINDS):
-        trust = 0.0 if is_effort else _trust(defect.kind, reference, dub)
         sure = defect.strength - (1 - trust) * beyond(defect.strength, defect.proven)
         strength = sure - _excused(defect, reference, dub) - _doubted(defect, dub)
         own.append(replace(defect, strength=strength))
@@ -72,11 +71,8 @@ def assess_artifacts(reference: Utterance, dub: Utterance, *, is_effort: bool = 
     return Opinion(" ".join(sentences), penalties, faults=tuple(faults))
 
 
-def _trust(kind: str, reference: Utterance, dub: Utterance) -> float:
-    """How far a rating of this kind holds for this take, from 0 to 1."""
-    # In an old game's narrow, coarse sound, the network hears a vocoder in either take at random.
-    if kind == "synthetic" and _both_have("band_limited", reference, dub):
-        return 0.0
+def _trust(dub: Utterance) -> float:
+    """How far the ratings of a take of this length hold, from 0 to 1."""
     shortest_s, full_s = RATED_SPEECH_S
     return min(1.0, beyond(dub.activity.speaking_s, shortest_s) / (full_s - shortest_s))
 
@@ -99,6 +95,9 @@ def _doubted(defect: Defect, dub: Utterance) -> float:
 def _excused(defect: Defect, reference: Utterance, dub: Utterance) -> float:
     if not reference.evidence.has_speech:
         return 0.0
+    # An old game's narrow, coarse sound passes for a vocoder, in either take at random.
+    if defect.kind == "synthetic" and _both_have("band_limited", reference, dub):
+        return defect.strength
     if KINDS[defect.kind].treatment:
         same = reference.strongest(defect.kind)
         return same.strength if same else 0.0
