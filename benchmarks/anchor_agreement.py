@@ -49,7 +49,7 @@ def report(title, clips):
 
 
 def feeling_over_words(clips):
-    """One take has the reference's feeling in other words; the other, its words and not its feeling."""
+    """One take has the reference's feeling in other words, and the other has only its words."""
     rng = np.random.default_rng(0)
     for reference in clips:
         others = [

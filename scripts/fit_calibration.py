@@ -2,8 +2,8 @@
 
 usage: python -m scripts.fit_calibration DATA CORPORA FAULTS [SYNTHETIC]
 
-The folders are those of `scripts.fit_performance` and `scripts.fit_accent`, which must be run first.
-Without SYNTHETIC, only emotion is refitted.
+The folders are those of `scripts.fit_performance` and `scripts.fit_accent`,
+which must be run first. Without SYNTHETIC, only emotion is refitted.
 """
 
 import sys

@@ -45,6 +45,7 @@ RECORDED = ("gcompris", "hedgewars", "lines", "whispers")
 FITTED_ON = {
     **dict.fromkeys(ARTIFACT_KINDS, RECORDED[:-1]),
     **dict.fromkeys(("accent", "unclear", "crammed", "stretched"), RECORDED),
+    **dict.fromkeys(("arousal", "lost_feeling", "pitch_range"), RECORDED[:-1]),
     "mispronounced_word": ("lines", "whispers"),
     "mistranslation_as_recorded": ("lines",),
     **dict.fromkeys(

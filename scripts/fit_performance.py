@@ -2,8 +2,8 @@
 
 usage: python -m scripts.fit_performance DATA CORPORA FAULTS
 
-DATA holds the `lines`, `emotion` and `pronunciation` sets, `scripts.acted_speech` describes CORPORA,
-and FAULTS is the folder that `scripts.make_training_faults` wrote.
+DATA holds the `lines`, `emotion` and `pronunciation` sets, `scripts.acted_speech` describes
+CORPORA, and FAULTS is the folder that `scripts.make_training_faults` wrote.
 """
 
 import sys
@@ -52,7 +52,7 @@ def balanced(groups):
 
 
 def differing_only_in(field, clips):
-    """Each clip with another of its corpus that shares the rest of speaker, sentence and feeling."""
+    """Each clip with another that shares the rest of corpus, speaker, sentence and feeling."""
     shared = [name for name in ("corpus", "speaker", "sentence", "acted") if name != field]
     groups, rng = defaultdict(list), np.random.default_rng(0)
     for clip in clips:

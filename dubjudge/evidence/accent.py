@@ -1,4 +1,4 @@
-"""How foreign a voice sounds: a linear model over Whisper's encoder, from `scripts/fit_accent.py`."""
+"""How foreign a voice sounds, by the linear model that `scripts/fit_accent.py` fits."""
 
 import json
 from functools import cache

@@ -1,6 +1,6 @@
 """What a line's sound shows of its feeling, its manner and the kind of voice that says it.
 
-Each is a linear model over the early layers of Whisper's encoder, from `scripts/fit_performance.py`.
+Each is a linear model over Whisper's early layers, from `scripts/fit_performance.py`.
 """
 
 from collections.abc import Mapping

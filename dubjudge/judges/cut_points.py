@@ -245,9 +245,18 @@ SET_BY_HAND = {
         certain=voice.CERTAIN_DISTANCE,
         min_speech_s=voice.MIN_SPEECH_S,
     ),
-    # Emotion. Arousal, valence and dominance each run from -1 to 1.
-    "arousal": CutPoints("gap in arousal", 0.7, 1.2, certain=2.5, min_speech_s=0.5),
-    "emotion_colour": CutPoints("distance in the scales beside arousal", 0.9, 1.4, certain=2.5),
+    # A voice of another kind is the gravest mismatch. It needs both of these rows.
+    "casting": CutPoints(
+        "how plainly the less plain of the two voices is a man's, or is not",
+        critical=0.35,
+        even_odds=0.2,
+        certain=0.8,
+        min_speech_s=0.4,
+    ),
+    "casting_register": CutPoints("semitones by which the man's voice is the lower", critical=3.0),
+    # Emotion. Arousal runs from -1 to 1.
+    "arousal": CutPoints("gap in arousal", 0.7, 1.0, certain=1.8, min_speech_s=0.5),
+    "lost_feeling": CutPoints("how much of the reference's feeling is gone", 0.6, 0.8, certain=1.3),
     # A word or two may rightly be said on one note.
     "pitch_range": CutPoints(
         "log of the ratio of the two pitch ranges", 0.65, 1.1, certain=2.0, min_speech_s=1.0

@@ -26,6 +26,7 @@ class Bounds(NamedTuple):
 
     at_least: Severity = "minor"
     at_most: Severity = "critical"
+    ignore_below: Severity = "minor"  # as measured
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,7 @@ class Profile:
     def severity(self, kind: str, measured: Severity) -> Severity | None:
         """The severity to report for a fault, or None if this profile ignores its kind."""
         bounds = self.bounds.get(kind, Bounds())
-        if bounds is None:
+        if bounds is None or SEVERITIES.index(measured) < SEVERITIES.index(bounds.ignore_below):
             return None
         raised = max(measured, bounds.at_least, key=SEVERITIES.index)
         return min(raised, bounds.at_most, key=SEVERITIES.index)

@@ -72,7 +72,7 @@ def appraise(
         dub = dub.with_labels_as_words()
     opinions = form_opinions(reference, dub, synced=line.synced, to_picture=line.profile.to_picture)
     faults = [fault for opinion in opinions.values() for fault in opinion.faults]
-    if any(fault.severity == "critical" for fault in faults):
+    if any(line.profile.severity(f.kind, f.severity) == f.severity == "critical" for f in faults):
         faults = [fault for fault in faults if fault.severity != "minor"]  # it will be replaced
     is_replaced = any(KINDS[f.kind].is_gate and f.severity == "critical" for f in faults)
     if not (is_replaced or is_effort_line(reference, dub)) and (

@@ -34,10 +34,6 @@ def capitalised(text: str) -> str:
     return text[:1].upper() + text[1:]
 
 
-def signed(value: float) -> str:
-    return f"{round(value, 1) + 0:+.1f}"  # adding 0 turns -0.0 into 0.0
-
-
 def after_words(utterance: Utterance, time_s: float) -> str:
     """A place in the line, such as 'after "the keys"'. It is rough where the words are unsure."""
     said = utterance.said

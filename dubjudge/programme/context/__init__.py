@@ -38,7 +38,7 @@ def in_context(
         lines.sort(key=lambda line: line.cue.span)
         lines = rules.excuse_moved_words(lines, cache)
 
-    lines = [rules.excuse_casting(rules.account_for_gaps(line, profile)) for line in lines]
+    lines = [rules.account_for_gaps(line, profile) for line in lines]
     lines = overlaps.account_for_overruns(lines, profile)
     lines = rules.excuse_background(lines, profile)
     lines, timing_notes = outliers.excuse_usual_timing(lines, profile)

@@ -78,13 +78,6 @@ def find_uncued(lines: Iterable[JudgedLine]) -> Iterator[Found]:
         yield line, new_finding("uncued_speech", line.dub.extent, "major", 0.9, message, evidence)
 
 
-def excuse_casting(line: JudgedLine) -> JudgedLine:
-    """Where the profile lets another actor pass, saying so on each line would bury the faults."""
-    return line.with_findings(
-        f for f in line.findings if (f.kind, f.severity) != ("voice_mismatch", "minor")
-    )
-
-
 def excuse_moved_words(lines: Sequence[JudgedLine], cache: EvidenceCache) -> list[JudgedLine]:
     """An adapter may move a clause to the next line. Then neither line is mistranslated."""
     texts = [(line.reference.facts.text, line.dub.facts.text) for line in lines]
