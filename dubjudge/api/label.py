@@ -68,7 +68,7 @@ def _fault_kinds(text: str | None, profile: Profile) -> list[str]:
     counted = [
         kind
         for kind in known
-        if profile.severity(kind, "major") and profile.weight(DIMENSION_OF_KIND[kind])
+        if profile.severity(kind, "critical") and profile.weight(DIMENSION_OF_KIND[kind])
     ]
     named = (counted or known) if text is None else [kind.strip() for kind in text.split(",")]
     for kind in named:

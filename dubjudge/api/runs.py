@@ -1,4 +1,4 @@
-"""Work with a finished run: read it, decide on its findings, export it, and serve it for review."""
+"""Work with a finished run: read it, decide on its findings, and export it."""
 
 import logging
 import os
@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path, PurePath
-from typing import TYPE_CHECKING, Literal, NamedTuple, get_args
+from typing import Literal, NamedTuple, get_args
 
 from dubjudge.api.batch_runs import open_reviewable
 from dubjudge.api.calls import FilePath, checked_path, optional_path
@@ -17,9 +17,6 @@ from dubjudge.core.files import check_destination, names_stdout, printable, repl
 from dubjudge.exports.registry import FORMATS, ExportRequest, format_name, list_dubs
 from dubjudge.formats.timecode import settle_clock
 from dubjudge.store.run import Run
-
-if TYPE_CHECKING:
-    from dubjudge.review.server import Server
 
 DecisionAction = Literal["confirm", "waive", "reopen", "comment"]
 
@@ -207,17 +204,6 @@ def write_export(
         return Exported(data, [])
     replace_file(out, data)
     return Exported(data, [out, *request.saved])
-
-
-@contextmanager
-def review_server(
-    path: Path, manifest: Path | None, host: str, port: int | None, warn: Callable[[str], None]
-) -> Iterator["Server"]:
-    """A server for the run's review page, listening and ready for `serve_forever`."""
-    from dubjudge.review.server import open_server
-
-    with open_reviewable(path, manifest, warn) as run, open_server(run, host, port, warn) as server:
-        yield server
 
 
 def _position_of_dub(names: Sequence[str], dub: int | FilePath) -> int:

@@ -15,7 +15,8 @@ from dubjudge.core.errors import describe_error
 COMMANDS = {
     **dict.fromkeys(("demo", "compare", "check"), "lines"),
     **{name: name for name in ("batch", "audit", "script", "rate")},
-    **dict.fromkeys(("review", "export"), "runs"),
+    "review": "review",
+    "export": "runs",
     **{name: name for name in ("rank", "bench", "calibrate", "faults")},
     **{name: name for name in ("label", "train", "serve", "doctor")},
 }

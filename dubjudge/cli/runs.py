@@ -1,65 +1,15 @@
-"""The commands that open a finished run: `review` and `export`."""
+"""The `export` command."""
 
-import os
 import sys
-import threading
-import webbrowser
-from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
-from dubjudge.api.runs import FORMAT_NAMES, review_server, write_export
+from dubjudge.api.runs import FORMAT_NAMES, write_export
 from dubjudge.cli.options import text_option
 from dubjudge.cli.output import Exit, warn
-from dubjudge.core.errors import visible
 from dubjudge.report.page import Page, open_console
-
-
-def review(
-    path: Annotated[
-        Path, Argument(metavar="RUN", help="The folder that `audit` wrote, or `batch`'s results.")
-    ],
-    *,
-    manifest: Annotated[
-        Path | None,
-        Option("--manifest", metavar="FILE", help="For `batch`'s results: what it judged."),
-    ] = None,
-    port: Annotated[
-        int | None,
-        Option(
-            "--port", metavar="N", min=0, max=65535, help="Default: 8740, or any if it is taken."
-        ),
-    ] = None,
-    host: Annotated[
-        str,
-        Option("--host", metavar="H", help="Where to listen. Off loopback, a token is needed."),
-    ] = "127.0.0.1",
-    no_browser: Annotated[
-        bool, Option("--no-browser", help="Print the page's address without opening it.")
-    ] = False,
-) -> Exit:
-    """Listen to a run's findings in a browser, and decide on them."""
-    with (
-        review_server(path, manifest, host, port, warn) as server,
-        suppress(KeyboardInterrupt),  # the usual way to finish
-    ):
-        print(visible(f"Reviewing {path} at {server.url(for_others=True)}"), flush=True)
-        if server.access.token:
-            warn("Anyone with that address can listen and decide. The traffic is not encrypted.")
-        warn("Each decision is saved as it is made. Press Ctrl-C to stop.")
-        if not no_browser and _has_screen():
-            # Some browsers' commands return only when the window closes.
-            threading.Thread(target=webbrowser.open, args=(server.url(),), daemon=True).start()
-        server.serve_forever()
-    return Exit.DONE
-
-
-def _has_screen() -> bool:
-    """Without one, `webbrowser` would take the terminal over with a text browser."""
-    names = ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER")
-    return sys.platform in ("win32", "darwin") or any(os.environ.get(name) for name in names)
 
 
 def export(
