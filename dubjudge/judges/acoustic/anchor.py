@@ -91,5 +91,5 @@ def _cue(reference: Utterance) -> str:
     if not reference.said.timed:
         return "No words could be made out."
     words, ending = delivery.stressed_words(reference), delivery.ending(reference)
-    clauses = [words and f"the stress falls on {words}", ending and f"the pitch {ENDINGS[ending]}"]
+    clauses = [words and f"the stress falls {words}", ending and f"the pitch {ENDINGS[ending]}"]
     return capitalised(", and ".join(filter(None, clauses)) or "no word stands out") + "."

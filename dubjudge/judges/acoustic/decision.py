@@ -41,6 +41,7 @@ WEIGHT_BY_SEVERITY = {None: 0.5, "minor": 0.85, "major": 1.25, "critical": 1.5}
 MIN_BAND = 0.75
 # No set of labels here is large enough to vouch for better odds than these.
 MAX_PROBABILITY = 0.99
+AS_MEASURED = Profile("none")
 
 _BOTH_GOOD: dict[Dimension, str] = {
     "content": "No fault was found in the words of either.",
@@ -86,7 +87,9 @@ class Decided:
     lean: float  # above 0 favours A; about 1 for a certain win
 
 
-def decide_dimension(name: Dimension, a: Opinion, b: Opinion, model: DimensionModel) -> Decided:
+def decide_dimension(
+    name: Dimension, a: Opinion, b: Opinion, model: DimensionModel, profile: Profile = AS_MEASURED
+) -> Decided:
     def undecided(note: str) -> Decided:
         verdict = DimensionVerdict(
             a=a.observation, b=b.observation, winner="unknown", tie_note=note, probabilities=None
@@ -122,7 +125,7 @@ def decide_dimension(name: Dimension, a: Opinion, b: Opinion, model: DimensionMo
         a=a.observation + own_a,
         b=b.observation + own_b,
         winner=winner,
-        tie_note=_why_tied(name, a, b, differing) if winner == "tie" else None,
+        tie_note=_why_tied(name, a, b, differing, profile) if winner == "tie" else None,
         probabilities=_tempered(p_a, p_b),
     )
     loser = b if lead > 0 else a
@@ -192,8 +195,12 @@ def _why_unknown(a: Opinion, b: Opinion) -> str:
     return f"{'A' if a.penalties is None else 'B'} could not be assessed."
 
 
-def _why_tied(name: Dimension, a: Opinion, b: Opinion, differing: tuple[str, str] | None) -> str:
-    kinds_a, kinds_b = ({fault.kind for fault in opinion.faults} for opinion in (a, b))
+def _why_tied(
+    name: Dimension, a: Opinion, b: Opinion, differing: tuple[str, str] | None, profile: Profile
+) -> str:
+    kinds_a, kinds_b = (
+        {f.kind for f in each.faults if profile.severity(f.kind, f.severity)} for each in (a, b)
+    )
     if not kinds_a and not kinds_b and differing:
         words = ", against ".join(sorted(differing))
         return f"Their words differ ({words}), but neither is clearly truer to the source."
@@ -246,7 +253,7 @@ def verdict_of(
 ) -> Verdict:
     decided = {
         name: decide_dimension(
-            name, a.opinions[name], b.opinions[name], calibration.dimensions[name]
+            name, a.opinions[name], b.opinions[name], calibration.dimensions[name], line.profile
         )
         for name in DIMENSIONS
     }

@@ -29,8 +29,9 @@ MIN_ARC_SPEECH_S = 1.0
 MIN_ENDING_SEMITONES = 2.0
 # The peak of level and pitch is about this wide.
 STRESS_REACH_S = 0.05
-# A word's edges are too rough to single out one as short as this.
-MAX_JOINED_LETTERS = 3
+# Word times are too rough to single out a briefer word, so its neighbours are quoted with it.
+MIN_STRESSED_WORD_S = 0.25
+NEIGHBOURS_REACH_S = 0.3
 
 
 def name_by(value: float, bands: tuple[tuple[float, str], ...], highest: str) -> str:
@@ -63,21 +64,23 @@ def ending(utterance: Utterance) -> str | None:
 
 
 def stressed_words(utterance: Utterance) -> str | None:
-    """Such as '"promised"', or 'what sounds like "promised"'. None where no word is there."""
+    """Such as 'on "promised"', or 'around "a lot of"'. None where no word is there."""
     said, stress_s = utterance.said, utterance.evidence.prosody.accent_s
     run = said.run_within(Span(stress_s - STRESS_REACH_S, stress_s + STRESS_REACH_S))
     if not run:
         return None
-    if len(said.text_of(run)) <= MAX_JOINED_LETTERS and run.stop < len(said.timed):
-        joined = range(run.start, run.stop + 1)
-        run = joined if said.text_of(joined).replace(" ", "").isalnum() else run
-    return "what sounds like " * (not utterance.is_sure_of(run)) + quote(said.text_of(run))
+    # A Chinese character is often half of a word.
+    if said.span_of(run).duration_s < MIN_STRESSED_WORD_S or len(said.text_of(run)) == 1:
+        near = said.run_within(Span(stress_s - NEIGHBOURS_REACH_S, stress_s + NEIGHBOURS_REACH_S))
+        run = range(min(run.start, near.start), max(run.stop, near.stop)) if near else run
+    guess = "what sounds like " * (not utterance.is_sure_of(run))
+    return f"{'on' if len(run) == 1 else 'around'} {guess}{quote(said.text_of(run))}"
 
 
 def departures(reference: Utterance, dub: Utterance) -> Iterator[str]:
     """Where the dub's stress falls, and what it does against the run of the reference."""
     if len(dub.said.timed) > 1 and (words := stressed_words(dub)):
-        yield f"The stress falls on {words}."
+        yield f"The stress falls {words}."
     theirs, own = swell(reference), swell(dub)
     if theirs and own and theirs != own:
         yield f"It {own} towards the end, where the reference {theirs}."

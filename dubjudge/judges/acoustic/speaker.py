@@ -61,7 +61,7 @@ def assess_speaker(reference: Utterance, dub: Utterance, masked: float) -> Opini
         likeness = "Somewhat like the reference's voice"
     details = [_register(reference, dub)]
     if abs(brighter_db) >= NOTABLE_WEIGHT_DB and not masked:
-        details.append("brighter" if brighter_db > 0 else "darker")
+        details.insert(0, "brighter" if brighter_db > 0 else "darker")
     observation = f"{likeness}, {' and '.join(details)}."
     faults: tuple[Fault, ...] = ()
     if miscast:
