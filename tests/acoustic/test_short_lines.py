@@ -39,7 +39,7 @@ def test_a_take_stretched_into_its_slot_drags_and_loses_to_a_short_one(keys):
     """A game has no slot, so the short take passes there. The stretched one is wrong anywhere."""
     short = keys.b[: round(1.75 * keys.rate_hz)]
     stretched = change_tempo(short, keys.rate_hz, 0.5)
-    texts = {"target_text": None}
+    texts = {"target_text": "Prometiste dejarme las llaves."}
     verdict = keys.compare(stretched, short, **texts)
     assert only(verdict.candidates.a, "dragged").severity == "major"
     assert "too_short" in kinds(verdict.candidates.b)
@@ -49,9 +49,17 @@ def test_a_take_stretched_into_its_slot_drags_and_loses_to_a_short_one(keys):
     assert not [f for f in in_game.b.findings if f.dimension == "timing"]
 
 
-def test_a_place_is_quoted_by_the_end_of_its_phrase(keys):
+def test_an_abrupt_start_is_major_only_if_it_costs_a_sound(keys):
+    def starts(at_s):
+        return only(keys.check(keys.b[round(at_s * keys.rate_hz) :]), "cut_off").severity
+
+    vowel_s = np.argmax(np.abs(keys.b) > 0.3 * np.abs(keys.b).max()) / keys.rate_hz
+    assert (starts(vowel_s), starts(vowel_s + 0.3)) == ("minor", "major")
+
+
+def test_a_place_is_quoted_in_whole_words_of_one_phrase(keys):
     observation = keys.check(keys.a).observations.timing
-    assert 'after "llaves" and after "por qué"' in observation
+    assert 'pauses after "the keys" and between "why" and "the door"' in observation
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,5 @@
 """One dub against the reference, in every dimension. It never sees the other dub."""
 
-import math
 from collections import Counter
 from dataclasses import dataclass
 
@@ -22,8 +21,6 @@ from dubjudge.judges.acoustic.utterance import Utterance
 from dubjudge.judges.base import Line
 
 MAX_INTERJECTION_S = 1.2
-# An article more or less leaves the line's pace as it was.
-MAX_SLIGHT_LETTERS = 3
 
 Opinions = dict[Dimension, Opinion]
 
@@ -51,18 +48,12 @@ def form_opinions(
     opinions["pronunciation"] = assess_pronunciation(dub, masked, content.faults)
     if reference.evidence.has_speech:
         faults = (*content.faults, *artifacts.faults)
-        is_whole = not any(map(_changes_length, faults))
         opinions["speaker"] = assess_speaker(reference, dub, masked)
         if dub.leak or any(fault.kind == "source_leak" for fault in faults):
             opinions["speaker"] = cannot_assess("The original is in it, and would match itself.")
         opinions["emotion"] = assess_emotion(reference, dub, masked)
-        opinions["timing"] = assess_timing(reference, dub, masked, slot, is_whole=is_whole)
+        opinions["timing"] = assess_timing(reference, dub, masked, slot, faults)
     return opinions
-
-
-def _changes_length(fault: Fault) -> bool:
-    is_slight = fault.evidence.get("letters", math.inf) <= MAX_SLIGHT_LETTERS
-    return KINDS[fault.kind].changes_what_is_said and not is_slight
 
 
 def appraise(

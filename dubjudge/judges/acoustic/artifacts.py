@@ -17,6 +17,7 @@ MAX_FINDINGS_PER_KIND = 20
 # Ratings of a room, a band or a vocoder count for nothing up to the first of these lengths of
 # speech, and in full from the second, the shortest that the network was fitted on.
 RATED_SPEECH_S = (0.7, 1.4)
+TIGHT_EDIT_STRENGTH = (NOTICEABLE + PLAIN) / 2
 # A smaller shortfall of quality decides nothing, and is not mentioned.
 NOTABLE_SHORTFALL = 0.1
 # Taking a bed out of a mix colours the voice, and adds up to this to a lasting defect.
@@ -34,6 +35,8 @@ def own_defects(reference: Utterance, dub: Utterance, *, is_effort: bool = False
     for defect in (each for each in found if each.kind in ARTIFACT_KINDS):
         sure = defect.strength - (1 - trust) * beyond(defect.strength, defect.proven)
         strength = sure - _excused(defect, reference, dub) - _doubted(defect, dub)
+        if not is_effort and _is_tight_edit(defect, dub):
+            strength = min(strength, TIGHT_EDIT_STRENGTH)
         own.append(replace(defect, strength=strength))
     return [defect for defect in own if defect.strength > 0]
 
@@ -75,6 +78,12 @@ def _trust(dub: Utterance) -> float:
     """How far the ratings of a take of this length hold, from 0 to 1."""
     shortest_s, full_s = RATED_SPEECH_S
     return min(1.0, beyond(dub.activity.speaking_s, shortest_s) / (full_s - shortest_s))
+
+
+def _is_tight_edit(defect: Defect, dub: Utterance) -> bool:
+    """An abrupt start that costs no sound. Whisper has no context to guess a first word from."""
+    is_start = defect.kind == "cut_off" and dub.share_at(defect.span) < 0.5
+    return is_start and dub.match is not None and dub.match.matched[:1] == (1.0,)
 
 
 def _both_have(kind: str, *takes: Utterance) -> bool:

@@ -6,6 +6,7 @@ from functools import cached_property, partial
 from typing import NamedTuple
 
 from dubjudge.core.findings import SEVERITIES
+from dubjudge.core.kinds import KINDS
 from dubjudge.core.languages import language_name
 from dubjudge.core.spans import Span, total_s
 from dubjudge.evidence.clip_evidence import Activity
@@ -68,9 +69,9 @@ class _Comparison(NamedTuple):
 
 
 def assess_timing(
-    reference: Utterance, dub: Utterance, masked: float, slot: Slot, *, is_whole: bool
+    reference: Utterance, dub: Utterance, masked: float, slot: Slot, others: tuple[Fault, ...]
 ) -> Opinion:
-    """`is_whole` says that the dub holds its line, and no more.
+    """`others` are the dub's faults of content and artifacts.
 
     Where a background leaves the speech uncertain, a fault or a penalty counts only as far as it
     holds with the least speech on one side and the most on the other, either way round.
@@ -79,7 +80,9 @@ def assess_timing(
     if hidden := [name for name, side in sides.items() if is_hidden(side.activity)]:
         return cannot_assess(f"The sound under {listing(hidden)} hides where the speech lies.")
     (wanted, wanted_least, wanted_most), (given, least, most) = map(_accounts, sides.values())
-    compare = partial(_compare, slot=slot, is_whole=is_whole)
+    changes = [fault for fault in others if KINDS[fault.kind].changes_what_is_said]
+    is_countable = not any(map(_spoils_count, changes))
+    compare = partial(_compare, slot=slot, is_whole=not changes, is_countable=is_countable)
     found = compare(wanted, given)
     uncertain = [name for name, side in sides.items() if side.activity.bounds]
     extremes = [compare(wanted_least, most), compare(wanted_most, least)] if uncertain else []
@@ -103,6 +106,12 @@ def assess_effort_timing(reference: Utterance, dub: Utterance, slot: Slot) -> Op
     penalties = {"length": abs(_log_ratio(*lengths_s)), "start": beyond(abs(late_s), CLOSE_S)}
     found = _Comparison(faults, _asked_for(slot, penalties), [], late_s)
     return Opinion(_observation(wanted, given, found), found.penalties, faults=faults)
+
+
+def _spoils_count(fault: Fault) -> bool:
+    """A loop or a laugh takes time and has no syllables. Other words have their own."""
+    is_of_sound = KINDS[fault.kind].dimension == "artifacts" or fault.kind == "repeated_words"
+    return fault.severity == "critical" or (fault.severity == "major" and is_of_sound)
 
 
 def is_hidden(activity: Activity) -> bool:
@@ -144,7 +153,11 @@ def _gravity(fault: Fault) -> tuple[int, float]:
     return SEVERITIES.index(fault.severity), fault.confidence
 
 
-def _compare(reference: _Timed, dub: _Timed, slot: Slot, *, is_whole: bool) -> _Comparison:
+def _compare(
+    reference: _Timed, dub: _Timed, slot: Slot, *, is_whole: bool, is_countable: bool
+) -> _Comparison:
+    """`is_whole` says that the dub holds its line and no more, so that it can be set against the
+    reference's. `is_countable` says only that its sound is the syllables that were heard."""
     wanted, given = reference.activity, dub.activity
     late_s = _late_s(wanted, given) if slot.synced else 0.0
     pairs = pair_pauses(wanted.speech, given.speech)
@@ -153,7 +166,7 @@ def _compare(reference: _Timed, dub: _Timed, slot: Slot, *, is_whole: bool) -> _
     if not slot.to_picture:
         pauses = [fault for fault in pauses if fault.evidence.get("mid_phrase")]
     strain = _strain(reference, dub) if is_whole and slot.to_picture else 0.0
-    unnatural = _unnatural(reference, dub) if is_whole else 0.0
+    unnatural = _unnatural(reference, dub) if is_countable else 0.0
     paces = (_unnatural_pace_fault(dub, unnatural), _pace_fault(reference, dub, strain))
     pace = max(filter(None, paces), key=lambda f: SEVERITIES.index(f.severity), default=None)
     misfit = _log_ratio(given.extent.duration_s, wanted.extent.duration_s)
@@ -229,7 +242,7 @@ def _unnatural_pace_fault(dub: _Timed, unnatural: float) -> Fault | None:
     if unnatural < 0:
         kind, how, word = ("dragged", "Drawn out", "slower")
     message = (
-        f"{how}: at least {abs(math.expm1(unnatural)):.0%} {word} than both the reference and "
+        f"{how}: {abs(math.expm1(unnatural)):.0%} {word} than both the reference and "
         f"ordinary {language_name(dub.utterance.language)}."
     )
     evidence = {"syllables_per_s": dub.pace.syllables_per_s, UNNATURAL_PACE: math.exp(unnatural)}
@@ -309,10 +322,10 @@ def _pause_fault(
     if theirs is None or severity is None or _length_s(ours) >= MIN_PAUSE_S:
         return None
     span = ours or _where_it_belongs(reference, dub, theirs)
-    message = (
-        f"Runs on {after_words(dub.utterance, span.middle_s)}, where the reference pauses for "
-        f"{theirs.duration_s:.1f} s {after_words(reference.utterance, theirs.start_s + 0.05)}."
-    )
+    # Where it belongs among the dub's words is an estimate, so the reference's are quoted.
+    evidence["reference_at_s"] = theirs.start_s
+    place = after_words(reference.utterance, theirs.start_s + 0.05)
+    message = f"Runs straight on where the reference pauses for {theirs.duration_s:.1f} s {place}."
     return Fault("missing_pause", span, severity, cuts.confidence(-extra_s), message, evidence)
 
 
@@ -343,25 +356,27 @@ def _where_it_belongs(reference: _Timed, dub: _Timed, theirs: Span) -> Span:
 
 def _observation(reference: _Timed, dub: _Timed, found: _Comparison) -> str:
     faults, pairs, late_s = found.faults, found.pairs, found.late_s
-
-    def places(kind: str) -> str:
-        return after_each(dub.utterance, [f.span.start_s + 0.1 for f in faults if f.kind == kind])
-
+    added_s = [f.span.start_s + 0.05 for f in faults if f.kind == "added_pause"]
+    missed_s = [f.evidence["reference_at_s"] + 0.05 for f in faults if f.kind == "missing_pause"]
     clauses = []
     if abs(late_s) > CLOSE_S:
         clauses.append(f"starts {abs(late_s):.1f} s {'late' if late_s > 0 else 'early'}")
     answers = [ours for theirs, ours in pairs if _length_s(theirs) >= MIN_PAUSE_S]
     kept = sum(ours is not None for ours in answers)
-    if places("missing_pause"):
-        clauses.append(f"misses the reference's pause {places('missing_pause')}")
+    if missed_s:
+        noun, places = (
+            "pause" + "s" * (len(missed_s) > 1),
+            after_each(reference.utterance, missed_s),
+        )
+        clauses.append(f"runs through the reference's {noun} {places}")
     elif answers and kept == len(answers):
         clauses.append(
             {1: "keeps the pause", 2: "keeps both pauses"}.get(kept, "keeps every pause")
         )
     elif answers:
         clauses.append(f"keeps {kept} of {len(answers)} pauses" if kept else "keeps no pause")
-    if places("added_pause"):
-        clauses.append(f"pauses too long {places('added_pause')}")
+    if added_s:
+        clauses.append(f"pauses too long {after_each(dub.utterance, added_s)}")
     pace = [fault.message for fault in faults if fault.kind in ("rushed", "dragged")]
     if not pace and found.penalties.get("pace", 0.0) >= NOTABLE_PACE_PENALTY:
         clauses.append("is a little hurried" if found.strain > 0 else "is a little drawn out")

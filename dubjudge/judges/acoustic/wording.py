@@ -42,22 +42,26 @@ def after_words(utterance: Utterance, time_s: float) -> str:
     """A place in the line, such as 'after "the keys"'. It is rough where the words are unsure."""
     said = utterance.said
     count = _words_before(said, time_s)
-    first = max(0, count - 1)
-    while (
-        first > 0
-        and not is_punctuated_before(said, first)
-        and said.letters_in(range(first, count)) < MIN_LANDMARK_LETTERS
-    ):
-        first -= 1
-    run, following = range(first, count), range(count, count + 1)
-    if not (run and utterance.is_sure_of(run)):
+    before, following = _landmark(said, count, -1), _landmark(said, count, 1)
+    if not (before and utterance.is_sure_of(before)):
         share = utterance.share_at(Span(time_s, time_s))
         return ROUGH_PLACES[min(int(share * len(ROUGH_PLACES)), len(ROUGH_PLACES) - 1)]
     # A quote that stops on "de la" leaves the reader waiting for the noun.
-    is_dangling = len(run) > 1 and count < len(said.timed) and not is_punctuated_before(said, count)
+    is_dangling = len(before) > 1 and following and not is_punctuated_before(said, count)
     if is_dangling and utterance.is_sure_of(following):
-        return f"between {quote(said.text_of(run))} and {quote(said.text_of(following))}"
-    return f"after {quote(said.text_of(run))}"
+        return f"between {quote(said.text_of(before[-1:]))} and {quote(said.text_of(following))}"
+    return f"after {quote(said.text_of(before))}"
+
+
+def _landmark(said: Reading, count: int, step: int) -> range:
+    """Enough of one phrase to know it by, going back or on from the first `count` words."""
+    edge = count
+    while 0 <= edge + step <= len(said.timed):
+        edge += step
+        is_enough = said.letters_in(range(*sorted((edge, count)))) >= MIN_LANDMARK_LETTERS
+        if is_enough or (0 < edge < len(said.timed) and is_punctuated_before(said, edge)):
+            break
+    return range(*sorted((edge, count)))
 
 
 def is_punctuated_before(said: Reading, index: int) -> bool:
