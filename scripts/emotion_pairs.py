@@ -20,11 +20,11 @@ CLIPS_EACH = 300
 # Gaps between two takes' distances from the reference, in listeners' votes, that count as a win
 # and as a tie.
 CLEAR_GAP, TIED_GAP = 0.5, 0.25
-# Few acted pairs tie, and many pairs of real takes do. Of 3, 4 and 5, this did best on the
-# re-enactments' `train` speakers.
-ACTED_TIE_WEIGHT = 5
-# The flat and overacted takes are the only ones that show what the range of pitch is worth.
-FAULT_WEIGHTS = {"tie": 2, "A": 8, "B": 8}
+# Few acted pairs tie, and many pairs of real takes do. Most planted faults tie, and the few flat
+# and overacted takes alone show what the range of pitch is worth. These weights were chosen among
+# a handful on the re-enactments' `train` speakers.
+ACTED_TIE_WEIGHT = 4
+FAULT_WEIGHTS = {"tie": 0.3, "A": 8, "B": 8}
 
 
 def emotion_pairs(data, corpora, faults):

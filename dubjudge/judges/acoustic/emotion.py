@@ -10,8 +10,8 @@ from dubjudge.judges.acoustic.opinion import Fault, Opinion, beyond, cannot_asse
 from dubjudge.judges.acoustic.utterance import Utterance
 from dubjudge.judges.cut_points import CUT_POINTS
 
-# Between the manners of two copies of one take, one of them with a defect.
-SAME_TAKE_MANNER = 0.5
+# Between the shares of the feelings in two readings of one feeling.
+SAME_FEELING_DISTANCE = 0.5
 # The log of the ratio of two pitch ranges. Real dubs' ranges follow their source's only loosely.
 MELODY_SLACK = 0.3
 ORDINARY_RANGE = (3.2, 14.0)  # semitones
@@ -46,8 +46,8 @@ def assess_by_sound(reference: Utterance, dub: Utterance, masked: float) -> Opin
     allowance = 0.4 * masked + 0.3 * beyond(1 / shortest_s, 0.6)
     faults = (*_feeling_faults(dub, wanted, given, allowance), *_melody_faults(reference, dub))[:1]
     observation = faults[0].message if faults else f"{_against(wanted, given)}."
-    manner = given.manner.ravel() / (SAME_TAKE_MANNER * math.hypot(*given.manner.flat))
-    position = (*manner.tolist(), penalties["melody"] / MELODY_SLACK)
+    feelings = (given.feelings / SAME_FEELING_DISTANCE).tolist()
+    position = (*feelings, penalties["melody"] / MELODY_SLACK)
     return Opinion(observation, penalties, {"masked": masked}, faults, position)
 
 
