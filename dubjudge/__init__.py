@@ -39,6 +39,7 @@ __all__ = [
     "compare",
     "decide",
     "export",
+    "import_answers",
     "open_run",
     "rank",
     "rate",
@@ -63,7 +64,7 @@ if _typing.TYPE_CHECKING:
         rate_roleplay,
     )
     from dubjudge.api.rows import batch
-    from dubjudge.api.runs import decide, export, open_run
+    from dubjudge.api.runs import decide, export, import_answers, open_run
     from dubjudge.api.script import check_script
     from dubjudge.api.takes import best_take
     from dubjudge.calibration.validation import CalibrationReport
@@ -112,6 +113,7 @@ else:
         "compare": "api.lines",
         "decide": "api.runs",
         "export": "api.runs",
+        "import_answers": "api.runs",
         "open_run": "api.runs",
         "rank": "api.rank",
         "rate": "api.ratings",

@@ -1,4 +1,4 @@
-"""Work with a finished run: read it, decide on its findings, and export it."""
+"""Work with a finished run: read it, decide on its findings, export it, and import answers."""
 
 import logging
 import os
@@ -13,7 +13,8 @@ from dubjudge.api.batch_runs import open_reviewable
 from dubjudge.api.calls import FilePath, checked_path, optional_path
 from dubjudge.core.audit import Audit, Decision
 from dubjudge.core.errors import InputError, visible
-from dubjudge.core.files import check_destination, names_stdout, printable, replace_file
+from dubjudge.core.files import check_destination, names_stdout, open_input, printable, replace_file
+from dubjudge.exports import answers as answer_sheets
 from dubjudge.exports.registry import FORMATS, ExportRequest, format_name, list_dubs
 from dubjudge.formats.timecode import settle_clock
 from dubjudge.store.run import Run
@@ -123,6 +124,7 @@ def export(
     fps: str | float | None = None,
     start: str | None = None,
     with_minor: bool = False,
+    confirmed_only: bool = False,
     manifest: FilePath | None = None,
 ) -> list[Path]:
     """Write a run as a report, a page, a pickup list, markers or labels, as `dubjudge export` does.
@@ -133,12 +135,13 @@ def export(
     Args:
         run: As in `open_run`.
         format: "jsonl", "csv", "xlsx", "html", "pickups", "votes", or an editor's markers:
-            "audacity", "reaper", "resolve", "avid" or "audition".
+            "audacity", "reaper", "resolve", "avid", "audition" or "protools".
         out: The file to write. Pickups are a table if it ends in ".csv", and else text.
         dub: Only this dub: its number from 1, its path or its file's name. Markers hold one dub.
         fps: The frame rate for timecode, such as 25 or "29.97df", in place of the run's.
         start: The timecode at which the tracks start, in place of the run's.
         with_minor: Whether markers, pickups and the page also get the minor findings.
+        confirmed_only: Whether to leave out what no reviewer has confirmed or added.
         manifest: As in `open_run`.
 
     Returns:
@@ -161,9 +164,47 @@ def export(
             fps=None if fps is None else str(fps),
             start=None if start is None else str(start),
             with_minor=with_minor,
+            confirmed_only=confirmed_only,
             manifest=optional_path(manifest, "manifest"),
             warn=_log,
         ).paths
+
+
+def import_answers(
+    run: FilePath, answers: FilePath, *, manifest: FilePath | None = None
+) -> list[Audit]:
+    """Read a studio's answers back into a run, as `dubjudge import` does.
+
+    Either every answer is saved or none is, and importing a sheet twice changes nothing.
+
+    Args:
+        run: As in `open_run`: the run that the report came from, or a later delivery's.
+        answers: The "xlsx" export, with the Answer column of its Pickups sheet filled in.
+        manifest: As in `open_run`.
+
+    Returns:
+        The run as `open_run` gives it. Each audit has its `answers`.
+
+    Raises:
+        DubjudgeError: The sheet is another run's, a row cannot be read, or the run cannot be read
+            or written.
+    """
+    with _naming_arguments():
+        paths = checked_path(run, "run"), checked_path(answers, "answers")
+        imported, audits = read_answer_sheet(*paths, optional_path(manifest, "manifest"), _log)
+    if imported.gone:
+        _log(imported.describe())
+    return audits
+
+
+def read_answer_sheet(
+    path: Path, sheet: Path, manifest: Path | None, warn: Callable[[str], None]
+) -> tuple[answer_sheets.Imported, list[Audit]]:
+    """The work of `import_answers`."""
+    with open_input(sheet) as file:
+        data = file.read(answer_sheets.MAX_SHEET_MB * 2**20 + 1)
+    with open_reviewable(path, manifest, warn) as run:
+        return answer_sheets.import_answers(run, data, str(sheet)), run.audits()
 
 
 def write_export(
@@ -175,6 +216,7 @@ def write_export(
     fps: str | None,
     start: str | None,
     with_minor: bool,
+    confirmed_only: bool,
     manifest: Path | None,
     warn: Callable[[str], None],
 ) -> Exported:
@@ -187,15 +229,18 @@ def write_export(
         out = None
     if chosen.needs_every_dub and dub is not None:
         raise InputError(f"{chosen.needs_every_dub}; leave out --dub.")
+    if confirmed_only and chosen.is_whole_record:
+        raise InputError(f"The {name} format is a whole record; leave out --confirmed-only.")
 
     with open_reviewable(path, manifest, warn) as run:
         audits = run.audits()
         clock = settle_clock(run.clock(), fps, start)
         if out:
             check_export_destination(out, path, run, audits, chosen.binary_header)
-        if dub is not None:
-            audits = [audits[_position_of_dub([audit.dub for audit in audits], dub)]]
-        request = ExportRequest(run, audits, clock, warn, with_minor, out)
+        position = None if dub is None else _position_of_dub([a.dub for a in audits], dub)
+        if position is not None:
+            audits = [audits[position]]
+        request = ExportRequest(run, audits, clock, warn, with_minor, out, confirmed_only, position)
         data = chosen.write(request)
         if (fps or start) and (clock.rate is None or clock.start_s is None):
             warn(f"Timecode is left out: it needs {'--start' if fps else '--fps'} too.")
@@ -257,5 +302,6 @@ def _naming_arguments() -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        error.args = (_FLAG.sub(r"`\1`", str(error)),)
+        named = str(error).replace("--confirmed-only", "`confirmed_only`")
+        error.args = (_FLAG.sub(r"`\1`", named),)
         raise

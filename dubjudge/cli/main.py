@@ -6,6 +6,7 @@ import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from importlib import import_module
+from keyword import iskeyword
 from typing import Annotated, Any, NoReturn
 
 from dubjudge.cli.output import Exit, warn
@@ -16,7 +17,7 @@ COMMANDS = {
     **dict.fromkeys(("demo", "compare", "check"), "lines"),
     **{name: name for name in ("batch", "audit", "script", "rate")},
     "review": "review",
-    "export": "runs",
+    **dict.fromkeys(("export", "import"), "runs"),
     **{name: name for name in ("rank", "bench", "calibrate", "faults")},
     **{name: name for name in ("label", "train", "serve", "doctor")},
 }
@@ -98,5 +99,6 @@ def build_program(wanted: str | None = None) -> Any:
     )
     app.callback()(program)
     for name in [wanted] if wanted in COMMANDS else COMMANDS:
-        app.command()(getattr(import_module(f"dubjudge.cli.{COMMANDS[name]}"), name))
+        module = import_module(f"dubjudge.cli.{COMMANDS[name]}")
+        app.command(name)(getattr(module, f"{name}_" if iskeyword(name) else name))
     return typer.main.get_command(app)

@@ -88,6 +88,36 @@ class Decision(Record):
     at: AwareDatetime = Field(description="When it was made.")
 
 
+Reply = Literal["fixed", "creative_intent", "best_possible"]
+REPLY_WORDS: dict[Reply, str] = {
+    "fixed": "Fixed",
+    "creative_intent": "Creative intent",
+    "best_possible": "Best possible",
+}
+
+
+class Answer(Record):
+    """What the studio said of a finding. It changes no status: that is for a reviewer."""
+
+    finding_id: str = Field(description="The finding that it is about.")
+    reply: Reply | None = Field(description="Null if the studio only wrote a comment.")
+    comment: str = Field(default="", description="The studio's words.")
+    at: AwareDatetime = Field(description="When it was imported.")
+    is_of_earlier_delivery: bool = Field(
+        default=False, description="The dub was delivered again since, and still has the finding."
+    )
+
+    @property
+    def is_unmet(self) -> bool:
+        """It was said to be fixed, and the next delivery still has it."""
+        return self.reply == "fixed" and self.is_of_earlier_delivery
+
+    @property
+    def words(self) -> str:
+        """Such as `Creative intent: She whispers here.`"""
+        return ": ".join(filter(None, (self.reply and REPLY_WORDS[self.reply], self.comment)))
+
+
 class Changes(Record):
     """The findings against those of an earlier delivery."""
 
@@ -115,6 +145,9 @@ class Audit(Record):
         default=(), description="How the inputs were read, and what was not assessed."
     )
     decisions: tuple[Decision, ...] = Field(default=(), description="Reviewers', oldest first.")
+    answers: tuple[Answer, ...] = Field(
+        default=(), description="The studio's latest on each finding that it answered."
+    )
     changes: Changes | None = Field(
         default=None, description="Null unless there is an earlier delivery to compare with."
     )

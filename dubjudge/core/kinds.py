@@ -1,10 +1,24 @@
 """Every kind of finding, declared once. Other code asks this table how to treat a kind."""
 
+from collections.abc import Collection
 from dataclasses import KW_ONLY, dataclass
 from typing import Literal, NamedTuple, get_args
 
 Dimension = Literal["content", "speaker", "emotion", "timing", "pronunciation", "artifacts"]
 DIMENSIONS: tuple[Dimension, ...] = get_args(Dimension)
+
+
+Person = Literal["actor", "adapter", "editor", "listener"]
+# In `explains`: the line's own take is not there, so nothing else that is measured in it counts.
+EVERYTHING = ("*",)
+
+
+class Remedy(NamedTuple):
+    """Who mends a fault and how, and the other kinds that would go with it."""
+
+    goes_to: Person
+    fix: str
+    explains: tuple[str, ...] = ()
 
 
 class Treatment(NamedTuple):
@@ -22,11 +36,20 @@ class Kind:
     dimension: Dimension | None
     _: KW_ONLY
     fix: str
-    # Who acts on it in a pickup list. A finding on no line never goes to the actor.
-    goes_to: Literal["actor", "editor", "listener"]
+    # Who acts on it in a pickup list. Only what needs a new recording goes to the actor.
+    goes_to: Person
     # "line" shows in one line alone, "programme" only beside the other lines, and "track"
     # describes the whole track, so that its span points at no place.
     scope: Literal["line", "programme", "track"] = "line"
+
+    # In a pickup list.
+    # The kinds that it can cause anywhere in its line, and those that it causes only beside itself.
+    explains: tuple[str, ...] = ()
+    explains_nearby: tuple[str, ...] = ()
+    # Where one kind covers several faults: the evidence that tells each, and its own remedy.
+    cases: tuple[tuple[str, Remedy], ...] = ()
+    # What is said in place of a message that needs a machine's transcript to make sense.
+    in_short: str = ""
 
     # In one line.
     # The take is of no use in any style, so no profile may lower a critical one.
@@ -84,14 +107,37 @@ class Kind:
     def is_whole_track(self) -> bool:
         return self.scope == "track"
 
+    def remedy(self, evidence: Collection[str]) -> Remedy:
+        """For a finding with these names in its evidence."""
+        usual = Remedy(self.goes_to, self.fix, self.explains)
+        return next((remedy for name, remedy in self.cases if name in evidence), usual)
+
+
+# What the models make of words that are damaged, and of a voice that is.
+_MISHEARD = ("unclear", "meaning", "unassessed")
+_OTHER_WORDS = ("missing_words", "added_words", "wrong_number", "mispronounced_word", "glossary")
+_DISGUISED = (*_MISHEARD, "mispronounced_word", "voice_mismatch", "voice_change")
+# A pace is the script's syllables over the take's time, so it moves with the length.
+_SHORTENED = ("too_short", "rushed", "missing_pause")
+_LENGTHENED = ("too_long", "dragged", "overlapping_lines")
+_OTHER_TAKE = Remedy(
+    "editor", "Lay in this line's own take. If there is none, ask for a retake.", EVERYTHING
+)
+_ORIGINAL_UNDER_DUB = Remedy(
+    "editor",
+    "Take the original voice out of the mix.",
+    (*_DISGUISED, *_OTHER_WORDS, *_LENGTHENED, "early_start", "accent", "missing_pause"),
+)
+
 
 # In the order of prompts and reports.
 _TABLE = (
     Kind(
         "silent",
         "content",
-        fix="Find the missing take, or record the line.",
+        fix="Record the line, unless its take was only left out of the edit.",
         goes_to="actor",
+        explains=EVERYTHING,
         is_gate=True,
         holds_under_overlap=True,
         side_effects=DIMENSIONS,
@@ -99,8 +145,9 @@ _TABLE = (
     Kind(
         "wrong_language",
         "content",
-        fix="Replace it with the take in the target language.",
+        fix="Record the line in the target language.",
         goes_to="actor",
+        explains=EVERYTHING,
         is_gate=True,
         is_other_language=True,
         changes_what_is_said=True,
@@ -110,8 +157,10 @@ _TABLE = (
     Kind(
         "source_leak",
         "content",
-        fix="Replace the original audio with the dubbed take.",
+        fix="Record the line, to replace the original audio.",
         goes_to="actor",
+        explains=EVERYTHING,
+        cases=(("under_dub_db", _ORIGINAL_UNDER_DUB),),
         is_gate=True,
         is_other_language=True,
         holds_under_overlap=True,
@@ -122,6 +171,9 @@ _TABLE = (
         "content",
         fix="Retake the whole line, or correct the script if the cut was meant.",
         goes_to="actor",
+        explains=(*_SHORTENED, *_MISHEARD),
+        explains_nearby=("late_start", "added_pause", "mispronounced_word", "glossary"),
+        in_short="Words are missing or changed",
         changes_what_is_said=True,
         borne_out_by="too_short",
         side_effects=("timing", "artifacts"),
@@ -131,6 +183,9 @@ _TABLE = (
         "content",
         fix="Edit the words out, or correct the script if they were meant.",
         goes_to="editor",
+        explains=(*_LENGTHENED, *_MISHEARD),
+        explains_nearby=("early_start",),
+        in_short="Has words that are not in the script",
         changes_what_is_said=True,
         borne_out_by="too_long",
         side_effects=("timing", "artifacts"),
@@ -140,6 +195,9 @@ _TABLE = (
         "content",
         fix="Edit the repeat out.",
         goes_to="editor",
+        explains=(*_LENGTHENED, *_MISHEARD),
+        explains_nearby=("added_words", "added_pause", "click"),
+        in_short="Words are said twice",
         changes_what_is_said=True,
         borne_out_by="too_long",
         side_effects=("timing", "artifacts"),
@@ -148,15 +206,25 @@ _TABLE = (
     Kind(
         "wrong_number",
         "content",
-        fix="Check the number against the source, and retake.",
-        goes_to="actor",
+        fix="Correct the number in the translation.",
+        goes_to="adapter",
+        cases=(("surprise_nats", Remedy("actor", "Retake with the script's number.")),),
+        in_short="A number seems to be wrong",
         side_effects=("timing", "pronunciation", "artifacts"),
     ),
     Kind(
         "meaning",
         "content",
-        fix="Check that this is the right take and the right translation.",
-        goes_to="actor",
+        fix="Correct the translation, unless the change was meant.",
+        goes_to="adapter",
+        explains=("too_short", "too_long"),
+        cases=(
+            ("script_excess_nats", _OTHER_TAKE),
+            ("script_surprise_nats_per_letter", _OTHER_TAKE),
+            ("subtitle_spelling", _OTHER_TAKE),
+            ("letter_error", Remedy("listener", "Listen, and check it against the script.")),
+        ),
+        in_short="Does not seem to say what the original does",
         is_gate=True,
         changes_what_is_said=True,
         side_effects=("speaker", "emotion", "timing", "pronunciation", "artifacts"),
@@ -164,8 +232,9 @@ _TABLE = (
     Kind(
         "glossary",
         "content",
-        fix="Retake with the agreed term.",
-        goes_to="actor",
+        fix="Use the agreed term.",
+        goes_to="adapter",
+        in_short="Departs from the glossary",
         is_offered_to_model=False,
     ),
     Kind(
@@ -177,13 +246,18 @@ _TABLE = (
         side_effects=("emotion", "pronunciation", "artifacts"),
     ),
     Kind(
-        "voice_change", "speaker", fix="Retake with the character's usual voice.", goes_to="actor"
+        "voice_change",
+        "speaker",
+        fix="Retake with the character's usual voice.",
+        goes_to="actor",
+        explains=("voice_mismatch",),
     ),
     Kind(
         "flat",
         "emotion",
         fix="Retake with more energy.",
         goes_to="actor",
+        explains=("emotion_mismatch",),
         under_music="blurred",
         side_effects=("speaker", "pronunciation", "artifacts"),
     ),
@@ -192,6 +266,7 @@ _TABLE = (
         "emotion",
         fix="Retake with less force.",
         goes_to="actor",
+        explains=("emotion_mismatch",),
         under_music="blurred",
         side_effects=("speaker", "pronunciation", "artifacts"),
     ),
@@ -206,16 +281,18 @@ _TABLE = (
     Kind(
         "too_long",
         "timing",
-        fix="Shorten the translation, or tighten the pauses.",
-        goes_to="actor",
+        fix="Shorten the translation.",
+        goes_to="adapter",
+        explains=("rushed", "overlapping_lines"),
         usual_by="length",
         side_effects=("emotion", "artifacts"),
     ),
     Kind(
         "too_short",
         "timing",
-        fix="Lengthen the translation, or retake more slowly.",
-        goes_to="actor",
+        fix="Lengthen the translation.",
+        goes_to="adapter",
+        explains=("dragged",),
         usual_by="length",
         side_effects=("emotion", "pronunciation", "artifacts"),
     ),
@@ -232,14 +309,16 @@ _TABLE = (
         "timing",
         fix="Move the take earlier.",
         goes_to="editor",
+        explains=("overlapping_lines",),
         needs_sync=True,
         usual_by="start",
     ),
     Kind(
         "rushed",
         "timing",
-        fix="Retake more slowly; shorten the translation if it does not fit.",
+        fix="Retake more slowly.",
         goes_to="actor",
+        explains=("too_short", "unclear"),
         usual_by="pace",
         side_effects=("emotion", "pronunciation", "artifacts"),
         order_in_rubrics=2,
@@ -249,6 +328,7 @@ _TABLE = (
         "timing",
         fix="Retake at a natural pace.",
         goes_to="actor",
+        explains=("too_long", "overlapping_lines"),
         usual_by="pace",
         side_effects=("emotion", "artifacts"),
         order_in_rubrics=3,
@@ -256,8 +336,9 @@ _TABLE = (
     Kind(
         "missing_pause",
         "timing",
-        fix="Open the pause in the edit, or retake.",
+        fix="Open the pause in the edit.",
         goes_to="editor",
+        in_short="A pause of the original is missing",
         under_music="blurred",
         usual_by="pause",
     ),
@@ -266,6 +347,8 @@ _TABLE = (
         "timing",
         fix="Close the gap in the edit.",
         goes_to="editor",
+        explains=_LENGTHENED,
+        in_short="Has a pause where the original has none",
         usual_by="pause",
         side_effects=("artifacts",),
         order_in_rubrics=1,
@@ -275,6 +358,7 @@ _TABLE = (
         "pronunciation",
         fix="Have a native speaker listen; retake if she hears the accent.",
         goes_to="actor",
+        explains=("mispronounced_word", "unclear"),
         under_music="blurred",
         is_matter_of_degree=True,
         side_effects=("speaker", "emotion", "timing"),
@@ -284,6 +368,7 @@ _TABLE = (
         "pronunciation",
         fix="Listen to the word, and retake it if it is wrong.",
         goes_to="actor",
+        in_short="A word may be mispronounced",
         under_music="blurred",
         side_effects=("content", "speaker", "artifacts"),
     ),
@@ -310,6 +395,8 @@ _TABLE = (
         "artifacts",
         fix="Render the file again, or patch it from another take.",
         goes_to="editor",
+        explains=_MISHEARD,
+        explains_nearby=(*_OTHER_WORDS, "added_pause", "late_start", "click", "cut_off"),
         breaks_speech=True,
         holds_under_overlap=True,
         side_effects=("content", "pronunciation"),
@@ -318,8 +405,17 @@ _TABLE = (
     Kind(
         "clipping",
         "artifacts",
-        fix="Go back to the unclipped recording, or retake at a lower gain.",
+        fix="Go back to the unclipped recording, or de-clip it.",
         goes_to="editor",
+        explains=(
+            *_DISGUISED,
+            "overacted",
+            "emotion_mismatch",
+            "accent",
+            "synthetic",
+            "level_jump",
+        ),
+        explains_nearby=(*_OTHER_WORDS, "click"),
         treatment=Treatment("distortion", 6),
         holds_under_overlap=True,
         disguises_voice=True,
@@ -330,6 +426,7 @@ _TABLE = (
         "artifacts",
         fix="De-hum it, and check the recording chain.",
         goes_to="editor",
+        explains=_DISGUISED,
         treatment=Treatment("hum", 4),
         under_music="mimicked",
         holds_under_overlap=True,
@@ -341,8 +438,9 @@ _TABLE = (
     Kind(
         "noise",
         "artifacts",
-        fix="De-noise it, or retake in a quieter room.",
+        fix="De-noise it.",
         goes_to="editor",
+        explains=_DISGUISED,
         treatment=Treatment("background noise", 3),
         mimicked_by=("hum", "reverb", "synthetic"),
         mimicked_by_efforts=True,
@@ -357,6 +455,7 @@ _TABLE = (
         "artifacts",
         fix="Use the dry recording, and match the reference's room in the mix.",
         goes_to="editor",
+        explains=_DISGUISED,
         treatment=Treatment("reverb", 1),
         mimicked_by=("noise", "synthetic"),
         under_music="mimicked",
@@ -369,6 +468,7 @@ _TABLE = (
         "artifacts",
         fix="Deliver it from the full-band master.",
         goes_to="editor",
+        explains=_DISGUISED,
         treatment=Treatment("narrow band", 2),
         under_music="sometimes_mimicked",
         is_of_recording_chain=True,
@@ -379,6 +479,8 @@ _TABLE = (
         "artifacts",
         fix="Render the file again, or edit the loop out.",
         goes_to="editor",
+        explains=(*_LENGTHENED, *_MISHEARD),
+        explains_nearby=(*_OTHER_WORDS, "repeated_words", "click"),
         mimicked_by_efforts=True,
         changes_what_is_said=True,
         excused_at_same_place=True,
@@ -392,8 +494,10 @@ _TABLE = (
     Kind(
         "cut_off",
         "artifacts",
-        fix="Extend the edit to take in the whole word.",
+        fix="Extend the edit to take in the whole line.",
         goes_to="editor",
+        explains=(*_SHORTENED, *_MISHEARD),
+        explains_nearby=(*_OTHER_WORDS, "late_start", "click"),
         changes_what_is_said=True,
         excused_at_same_place=True,
         under_music="mimicked",
@@ -406,6 +510,8 @@ _TABLE = (
         "artifacts",
         fix="Listen, and edit it out unless the scene calls for it.",
         goes_to="editor",
+        explains=_LENGTHENED,
+        explains_nearby=("added_words", "early_start"),
         mimicked_by_efforts=True,
         changes_what_is_said=True,
         excused_at_same_place=True,
@@ -417,6 +523,7 @@ _TABLE = (
         "artifacts",
         fix="Render it again with a better vocoder or a higher bit rate.",
         goes_to="editor",
+        explains=_DISGUISED,
         treatment=Treatment("processed sound", 5),
         mimicked_by=("hum", "noise", "reverb"),
         under_music="mimicked",
@@ -428,7 +535,7 @@ _TABLE = (
         "uncued_speech",
         "content",
         fix="Edit it out, or add its cue to the script.",
-        goes_to="actor",
+        goes_to="editor",
         scope="programme",
     ),
     Kind(
@@ -449,7 +556,7 @@ _TABLE = (
         "shared_voice",
         "speaker",
         fix="Cast another voice for one of the characters.",
-        goes_to="editor",
+        goes_to="actor",
         scope="track",
     ),
     Kind(

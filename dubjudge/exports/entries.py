@@ -1,16 +1,18 @@
 """What every export and page says of a finding: its line, its reviews, its time and its text."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from dubjudge.core.audit import Audit, AuditLine
+from dubjudge.core.audit import Answer, Audit, AuditLine
 from dubjudge.core.errors import visible
 from dubjudge.core.findings import Finding
 from dubjudge.core.kinds import kind_of
 from dubjudge.core.spans import Seconds
 from dubjudge.formats.timecode import Clock
-from dubjudge.report.facts import minutes
+from dubjudge.report.causes import Cause, causes_of, remedy_of
+from dubjudge.report.facts import NOT_MEASURED, kind_words, minutes
+from dubjudge.report.quotes import studio_message
 
 _DECISIONS = {"confirm": "confirmed", "waive": "waived"}
 # Soft hyphens and direction marks are common in scripts, and as escapes they would be litter.
@@ -26,6 +28,37 @@ class FindingEntry:
     decision: str = ""  # confirmed, waived or nothing
     comments: tuple[str, ...] = ()
     change: str = ""  # fixed, remaining, new or nothing
+    cause: Cause | None = None  # its own or the one that explains it; None if waived or fixed
+    answer: Answer | None = None
+
+    @property
+    def message(self) -> str:
+        """As a studio may read it."""
+        return studio_message(self.finding, self.line)
+
+    @property
+    def direction(self) -> str:
+        return self.cause.direction if self.cause else remedy_of(self.finding).fix
+
+    @property
+    def caused_by(self) -> Finding | None:
+        is_effect = self.cause and self.cause.finding.id != self.finding.id
+        return self.cause.finding if self.cause and is_effect else None
+
+    @property
+    def is_confirmed(self) -> bool:
+        """Itself, or another finding of its cause."""
+        return self.cause is not None and self.cause.is_confirmed
+
+    @property
+    def answered(self) -> str:
+        """What the studio said, and whether a later delivery bore it out."""
+        if self.answer is None or not self.answer.is_unmet:
+            return self.answer.words if self.answer else ""
+        comment = f" ({self.answer.comment})" if self.answer.comment else ""
+        if self.finding.origin == "reviewer":
+            return f"Said to be fixed{comment}. {NOT_MEASURED}"
+        return f"Said to be fixed{comment}, but still there."
 
     @property
     def review(self) -> str:
@@ -46,9 +79,20 @@ def all_entries(audit: Audit) -> list[FindingEntry]:
             words = f"{made.reviewer}: {made.comment}" if made.reviewer else made.comment
             comments.setdefault(made.finding_id, []).append(words)
 
+    causes = {finding.id: cause for cause in causes_of(audit) for finding in cause.findings}
+    answers = {answer.finding_id: answer for answer in audit.answers}
+
     def entry(finding: Finding, line: AuditLine | None, change: str) -> FindingEntry:
-        said = tuple(comments.get(finding.id, ()))
-        return FindingEntry(finding, line, decisions.get(finding.id, ""), said, change)
+        name, said = finding.id, tuple(comments.get(finding.id, ()))
+        return FindingEntry(
+            finding,
+            line,
+            decisions.get(name, ""),
+            said,
+            change,
+            causes.get(name),
+            answers.get(name),
+        )
 
     changes: dict[str, str] = {}
     if audit.changes:
@@ -70,17 +114,22 @@ def all_entries(audit: Audit) -> list[FindingEntry]:
     return entries
 
 
-def open_entries(audit: Audit, *, with_minor: bool) -> list[FindingEntry]:
-    """What somebody has to act on. A finding that a reviewer added counts as confirmed."""
+def open_causes(audit: Audit, *, with_minor: bool) -> list[tuple[Cause, list[FindingEntry]]]:
+    """What somebody has to act on: each cause, with its own entry and then its effects'."""
+    entries = {entry.finding.id: entry for entry in all_entries(audit) if entry.cause}
+    causes = (entry.cause for entry in entries.values() if entry.cause and not entry.caused_by)
     return [
-        entry
-        for entry in all_entries(audit)
-        if entry.change != "fixed" and entry.decision != "waived"
-        if with_minor
-        or entry.finding.severity != "minor"
-        or entry.decision == "confirmed"
-        or entry.finding.origin == "reviewer"
+        (cause, [entries[finding.id] for finding in cause.findings])
+        for cause in causes
+        if with_minor or cause.counts
     ]
+
+
+def describe_effects(effects: Sequence[FindingEntry]) -> str:
+    """The words that were lost tell an editor where to look. The other effects are only named."""
+    lost = [entry.message for entry in effects if entry.finding.kind == "missing_words"]
+    names = {kind_words(e.finding): 0 for e in effects if e.finding.kind != "missing_words"}
+    return " ".join([*lost, f"It also explains: {', '.join(names)}."] if names else lost)
 
 
 def has_timecode(audit: Audit, clock: Clock) -> bool:

@@ -12,7 +12,7 @@ from dubjudge.core.errors import InputError
 from dubjudge.core.files import printable
 from dubjudge.core.findings import Severity
 from dubjudge.core.spans import Seconds
-from dubjudge.exports.entries import FindingEntry, one_line, open_entries
+from dubjudge.exports.entries import FindingEntry, describe_effects, one_line, open_causes
 from dubjudge.formats.timecode import Clock, FrameRate, frame_to_label, label_to_frame
 from dubjudge.report.facts import kind_words, minutes
 
@@ -39,7 +39,7 @@ def marker_list(audit: Audit, clock: Clock, *, with_minor: bool = False) -> Mark
             f"{printable(audit.dub)} has a file per line, and so no timeline for markers; "
             "export it as pickups, csv or xlsx."
         )
-    markers = map(_marker, open_entries(audit, with_minor=with_minor))
+    markers = (_marker(*entries) for _, entries in open_causes(audit, with_minor=with_minor))
     title = one_line(f"{PurePath(audit.dub).stem} QC")
     return MarkerList(title, sorted(markers, key=lambda marker: marker.start_s), clock)
 
@@ -95,17 +95,22 @@ def avid(listed: MarkerList) -> bytes:
     )
 
 
-def _marker(entry: FindingEntry) -> Marker:
+def _marker(entry: FindingEntry, *effects: FindingEntry) -> Marker:
     finding, line = entry.finding, entry.line
     # Our own word leads each field, so that none starts with a formula, a quote or a digit.
     text = f"{kind_words(finding).capitalize()} ({finding.severity})"
     if line:
         text += f", {line.id} {line.character or ''}".rstrip()
-    text += f": {finding.message}" + (f" [{entry.review}]" if entry.review else "")
+    text += f": {entry.message}"
+    if effects:
+        text += f" {describe_effects(effects)}"
+    remarks = ["" if entry.is_confirmed else "unconfirmed", *(e.review for e in (entry, *effects))]
+    if said := "; ".join(filter(None, (*remarks, entry.answered))):
+        text += f" [{said}]"
     description = [
         f"Cue {line.id}." if line else "",
         f"Script: {line.text}" if line and line.text else "",
-        f"Fix: {finding.fix}" if finding.fix else "",
+        f"Fix: {entry.direction}" if entry.direction else "",
     ]
     # A region as long as the episode would lie over all the others.
     end_s = finding.start_s if entry.is_whole_track else finding.end_s

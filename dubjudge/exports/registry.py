@@ -2,16 +2,19 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import NamedTuple
 
 from dubjudge.core.audit import Audit
 from dubjudge.core.errors import InputError
 from dubjudge.core.files import json_bytes, printable, replace_file
-from dubjudge.exports import markers, pickups, tables
+from dubjudge.exports import markers, midi, pickups, tables
 from dubjudge.formats.timecode import Clock
-from dubjudge.store.run import Run
+from dubjudge.report.causes import confirmed_part
+from dubjudge.report.quotes import short_names
+from dubjudge.store.answers import edition_name
+from dubjudge.store.run import LINE_SETTINGS, Run
 
 
 @dataclass(frozen=True)
@@ -24,7 +27,34 @@ class ExportRequest:
     warn: Callable[[str], None]
     with_minor: bool = False
     out: Path | None = None  # None if the bytes go to a stream
+    confirmed_only: bool = False
+    position: int | None = None  # of the dub that was chosen, since two may have one name
     saved: list[Path] = field(default_factory=list)
+
+    @cached_property
+    def listed(self) -> list[Audit]:
+        """The audits with the findings that were asked for."""
+        return [confirmed_part(audit) if self.confirmed_only else audit for audit in self.audits]
+
+    @cached_property
+    def positions(self) -> list[int]:
+        """Each audit's place among the run's dubs."""
+        names = self.run.dub_names()
+        if len(self.audits) == len(names):
+            return list(range(len(names)))
+        if self.position is not None:
+            return [self.position]
+        return [names.index(audit.dub) for audit in self.audits]
+
+    @cached_property
+    def files(self) -> tables.Files:
+        rows, files = self.run.setting(LINE_SETTINGS) or {}, {}
+        for audit, dub in zip(self.audits, self.positions, strict=True):
+            own = {
+                k: path for k, row in rows.items() for path in row.get("files", [])[dub : dub + 1]
+            }
+            files[audit.dub] = dict(zip(own, short_names(list(own.values())), strict=True))
+        return files
 
     def save(self, path: Path, data: bytes) -> None:
         """Write a file that goes beside `out`. The caller writes `out` itself."""
@@ -42,6 +72,7 @@ class ExportFormat(NamedTuple):
     aliases: tuple[str, ...] = ()
     binary_header: bytes = b""  # how its files start, if they are not text
     needs_every_dub: str = ""  # why one dub cannot be chosen, if it cannot
+    is_whole_record: bool = False  # no finding may be left out of it
 
 
 def _jsonl(request: ExportRequest) -> bytes:
@@ -51,7 +82,9 @@ def _jsonl(request: ExportRequest) -> bytes:
 def _csv(request: ExportRequest) -> bytes:
     language, channel = map(request.setting_text, ("target_language", "channel"))
     return tables.csv_bytes(
-        tables.findings_table(request.audits, request.clock, language=language, channel=channel)
+        tables.findings_table(
+            request.listed, request.clock, language=language, channel=channel, files=request.files
+        )
     )
 
 
@@ -59,9 +92,13 @@ def _xlsx(request: ExportRequest) -> bytes:
     from dubjudge.exports.workbook import qc_workbook
 
     language, channel = map(request.setting_text, ("target_language", "channel"))
+    deliveries = request.run.deliveries()
+    dubs = zip(request.audits, request.positions, strict=True)
     return qc_workbook(
-        request.audits,
+        request.listed,
         request.clock,
+        [edition_name(audit, dub, deliveries[dub]) for audit, dub in dubs],
+        files=request.files,
         with_minor=request.with_minor,
         language=language,
         channel=channel,
@@ -72,21 +109,28 @@ def _html(request: ExportRequest) -> bytes:
     from dubjudge.exports.standalone import standalone_page
 
     return standalone_page(
-        request.run, request.audits, request.clock, with_minor=request.with_minor, warn=request.warn
+        request.run,
+        dict(zip(request.positions, request.listed, strict=True)),
+        request.clock,
+        with_minor=request.with_minor,
+        confirmed_only=request.confirmed_only,
+        files=request.files,
+        warn=request.warn,
     )
 
 
 def _pickups(request: ExportRequest) -> bytes:
-    audits, clock, with_minor = request.audits, request.clock, request.with_minor
+    audits, clock, with_minor = request.listed, request.clock, request.with_minor
     if request.out and request.out.suffix.lower() == ".csv":
-        return tables.csv_bytes(pickups.pickups_table(audits, clock, with_minor=with_minor))
-    return pickups.pickups_text(audits, clock, with_minor=with_minor)
+        table = pickups.pickups_table(audits, clock, with_minor=with_minor, files=request.files)
+        return tables.csv_bytes(table)
+    return pickups.pickups_text(audits, clock, with_minor=with_minor, files=request.files)
 
 
 def _markers(write: Callable[[markers.MarkerList], bytes], request: ExportRequest) -> bytes:
     listed, *others = (
         markers.marker_list(audit, request.clock, with_minor=request.with_minor)
-        for audit in request.audits
+        for audit in request.listed
     )
     if others:
         dubs = list_dubs(audit.dub for audit in request.audits)
@@ -106,7 +150,9 @@ def _votes(request: ExportRequest) -> bytes:
 
 
 FORMATS = {
-    "jsonl": ExportFormat(_jsonl, (".jsonl", ".ndjson", ".json"), ("json", "ndjson")),
+    "jsonl": ExportFormat(
+        _jsonl, (".jsonl", ".ndjson", ".json"), ("json", "ndjson"), is_whole_record=True
+    ),
     "csv": ExportFormat(_csv, (".csv",)),
     "xlsx": ExportFormat(_xlsx, (".xlsx",), ("excel",), binary_header=b"PK"),
     "html": ExportFormat(_html, (".html", ".htm")),
@@ -116,8 +162,14 @@ FORMATS = {
     "resolve": ExportFormat(partial(_markers, markers.resolve), (".edl",), ("davinci", "edl")),
     "avid": ExportFormat(partial(_markers, markers.avid)),
     "audition": ExportFormat(partial(_markers, markers.audition)),
+    "protools": ExportFormat(
+        partial(_markers, midi.protools), (".mid", ".midi"), binary_header=midi.HEADER
+    ),
     "votes": ExportFormat(
-        _votes, aliases=("labels",), needs_every_dub="Votes are on pairs of dubs"
+        _votes,
+        aliases=("labels",),
+        needs_every_dub="Votes are on pairs of dubs",
+        is_whole_record=True,
     ),
 }
 

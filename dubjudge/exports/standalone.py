@@ -4,9 +4,9 @@ import base64
 import hashlib
 import io
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -18,8 +18,11 @@ from dubjudge.core.errors import visible
 from dubjudge.core.excerpts import Excerpt
 from dubjudge.core.findings import SEVERITIES
 from dubjudge.exports.entries import FindingEntry, all_entries, time_label
+from dubjudge.exports.tables import Files
 from dubjudge.formats.timecode import Clock
-from dubjudge.report import facts
+from dubjudge.report import facts, quotes
+from dubjudge.report.causes import unmet_causes
+from dubjudge.report.quotes import short_names
 from dubjudge.store.run import Run
 
 # With the text, and encoded once more by mail, this still passes a common limit of 25 MB.
@@ -62,6 +65,9 @@ class _Card:
     def standing(self) -> list[FindingEntry]:
         return [entry for entry in self.entries if entry.decision != "waived"]
 
+    def effects_of(self, cause: FindingEntry) -> list[FindingEntry]:
+        return [entry for entry in self.entries if entry.caused_by == cause.finding]
+
     def span_s(self, entry: FindingEntry) -> tuple[float, float] | None:
         """Where a finding lies in the dub's clip, if that is in the page."""
         if (clip := self.excerpt) is None or entry.is_whole_track:
@@ -76,6 +82,7 @@ class _Card:
 class _Section(NamedTuple):
     audit: Audit
     name: str
+    files: Mapping[str, str]
     programme: list[_Card]
     flagged: list[_Card]
     passing: list[_Card]  # those that somebody reviewed, or that have minor findings
@@ -83,21 +90,19 @@ class _Section(NamedTuple):
 
 def standalone_page(
     run: Run,
-    audits: Sequence[Audit],
+    audits: Mapping[int, Audit],
     clock: Clock,
     *,
     with_minor: bool,
+    confirmed_only: bool,
+    files: Files,
     warn: Callable[[str], None],
 ) -> bytes:
-    """`audits` are some or all of the run's. The worst lines get their audio first."""
-    paths = run.dub_names()
-    names = _short_names(paths)
-    positions = [paths.index(audit.dub) for audit in audits]
-    if len(audits) == len(paths):  # two of them may have one name
-        positions = list(range(len(audits)))
+    """`audits` are some or all of the run's, by position. The worst lines get their audio first."""
+    names = short_names([audit.dub for audit in audits.values()])
     sections = [
-        _section(dub, audit, names[dub], with_minor)
-        for dub, audit in zip(positions, audits, strict=True)
+        _section(dub, audit, name, files.get(audit.dub, {}), with_minor, confirmed_only)
+        for (dub, audit), name in zip(audits.items(), names, strict=True)
     ]
 
     cards = (card for s in sections for card in (*s.programme, *s.flagged, *s.passing))
@@ -137,15 +142,23 @@ def mp3_url(clip: Clip) -> str:
     return f"data:audio/mpeg;base64,{base64.b64encode(file.getvalue()).decode()}"
 
 
-def _section(dub: int, audit: Audit, name: str, with_minor: bool) -> _Section:
+def _section(
+    dub: int,
+    audit: Audit,
+    name: str,
+    files: Mapping[str, str],
+    with_minor: bool,
+    confirmed_only: bool,
+) -> _Section:
     by_line: dict[str | None, list[FindingEntry]] = defaultdict(list)
     for entry in all_entries(audit):
         if entry.change != "fixed":
             by_line[entry.line.id if entry.line else None].append(entry)
-    section = _Section(audit, name, [_Card(dub, None, [entry]) for entry in by_line[None]], [], [])
+    programme = [_Card(dub, None, [entry]) for entry in by_line[None]]
+    section = _Section(audit, name, files, programme, [], [])
     for line in audit.lines:
         entries = sorted(by_line[line.id], key=lambda entry: entry.decision == "waived")
-        if line.status != "pass":
+        if line.status != "pass" and (entries or not confirmed_only):
             section.flagged.append(_Card(dub, line, entries))
         elif any(with_minor or entry.review for entry in entries):
             section.passing.append(_Card(dub, line, entries))
@@ -175,16 +188,6 @@ def _add_sound(run: Run, card: _Card, room: int) -> int:
     return size
 
 
-def _short_names(paths: Sequence[str]) -> list[str]:
-    """Only as much of each path as tells them apart: the sender's folders are not the studio's."""
-    parts = [PureWindowsPath(path).parts or (path,) for path in paths]
-    for depth in range(1, max(map(len, parts)) + 1):
-        names = ["/".join(each[-depth:]) for each in parts]
-        if len(set(names)) == len(set(parts)):
-            break
-    return names
-
-
 def _render(sections: Sequence[_Section], clock: Clock, left_out: int) -> str:
     from jinja2 import Environment, StrictUndefined
     from markupsafe import Markup
@@ -208,11 +211,13 @@ def _render(sections: Sequence[_Section], clock: Clock, left_out: int) -> str:
     characters = {line.character or facts.NO_CHARACTER for line in lines}
     return environment.from_string(template).render(
         sections=sections,
-        source=_short_names([sections[0].audit.source])[0],
+        source=short_names([sections[0].audit.source])[0],
         characters=sorted(characters, key=lambda name: (name.casefold(), name)),
         left_out=left_out,
         limit_mb=MAX_AUDIO_MB,
         facts=facts,
+        quotes=quotes,
+        unmet_causes=unmet_causes,
         when=lambda audit, time_s: time_label(audit, clock, time_s),
         width=_WAVE_WIDTH,
         height=_WAVE_HEIGHT,

@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from dubjudge.core.audit import Audit, AuditLine
@@ -11,8 +11,11 @@ from dubjudge.core.spans import Seconds
 from dubjudge.exports.entries import FindingEntry, all_entries, timecode
 from dubjudge.formats.timecode import Clock
 from dubjudge.report.facts import kind_words, standing, waived_ids
+from dubjudge.report.quotes import studio_note, studio_transcript
 
 Cell = str | float | None
+# The name of each line's audio file, by dub and line id. Only a batch has any.
+Files = Mapping[str, Mapping[str, str]]
 
 # What XML cannot hold, and the controls that a terminal would obey.
 _UNWRITABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
@@ -23,11 +26,20 @@ TIME_COLUMNS = ("timecode_in", "timecode_out", "start_s", "end_s")
 FINDING_COLUMNS = (
     *("id", "dub", "language", *TIME_COLUMNS, "character", "line", "text", "kind", "severity"),
     *("description", "channel", "fix", "status", "comments", "change", "line_status"),
-    *("source_text", "dimension", "confidence", "origin"),
+    *(
+        "source_text",
+        "dimension",
+        "confidence",
+        "origin",
+        "file",
+        "goes_to",
+        "caused_by",
+        "answered",
+    ),
 )
 LINE_COLUMNS = (
     *("line", "dub", *TIME_COLUMNS, "character", "status", "faults", "text", "source_text"),
-    *("heard", "overlap", "preferred", "notes"),
+    *("heard", "overlap", "preferred", "notes", "file"),
 )
 
 
@@ -57,21 +69,27 @@ def csv_bytes(table: ExportTable) -> bytes:
 
 
 def findings_table(
-    audits: Sequence[Audit], clock: Clock, *, language: str = "", channel: str = ""
+    audits: Sequence[Audit],
+    clock: Clock,
+    *,
+    language: str = "",
+    channel: str = "",
+    files: Files | None = None,
+    is_for_studio: bool = False,
 ) -> ExportTable:
     rows = [
-        _finding_row(audit, entry, clock, language, channel)
+        _finding_row(audit, entry, clock, (language, channel), files or {}, is_for_studio)
         for audit in audits
         for entry in all_entries(audit)
     ]
     return ExportTable(FINDING_COLUMNS, rows)
 
 
-def lines_table(audits: Sequence[Audit], clock: Clock) -> ExportTable:
+def lines_table(audits: Sequence[Audit], clock: Clock, files: Files) -> ExportTable:
     rows = []
     for audit in audits:
         waived = waived_ids(audit)
-        rows += [_line_row(audit, line, clock, waived) for line in audit.lines]
+        rows += [_line_row(audit, line, clock, waived, files) for line in audit.lines]
     return ExportTable(LINE_COLUMNS, rows)
 
 
@@ -88,9 +106,15 @@ def _csv_cell(cell: Cell) -> Cell:
 
 
 def _finding_row(
-    audit: Audit, entry: FindingEntry, clock: Clock, language: str, channel: str
+    audit: Audit,
+    entry: FindingEntry,
+    clock: Clock,
+    track: tuple[str, str],
+    files: Files,
+    is_for_studio: bool,
 ) -> list[Cell]:
     finding, line = entry.finding, entry.line
+    language, channel = track
     return [
         finding.id,
         audit.dub,
@@ -99,9 +123,9 @@ def _finding_row(
         *((line.character, line.id, line.text) if line else (None, None, None)),
         finding.kind,
         finding.severity,
-        finding.message,
+        entry.message if is_for_studio else finding.message,
         channel,
-        finding.fix,
+        entry.direction,
         "fixed" if entry.change == "fixed" else entry.decision or "open",
         "\n".join(entry.comments),
         entry.change,
@@ -109,10 +133,16 @@ def _finding_row(
         finding.dimension,
         round(finding.confidence, 2),
         finding.origin,
+        files.get(audit.dub, {}).get(line.id) if line else None,
+        entry.cause.goes_to if entry.cause else None,
+        entry.caused_by.id if entry.caused_by else None,
+        entry.answered,
     ]
 
 
-def _line_row(audit: Audit, line: AuditLine, clock: Clock, waived: set[str]) -> list[Cell]:
+def _line_row(
+    audit: Audit, line: AuditLine, clock: Clock, waived: set[str], files: Files
+) -> list[Cell]:
     return [
         line.id,
         audit.dub,
@@ -122,8 +152,9 @@ def _line_row(audit: Audit, line: AuditLine, clock: Clock, waived: set[str]) -> 
         ", ".join(dict.fromkeys(map(kind_words, standing(line.findings, waived)))),
         line.text,
         line.source_text,
-        line.transcript,
+        studio_transcript(line),
         None if line.overlap is None else round(line.overlap, 2),
         line.preferred,
-        "\n".join(line.notes),
+        "\n".join(studio_note(note, line) for note in line.notes),
+        files.get(audit.dub, {}).get(line.id),
     ]

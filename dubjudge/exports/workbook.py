@@ -3,37 +3,38 @@
 import io
 import math
 import re
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from openpyxl import Workbook
 from openpyxl.styles import Alignment, Border, Font, NamedStyle, PatternFill, Side
 from openpyxl.utils import get_column_letter
+from openpyxl.worksheet.datavalidation import DataValidation
 from rich.cells import cell_len
 
-from dubjudge.core.audit import Audit
-from dubjudge.core.findings import SEVERITIES
-from dubjudge.core.kinds import kind_of
-from dubjudge.exports.entries import has_timecode, open_entries
-from dubjudge.exports.pickups import pickups_table
+from dubjudge.core.audit import REPLY_WORDS, Audit
+from dubjudge.core.verdict import Status
+from dubjudge.exports.answers import ANSWER_COLUMNS, row_reference
+from dubjudge.exports.pickups import PICKUP_COLUMNS, pickup_row, pickups_of
+from dubjudge.exports.summary import HOW_TO_ANSWER, VERDICTS, Section, sections
 from dubjudge.exports.tables import (
     Cell,
     ExportTable,
+    Files,
     cell_text,
     findings_table,
     lines_table,
     looks_like_formula,
 )
 from dubjudge.formats.timecode import Clock
-from dubjudge.report import facts
-from dubjudge.report.facts import STATUSES
+from dubjudge.report.quotes import short_names
 
 # Excel's limit, which it counts in UTF-16 units.
 MAX_CELL_UNITS = 32_767
 MAX_COLUMN_WIDTH = 46
 FILTER_BUTTON_WIDTH = 4
 SUMMARY_WIDTHS = (26, 11, 11, 11, 11, 44)
+REF_WIDTH, ANSWER_WIDTH = 7, 17
 LINE_HEIGHT_PT = 15
 MAX_ROW_HEIGHT_PT = 409
 
@@ -41,13 +42,15 @@ _RED, _AMBER, _GREEN = ("FFC7CE", "9C0006"), ("FFEB9C", "7F5700"), ("C6EFCE", "0
 _BLUE, _GREY = ("DDEBF7", "1F4E78"), ("EDEDED", "595959")
 # A cell's background and ink, by the word in it.
 _COLOURS = {
-    **dict.fromkeys(("fail", "critical", "confirmed", "retake"), _RED),
+    **dict.fromkeys(("fail", "critical", "confirmed", "retake", "rewrite"), _RED),
     **dict.fromkeys(("review", "major", "new", "edit"), _AMBER),
     **dict.fromkeys(("pass", "fixed"), _GREEN),
     **dict.fromkeys(("minor", "listen"), _BLUE),
-    "waived": _GREY,
+    **dict.fromkeys(("waived", "unconfirmed"), _GREY),
 }
-_COLOURED_COLUMNS = frozenset({"status", "line_status", "severity", "change", "action"})
+_COLOURED_COLUMNS = frozenset(
+    {"status", "line_status", "severity", "change", "action", "confirmed"}
+)
 # Excel reads `_x0041_` as the letter A.
 _EXCEL_ESCAPE = re.compile(r"_(?=x[0-9A-Fa-f]{4}_)")
 
@@ -55,22 +58,38 @@ _EXCEL_ESCAPE = re.compile(r"_(?=x[0-9A-Fa-f]{4}_)")
 def qc_workbook(
     audits: Sequence[Audit],
     clock: Clock,
+    editions: Sequence[str],
     *,
     with_minor: bool = False,
     language: str = "",
     channel: str = "",
+    files: Files | None = None,
 ) -> bytes:
-    book = Workbook()
+    """`editions` name each audit's findings to the run, so that the answers can come back."""
+    book, files = Workbook(), files or {}
     book.properties.creator, book.properties.title = "dubjudge", "Dubbing QC report"
+    book.properties.description = cell_text("; ".join({a.signature: 0 for a in audits}))
     for style in _styles():
         book.add_named_style(style)
-    summary = _Summary(book.worksheets[0])
-    for audit in audits:
-        summary.add(audit, clock, is_compared=len(audits) > 1)
-    findings = findings_table(audits, clock, language=language, channel=channel)
+    summary, rows = _Summary(book.worksheets[0]), []
+    names = short_names([audit.dub for audit in audits])
+    for audit, name, edition in zip(audits, names, editions, strict=True):
+        pickups = pickups_of(audit, with_minor=with_minor)
+        summary.add(name, audit.status, sections(audit, clock, pickups, is_compared=len(names) > 1))
+        for pickup in pickups:
+            reference = row_reference(edition, (entry.finding.id for entry in pickup.entries))
+            cells = pickup_row(audit, clock, pickup, files.get(audit.dub, {}))
+            rows.append([*cells, reference, None, None])
+    if rows:
+        summary.section(Section(["How to answer"], [[HOW_TO_ANSWER]]))
+    findings = findings_table(
+        audits, clock, language=language, channel=channel, files=files, is_for_studio=True
+    )
     _fill(book.create_sheet("Findings"), findings)
-    _fill(book.create_sheet("Lines"), lines_table(audits, clock))
-    _fill(book.create_sheet("Pickups"), pickups_table(audits, clock, with_minor=with_minor))
+    _fill(book.create_sheet("Lines"), lines_table(audits, clock, files))
+    _fill_pickups(
+        book.create_sheet("Pickups"), ExportTable((*PICKUP_COLUMNS, *ANSWER_COLUMNS), rows)
+    )
     for sheet in book.worksheets:
         sheet.sheet_properties.pageSetUpPr.fitToPage = True
         sheet.page_setup.fitToHeight = 0
@@ -91,6 +110,7 @@ def _styles() -> Iterator[NamedStyle]:
 
     yield style("body")
     yield style("label", ink=_GREY[1])
+    yield style("to fill", "FFF9E5")
     yield style("title", bold=True, size=16)
     yield style("head", "1F3864", "FFFFFF", bold=True)
     yield from (style(word, *colours) for word, colours in _COLOURS.items())
@@ -133,6 +153,33 @@ def _fill(sheet: Any, table: ExportTable) -> None:
     sheet.page_setup.orientation = "landscape"
 
 
+def _fill_pickups(sheet: Any, table: ExportTable) -> None:
+    _fill(sheet, table)
+    letters = {name: get_column_letter(n) for n, name in enumerate(table.columns, 1)}
+    ref, answer, comment = (letters[name] for name in ANSWER_COLUMNS)
+    for letter, width in ((ref, REF_WIDTH), (answer, ANSWER_WIDTH), (comment, MAX_COLUMN_WIDTH)):
+        sheet.column_dimensions[letter].width = width
+    if not table.rows:
+        return
+    # Programs count on every column, but one that says nothing only pushes the answers off screen.
+    for name, cells in zip(PICKUP_COLUMNS, zip(*table.rows, strict=True), strict=False):
+        is_alike = name == "dub" and len(set(cells)) == 1
+        is_empty = all(cell in (None, "") for cell in cells)
+        sheet.column_dimensions[letters[name]].hidden = is_alike or is_empty
+    last = len(table.rows) + 1
+    for row in range(2, last + 1):
+        sheet[f"{ref}{row}"].style = "qc label"
+        sheet[f"{ref}{row}"].alignment = Alignment(vertical="top", shrink_to_fit=True)
+        for letter in (answer, comment):
+            sheet[f"{letter}{row}"].style = "qc to fill"
+            sheet[f"{letter}{row}"].number_format = "@"  # so that "1/2" or "- too late" stays text
+    choices = ",".join(REPLY_WORDS.values())
+    menu = DataValidation(type="list", formula1=f'"{choices}"', allow_blank=True)
+    menu.showErrorMessage, menu.error = True, "Choose from the list. Other words go under Comment."
+    menu.add(f"{answer}2:{answer}{last}")
+    sheet.add_data_validation(menu)
+
+
 class _Summary:
     """The first sheet, written downwards."""
 
@@ -145,50 +192,15 @@ class _Summary:
         self._cells(["Dubbing QC report"], "title")
         sheet.row_dimensions[1].height = 2 * LINE_HEIGHT_PT
 
-    def add(self, audit: Audit, clock: Clock, *, is_compared: bool) -> None:
-        self._head("Dub", audit.dub)
-        self._cells(["Status", audit.status], "label", audit.status)
-        counts = facts.count_statuses(audit.lines)
-        shares = ", ".join(f"{counts[status]} {status}" for status in STATUSES)
-        is_timed = has_timecode(audit, clock)
-        particulars: dict[str, Cell] = {
-            "Source": audit.source,
-            "Lines": f"{len(audit.lines)}: {shares}",
-            "Preferred on": is_compared and facts.counted(facts.count_preferred(audit), "line"),
-            "Since the earlier delivery": facts.describe_changes(audit),
-            "Length": audit.duration_s is not None and facts.minutes(audit.duration_s),
-            "Timecode": is_timed and f"From {clock.label(0)}, at {clock.rate} fps",
-            "Checked with": audit.signature,
-        }
-        for label, value in particulars.items():
-            if value:
-                self._cells([label, value], "label")
+    def add(self, name: str, status: Status, parts: Iterable[Section]) -> None:
+        self._head("Dub", name)
+        self._cells(["Verdict", VERDICTS[status]], "label", status)
+        for part in parts:
+            self.section(part)
 
-        findings = facts.standing(audit.findings, facts.waived_ids(audit))
-        self._section(
-            ["Whole track"],
-            [
-                [facts.kind_words(f), f"{f.severity.capitalize()}: {f.message} {f.fix}"]
-                for f in findings
-                if kind_of(f.kind).is_whole_track
-            ],
-        )
-        self._section(
-            ["Character", "Lines", *map(str.title, STATUSES), "Commonest fault"],
-            [
-                [name, statuses.total(), *(statuses[status] for status in STATUSES), kind]
-                for name, statuses, kind in facts.character_rows(audit)
-            ],
-        )
-        self._section(["Open findings", "All", *map(str.title, SEVERITIES), ""], _kinds(audit))
-        measurements = audit.measurements.items()
-        self._section(["Measurements"], [[name, round(x, 5)] for name, x in measurements])
-        self._section(["Notes"], [[note] for note in audit.notes])
-
-    def _section(self, head: Sequence[str], rows: Sequence[Sequence[Cell]]) -> None:
-        if rows:
-            self._head(*head)
-        for row in rows:
+    def section(self, section: Section) -> None:
+        self._head(*section.head)
+        for row in section.rows:
             self._cells(row)
 
     def _head(self, *titles: str) -> None:
@@ -211,11 +223,3 @@ class _Summary:
 
 def _wrapped_lines(value: Cell, width: int) -> int:
     return sum(math.ceil((cell_len(line) + 1) / width) for line in str(value).split("\n"))
-
-
-def _kinds(audit: Audit) -> list[list[Cell]]:
-    kinds: dict[str, Counter[str]] = {}
-    for entry in open_entries(audit, with_minor=True):
-        kinds.setdefault(facts.kind_words(entry.finding), Counter())[entry.finding.severity] += 1
-    ranked = sorted(kinds, key=lambda k: [-kinds[k][s] for s in reversed(SEVERITIES)])
-    return [[k, kinds[k].total(), *(kinds[k][s] for s in SEVERITIES), ""] for k in ranked]

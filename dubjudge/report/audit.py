@@ -14,6 +14,7 @@ from dubjudge.core.findings import Finding
 from dubjudge.core.kinds import kind_of
 from dubjudge.core.verdict import Status
 from dubjudge.report import facts
+from dubjudge.report.causes import unmet_causes
 from dubjudge.report.facts import STATUSES
 from dubjudge.report.page import INDENT, STYLES, Page, Part, status_counts
 
@@ -47,6 +48,7 @@ def print_audit(console: Console, audits: Sequence[Audit], run_folder: str | Non
         if number > 1:
             page.blank()
         _add_heading(page, audit, f"Dub {number}: " if len(audits) > 1 else "")
+        add_unmet_answers(page, audit)
         _add_programme(page, audit)
         _draw_strip(page, audit)
         _add_worst_lines(page, audit)
@@ -76,6 +78,25 @@ def _add_heading(page: Page, audit: Audit, prefix: str) -> None:
     if ruled := Counter(rulings[finding.id] for finding in findings if finding.id in rulings):
         reviewed = f"{ruled['confirm']} confirmed, {ruled['waive']} waived"
         page.entry(("Reviewed", "dim"), reviewed, column=TEXT_COLUMN)
+
+
+def add_unmet_answers(page: Page, audit: Audit, *, names_dub: bool = False) -> None:
+    """All that the studio said it had fixed, and that this delivery still has."""
+    if causes := unmet_causes(audit):
+        page.blank()
+        which = f" in {audit.dub}" if names_dub else ""
+        page.line((f"Said to be fixed, but still there{which} ({len(causes)})", "bold"))
+    for cause in causes:
+        finding = cause.finding
+        is_placed = audit.duration_s is not None and not kind_of(finding.kind).is_whole_track
+        page.entry(
+            (finding.severity, STYLES[finding.severity]),
+            f"{facts.minutes(finding.start_s, 1)}  " if is_placed else "",
+            (f"{cause.line.id}  " if cause.line else "", "bold"),
+            f"{facts.kind_words(finding)}: {finding.message}",
+            (f" {facts.NOT_MEASURED}" if finding.origin == "reviewer" else "", "dim"),
+            column=TEXT_COLUMN,
+        )
 
 
 def _add_programme(page: Page, audit: Audit) -> None:

@@ -11,6 +11,8 @@ from dubjudge.core.spans import Seconds
 from dubjudge.core.verdict import Status
 
 NO_CHARACTER = "(no character)"
+# A finding that a reviewer added is carried to the next delivery whatever that sounds like.
+NOT_MEASURED = "A reviewer added it, so listen again to tell."
 STATUSES: tuple[Status, ...] = get_args(Status)  # best first
 
 

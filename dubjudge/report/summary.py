@@ -14,6 +14,7 @@ from dubjudge.core.audit import Audit
 from dubjudge.core.findings import SEVERITIES, Finding
 from dubjudge.core.verdict import Assessment, Candidate, RowError, Status, Verdict
 from dubjudge.report import facts
+from dubjudge.report.causes import unmet_causes
 from dubjudge.report.facts import STATUSES
 from dubjudge.report.page import INDENT, STYLES, Page, status_counts
 
@@ -77,7 +78,12 @@ class EpisodeSummary:
     def of(cls, episode_id: str, audit: Audit) -> Self:
         standing = facts.standing(audit.findings, facts.waived_ids(audit))
         kinds = dict.fromkeys(facts.kind_words(f) for f in standing if f.severity != "minor")
-        remarks = (f"Track: {', '.join(kinds)}" if kinds else "", facts.describe_changes(audit))
+        unmet = len(unmet_causes(audit))
+        remarks = (
+            f"Track: {', '.join(kinds)}" if kinds else "",
+            facts.describe_changes(audit),
+            f"Said to be fixed, but still there: {unmet}" if unmet else "",
+        )
         lines = facts.count_statuses(audit.lines)
         return cls(episode_id, audit.status, lines, tuple(filter(None, remarks)))
 

@@ -16,6 +16,7 @@ from typing import NamedTuple, TypeVar
 from dubjudge.core.audit import Audit, AuditLine, Changes, Decision
 from dubjudge.core.excerpts import Playback
 from dubjudge.core.findings import SEVERITIES, Finding
+from dubjudge.store.answers import Edition, add_earlier, read_editions, save_earlier
 from dubjudge.store.results import (
     DubResult,
     Tables,
@@ -49,6 +50,7 @@ class PublishedState(NamedTuple):
 
     results: list[DubResult]
     reviews: list[Review]
+    editions: dict[str, Edition]
 
 
 class _Successor(NamedTuple):
@@ -61,7 +63,7 @@ class _Successor(NamedTuple):
 
 
 def read_published(sql: sqlite3.Connection) -> PublishedState:
-    return PublishedState(read_results(sql), read_reviews(sql))
+    return PublishedState(read_results(sql), read_reviews(sql), read_editions(sql))
 
 
 def noting_unmatched_dubs(
@@ -95,12 +97,14 @@ def replace_results(
     """
     mark = fingerprint(tables)
     if not sql.execute("SELECT 1 FROM state WHERE results = ?", (mark,)).fetchone():
-        reviews, changes = _carry_over(read_published(sql), results)
+        reviews, changes, editions = _carry_over(read_published(sql), results)
+        save_earlier(sql, editions)
         write_tables(sql, tables)
         write_changes(sql, changes)
         save_reviews(sql, reviews)
     if previous:
-        reviews, changes = _carry_over(previous, results)
+        reviews, changes, editions = _carry_over(previous, results)
+        add_earlier(sql, editions)
         placed = {review.id for review in read_reviews(sql, "dub IS NOT NULL")}
         write_changes(sql, changes)
         save_reviews(sql, (review for review in reviews if review.id not in placed))
@@ -152,25 +156,32 @@ def match_lines(old: Audit, new: Audit) -> Matches:
 
 def _carry_over(
     earlier: PublishedState, results: Sequence[DubResult]
-) -> tuple[list[Review], list[Changes | None]]:
-    """Every earlier review with its place in `results`, and the changes in each dub."""
+) -> tuple[list[Review], list[Changes | None], dict[str, Edition]]:
+    """The earlier reviews and editions with their places in `results`, and each dub's changes."""
     successors = {
         i: _follow(earlier.results[i], results[j], j)
         for i, j in match_dubs(earlier.results, results).items()
     }
     reviews = [_moved_review(review, successors, results) for review in earlier.reviews]
     changes: list[Changes | None] = [None] * len(results)
+    editions: dict[str, Edition] = {}
     for i, (j, _, _, finding_ids) in successors.items():
         then = every_finding(reviewed(earlier.results[i].audit, i, earlier.reviews))
         now = [finding.id for finding in every_finding(reviewed(results[j].audit, j, reviews))]
         added = {f.id: f.id for f in then if f.origin == "reviewer"}
-        kept = {finding_ids.get(f.id) or added.get(f.id) for f in then}.intersection(now)
+        present = set(now)
+        later = {was: name for was, name in (added | finding_ids).items() if name in present}
+        kept = set(later.values())
         changes[j] = Changes(
-            fixed=tuple(f for f in then if (finding_ids.get(f.id) or added.get(f.id)) not in kept),
+            fixed=tuple(f for f in then if f.id not in later),
             remaining=tuple(name for name in now if name in kept),
             new=tuple(name for name in now if name not in kept),
         )
-    return reviews, changes
+        for name, edition in earlier.editions.items():
+            if edition.dub == i:
+                ids = {first: later.get(was or "") for first, was in edition.finding_ids.items()}
+                editions[name] = Edition(j, edition.delivery, ids)
+    return reviews, changes, editions
 
 
 def _lapsed_waivers(reviews: Sequence[Review], results: Sequence[DubResult]) -> Iterator[Review]:

@@ -48,7 +48,7 @@ def as_tables(results: Sequence[DubResult], comparisons: Iterable[Comparison]) -
         findings = every_finding(audit)
         if len(line_ids[dub]) < len(audit.lines) or len({f.id for f in findings}) < len(findings):
             raise ValueError(f"two lines or two findings of {audit.dub} share an id")
-        head = audit.model_dump(exclude={"lines", "decisions", "changes"})
+        head = audit.model_dump(exclude={"lines", "decisions", "answers", "changes"})
         tables["dubs"].append((dub, to_json(head), None))
         tables["lines"] += [
             (dub, position, line.id, to_json(line.model_dump()))

@@ -154,7 +154,7 @@ def reviewed(audit: Audit, dub: int, reviews: Iterable[Review]) -> Audit:
     added: dict[str | None, list[Finding]] = defaultdict(list)
     for review in reviews:
         if review.location and review.location.dub == dub:
-            if review.kind == "decision":
+            if review.kind == "decision" and "answer" not in review.body:
                 decisions.append(review.decision())
             elif review.kind == "finding":
                 added[review.location.line_id].append(review.finding())

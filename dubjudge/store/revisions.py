@@ -15,6 +15,7 @@ from pathlib import Path
 
 from dubjudge.core.audit import Audit, AuditLine
 from dubjudge.core.errors import DubjudgeError
+from dubjudge.store.answers import with_answers
 from dubjudge.store.database import Database
 from dubjudge.store.results import read_audits
 from dubjudge.store.reviews import Location, read_reviews, reviewed
@@ -30,7 +31,7 @@ class StaleError(DubjudgeError):
 
 @dataclass(frozen=True)
 class Snapshot:
-    """The results with reviewers' work applied, at one moment."""
+    """The results with reviewers' work and the studio's answers applied, at one moment."""
 
     revision: str  # changes when results are published, which can renumber findings
     cursor: int  # grows with each thing that a reviewer writes
@@ -63,7 +64,7 @@ class RunFollower:
                 return self._latest
             reviews = read_reviews(sql, "kind IN ('decision', 'finding') AND dub IS NOT NULL")
             audits = [reviewed(audit, dub, reviews) for dub, audit in enumerate(self._measured)]
-            self._latest = Snapshot(revision, cursor, audits)
+            self._latest = Snapshot(revision, cursor, with_answers(sql, audits))
             return self._latest
 
     def locations_since(self, cursor: int) -> list[Location]:

@@ -13,12 +13,20 @@ from typing import Any, Self
 from pydantic import ValidationError
 
 from dubjudge.audio.clip import Clip
-from dubjudge.core.audit import Audit, AuditLine, Decision
+from dubjudge.core.audit import Answer, Audit, AuditLine, Decision
 from dubjudge.core.excerpts import Playback
 from dubjudge.core.files import printable
 from dubjudge.core.findings import Finding, Severity
 from dubjudge.core.kinds import KINDS
 from dubjudge.formats.timecode import Clock
+from dubjudge.store.answers import (
+    Edition,
+    answer_entry,
+    latest_entries,
+    read_deliveries,
+    read_editions,
+    with_answers,
+)
 from dubjudge.store.clips import PackedClip, pack, unpack
 from dubjudge.store.database import (
     DAMAGED,
@@ -61,7 +69,7 @@ from dubjudge.store.rulings import Ruling, read_rulings
 
 __all__ = ["LINE_SETTINGS", "Comparison", "DubResult", "Run"]
 
-# The setting in which a run made from a batch keeps each row's languages and group, by line id.
+# The setting in which a run made from a batch keeps each row's languages, group and files.
 LINE_SETTINGS = "lines"
 
 
@@ -179,10 +187,21 @@ class Run:
             return [json.loads(head)["dub"] for (head,) in rows]
 
     def audits(self) -> list[Audit]:
-        """One per dub, with reviewers' work applied."""
+        """One per dub, with reviewers' work and the studio's answers applied."""
         with self._database.transaction() as sql:
             reviews = read_reviews(sql, "dub IS NOT NULL AND other_dub IS NULL")
-            return [reviewed(audit, dub, reviews) for dub, audit in enumerate(read_audits(sql))]
+            audits = (reviewed(audit, dub, reviews) for dub, audit in enumerate(read_audits(sql)))
+            return with_answers(sql, audits)
+
+    def deliveries(self) -> list[str]:
+        """For each dub, a digest that changes when the dub is delivered again."""
+        with self._database.transaction() as sql:
+            return read_deliveries(sql)
+
+    def editions(self) -> dict[str, Edition]:
+        """The findings that a sheet exported from this run, or from an earlier one, can name."""
+        with self._database.transaction() as sql:
+            return read_editions(sql)
 
     def rulings(self) -> list[Ruling]:
         """The latest decision on each finding of a judge's, in this delivery or an earlier one."""
@@ -242,14 +261,34 @@ class Run:
 
     def decide(self, dub: int, decision: Decision) -> None:
         """Record a decision on a finding that was measured, or that a reviewer added."""
-        name = decision.finding_id
         with self._database.transaction(write=True) as sql:
-            if (found := self._locate_finding(sql, dub, name)) is None:
-                raise refusal(self.folder, f'dub {dub} has no finding "{printable(name)}"')
-            finding, subject, location = found
-            body = {"decision": decision.model_dump(), "severity": finding.severity}
-            body["finding"] = finding.model_dump()  # a retake may remove it: see `read_rulings`
-            append_review(sql, "decision", body, subject, location)
+            self._log_decision(sql, dub, decision)
+
+    def save_answers(
+        self, answers: Iterable[tuple[Edition, Answer]], editions: Mapping[str, Edition]
+    ) -> set[tuple[int, Answer]]:
+        """Record all that are new, or none, and return those with their dubs.
+
+        `editions` are those by which the answers' findings were told.
+        """
+        saved = set()
+        with self._database.transaction(write=True) as sql:
+            if read_editions(sql).keys() != editions.keys():
+                raise refusal(self.folder, "an audit replaced the results just now; import again")
+            known = latest_entries(sql)
+            for (dub, delivery, _), answer in answers:
+                name, entry = answer.finding_id, answer_entry(answer, delivery)
+                if not entry.items() <= known.get((dub, name, delivery), {}).items():
+                    comment = Decision(
+                        finding_id=name,
+                        action="comment",
+                        comment=answer.words,
+                        reviewer="Studio",
+                        at=answer.at,
+                    )
+                    self._log_decision(sql, dub, comment, answer=entry)
+                    saved.add((dub, answer))
+        return saved
 
     def add_finding(
         self,
@@ -325,6 +364,15 @@ class Run:
     def skip(self, line_id: str, a: int, b: int, listener: str) -> None:
         """Record that a listener passed over a pair without voting."""
         self._log_on_pair("skip", {"listener": listener, "at": datetime.now(UTC)}, line_id, a, b)
+
+    def _log_decision(self, sql: Connection, dub: int, decision: Decision, **more: object) -> None:
+        name = decision.finding_id
+        if (found := self._locate_finding(sql, dub, name)) is None:
+            raise refusal(self.folder, f'dub {dub} has no finding "{printable(name)}"')
+        finding, subject, location = found
+        body = {"decision": decision.model_dump(), "severity": finding.severity, **more}
+        body["finding"] = finding.model_dump()  # a retake may remove it: see `read_rulings`
+        append_review(sql, "decision", body, subject, location)
 
     def _log_on_pair(
         self, kind: ReviewType, entry: Mapping[str, object], line_id: str, a: int, b: int

@@ -4,7 +4,7 @@ import io
 import pytest
 
 from dubjudge.core.errors import InputError
-from dubjudge.exports import markers
+from dubjudge.exports import markers, midi
 from dubjudge.exports.markers import Marker, MarkerList, marker_list
 from dubjudge.formats.timecode import Clock, settle_clock
 from tests.exports.audits import audit, audit_saying, decision, finding, line
@@ -30,6 +30,18 @@ def rows(write, result, clock=CLOCK, **options):
 def test_each_editor_gets_its_layout(write):
     listed = MarkerList("Episode QC", [Marker(12.4, 14, "critical", "Late entry", "Cue 7")], CLOCK)
     assert write(listed).decode() == EXAMPLES[write]
+
+
+def test_pro_tools_gets_midi_markers_in_ascii():
+    listed = [Marker(12.4, 14, "major", text) for text in ("Eén “駅”", "b")]
+    assert midi.protools(MarkerList("QC", listed, Clock())) == bytes.fromhex(
+        "4d546864 00000006 0001 0002 03c0"
+        "4d54726b 00000023 00ff03025143 00ff510307a120"
+        "81ba00 ff0607 45656e20223f22"  # 23,808 ticks of 1/1920 s
+        "01 ff0601 62 00ff2f00"
+        "4d54726b 00000012 00ff03025143 00900001 01800000 00ff2f00"
+    )
+    assert b"10:00:12:10 b" in midi.protools(MarkerList("QC", listed, CLOCK))
 
 
 def test_no_text_adds_a_row_or_a_field():

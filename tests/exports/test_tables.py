@@ -43,7 +43,7 @@ def read_csv(data):
 
 
 def open_book(*audits):
-    return openpyxl.load_workbook(io.BytesIO(qc_workbook(audits, CLOCK)))
+    return openpyxl.load_workbook(io.BytesIO(qc_workbook(audits, CLOCK, ["0" * 10] * len(audits))))
 
 
 def test_the_csv_holds_every_finding_with_its_review_and_change():
@@ -81,7 +81,7 @@ def test_no_csv_cell_is_a_formula(write, text):
 
 @pytest.mark.parametrize("text", ["=SUM(A1)", "#N/A", "007", "_x0041_", "駅 <b>&\u200f😀"])
 def test_text_comes_back_from_the_workbook_as_it_went_in(text):
-    data = qc_workbook([audit_saying(text)], CLOCK)
+    data = qc_workbook([audit_saying(text)], CLOCK, ["0" * 10])
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         assert not any(b"<f>" in archive.read(name) for name in archive.namelist())
     for sheet in openpyxl.load_workbook(io.BytesIO(data)):
@@ -107,8 +107,17 @@ def test_the_workbook_can_be_filtered_and_read():
     assert lines.max_row == 1 + 3 + 20
     assert (lines["H2"].value, lines["H2"].fill.fgColor.rgb) == ("fail", "00FFC7CE")
     summary = list(book["Summary"].values)
-    assert ("Joris", 2, 0, 0, 2, "flat (1)") in summary
-    assert ("Lines", "3: 0 pass, 0 review, 3 fail") in [row[:2] for row in summary]
+    assert ("Joris", 2, 0, 2, 1, None) in summary
+    for expected in (
+        ("Verdict", "Not ready. It has faults that must be mended before release."),
+        ("Actors", "3 lines to record again: silent (1), flat (1), rushed (1)."),
+        ("Lines", "3 in all: 0 good, 0 to check, 3 unusable as delivered."),
+        ("Loudness", "-23.4 LUFS"),
+    ):
+        assert expected in [row[:2] for row in summary]
+    (menu,) = book["Pickups"].data_validations.dataValidation
+    assert menu.formula1 == '"Fixed,Creative intent,Best possible"'
+    assert book["Pickups"][str(menu.sqref).split(":")[0]].offset(-1).value == "Answer"
 
 
 def test_pickups_group_retakes_by_character_and_set_edits_apart():
@@ -122,11 +131,11 @@ def test_pickups_group_retakes_by_character_and_set_edits_apart():
     text = " ".join(pickups_text([REVIEWED], CLOCK).decode().split())
     for expected in (
         "3 lines to retake, 1 fault for the editor.",
-        "2:b 10:00:20:00 - 10:00:22:00 (0:20.00 - 0:22.00) Source Hello.",
+        "2:b 10:00:20:00 - 10:00:22:00 (0:20.00 - 0:22.00) (unconfirmed) Source Hello.",
         "Retakes: Joris (2)",
         "Script Eén café.",
         "Direction Retake with more energy. Review Flat: confirmed; Bo: Angrier.; Agreed.",
-        "(also to be retaken)",
+        "Fix Only if this take is kept: de-click it",
     ):
         assert expected in text
     assert "Accent" not in text
@@ -139,7 +148,8 @@ def test_every_kind_goes_to_somebody():
     actions = {row["line"]: row["action"] for row in read_csv(pickups_csv([audit(*lines)], CLOCK))}
     assert actions.keys() == KINDS.keys()
     assert {actions[kind] for kind in ("late_start", "level_jump", "click", "drift")} == {"edit"}
-    assert {actions[kind] for kind in ("silent", "glossary", "voice_change")} == {"retake"}
+    assert {actions[kind] for kind in ("silent", "flat", "voice_change")} == {"retake"}
+    assert {actions[kind] for kind in ("meaning", "glossary", "too_long")} == {"rewrite"}
     assert actions["unassessed"] == "listen"
 
 

@@ -11,7 +11,7 @@ import zipfile
 import openpyxl
 import pytest
 
-from dubjudge import DubjudgeError, RowError
+from dubjudge import DubjudgeError, RowError, import_answers
 from dubjudge.audio.decode import load_clip
 from dubjudge.evidence.pace import count_syllables
 from dubjudge.evidence.text.directions import strip_directions
@@ -33,10 +33,12 @@ from dubjudge.programme.script import read_script
 from dubjudge.training.rows import read_rows
 from dubjudge.training.settings import load_settings
 from tests.conftest import ROOT
+from tests.exports.sheets import answered, sent
 from tests.fuzz import samples
 from tests.fuzz.damage import damaged_bytes, damaged_json_lines, damaged_text
 from tests.inputs.media import encode, pcm_file, syllables
 from tests.inputs.programmes import bext, heard, ixml, opened, wav
+from tests.store.builders import publish
 
 ROUNDS = int(os.environ.get("DUBJUDGE_FUZZ_ROUNDS", "60"))
 STORED = ROOT / "tests" / "promises" / "version1"
@@ -142,19 +144,43 @@ def test_workbook(tmp_path):
     book.active["A2"].number_format = "mm:ss.0"
     book.active["A2"] = 1 / 86400
     book.save(file)
-    with zipfile.ZipFile(file) as archive:
+
+    survives(cues, tmp_path / "a.xlsx", file.getvalue(), workbook_damage(file.getvalue(), 1))
+
+
+@pytest.mark.parametrize("kind", ["xlsx", "csv"])
+def test_answers(kind, tmp_path):
+    run = publish(tmp_path / "run")
+    book = sent(run)
+    data = answered(book, {"2": "Fixed", "3": "Creative intent: Meant."})
+    text = "".join(
+        f"{','.join(cell or '' for cell in row[-3:])}\n" for row in book["Pickups"].values
+    )
+
+    def read(path):
+        return import_answers(run, path)
+
+    if kind == "xlsx":
+        survives(read, tmp_path / "a.xlsx", data, workbook_damage(data, 4))
+    else:
+        survives(read, tmp_path / "a.csv", text.encode(), lambda r: damaged_text(text, r).encode())
+
+
+def workbook_damage(data, sheet):
+    """Mostly to the sheet of that number."""
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
         parts = {name: archive.read(name).decode() for name in archive.namelist()}
 
     def damage(rng):
         if rng.random() < 0.2:
-            return damaged_bytes(file.getvalue(), rng)
-        chosen, out = rng.choice([*parts, *["xl/worksheets/sheet1.xml"] * 9]), io.BytesIO()
+            return damaged_bytes(data, rng)
+        chosen, out = rng.choice([*parts, *[f"xl/worksheets/sheet{sheet}.xml"] * 9]), io.BytesIO()
         with zipfile.ZipFile(out, "w") as archive:
             for name, text in parts.items():
                 archive.writestr(name, damaged_text(text, rng) if name == chosen else text)
         return out.getvalue()
 
-    survives(cues, tmp_path / "a.xlsx", file.getvalue(), damage)
+    return damage
 
 
 SPEED = "<TIMECODE_RATE>30000/1001</TIMECODE_RATE><TIMECODE_FLAG>DF</TIMECODE_FLAG>"
