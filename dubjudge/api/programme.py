@@ -37,6 +37,7 @@ def audit(
     subtitles: FilePath | None = None,
     source_cues: FilePath | None = None,
     me: FilePath | None = None,
+    video: FilePath | None = None,
     glossary: FilePath | None = None,
     previous: FilePath | None = None,
     source_language: str | None = None,
@@ -68,6 +69,7 @@ def audit(
         subtitles: A file of subtitles, or a video that has them, for timing and gist alone.
         source_cues: The original's, if `cues` lacks its text.
         me: The music and effects stem, which makes it surer to hear the dialogue in a mix.
+        video: The picture for the review page, if `source` has none. The run remembers it.
         glossary: Names and terms that the dub must use.
         previous: An earlier delivery's run, to list what changed and keep its waivers.
         source_language: The original's language, such as "en", "en-GB", "eng" or "English".
@@ -99,6 +101,7 @@ def audit(
         subtitles=optional_path(subtitles, "subtitles"),
         source_cues=optional_path(source_cues, "source_cues"),
         me=optional_path(me, "me"),
+        video=optional_path(video, "video"),
         source_language=checked_language(source_language, "source_language"),
         target_language=checked_language(target_language, "target_language"),
         fps=None if fps is None else str(fps),
@@ -148,8 +151,8 @@ def audit_season(
 
     Args:
         season: A table with `id`, `source` and `dub`, and a column for any of `audit`'s options
-            from `cues` to `dub_channel` but `previous`. Its paths are relative to it. A row
-            whose `source` holds both languages needs no `dub`.
+            from `cues` to `dub_channel` but `video` and `previous`. Its paths are relative to it.
+            A row whose `source` holds both languages needs no `dub`.
         out: A folder, which gets a run for each `id`.
         previous: An earlier delivery's `out`. Each run is compared with its namesake, if any.
 

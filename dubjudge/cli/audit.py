@@ -59,6 +59,9 @@ def audit(
     me: Annotated[
         Path | None, text_option("--me", "FILE", "The music and effects stem of the mixes.")
     ] = None,
+    video: Annotated[
+        Path | None, text_option("--video", "FILE", "The picture, unless SOURCE holds it.")
+    ] = None,
     glossary: Annotated[
         Path | None, text_option("--glossary", "FILE", "Names and terms that the dub must use.")
     ] = None,
@@ -103,6 +106,8 @@ def audit(
     """Check every line of a dubbed episode, and list those worth listening to."""
     if season and (source or cues or subtitles or source_cues or me):
         raise InputError("With --season, each episode's source, dub and cues go in the table.")
+    if season and video:
+        raise InputError("--video is one episode's picture; give it to `dubjudge review`.")
     if not season and not source:
         raise InputError("Give a SOURCE and a DUB, or --season. See `dubjudge audit --help`.")
     shared: dict[str, Any] = {
@@ -136,6 +141,7 @@ def audit(
             subtitles=subtitles,
             source_cues=source_cues,
             me=me,
+            video=video,
             progress=progress,
             **shared,
         )

@@ -8,6 +8,7 @@ from typing import NamedTuple, Self
 
 from dubjudge.audio.recording import Recording, open_recording
 from dubjudge.audio.stream import AudioStream, tagged_stream
+from dubjudge.audio.video import Video, has_picture, read_video
 from dubjudge.core.errors import InputError
 from dubjudge.core.files import printable
 from dubjudge.formats.cues.read import SUBTITLE_SUFFIXES, CueSheet, read_cues, read_scripts
@@ -16,6 +17,7 @@ from dubjudge.judges.profiles import ProgrammeLimits
 from dubjudge.programme.delivery import find_spec
 from dubjudge.programme.folders import material_of_folders
 from dubjudge.programme.lines import Dub, Material, Report
+from dubjudge.programme.media import TRACKS, VIDEO, MediaFile
 from dubjudge.programme.publish import shared_value
 from dubjudge.programme.subtitles import cues_to_cut
 from dubjudge.programme.tracks import Alignments, material_of_tracks
@@ -25,7 +27,8 @@ Choice = str | int | None
 CutDelivery = Callable[[Alignments, Report], Material]
 
 _ONLY_FOR_TRACKS = """
-    subtitles source_cues me fps start loudness source_stream source_channel dub_stream dub_channel
+    subtitles source_cues me video fps start loudness
+    source_stream source_channel dub_stream dub_channel
 """
 
 
@@ -39,6 +42,7 @@ class AuditInputs:
     subtitles: Path | None = None
     source_cues: Path | None = None
     me: Path | None = None
+    video: Path | None = None
     source_language: str | None
     target_language: str | None
     fps: str | None
@@ -68,6 +72,7 @@ class AuditInputs:
             self.subtitles,
             self.source_cues,
             self.me,
+            self.video,
             self.glossary,
             self.profile,
         )
@@ -120,7 +125,9 @@ def _open_tracks(inputs: AuditInputs, limits: ProgrammeLimits) -> CutDelivery:
             "SOURCE and a DUB, or one file with a stream or a channel for each."
         )
     me = Recording(AudioStream(inputs.me, None, flag=""), "mix", "me") if inputs.me else None
-    clock = settle_clock(_own_clock([source, *dubs]), inputs.fps, inputs.start)
+    video = read_video(inputs.video) if inputs.video else None
+    clock = settle_clock(_own_clock([source, *dubs], video), inputs.fps, inputs.start)
+    media = _media_settings(inputs, [original, *tracks])
     sheet = _read_sheet(inputs, clock, source.duration_s)
 
     def named(dub: Dub, stream: Choice, channel: Choice) -> Dub:
@@ -134,6 +141,7 @@ def _open_tracks(inputs: AuditInputs, limits: ProgrammeLimits) -> CutDelivery:
         material = material_of_tracks(source, dubs, cues, limits, spec, alignments, report, me)
         settings = {
             **material.settings,
+            **media,
             "clock": (sheet.clock if sheet else clock).to_json(),
             "channel": shared_value(channels),
         }
@@ -141,6 +149,15 @@ def _open_tracks(inputs: AuditInputs, limits: ProgrammeLimits) -> CutDelivery:
         return replace(material, dubs=described, settings=settings)
 
     return cut
+
+
+def _media_settings(inputs: AuditInputs, tracks: Sequence["_Track"]) -> dict[str, object]:
+    """With no picture named, the one that the run was given earlier stays."""
+    files = [MediaFile.of(path, inputs.out, stream, channel) for path, stream, channel in tracks]
+    settings: dict[str, object] = {TRACKS: [file.to_json() for file in files]}
+    if inputs.video or has_picture(inputs.source):
+        settings[VIDEO] = MediaFile.of(inputs.video or inputs.source, inputs.out).to_json()
+    return settings
 
 
 def _read_sheet(inputs: AuditInputs, clock: Clock, duration_s: float) -> CueSheet | None:
@@ -204,8 +221,11 @@ def _per_dub(choice: Choice | Sequence[Choice], count: int, flag: str) -> list[C
     return choices * (count // len(choices))
 
 
-def _own_clock(recordings: Sequence[Recording]) -> Clock:
-    """The source's rate and start; or else a dub's, since they share one picture."""
-    rates = (FrameRate(r.frame_rate, bool(r.drop_frame)) for r in recordings if r.frame_rate)
-    starts_s = (recording.start_s for recording in recordings if recording.start_s is not None)
+def _own_clock(recordings: Sequence[Recording], video: Video | None) -> Clock:
+    """The source's rate and start; or else a dub's, since they share one picture; or else its."""
+    files: list[Recording | Video] = [*recordings]
+    if video and video.is_standard_rate:
+        files.append(video)
+    rates = (FrameRate(f.frame_rate, bool(f.drop_frame)) for f in files if f.frame_rate)
+    starts_s = (file.start_s for file in files if file.start_s is not None)
     return Clock(next(rates, None), next(starts_s, None))

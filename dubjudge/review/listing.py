@@ -223,6 +223,6 @@ def _excerpt(run: Run, excerpt: Excerpt | None) -> Json | None:
         return None
     return excerpt.model_dump(exclude={"digest"}) | {
         "gain": run.clip_gain(excerpt.digest),
-        "audio": f"/api/audio?clip={excerpt.digest}",
-        "pitch": f"/api/pitch?clip={excerpt.digest}",
+        "audio": f"api/audio?clip={excerpt.digest}",
+        "pitch": f"api/pitch?clip={excerpt.digest}",
     }

@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable
 from functools import lru_cache, partial
 from http import HTTPStatus
+from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import Field
@@ -93,7 +94,17 @@ class _NewFinding(_Write):
 
 
 class ReviewRoutes:
-    def __init__(self, run: Run, follower: RunFollower, warn: Callable[[str], None]) -> None:
+    """`video` replaces the run's own. With `within`, no file outside that folder is played."""
+
+    def __init__(
+        self,
+        run: Run,
+        follower: RunFollower,
+        warn: Callable[[str], None],
+        video: Path | None = None,
+        within: Path | None = None,
+    ) -> None:
+        self._video, self._within = video, within
         self._run = run
         self._follower = follower
         self._warn = warn

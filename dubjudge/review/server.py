@@ -167,13 +167,13 @@ def page_files() -> dict[str, Path]:
 
 @contextmanager
 def open_server(
-    run: Run, host: str, port: int | None, warn: Callable[[str], None]
+    run: Run, host: str, port: int | None, warn: Callable[[str], None], video: Path | None = None
 ) -> Iterator[Server]:
     """Listening, and ready for `serve_forever`. With no port: the usual one, or else any."""
     routes: Routes = {("GET", path): partial(_file, file) for path, file in page_files().items()}
     with closing(RunFollower(run.folder)) as follower:
         follower.snapshot()  # refuses a damaged run now, and spares the first page the wait
-        routes |= ReviewRoutes(run, follower, warn).table() | BlindRoutes(run).table()
+        routes |= ReviewRoutes(run, follower, warn, video).table() | BlindRoutes(run).table()
         with _listen(host, port, routes) as server:
             yield server
 

@@ -197,7 +197,7 @@ export class Deck {
 
   async #draw() {
     const { lanes, player: { durationS } } = this;
-    const plugin = this.#on.spectrogram ? await import("/vendor/spectrogram.js") : null;
+    const plugin = this.#on.spectrogram ? await import("../vendor/spectrogram.js") : null;
     if (lanes !== this.lanes || !lanes.length) return;
     const { gains, peak } = this.#gains();
     const first = lanes.find(({ side }) => side.excerpt && !side.problem);

@@ -33,7 +33,7 @@ export class Desk {
 
   async detail(key) {
     try {
-      return await get("/api/row", { edition: this.#run.edition, key });
+      return await get("api/row", { edition: this.#run.edition, key });
     } catch (error) {
       this.#report(error);
       return null;
@@ -54,13 +54,13 @@ export class Desk {
     const at = new Date(this.#latestMs).toISOString();
     const decision = { finding_id: finding.id, action, comment, reviewer: reviewer(), at };
     const summary = `${action} on ${finding.id}${finding.time && ` at ${finding.time}`}${comment && `, “${comment}”`}`;
-    this.#outbox.add("/api/decision", { edition: this.#run.edition, dub: finding.dub, decision }, summary);
+    this.#outbox.add("api/decision", { edition: this.#run.edition, dub: finding.dub, decision }, summary);
   }
 
   add(fields) {
     const { severity, kind, line_id: lineId, start_s: startS, message } = fields;
     const summary = `${capitalised(severity)} ${spaced(kind)} on line ${lineId} at ${startS} s, “${message}”`;
-    this.#outbox.add("/api/finding", { ...fields, edition: this.#run.edition, reviewer: reviewer() }, summary);
+    this.#outbox.add("api/finding", { ...fields, edition: this.#run.edition, reviewer: reviewer() }, summary);
   }
 
   /** One at a time, so that an older answer never replaces a newer. */
@@ -73,7 +73,7 @@ export class Desk {
     const run = this.#run;
     let rows = [];
     try {
-      const changes = await get("/api/changes", { edition: run.edition, since: run.cursor });
+      const changes = await get("api/changes", { edition: run.edition, since: run.cursor });
       ({ rows, cursor: run.cursor, statuses: run.statuses } = changes);
       clearNotice("server");
     } catch (error) {

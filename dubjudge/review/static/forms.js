@@ -58,7 +58,7 @@ export function offerExports(exports) {
 async function download(format, title) {
   notify("export", "plain", `Preparing: ${title}…`);
   try {
-    const response = await request(`/api/export?format=${format}`, { signal: null });
+    const response = await request(`api/export?format=${format}`, { signal: null });
     const [, name] = response.headers.get("Content-Disposition").match(/"(.+)"/);
     const href = URL.createObjectURL(await response.blob());
     h("a", { href, download: name }).click();

@@ -1,8 +1,8 @@
 // One side's waveform, with its words, pitch, regions and spectrogram.
 
-import Regions from "/vendor/regions.js";
-import Timeline from "/vendor/timeline.js";
-import WaveSurfer from "/vendor/wavesurfer.js";
+import Regions from "../vendor/regions.js";
+import Timeline from "../vendor/timeline.js";
+import WaveSurfer from "../vendor/wavesurfer.js";
 import { fill, h, keyCap } from "./dom.js";
 
 const TICKS_S = [0.1, 0.25, 0.5, 1, 2, 5, 10, 30, 60];

@@ -17,7 +17,7 @@ const PAGE_ROWS = 10;
 // While a key is held, the lines that it passes are not fetched.
 const HELD_KEY_MS = 120;
 
-const run = await get("/api/run").catch((error) => {
+const run = await get("api/run").catch((error) => {
   notify("server", "fail", error.message);
   throw error;
 });
