@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path, PurePath
-from typing import Literal, NamedTuple, get_args
+from typing import TYPE_CHECKING, Literal, NamedTuple, get_args
 
 from dubjudge.api.batch_runs import open_reviewable
 from dubjudge.api.calls import FilePath, checked_path, optional_path
@@ -18,6 +18,9 @@ from dubjudge.exports import answers as answer_sheets
 from dubjudge.exports.registry import FORMATS, ExportRequest, format_name, list_dubs
 from dubjudge.formats.timecode import settle_clock
 from dubjudge.store.run import Run
+
+if TYPE_CHECKING:
+    from dubjudge.programme.media import Picture
 
 DecisionAction = Literal["confirm", "waive", "reopen", "comment"]
 
@@ -240,7 +243,10 @@ def write_export(
         position = None if dub is None else _position_of_dub([a.dub for a in audits], dub)
         if position is not None:
             audits = [audits[position]]
-        request = ExportRequest(run, audits, clock, warn, with_minor, out, confirmed_only, position)
+        picture = _picture(run, warn) if chosen.has_stills else None
+        request = ExportRequest(
+            run, audits, clock, warn, with_minor, out, confirmed_only, position, picture
+        )
         data = chosen.write(request)
         if (fps or start) and (clock.rate is None or clock.start_s is None):
             warn(f"Timecode is left out: it needs {'--start' if fps else '--fps'} too.")
@@ -249,6 +255,16 @@ def write_export(
         return Exported(data, [])
     replace_file(out, data)
     return Exported(data, [out, *request.saved])
+
+
+def _picture(run: Run, warn: Callable[[str], None]) -> "Picture | None":
+    from dubjudge.programme.media import find_picture
+
+    try:
+        return find_picture(run)
+    except InputError as error:
+        warn(f"The page has no stills. {error}")
+        return None
 
 
 def _position_of_dub(names: Sequence[str], dub: int | FilePath) -> int:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from dubjudge.core.audit import Audit
 from dubjudge.core.errors import InputError
@@ -15,6 +15,9 @@ from dubjudge.report.causes import confirmed_part
 from dubjudge.report.quotes import short_names
 from dubjudge.store.answers import edition_name
 from dubjudge.store.run import LINE_SETTINGS, Run
+
+if TYPE_CHECKING:
+    from dubjudge.programme.media import Picture
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,7 @@ class ExportRequest:
     out: Path | None = None  # None if the bytes go to a stream
     confirmed_only: bool = False
     position: int | None = None  # of the dub that was chosen, since two may have one name
+    picture: "Picture | None" = None  # for stills; the caller says which files may be read
     saved: list[Path] = field(default_factory=list)
 
     @cached_property
@@ -72,6 +76,7 @@ class ExportFormat(NamedTuple):
     aliases: tuple[str, ...] = ()
     binary_header: bytes = b""  # how its files start, if they are not text
     needs_every_dub: str = ""  # why one dub cannot be chosen, if it cannot
+    has_stills: bool = False
     is_whole_record: bool = False  # no finding may be left out of it
 
 
@@ -115,6 +120,7 @@ def _html(request: ExportRequest) -> bytes:
         with_minor=request.with_minor,
         confirmed_only=request.confirmed_only,
         files=request.files,
+        picture=request.picture,
         warn=request.warn,
     )
 
@@ -155,7 +161,7 @@ FORMATS = {
     ),
     "csv": ExportFormat(_csv, (".csv",)),
     "xlsx": ExportFormat(_xlsx, (".xlsx",), ("excel",), binary_header=b"PK"),
-    "html": ExportFormat(_html, (".html", ".htm")),
+    "html": ExportFormat(_html, (".html", ".htm"), has_stills=True),
     "pickups": ExportFormat(_pickups, aliases=("pickup", "retakes")),
     "audacity": ExportFormat(partial(_markers, markers.audacity)),
     "reaper": ExportFormat(partial(_markers, markers.reaper)),

@@ -14,12 +14,13 @@ import numpy as np
 from dubjudge.audio.clip import Clip
 from dubjudge.audio.resample import resample
 from dubjudge.core.audit import Audit, AuditLine
-from dubjudge.core.errors import visible
-from dubjudge.core.excerpts import Excerpt
+from dubjudge.core.errors import InputError, visible
+from dubjudge.core.excerpts import Excerpt, Playback
 from dubjudge.core.findings import SEVERITIES
 from dubjudge.exports.entries import FindingEntry, all_entries, time_label
 from dubjudge.exports.tables import Files
 from dubjudge.formats.timecode import Clock
+from dubjudge.programme.media import Picture
 from dubjudge.report import facts, quotes
 from dubjudge.report.causes import unmet_causes
 from dubjudge.report.quotes import short_names
@@ -27,6 +28,8 @@ from dubjudge.store.run import Run
 
 # With the text, and encoded once more by mail, this still passes a common limit of 25 MB.
 MAX_AUDIO_MB = 15
+MAX_STILLS_MB = 2
+_STILL_WIDTH = 240
 _FILES = Path(__file__).parent / "standalone_files"
 
 # A waveform's size, in its SVG's own units.
@@ -52,8 +55,12 @@ class _Card:
     entries: list[FindingEntry]
     sounds: list[_Sound] = field(default_factory=list)
     excerpt: Excerpt | None = None  # the dub's, once it is among the sounds
+    stills: dict[str, str] = field(default_factory=dict)  # a data URL by finding id
     axis_s: float = 0.0
     is_over_limit: bool = False
+
+    def playback(self, run: Run) -> Playback | None:
+        return run.playback(self.dub, self.line.id if self.line else self.entries[0].finding.id)
 
     @property
     def urgency(self) -> tuple[int, int]:
@@ -96,6 +103,7 @@ def standalone_page(
     with_minor: bool,
     confirmed_only: bool,
     files: Files,
+    picture: Picture | None,
     warn: Callable[[str], None],
 ) -> bytes:
     """`audits` are some or all of the run's, by position. The worst lines get their audio first."""
@@ -108,13 +116,19 @@ def standalone_page(
     cards = (card for s in sections for card in (*s.programme, *s.flagged, *s.passing))
     heard = [c for c in cards if (c.line and c.line.status != "pass") or _is_open(c, with_minor)]
     room = MAX_AUDIO_MB * 1_000_000
-    for card in sorted(heard, key=lambda card: card.urgency):
+    heard.sort(key=lambda card: card.urgency)
+    for card in heard:
         room -= _add_sound(run, card, room)
     if left_out := sum(card.is_over_limit for card in heard):
         warn(
             f"The page holds up to {MAX_AUDIO_MB} MB of audio, for the worst lines. "
             f"Listed without theirs: {left_out}."
         )
+    if picture:
+        try:
+            _add_stills(run, heard, picture, warn)
+        except InputError as error:
+            warn(f"Some stills are left out. {error}")
     return _render(sections, clock, left_out).encode()
 
 
@@ -173,7 +187,7 @@ def _is_open(card: _Card, with_minor: bool) -> bool:
 
 def _add_sound(run: Run, card: _Card, room: int) -> int:
     """Give a card its audio if that fits in `room` bytes, and return the audio's size."""
-    playback = run.playback(card.dub, card.line.id if card.line else card.entries[0].finding.id)
+    playback = card.playback(run)
     sides = {"reference": playback.reference, "dub": playback.dub} if playback else {}
     excerpts = {side: excerpt for side, excerpt in sides.items() if excerpt and excerpt.duration_s}
     if not excerpts:
@@ -186,6 +200,31 @@ def _add_sound(run: Run, card: _Card, room: int) -> int:
     if not card.is_over_limit:
         card.sounds, card.excerpt = sounds, excerpts.get("dub")
     return size
+
+
+def _add_stills(
+    run: Run, cards: Sequence[_Card], picture: Picture, warn: Callable[[str], None]
+) -> None:
+    """One for each cause that has a place, in the order of `cards`."""
+    room = MAX_STILLS_MB * 1_000_000
+    for card in cards:
+        for entry in card.standing:
+            if entry.caused_by or entry.is_whole_track:
+                continue
+            jpeg = picture.still_jpeg(_in_source_s(entry, card.playback(run)), _STILL_WIDTH)
+            url = f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}"
+            if (room := room - len(url)) < 0:
+                warn(f"The page holds up to {MAX_STILLS_MB} MB of stills, for the worst lines.")
+                return
+            card.stills[entry.finding.id] = url
+
+
+def _in_source_s(entry: FindingEntry, playback: Playback | None) -> float:
+    """Where a finding starts in the source, which a late or a drifting dub has left behind."""
+    if not (playback and (dub := playback.dub) and (reference := playback.reference)):
+        return entry.line.start_s if entry.line else entry.finding.start_s
+    into_clip_s = (entry.finding.start_s - dub.start_s) / dub.stretch
+    return reference.start_s + into_clip_s * reference.stretch
 
 
 def _render(sections: Sequence[_Section], clock: Clock, left_out: int) -> str:

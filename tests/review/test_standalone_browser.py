@@ -1,6 +1,12 @@
+import base64
+
 import pytest
 
+from dubjudge.programme.media import VIDEO, MediaFile
+from tests.review.films import PAL, number_in, write_film
+from tests.review.test_batch_run import ROWS, judged, write_audio, write_batch
 from tests.review.test_standalone import MARKUP, export, publish
+from tests.store import builders
 
 # Where each clip was as it started and stopped. These events do not bubble, so they are captured.
 LISTEN = """() => {
@@ -74,3 +80,38 @@ def test_without_scripts_the_browsers_own_players_show(browser, tmp_path):
         page = context.new_page()
         page.goto(export(publish(tmp_path / "run")).as_uri())
         assert page.locator("audio:visible").count() == 4
+
+
+def test_a_clip_that_cannot_be_played_is_named_without_its_folder(browser, tmp_path, monkeypatch):
+    folder = tmp_path / "secret project"
+    folder.mkdir()
+    monkeypatch.chdir(folder)
+    for name in ("r.wav", "a.wav", "b.wav"):
+        write_audio(name)
+    write_batch(ROWS[:1], [judged("pair")])
+    (folder / "a.wav").write_text("Not sound.")
+    path = export(folder / "out.jsonl", "--all")
+    with browser.new_context() as context:
+        page = context.new_page()
+        page.goto(path.as_uri())
+        assert page.get_by_text("It cannot be played: a.wav: ").first.is_visible()
+    assert "secret" not in path.read_text("utf-8")
+
+
+def test_a_finding_has_the_still_of_its_moment_in_the_source(browser, tmp_path, capsys):
+    film, run = write_film(tmp_path / "film.mov", PAL, 2), tmp_path / "run"
+    # The dub is 0.4 s late, so its 1.62 s is frame 30 of the picture.
+    found = [builders.finding(kind, 1.62) for kind in ("missing_words", "dropout")]
+    audit = builders.audit([builders.line(1, found, start_s=0.5)])
+    builders.publish(run, audit, offset_s=0.4, **{VIDEO: MediaFile.of(film, run).to_json()})
+    with browser.new_context() as context:
+        page = context.new_page()
+        page.goto(export(run).as_uri())
+        still = page.get_by_alt_text("The picture at 0:01.6")
+        assert still.evaluate("image => image.naturalWidth") == 240
+        assert number_in(base64.b64decode(still.get_attribute("src").partition(",")[2])) == 30
+        assert page.locator(".effect .kind").inner_text() == "missing words"
+
+    film.unlink()
+    assert "<img" not in export(run).read_text("utf-8")
+    assert "no stills. The video film.mov has moved" in capsys.readouterr().err
