@@ -38,7 +38,7 @@ class FindingEntry:
 
     @property
     def direction(self) -> str:
-        return self.cause.direction if self.cause else remedy_of(self.finding).fix
+        return self.cause.direction if self.cause else remedy_of(self.finding, self.line).fix
 
     @property
     def caused_by(self) -> Finding | None:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from dubjudge.core.audit import REPLY_WORDS, Audit
+from dubjudge.core.findings import Finding
 from dubjudge.core.kinds import Person
 from dubjudge.core.verdict import Status
 from dubjudge.exports.entries import has_timecode, time_label
@@ -31,6 +32,20 @@ _WORK: dict[Person, tuple[str, str, str]] = {
     "actor": ("Actors", "line", "to record again"),
     "editor": ("Editor", "fault", "to mend, with no actor"),
     "listener": ("To listen to", "line", "that could not be checked by machine"),
+}
+# Where a kind's own name would mean nothing to a producer.
+_PLAIN_NAMES = {
+    "silent": "line missing",
+    "source_leak": "original voice heard",
+    "meaning": "says something else",
+    "band_limited": "muffled",
+    "synthetic": "processed sound",
+    "vocalization": "stray sound",
+    "uncued_speech": "speech outside the script",
+    "missing_bed": "music and effects missing",
+    "offset": "out of sync",
+    "drift": "drifts out of sync",
+    "unassessed": "not checked",
 }
 _LEVELS = {
     "loudness_lufs": ("Loudness", "LUFS"),
@@ -59,10 +74,14 @@ def sections(
     return (section for section in every if section.rows)
 
 
+def _plainly(finding: Finding) -> str:
+    return _PLAIN_NAMES.get(finding.kind, facts.kind_words(finding))
+
+
 def _work(pickups: Sequence[Pickup]) -> Iterator[list[Cell]]:
     for person, (title, noun, what) in _WORK.items():
         if own := [pickup for pickup in pickups if pickup.goes_to == person]:
-            kinds = Counter(facts.kind_words(g[0].finding) for p in own for g in p.groups)
+            kinds = Counter(_plainly(g[0].finding) for p in own for g in p.groups)
             faults = ", ".join(f"{kind} ({count})" for kind, count in kinds.most_common())
             yield [title, f"{counted(len(own), noun)} {what}: {faults}."]
     if pickups:
@@ -78,14 +97,14 @@ def _unmet(audit: Audit, clock: Clock) -> Iterator[list[Cell]]:
         place = f"Line {line.id}" if line else "Programme"
         if line and audit.duration_s is not None:
             place += f", {time_label(audit, clock, finding.start_s)}"
-        words = f"{facts.kind_words(finding).capitalize()}: {studio_message(finding, line)}"
+        words = f"{_plainly(finding).capitalize()}: {studio_message(finding, line)}"
         yield [place, f"{words} {facts.NOT_MEASURED}" if finding.origin == "reviewer" else words]
 
 
 def _whole_track(pickups: Sequence[Pickup]) -> Iterator[list[Cell]]:
     for pickup in pickups:
         if (entry := pickup.entries[0]).is_whole_track:
-            name = facts.kind_words(entry.finding).capitalize()
+            name = _plainly(entry.finding).capitalize()
             yield [name, f"{entry.message} {pickup.direction}"]
 
 

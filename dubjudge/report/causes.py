@@ -7,12 +7,21 @@ from dubjudge.core.audit import Audit, AuditLine
 from dubjudge.core.findings import SEVERITIES, Finding
 from dubjudge.core.kinds import EVERYTHING, KINDS, Person, Remedy, kind_of
 from dubjudge.report.facts import counted
-from dubjudge.report.quotes import quotes_script
+from dubjudge.report.quotes import quotes_end_of_script, quotes_script
 
 # Word times are rough, and roughest where the sound is damaged.
 NEARBY_S = 0.5
 # Either of them means a new recording of the line.
 RECORDS_AGAIN: tuple[Person, ...] = ("adapter", "actor")
+
+# This far under the lines around it, nothing of a take is heard in a mix.
+INAUDIBLE_STEP_DB = -30.0
+
+_STOPS_EARLY = Remedy(
+    "editor",
+    "Extend the edit to the end of the line. If the recording stops there too, ask for a retake.",
+    KINDS["missing_words"].explains,
+)
 
 _Rulings = Mapping[str, str]
 
@@ -81,13 +90,23 @@ def confirmed_part(audit: Audit) -> Audit:
     )
 
 
-def remedy_of(finding: Finding) -> Remedy:
+def remedy_of(finding: Finding, line: AuditLine | None) -> Remedy:
     """From today's table of kinds, so that an older run gets today's directions."""
     if finding.kind not in KINDS:  # a later release's
         return Remedy("listener", finding.fix)
     if finding.kind == "glossary" and finding.message.startswith("Says"):
         return Remedy("actor", "Retake with the agreed term.")  # the script is not at fault
+    if finding.kind == "level_jump" and finding.evidence.get("step_db", 0) <= INAUDIBLE_STEP_DB:
+        return KINDS["silent"].remedy(())
+    if finding.kind == "missing_words" and line and _stops_early(finding, line):
+        return _STOPS_EARLY
     return KINDS[finding.kind].remedy(finding.evidence)
+
+
+def _stops_early(lost: Finding, line: AuditLine) -> bool:
+    """A short take that lacks the script's end was cut, though a cut in a pause leaves no edge."""
+    is_short = any(finding.kind == "too_short" for finding in line.findings)
+    return is_short and quotes_end_of_script(lost, line)
 
 
 def _is_confirmed(finding: Finding, rulings: _Rulings) -> bool:
@@ -101,7 +120,7 @@ def _counts(finding: Finding, rulings: _Rulings) -> bool:
 def _cause(
     finding: Finding, effects: tuple[Finding, ...], line: AuditLine | None, rulings: _Rulings
 ) -> Cause:
-    remedy = remedy_of(finding)
+    remedy = remedy_of(finding, line)
     is_confirmed = any(_is_confirmed(each, rulings) for each in (finding, *effects))
     return Cause(finding, effects, line, remedy.goes_to, remedy.fix, is_confirmed)
 
@@ -116,7 +135,7 @@ def _grouped(
         return root(parents[finding.id]) if finding.id in parents else finding
 
     # Where two could each explain the other, the one that explains more is the cause.
-    by_reach = sorted(findings, key=_reach)
+    by_reach = sorted(findings, key=lambda finding: _reach(finding, line))
     for effect in by_reach:
         for cause in reversed(by_reach):
             is_strong_enough = _counts(cause, rulings) or not _counts(effect, rulings)
@@ -127,8 +146,8 @@ def _grouped(
         yield cause, tuple(f for f in findings if f is not cause and root(f) is cause)
 
 
-def _reach(finding: Finding) -> tuple[int, int]:
-    explains, nearby = remedy_of(finding).explains, kind_of(finding.kind).explains_nearby
+def _reach(finding: Finding, line: AuditLine) -> tuple[int, int]:
+    explains, nearby = remedy_of(finding, line).explains, kind_of(finding.kind).explains_nearby
     kinds = len(KINDS) if explains == EVERYTHING else len(explains) + len(nearby)
     return kinds, SEVERITIES.index(finding.severity)
 
@@ -137,7 +156,7 @@ def _explains(cause: Finding, effect: Finding, line: AuditLine) -> bool:
     # A reviewer knows what she heard, and no fault in the sound can put one in the script.
     if effect.origin == "reviewer" or (_is_translation(effect) and quotes_script(effect, line)):
         return False
-    explains = remedy_of(cause).explains
+    explains = remedy_of(cause, line).explains
     if explains == EVERYTHING or effect.kind in explains:
         return True
     gap_s = max(cause.start_s, effect.start_s) - min(cause.end_s, effect.end_s)
@@ -145,7 +164,7 @@ def _explains(cause: Finding, effect: Finding, line: AuditLine) -> bool:
 
 
 def _is_translation(finding: Finding) -> bool:
-    return finding.dimension == "content" and remedy_of(finding).goes_to == "adapter"
+    return finding.dimension == "content" and remedy_of(finding, None).goes_to == "adapter"
 
 
 def _agreeing(causes: Sequence[Cause]) -> list[Cause]:

@@ -58,6 +58,12 @@ def quotes_script(finding: Finding, line: AuditLine) -> bool:
     return any(is_written(quote, line.text) for quote in _QUOTES.findall(finding.message))
 
 
+def quotes_end_of_script(finding: Finding, line: AuditLine) -> bool:
+    script = re.sub(r"\W", "", line.text or "")
+    ends = (re.sub(r"\W", "", quote.split("…")[-1]) for quote in _QUOTES.findall(finding.message))
+    return any(end and script.endswith(end) for end in ends)
+
+
 def is_written(quote: str, *texts: str | None) -> bool:
     """Whether each of its words is in the texts. A quotation may skip some, or a direction."""
     written = " ".join(filter(None, texts)).casefold()

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from rich.console import Console
 
+from dubjudge.core.audit import AuditLine
 from dubjudge.core.excerpts import SpeechTimeline
 from dubjudge.core.findings import Finding
 from dubjudge.core.kinds import DIMENSIONS
@@ -20,6 +21,7 @@ from dubjudge.core.verdict import (
     RowError,
     Verdict,
 )
+from dubjudge.report.causes import line_causes
 from dubjudge.report.facts import counted, describe_span, kind_words
 from dubjudge.report.page import INDENT, STYLES, Page, Part
 
@@ -180,6 +182,7 @@ def _add_dub(
     page.entry(("Heard", "dim"), dub.transcript or ("(no words)", "dim"), column=TEXT_COLUMN)
     if not dub.findings:
         page.entry(("Findings", "dim"), "None.", column=TEXT_COLUMN)
+    causes = _causes_by_effect(dub)
     for number, finding in enumerate(shown, 1):
         style = STYLES[finding.severity]
         page.entry(
@@ -190,8 +193,24 @@ def _add_dub(
             column=TEXT_COLUMN,
         )
         page.line(finding.message, indent=TEXT_COLUMN)
-        if finding.fix:
+        if cause := causes.get(finding.id):
+            page.line(("Follows from: ", "dim"), kind_words(cause), indent=TEXT_COLUMN)
+        elif finding.fix:
             page.line(("Fix: ", "dim"), finding.fix, indent=TEXT_COLUMN)
+
+
+def _causes_by_effect(dub: Candidate) -> dict[str, Finding]:
+    # A verdict keeps no script, and the transcript is the nearest thing to one.
+    line = AuditLine(
+        id="line",
+        start_s=0,
+        end_s=0,
+        character=None,
+        status=dub.status,
+        findings=dub.findings,
+        text=dub.transcript,
+    )
+    return {effect.id: cause.finding for cause in line_causes(line, {}) for effect in cause.effects}
 
 
 def _heading(name: str) -> Part:

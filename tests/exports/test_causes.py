@@ -3,10 +3,11 @@ import zipfile
 
 import pytest
 
-from dubjudge import InputError, decide, export
+from dubjudge import InputError, decide, export, show
 from dubjudge.core.kinds import EVERYTHING, KINDS
 from dubjudge.exports.pickups import pickups_of
 from dubjudge.report.quotes import studio_message, without_folders
+from tests import results
 from tests.exports.sheets import pickup_rows, sent
 from tests.store.builders import audit, decision, finding, line, publish
 
@@ -37,6 +38,23 @@ def actions(*findings, decisions=()):
 )
 def test_a_cause_takes_its_effects_to_one_person(kinds, expected):
     assert actions(*map(finding, kinds.split())) == expected
+
+
+def test_a_short_take_that_lacks_its_end_was_cut_and_an_inaudible_one_is_missing():
+    def lost(words):
+        return finding("missing_words", message=f'Leaves out "{words}".')
+
+    short = finding("too_short")
+    assert actions(lost("ging weg"), short) == [("editor", "missing_words")]
+    assert actions(lost("en ging"), short) == actions(lost("weg")) == [("actor", "missing_words")]
+    for step_db, expected in (
+        (-35, [("actor", "level_jump")]),
+        (-12, [("actor", "flat"), ("editor", "level_jump")]),
+    ):
+        assert (
+            actions(finding("level_jump", evidence={"step_db": step_db}), finding("flat"))
+            == expected
+        )
 
 
 def test_what_a_cause_cannot_explain_stays_apart():
@@ -148,6 +166,16 @@ def test_a_studio_gets_no_transcript_and_may_get_only_what_is_confirmed(tmp_path
     part = text_of(*export(run, name, tmp_path / "part", confirmed_only=True))
     assert ("Hard to make out" in part, "Drops out." in part) == (False, True)
     assert "Retake the whole line" not in whole + part
+
+
+def test_the_report_on_one_take_gives_one_fix_for_one_cause(capsys):
+    found = [
+        results.finding(kind, 1.0, 2.0, "major", id=kind, fix=KINDS[kind].fix)
+        for kind in ("too_short", "missing_words")
+    ]
+    show(results.assessment(status="review", findings=found))
+    printed = capsys.readouterr().out
+    assert ("Lengthen" in printed, "Follows from: missing words" in printed) == (False, True)
 
 
 def test_the_whole_record_cannot_leave_findings_out(tmp_path):

@@ -110,7 +110,7 @@ def test_the_workbook_can_be_filtered_and_read():
     assert ("Joris", 2, 0, 2, 1, None) in summary
     for expected in (
         ("Verdict", "Not ready. It has faults that must be mended before release."),
-        ("Actors", "3 lines to record again: silent (1), flat (1), rushed (1)."),
+        ("Actors", "3 lines to record again: line missing (1), flat (1), rushed (1)."),
         ("Lines", "3 in all: 0 good, 0 to check, 3 unusable as delivered."),
         ("Loudness", "-23.4 LUFS"),
     ):
