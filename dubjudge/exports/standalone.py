@@ -75,6 +75,11 @@ class _Card:
     def effects_of(self, cause: FindingEntry) -> list[FindingEntry]:
         return [entry for entry in self.entries if entry.caused_by == cause.finding]
 
+    def is_first_with_answer(self, entry: FindingEntry) -> bool:
+        """A row's answer is on each of its findings, and is shown on its cause if that has it."""
+        cause = next((e for e in self.entries if e.finding == entry.caused_by), None)
+        return bool(entry.answered) and not (cause and cause.answered == entry.answered)
+
     def span_s(self, entry: FindingEntry) -> tuple[float, float] | None:
         """Where a finding lies in the dub's clip, if that is in the page."""
         if (clip := self.excerpt) is None or entry.is_whole_track:

@@ -86,10 +86,10 @@ def findings_table(
 
 
 def lines_table(audits: Sequence[Audit], clock: Clock, files: Files) -> ExportTable:
-    rows = []
+    rows, dubs = [], {audit.dub for audit in audits}
     for audit in audits:
         waived = waived_ids(audit)
-        rows += [_line_row(audit, line, clock, waived, files) for line in audit.lines]
+        rows += [_line_row(audit, line, clock, waived, files, dubs) for line in audit.lines]
     return ExportTable(LINE_COLUMNS, rows)
 
 
@@ -141,7 +141,7 @@ def _finding_row(
 
 
 def _line_row(
-    audit: Audit, line: AuditLine, clock: Clock, waived: set[str], files: Files
+    audit: Audit, line: AuditLine, clock: Clock, waived: set[str], files: Files, dubs: set[str]
 ) -> list[Cell]:
     return [
         line.id,
@@ -154,7 +154,7 @@ def _line_row(
         line.source_text,
         studio_transcript(line),
         None if line.overlap is None else round(line.overlap, 2),
-        line.preferred,
+        line.preferred if line.preferred in dubs else None,  # one vendor is not told of another
         "\n".join(studio_note(note, line) for note in line.notes),
         files.get(audit.dub, {}).get(line.id),
     ]

@@ -183,6 +183,12 @@ def test_the_whole_record_cannot_leave_findings_out(tmp_path):
         export(publish(tmp_path / "run"), "jsonl", tmp_path / "out", confirmed_only=True)
 
 
+def test_one_vendors_workbook_does_not_name_another(tmp_path):
+    lines = [line(1, preferred="rival.wav")]
+    run = publish(tmp_path / "run", audit(lines, dub="ours.wav"), audit(lines, dub="rival.wav"))
+    assert "rival" not in text_of(*export(run, "xlsx", tmp_path / "ours.xlsx", dub=1))
+
+
 def test_a_batchs_rows_name_their_files(tmp_path):
     rows = {n: {"files": [f"/private/a/{n}/take.wav", f"/private/b/{n}.wav"]} for n in "123"}
     dubs = (audit(dub=name, duration_s=None) for name in "AB")
