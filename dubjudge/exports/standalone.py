@@ -4,9 +4,9 @@ import base64
 import hashlib
 import io
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -14,16 +14,22 @@ import numpy as np
 from dubjudge.audio.clip import Clip
 from dubjudge.audio.resample import resample
 from dubjudge.core.audit import Audit, AuditLine
-from dubjudge.core.errors import visible
-from dubjudge.core.excerpts import Excerpt
+from dubjudge.core.errors import InputError, visible
+from dubjudge.core.excerpts import Excerpt, Playback
 from dubjudge.core.findings import SEVERITIES
 from dubjudge.exports.entries import FindingEntry, all_entries, time_label
+from dubjudge.exports.tables import Files
 from dubjudge.formats.timecode import Clock
-from dubjudge.report import facts
+from dubjudge.programme.media import Picture
+from dubjudge.report import facts, quotes
+from dubjudge.report.causes import unmet_causes
+from dubjudge.report.quotes import short_names
 from dubjudge.store.run import Run
 
 # With the text, and encoded once more by mail, this still passes a common limit of 25 MB.
 MAX_AUDIO_MB = 15
+MAX_STILLS_MB = 2
+_STILL_WIDTH = 240
 _FILES = Path(__file__).parent / "standalone_files"
 
 # A waveform's size, in its SVG's own units.
@@ -49,8 +55,12 @@ class _Card:
     entries: list[FindingEntry]
     sounds: list[_Sound] = field(default_factory=list)
     excerpt: Excerpt | None = None  # the dub's, once it is among the sounds
+    stills: dict[str, str] = field(default_factory=dict)  # a data URL by finding id
     axis_s: float = 0.0
     is_over_limit: bool = False
+
+    def playback(self, run: Run) -> Playback | None:
+        return run.playback(self.dub, self.line.id if self.line else self.entries[0].finding.id)
 
     @property
     def urgency(self) -> tuple[int, int]:
@@ -61,6 +71,14 @@ class _Card:
     @property
     def standing(self) -> list[FindingEntry]:
         return [entry for entry in self.entries if entry.decision != "waived"]
+
+    def effects_of(self, cause: FindingEntry) -> list[FindingEntry]:
+        return [entry for entry in self.entries if entry.caused_by == cause.finding]
+
+    def is_first_with_answer(self, entry: FindingEntry) -> bool:
+        """A row's answer is on each of its findings, and is shown on its cause if that has it."""
+        cause = next((e for e in self.entries if e.finding == entry.caused_by), None)
+        return bool(entry.answered) and not (cause and cause.answered == entry.answered)
 
     def span_s(self, entry: FindingEntry) -> tuple[float, float] | None:
         """Where a finding lies in the dub's clip, if that is in the page."""
@@ -76,6 +94,7 @@ class _Card:
 class _Section(NamedTuple):
     audit: Audit
     name: str
+    files: Mapping[str, str]
     programme: list[_Card]
     flagged: list[_Card]
     passing: list[_Card]  # those that somebody reviewed, or that have minor findings
@@ -83,33 +102,38 @@ class _Section(NamedTuple):
 
 def standalone_page(
     run: Run,
-    audits: Sequence[Audit],
+    audits: Mapping[int, Audit],
     clock: Clock,
     *,
     with_minor: bool,
+    confirmed_only: bool,
+    files: Files,
+    picture: Picture | None,
     warn: Callable[[str], None],
 ) -> bytes:
-    """`audits` are some or all of the run's. The worst lines get their audio first."""
-    paths = run.dub_names()
-    names = _short_names(paths)
-    positions = [paths.index(audit.dub) for audit in audits]
-    if len(audits) == len(paths):  # two of them may have one name
-        positions = list(range(len(audits)))
+    """`audits` are some or all of the run's, by position. The worst lines get their audio first."""
+    names = short_names([audit.dub for audit in audits.values()])
     sections = [
-        _section(dub, audit, names[dub], with_minor)
-        for dub, audit in zip(positions, audits, strict=True)
+        _section(dub, audit, name, files.get(audit.dub, {}), with_minor, confirmed_only)
+        for (dub, audit), name in zip(audits.items(), names, strict=True)
     ]
 
     cards = (card for s in sections for card in (*s.programme, *s.flagged, *s.passing))
     heard = [c for c in cards if (c.line and c.line.status != "pass") or _is_open(c, with_minor)]
     room = MAX_AUDIO_MB * 1_000_000
-    for card in sorted(heard, key=lambda card: card.urgency):
+    heard.sort(key=lambda card: card.urgency)
+    for card in heard:
         room -= _add_sound(run, card, room)
     if left_out := sum(card.is_over_limit for card in heard):
         warn(
             f"The page holds up to {MAX_AUDIO_MB} MB of audio, for the worst lines. "
             f"Listed without theirs: {left_out}."
         )
+    if picture:
+        try:
+            _add_stills(run, heard, picture, warn)
+        except InputError as error:
+            warn(f"Some stills are left out. {error}")
     return _render(sections, clock, left_out).encode()
 
 
@@ -137,15 +161,23 @@ def mp3_url(clip: Clip) -> str:
     return f"data:audio/mpeg;base64,{base64.b64encode(file.getvalue()).decode()}"
 
 
-def _section(dub: int, audit: Audit, name: str, with_minor: bool) -> _Section:
+def _section(
+    dub: int,
+    audit: Audit,
+    name: str,
+    files: Mapping[str, str],
+    with_minor: bool,
+    confirmed_only: bool,
+) -> _Section:
     by_line: dict[str | None, list[FindingEntry]] = defaultdict(list)
     for entry in all_entries(audit):
         if entry.change != "fixed":
             by_line[entry.line.id if entry.line else None].append(entry)
-    section = _Section(audit, name, [_Card(dub, None, [entry]) for entry in by_line[None]], [], [])
+    programme = [_Card(dub, None, [entry]) for entry in by_line[None]]
+    section = _Section(audit, name, files, programme, [], [])
     for line in audit.lines:
         entries = sorted(by_line[line.id], key=lambda entry: entry.decision == "waived")
-        if line.status != "pass":
+        if line.status != "pass" and (entries or not confirmed_only):
             section.flagged.append(_Card(dub, line, entries))
         elif any(with_minor or entry.review for entry in entries):
             section.passing.append(_Card(dub, line, entries))
@@ -160,7 +192,7 @@ def _is_open(card: _Card, with_minor: bool) -> bool:
 
 def _add_sound(run: Run, card: _Card, room: int) -> int:
     """Give a card its audio if that fits in `room` bytes, and return the audio's size."""
-    playback = run.playback(card.dub, card.line.id if card.line else card.entries[0].finding.id)
+    playback = card.playback(run)
     sides = {"reference": playback.reference, "dub": playback.dub} if playback else {}
     excerpts = {side: excerpt for side, excerpt in sides.items() if excerpt and excerpt.duration_s}
     if not excerpts:
@@ -175,14 +207,29 @@ def _add_sound(run: Run, card: _Card, room: int) -> int:
     return size
 
 
-def _short_names(paths: Sequence[str]) -> list[str]:
-    """Only as much of each path as tells them apart: the sender's folders are not the studio's."""
-    parts = [PureWindowsPath(path).parts or (path,) for path in paths]
-    for depth in range(1, max(map(len, parts)) + 1):
-        names = ["/".join(each[-depth:]) for each in parts]
-        if len(set(names)) == len(set(parts)):
-            break
-    return names
+def _add_stills(
+    run: Run, cards: Sequence[_Card], picture: Picture, warn: Callable[[str], None]
+) -> None:
+    """One for each cause that has a place, in the order of `cards`."""
+    room = MAX_STILLS_MB * 1_000_000
+    for card in cards:
+        for entry in card.standing:
+            if entry.caused_by or entry.is_whole_track:
+                continue
+            jpeg = picture.still_jpeg(_in_source_s(entry, card.playback(run)), _STILL_WIDTH)
+            url = f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}"
+            if (room := room - len(url)) < 0:
+                warn(f"The page holds up to {MAX_STILLS_MB} MB of stills, for the worst lines.")
+                return
+            card.stills[entry.finding.id] = url
+
+
+def _in_source_s(entry: FindingEntry, playback: Playback | None) -> float:
+    """Where a finding starts in the source, which a late or a drifting dub has left behind."""
+    if not (playback and (dub := playback.dub) and (reference := playback.reference)):
+        return entry.line.start_s if entry.line else entry.finding.start_s
+    into_clip_s = (entry.finding.start_s - dub.start_s) / dub.stretch
+    return reference.start_s + into_clip_s * reference.stretch
 
 
 def _render(sections: Sequence[_Section], clock: Clock, left_out: int) -> str:
@@ -208,11 +255,13 @@ def _render(sections: Sequence[_Section], clock: Clock, left_out: int) -> str:
     characters = {line.character or facts.NO_CHARACTER for line in lines}
     return environment.from_string(template).render(
         sections=sections,
-        source=_short_names([sections[0].audit.source])[0],
+        source=short_names([sections[0].audit.source])[0],
         characters=sorted(characters, key=lambda name: (name.casefold(), name)),
         left_out=left_out,
         limit_mb=MAX_AUDIO_MB,
         facts=facts,
+        quotes=quotes,
+        unmet_causes=unmet_causes,
         when=lambda audit, time_s: time_label(audit, clock, time_s),
         width=_WAVE_WIDTH,
         height=_WAVE_HEIGHT,
