@@ -54,6 +54,10 @@ class MediaFile(NamedTuple):
                     return path
         return None
 
+    def was_overwritten_at(self, path: Path) -> bool:
+        """A retake need not change a track's size. A copy elsewhere has a date of its own."""
+        return str(path) == self.path and path.stat().st_mtime_ns != self.modified_ns
+
     def _places(self, run: Path, also_in: Sequence[Path]) -> Iterator[Path]:
         yield Path(self.path)
         if self.from_run:

@@ -35,6 +35,15 @@ class Listing:
     def new_ids(self) -> list[set[str]]:
         return [set(audit.changes.new if audit.changes else ()) for audit in self.snapshot.audits]
 
+    @cached_property
+    def _comments(self) -> list[dict[str, list[str]]]:
+        by_dub: list[dict[str, list[str]]] = [{} for _ in self.snapshot.audits]
+        for comments, audit in zip(by_dub, self.snapshot.audits, strict=True):
+            for decision in audit.decisions:
+                if decision.comment:
+                    comments.setdefault(decision.finding_id, []).append(decision.comment)
+        return by_dub
+
     def whole(self) -> Json:
         audits = self.snapshot.audits
         keys = [f"{dub}/{found.id}" for dub, audit in enumerate(audits) for found in audit.findings]
@@ -91,6 +100,7 @@ class Listing:
             "key": key,
             "id": first.id,
             "start_s": first.start_s,
+            "end_s": first.end_s,
             "time": "" if audit.duration_s is None else self.time_label(audit, first.start_s),
             "character": first.character,
             "texts": list(
@@ -121,6 +131,9 @@ class Listing:
     def _brief(self, dub: int, finding: Finding) -> Json:
         return {
             "dub": dub,
+            "id": finding.id,
+            "start_s": None if kind_of(finding.kind).is_whole_track else finding.start_s,
+            "words": [finding.message, *self._comments[dub].get(finding.id, ())],
             "kind": finding.kind,
             "dimension": finding.dimension,
             "severity": finding.severity,
@@ -175,12 +188,21 @@ def describe_row(run: Run, listing: Listing, key: str) -> Json | None:
     }
 
 
+def track_end_s(audit: Audit, playback: Playback | None) -> float | None:
+    """Where the dub's track ends, or in a folder, the line's file. None if it has no file."""
+    if audit.duration_s is not None:
+        return audit.duration_s
+    excerpt = playback.dub if playback else None
+    return excerpt and excerpt.start_s + excerpt.duration_s * excerpt.stretch
+
+
 def _side(
     run: Run, listing: Listing, dub: int, findings: Iterable[Finding], playback: Playback | None
 ) -> Json:
     judged = playback.model_dump(include={"observations", "scores"}) if playback else {}
     return judged | {
         "dub": dub,
+        "track_end_s": track_end_s(listing.snapshot.audits[dub], playback),
         "excerpt": _excerpt(run, playback.dub if playback else None),
         "findings": [_finding(listing, dub, finding) for finding in findings],
     }

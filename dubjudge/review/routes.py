@@ -8,15 +8,17 @@ from http import HTTPStatus
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import AwareDatetime, Field
 
 from dubjudge.audio.clip import Clip
 from dubjudge.audio.stream import MAX_DURATION_S
-from dubjudge.core.audit import Decision
+from dubjudge.core.audit import Audit, Decision
+from dubjudge.core.errors import InputError
 from dubjudge.core.findings import Severity
 from dubjudge.core.record import Record
 from dubjudge.exports.registry import FORMATS, ExportRequest
-from dubjudge.review.listing import Listing, describe_row
+from dubjudge.report.facts import minutes
+from dubjudge.review.listing import Listing, describe_row, track_end_s
 from dubjudge.review.responses import (
     Fields,
     Response,
@@ -25,11 +27,15 @@ from dubjudge.review.responses import (
     flac_response,
     json_response,
 )
-from dubjudge.store.revisions import RunFollower, Snapshot, StaleError, open_revision
+from dubjudge.review.screening import ScreeningRoutes
+from dubjudge.store.revisions import RunFollower, StaleError, open_revision
 from dubjudge.store.run import Run
 
 # A line may be padded past the end of its track.
 _TrackSeconds = Annotated[float, Field(ge=0, le=2 * MAX_DURATION_S, allow_inf_nan=False)]
+
+# The page rounds its times.
+_END_TOLERANCE_S = 0.01
 
 _PITCH_RATE_HZ = 16_000
 _PITCH_TRACKS_KEPT = 2048
@@ -43,31 +49,46 @@ _DOWNLOADS = {
 }
 
 
+class _OvertakenError(Exception):
+    """Someone else has decided otherwise since the page last heard from the server."""
+
+
 class _Write(Record):
     """Something to save. The page resends until it hears back, so a repeat must save nothing."""
 
     revision: str = Field(alias="edition")  # browsers keep unsent writes under this key
-    dub: int
+    dub: int = Field(ge=0)
 
-    def is_saved_in(self, snapshot: Snapshot) -> bool:
-        is_there = snapshot.revision == self.revision and 0 <= self.dub < len(snapshot.audits)
-        return is_there and self._is_among(snapshot)
-
-    def _is_among(self, snapshot: Snapshot) -> bool:
-        raise NotImplementedError
-
-    def save(self, run: Run) -> None:
+    def save(self, run: Run, audit: Audit) -> str:
+        """Returns the id of the finding that it is about."""
         raise NotImplementedError
 
 
 class _NewDecision(_Write):
     decision: Decision  # with the browser's time, which tells a repeat from a change of mind
+    # When each decision that she had seen on the finding was made. Null overrules any.
+    seen: list[AwareDatetime] | None = None
 
-    def _is_among(self, snapshot: Snapshot) -> bool:
-        return self.decision in snapshot.audits[self.dub].decisions
+    def save(self, run: Run, audit: Audit) -> str:
+        if self.decision not in audit.decisions:
+            self._refuse_if_overtaken(audit)
+            run.decide(self.dub, self.decision)
+        return self.decision.finding_id
 
-    def save(self, run: Run) -> None:
-        run.decide(self.dub, self.decision)
+    def _refuse_if_overtaken(self, audit: Audit) -> None:
+        """By what she had seen and not by the time, since two machines' clocks differ."""
+        own = self.decision
+        rulings = [
+            each
+            for each in audit.decisions
+            if each.finding_id == own.finding_id and each.action != "comment"
+        ]
+        if self.seen is None or own.action == "comment" or not rulings:
+            return
+        latest = rulings[-1]
+        if latest.at not in self.seen and latest.action != own.action:
+            deed = {"confirm": "confirmed", "waive": "waived", "reopen": "reopened"}[latest.action]
+            raise _OvertakenError(f"{latest.reviewer or 'Another reviewer'} has since {deed} it.")
 
 
 class _NewFinding(_Write):
@@ -79,18 +100,16 @@ class _NewFinding(_Write):
     message: str
     reviewer: str | None
 
-    def _is_among(self, snapshot: Snapshot) -> bool:
-        line = snapshot.lines[self.dub].get(self.line_id)
-        rulings = snapshot.audits[self.dub].rulings()
-        names = {"kind", "start_s", "end_s", "severity", "message"}
-        return any(
-            finding.model_dump(include=names) == self.model_dump(include=names)
-            for finding in (line.findings if line else ())
-            if finding.origin == "reviewer" and rulings.get(finding.id) != "waive"
-        )
-
-    def save(self, run: Run) -> None:
-        run.add_finding(**self.model_dump(exclude={"revision"}))
+    def save(self, run: Run, audit: Audit) -> str:
+        names, rulings = {"kind", "start_s", "end_s", "severity", "message"}, audit.rulings()
+        for finding in run.line(self.dub, self.line_id).findings:
+            is_same = finding.model_dump(include=names) == self.model_dump(include=names)
+            if is_same and finding.origin == "reviewer" and rulings.get(finding.id) != "waive":
+                return finding.id
+        end_s = track_end_s(audit, run.playback(self.dub, self.line_id))
+        if end_s is not None and self.end_s > end_s + _END_TOLERANCE_S:
+            raise InputError(f"It lies past the end of the dub, at {minutes(end_s, 2)}.")
+        return run.add_finding(**self.model_dump(exclude={"revision"})).id
 
 
 class ReviewRoutes:
@@ -104,7 +123,7 @@ class ReviewRoutes:
         video: Path | None = None,
         within: Path | None = None,
     ) -> None:
-        self._video, self._within = video, within
+        self._screening = ScreeningRoutes(run, follower, video, within)
         self._run = run
         self._follower = follower
         self._warn = warn
@@ -113,8 +132,11 @@ class ReviewRoutes:
             lambda digest: json_response(_describe_pitch(run.clip(digest)))
         )
 
+    def close(self) -> None:
+        self._screening.close()
+
     def table(self) -> Routes:
-        return {
+        return self._screening.table() | {
             ("GET", "/api/run"): self._whole,
             ("GET", "/api/changes"): self._changes,
             ("GET", "/api/row"): self._row,
@@ -153,17 +175,25 @@ class ReviewRoutes:
         if (name := query.get("format", "")) not in _DOWNLOADS:
             return error_response(HTTPStatus.NOT_FOUND, "There is no such export.")
         run, (_, file_name) = self._run, _DOWNLOADS[name]
-        data = FORMATS[name].write(ExportRequest(run, run.audits(), run.clock(), self._warn))
+        audits = run.audits()
+        if dub := query.get("dub"):
+            if dub not in map(str, range(len(audits))):
+                return error_response(HTTPStatus.NOT_FOUND, "The run has no such dub.")
+            audits = [audits[int(dub)]]
+        data = FORMATS[name].write(ExportRequest(run, audits, run.clock(), self._warn))
         disposition = ("Content-Disposition", f'attachment; filename="{file_name}"')
         return Response(data, "application/octet-stream", headers=(disposition,))
 
     def _save(self, kind: type[_Write], fields: Fields) -> Response:
         write = kind.model_validate(fields)
-        with self._writing:
-            if not write.is_saved_in(self._follower.snapshot()):
-                with open_revision(self._run.folder, write.revision) as run:
-                    write.save(run)
-        return json_response({})
+        with self._writing, open_revision(self._run.folder, write.revision) as run:
+            audits = self._listing_for(fields).snapshot.audits
+            if write.dub >= len(audits):
+                raise InputError(f"The run has no dub {write.dub}.")
+            try:
+                return json_response({"finding_id": write.save(run, audits[write.dub])})
+            except _OvertakenError as error:
+                return error_response(HTTPStatus.PRECONDITION_FAILED, str(error))
 
     def _listing(self) -> Listing:
         return Listing(self._follower.snapshot(), self._run.clock())

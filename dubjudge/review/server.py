@@ -173,9 +173,10 @@ def open_server(
     routes: Routes = {("GET", path): partial(_file, file) for path, file in page_files().items()}
     with closing(RunFollower(run.folder)) as follower:
         follower.snapshot()  # refuses a damaged run now, and spares the first page the wait
-        routes |= ReviewRoutes(run, follower, warn, video).table() | BlindRoutes(run).table()
-        with _listen(host, port, routes) as server:
-            yield server
+        with closing(ReviewRoutes(run, follower, warn, video)) as review:
+            routes |= review.table() | BlindRoutes(run).table()
+            with _listen(host, port, routes) as server:
+                yield server
 
 
 def _library_folder() -> Path:

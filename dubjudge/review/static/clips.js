@@ -6,7 +6,7 @@ export const RATE_HZ = 48_000;
 const CLIPS_KEPT = 48;
 
 const kept = new Map();
-const decoder = new OfflineAudioContext(1, 1, RATE_HZ);
+export const decoder = new OfflineAudioContext(1, 1, RATE_HZ);
 
 export function loadSamples(address) {
   const samples = kept.get(address) ?? decode(address);

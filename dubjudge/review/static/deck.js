@@ -20,11 +20,13 @@ const SWITCHES = {
 };
 
 export class Deck {
-  player = new Player(() => this.#showPosition());
+  player = new Player(() => this.showPosition());
   lanes = [];
   active = 0;
   marked = null; // { fromS, toS }
   ready = Promise.resolve();
+  // While the scene plays in the deck's place: `{ isPlaying, toggle(), nudge(byS), step(by), release() }`.
+  lead = null;
   #on = { loop: false, match: true, pitch: true, spectrogram: false };
   #buttons = {};
   #zoom = 1;
@@ -51,6 +53,12 @@ export class Deck {
     const transport = [this.#playButton, switcher, this.#position, Object.values(this.#buttons)];
     fill(element, h("div.transport", transport), this.#scroller);
     matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => this.#draw());
+    // A spectrogram arrives after its waveform, and pushes the lanes below it down.
+    new ResizeObserver(() => this.#showActive()).observe(this.#stack);
+  }
+
+  get isMatched() {
+    return this.#on.match;
   }
 
   /** Each side is `{ title, key, excerpt, detail?, status? }`. */
@@ -95,22 +103,29 @@ export class Deck {
     this.lanes.forEach(({ element }, each) => {
       element.firstChild.setAttribute("aria-pressed", each === index);
     });
-    this.lanes[index]?.element.firstChild.scrollIntoView({ block: "nearest" });
-    this.#showPosition();
+    this.#showActive();
+    this.showPosition();
     this.onChoose?.();
   }
 
   step(by) {
     const count = this.lanes.length;
     if (count) this.choose((this.active + by + count) % count);
+    else this.lead?.step(by);
   }
 
   toggle() {
-    return this.#whenReady(() => this.player.toggle());
+    return this.lead ? this.lead.toggle() : this.#whenReady(() => this.player.toggle());
+  }
+
+  seek(timeS) {
+    this.lead?.release();
+    this.player.seek(timeS);
   }
 
   /** With a lead-in. Afterwards the playhead rests at the span's start. */
   playSpan({ fromS, toS }) {
+    this.lead?.release();
     this.onPlay?.();
     return this.#whenReady(() => {
       const restS = Math.min(fromS, this.player.durationS);
@@ -130,8 +145,11 @@ export class Deck {
 
   commands() {
     const { player } = this;
-    const nudge = (key, event) =>
-      player.seek(player.positionS + (key === "←" ? -1 : 1) * (event.shiftKey ? 0.02 : 0.25));
+    const nudge = (key, event) => {
+      const byS = (key === "←" ? -1 : 1) * (event.shiftKey ? 0.02 : 0.25);
+      if (this.lead) this.lead.nudge(byS);
+      else player.seek(player.positionS + byS);
+    };
     const zoom = (key) => {
       this.#setZoom(this.#zoom * (key === "-" ? 0.5 : 2));
       this.#draw();
@@ -141,7 +159,7 @@ export class Deck {
       { keys: ["s", "S"], does: "Next or previous side, at the same position", hint: "switch side",
         run: (key) => this.step(key === "s" ? 1 : -1) },
       { keys: ["←", "→"], does: "Move by 0.25 s; with Shift, 0.02 s", repeats: true, run: nudge },
-      { keys: ["Home"], does: "Back to the start", run: () => player.seek(0) },
+      { keys: ["Home"], does: "Back to the start", run: () => this.seek(0) },
       { keys: ["+", "=", "-"], caps: ["+", "-"], does: "Zoom in or out", run: zoom },
       ...Object.keys(this.#buttons).map((name) => (
         { keys: [SWITCHES[name].key], does: SWITCHES[name].does, run: () => this.#flip(name) })),
@@ -160,11 +178,11 @@ export class Deck {
 
   #lane(side, index) {
     const onChoose = () => this.choose(index);
-    return new Lane(side, side.key, { onChoose, onPoint: (event) => this.#point(event, index) });
+    return new Lane(side, side.key, { onChoose, onPoint: (event, onRegion) => this.#point(event, index, onRegion) });
   }
 
-  /** A click moves the playhead, and a drag marks a span. */
-  #point(down, index) {
+  /** A click moves the playhead, or on a region calls `onRegion`. A drag marks a span. */
+  #point(down, index, onRegion) {
     if (down.button !== 0 || !this.lanes.length) return;
     const track = down.currentTarget;
     const timeAt = ({ clientX }) => {
@@ -174,13 +192,22 @@ export class Deck {
     const startS = timeAt(down);
     this.choose(index);
     this.mark(null);
-    this.player.seek(startS);
+    this.seek(startS);
     track.setPointerCapture(down.pointerId);
     track.onpointermove = (move) => {
       if (Math.abs(move.clientX - down.clientX) < MIN_DRAG_PX) return;
       this.mark({ fromS: Math.min(startS, timeAt(move)), toS: Math.max(startS, timeAt(move)) });
     };
-    track.onlostpointercapture = () => (track.onpointermove = null);
+    track.onpointerup = () => this.marked || onRegion?.();
+    track.onlostpointercapture = () => (track.onpointermove = track.onpointerup = null);
+  }
+
+  #showActive() {
+    const lane = this.lanes[this.active]?.element;
+    if (!lane) return;
+    const { scrollTop, clientHeight } = this.#scroller;
+    const lowest = lane.offsetTop + lane.offsetHeight - clientHeight;
+    this.#scroller.scrollTop = Math.min(lane.offsetTop, Math.max(scrollTop, lowest));
   }
 
   #flip(name) {
@@ -188,6 +215,7 @@ export class Deck {
     this.#buttons[name].setAttribute("aria-pressed", this.#on[name]);
     this.player.isLooping = this.#on.loop;
     if (name !== "loop") this.#draw();
+    this.onMove?.();
   }
 
   #setZoom(zoom) {
@@ -225,7 +253,7 @@ export class Deck {
     lanes.forEach((lane, index) => lane.showPitch(this.#on.pitch && drawings[index]));
   }
 
-  #showPosition() {
+  showPosition() {
     const { positionS, durationS, isPlaying } = this.player;
     const { start_s: startS = 0, stretch = 1 } = this.lanes[this.active]?.side.excerpt ?? {};
     const xPx = (this.#axis.clientWidth * positionS) / (durationS || 1);
@@ -234,9 +262,10 @@ export class Deck {
     if (xPx < scrollLeft || xPx > scrollLeft + roomPx) this.#scroller.scrollLeft = xPx - roomPx / 4;
     this.#playhead.style.left = `${(100 * positionS) / (durationS || 1)}%`;
     this.#position.textContent = clock(Math.max(0, startS + positionS * stretch));
-    this.#playButton.setAttribute("aria-label", isPlaying ? "Pause" : "Play");
+    this.#playButton.setAttribute("aria-label", (this.lead?.isPlaying ?? isPlaying) ? "Pause" : "Play");
+    this.onMove?.();
     cancelAnimationFrame(this.#frame);
-    if (isPlaying) this.#frame = requestAnimationFrame(() => this.#showPosition());
+    if (isPlaying) this.#frame = requestAnimationFrame(() => this.showPosition());
   }
 }
 

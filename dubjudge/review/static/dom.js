@@ -30,7 +30,7 @@ export const keyCap = (key) => h("kbd", { "aria-hidden": "true" }, key);
 
 export const option = (value, label) => h("option", { value }, label);
 
-/** Shows a modal form. `onSubmit` gets its fields by name. */
+/** Shows a modal form, and returns it. `onSubmit` gets its fields by name. */
 export function openDialog(title, content, { submit, onSubmit, wide } = {}) {
   const close = () => {
     dialog.close();
@@ -64,6 +64,7 @@ export function openDialog(title, content, { submit, onSubmit, wide } = {}) {
   const dialog = h(wide ? "dialog.wide" : "dialog", attributes, form);
   document.body.append(dialog);
   dialog.showModal();
+  return form;
 }
 
 export const field = (label, control) => h("label.field", h("span", label), control);

@@ -1,8 +1,9 @@
 // The controls above the list. They are kept in the address, so a reload or a link keeps them.
 
 import { byId, fill, h, option } from "./dom.js";
-import { matcher, needsDecision, statusOf, STATUSES, isWanted } from "./rows.js";
-import { capitalised, dubMark } from "./words.js";
+import { dubOption } from "./forms.js";
+import { matcher, STATUSES } from "./rows.js";
+import { capitalised } from "./words.js";
 
 const FIELDS = ["text", "dimension", "character", "dub", "order"];
 
@@ -28,7 +29,7 @@ export class Filters {
     const choices = {
       dimension: run.dimensions.map((name) => option(name, capitalised(name))),
       character: characters.map((name) => option(name, name)),
-      dub: count > 1 ? run.dubs.map(({ name }, dub) => option(dub, `${dubMark(dub, count)}: ${name}`)) : [],
+      dub: count > 1 ? run.dubs.map((_, dub) => dubOption(run, dub)) : [],
     };
     for (const [name, options] of Object.entries(choices)) {
       byId(name).append(...options);
@@ -61,15 +62,11 @@ export class Filters {
     this.#changed();
   }
 
+  /** A chip counts the rows that it stands for among those that the other filters admit. */
   showCounts(rows) {
-    const filter = { ...this.value, undecided: false };
-    const counts = { fail: 0, review: 0, pass: 0, undecided: 0 };
-    for (const row of rows.filter(matcher(filter))) {
-      counts[statusOf(row, filter.dub)] += 1;
-      counts.undecided += row.findings.some((each) => isWanted(each, filter) && needsDecision(each));
-    }
     for (const [name, chip] of Object.entries(this.#chips)) {
-      chip.firstChild.textContent = counts[name].toLocaleString("en");
+      const own = name === "undecided" ? { undecided: true } : { statuses: [name] };
+      chip.firstChild.textContent = rows.filter(matcher({ ...this.value, ...own })).length.toLocaleString("en");
     }
   }
 

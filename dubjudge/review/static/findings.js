@@ -46,6 +46,7 @@ export function findingCard(finding, { mark, isSelected, act }) {
       h("span.severity", severity),
       finding.is_new && h("span.tag", "new"),
       ruling && h(`span.tag.ruling.${ruling}`, RULINGS[ruling]),
+      finding.isUnsaved && h("i.soft", "not saved yet"),
       finding.time && h("time", finding.time),
     ),
     h("p", { dir: "auto" }, finding.message),

@@ -1,22 +1,32 @@
-// The dialogs: a comment, a missed finding, and exports.
+// The dialogs: a comment, and a missed finding.
 
-import { request } from "./api.js";
 import { button, field, h, openDialog, option } from "./dom.js";
 import { clearNotice, notify } from "./notices.js";
 import { capitalised, dubMark, spaced } from "./words.js";
 
 const TEXT = { autocomplete: "off", maxlength: 2000, dir: "auto" };
 
-export function askComment(finding, onComment) {
+// A dialog opens on the key, before its line may have loaded: until it has the keyboard, whatever
+// she types would run as shortcuts. So each takes a promise of its subject, which may bring nothing.
+
+export function askComment(subject, onComment) {
   const words = h("input", { name: "comment", required: "", pattern: ".*\\S.*", ...TEXT });
-  openDialog(`Comment on “${spaced(finding.kind)}”`, [h("p.soft", finding.message), field("Comment", words)], {
-    submit: "Save",
-    onSubmit: ({ comment }) => onComment(comment.trim()),
+  const about = h("p.soft", "Loading the line…");
+  const onSubmit = async ({ comment }) => {
+    const finding = await subject;
+    if (finding) onComment(finding, comment.trim());
+    else reportUnsaved(`the comment “${comment}”. No finding was selected.`);
+  };
+  const form = openDialog("Comment", [about, field("Comment", words)], { submit: "Save", onSubmit });
+  subject.then((finding) => {
+    about.textContent = finding?.message ?? "No finding is selected, so there is nothing to comment on.";
+    if (finding) form.firstChild.textContent = `Comment on “${spaced(finding.kind)}”`;
+    else form.querySelector("[type=submit]").disabled = true;
   });
 }
 
-/** The span is in seconds on the waveforms' axis. */
-export function askFinding({ run, dubs, dub, span, durationS }, onAdd) {
+/** The subject is `{ dubs, dub, span, endOf(dub), add(fields) }`, in seconds on the waveforms' axis. */
+export function askFinding(run, subject) {
   const kinds = run.dimensions.map((dimension) =>
     h("optgroup", { label: capitalised(dimension) },
       Object.keys(run.kinds)
@@ -25,46 +35,44 @@ export function askFinding({ run, dubs, dub, span, durationS }, onAdd) {
   const kind = h("select", { name: "kind", required: "", autofocus: "" }, option("", "Choose, or type"), kinds);
   const severity = h("select", { name: "severity" },
     ["major", "critical", "minor"].map((name) => option(name, capitalised(name))));
-  const side = h("select", { name: "dub" },
-    dubs.map((each) => option(each, `${dubMark(each, run.dubs.length)}: ${run.dubs[each].name}`)));
-  side.value = dub;
-  const time = (name, timeS) =>
-    h("input", { name, type: "number", required: "", min: 0, max: Math.ceil(durationS), step: "any", value: timeS.toFixed(2) });
-  const [from, to] = [time("from", span.fromS), time("to", span.toS)];
+  const side = h("select");
+  const [from, to] = [0, 1].map(() => h("input", { type: "number", required: "", min: 0, step: "any", disabled: "" }));
+  const about = h("p.soft", { hidden: "" }, "Open a line first: a finding is added to one.");
   const content = [
+    about,
     field("Kind", kind),
     field("What is wrong (optional)", h("input", { name: "message", ...TEXT })),
     h("div.fields", field("Severity", severity), field("From (s)", from), field("To (s)", to)),
-    dubs.length > 1 && field("Dub", side),
+    run.dubs.length > 1 && field("Dub", side),
   ];
-  const onSubmit = (fields) => {
-    const [fromS, toS] = [Number(fields.from), Number(fields.to)].sort((a, b) => a - b);
+  const filled = subject.then((line) => {
+    about.hidden = Boolean(line);
+    form.querySelector("[type=submit]").disabled = !line;
+    if (!line) return null;
+    side.append(...line.dubs.map((dub) => dubOption(run, dub)));
+    side.value = line.dub;
+    [from.value, to.value] = [line.span.fromS, line.span.toS];
+    side.oninput = () => {
+      const endS = line.endOf(Number(side.value));
+      for (const time of [from, to]) {
+        Object.assign(time, { disabled: false, max: endS.toFixed(2), value: Math.min(time.value, endS).toFixed(2) });
+      }
+    };
+    side.oninput();
+    return line;
+  });
+  const onSubmit = async (fields) => {
+    const line = await filled;
     const message = fields.message.trim() || `${capitalised(fields.kind)}, heard by a reviewer.`;
-    onAdd({ dub: Number(side.value), kind: fields.kind, severity: fields.severity, message, fromS, toS });
+    if (!line) return reportUnsaved(`the finding “${message}”. No line was open.`);
+    const [fromS, toS] = [Number(from.value), Number(to.value)].sort((a, b) => a - b);
+    line.add({ dub: Number(side.value), kind: fields.kind, severity: fields.severity, message, fromS, toS });
   };
-  openDialog("Add a finding", content, { submit: "Add", onSubmit });
+  const form = openDialog("Add a finding", content, { submit: "Add", onSubmit });
 }
 
-export function offerExports(exports) {
-  const choices = Object.entries(exports).map(([format, title]) =>
-    button(title, null, (event) => {
-      event.target.closest("dialog").close();
-      download(format, title);
-    }));
-  const note = h("p.soft", "Each includes the decisions saved so far. For an editor's markers or the votes, use ", h("code", "dubjudge export"), ".");
-  openDialog("Export", [h("div.choices", choices), note]);
+function reportUnsaved(what) {
+  notify(what, "fail", `Not saved: ${what}`, button("Dismiss", null, () => clearNotice(what)));
 }
 
-async function download(format, title) {
-  notify("export", "plain", `Preparing: ${title}…`);
-  try {
-    const response = await request(`api/export?format=${format}`, { signal: null });
-    const [, name] = response.headers.get("Content-Disposition").match(/"(.+)"/);
-    const href = URL.createObjectURL(await response.blob());
-    h("a", { href, download: name }).click();
-    setTimeout(() => URL.revokeObjectURL(href), 60_000);
-    clearNotice("export");
-  } catch (error) {
-    notify("export", "fail", `The export failed. ${error.message}`, button("Dismiss", null, () => clearNotice("export")));
-  }
-}
+export const dubOption = ({ dubs }, dub) => option(dub, `${dubMark(dub, dubs.length)}: ${dubs[dub].name}`);

@@ -9,6 +9,8 @@ const TICKS_S = [0.1, 0.25, 0.5, 1, 2, 5, 10, 30, 60];
 const MIN_TICK_PX = 64;
 // A region wider than this share takes clicks on its label only, so that she can still seek.
 const WIDE_SHARE = 0.5;
+// What a click does, by region. The track decides whether it was one, or the start of a drag.
+const CLICKS = new WeakMap();
 
 export class Lane {
   #wave;
@@ -19,7 +21,8 @@ export class Lane {
     this.side = side;
     const { title, detail, status, excerpt, problem } = side;
     const absence = (problem || !excerpt) && h("p.absence", problem ?? "No audio");
-    this.track = h("div.track", { onpointerdown: onPoint }, absence);
+    const onpointerdown = (event) => onPoint(event, event.composedPath().map((each) => CLICKS.get(each)).find(Boolean));
+    this.track = h("div.track", { onpointerdown }, absence);
     const name = h(
       "button.lane-name",
       { type: "button", onclick: onChoose, title: detail },
@@ -82,9 +85,7 @@ export class Lane {
       const parts = [...tones, ...shape].filter(Boolean);
       region.element.part.add(...parts);
       region.content?.part.add(...parts);
-      if (!onClick) continue;
-      region.element.addEventListener("pointerdown", (event) => event.stopPropagation());
-      region.on("click", onClick);
+      CLICKS.set(region.element, onClick);
     }
   }
 

@@ -8,16 +8,22 @@ import { counted } from "./words.js";
 
 const RETRY_MS = 1500;
 // Sending these again would get the same answer.
-const REFUSALS = [400, 409];
+const OVERTAKEN = 412;
+const REFUSALS = [400, 409, OVERTAKEN];
 
 export class Outbox {
   #folder;
   #onSettled;
+  #onReply;
   #isSending = false;
   #count = 0;
 
-  /** `onSettled(entry, isSaved)` is awaited before the entry leaves `waiting`. */
-  constructor(name, onSettled) {
+  /**
+   * `onSettled(entry, isSaved)` is awaited before the entry leaves `waiting`.
+   * `onReply(entry, response)` is awaited before it leaves the browser's storage.
+   */
+  constructor(name, onSettled, onReply) {
+    this.#onReply = onReply;
     this.#folder = `outbox.${name}.`;
     this.#onSettled = onSettled;
     this.waiting = recallAll(this.#folder);
@@ -28,12 +34,17 @@ export class Outbox {
   }
 
   /** `summary` must hold all that she would need to enter it again. */
-  add(path, body, summary) {
+  add(path, body, summary, more = {}) {
     const order = `${Date.now()}.${`${this.#count++}`.padStart(6, "0")}`;
-    const entry = { name: `${this.#folder}${order}.${Math.random()}`, path, body, summary };
-    remember(entry.name, entry);
+    const entry = { name: `${this.#folder}${order}.${Math.random()}`, path, body, summary, ...more };
+    this.keep(entry);
     this.waiting.push(entry);
     this.#sendAll();
+  }
+
+  /** Call it after changing a waiting entry. */
+  keep(entry) {
+    remember(entry.name, entry);
   }
 
   async #sendAll() {
@@ -57,12 +68,14 @@ export class Outbox {
     byId("saving").textContent = "Saving…";
     for (;;) {
       try {
-        await post(entry.path, entry.body);
+        const response = await post(entry.path, entry.body);
+        await this.#onReply?.(entry, response);
         forget(entry.name);
         return true;
       } catch (error) {
         if (REFUSALS.includes(error.status)) {
-          showRefusal(entry, error);
+          entry.isRefused = true;
+          this.#showRefusal(entry, error);
           return false;
         }
         const held = `${counted(this.waiting.length, "change")} not saved yet; trying again.`;
@@ -72,14 +85,19 @@ export class Outbox {
       }
     }
   }
-}
 
-/** It stays in storage, and so comes back after a reload, until she dismisses it. */
-function showRefusal(entry, error) {
-  const dismiss = () => {
-    forget(entry.name);
-    clearNotice(entry.name);
-  };
-  const text = `Not saved: ${entry.summary}. ${error.message}`;
-  notify(entry.name, "fail", text, button("Dismiss", null, dismiss));
+  /** It stays in storage, and so comes back after a reload, until she chooses. */
+  #showRefusal(entry, error) {
+    const dismiss = () => {
+      forget(entry.name);
+      clearNotice(entry.name);
+    };
+    const insist = () => {
+      this.add(entry.path, { ...entry.body, seen: null }, entry.summary);
+      dismiss();
+    };
+    const choices = error.status === OVERTAKEN ? { "Keep theirs": dismiss, "Save mine": insist } : { Dismiss: dismiss };
+    const buttons = Object.entries(choices).map(([label, action]) => button(label, null, action));
+    notify(entry.name, "fail", `Not saved: ${entry.summary}. ${error.message}`, buttons);
+  }
 }

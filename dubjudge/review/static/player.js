@@ -1,12 +1,9 @@
 // Every side plays at once and one is audible, so a switch lands on the very same sample.
 
 import { RATE_HZ } from "./clips.js";
-
-// Edges are faded, because a click of the page's own would pass for a fault.
-const FADE_S = 0.006;
+import { audioContext, fade, FADE_S, heardS } from "./output.js";
 
 export class Player {
-  #context;
   #voices = [];
   #buffers = [];
   #levels = [];
@@ -14,6 +11,7 @@ export class Player {
   #restingS = 0;
   isLooping = false;
   durationS = 0;
+  beforePlay = null; // awaited, so that the picture starts with the sound
 
   constructor(onChange) {
     this.onChange = onChange;
@@ -38,40 +36,40 @@ export class Player {
   get positionS() {
     if (!this.#span) return this.#restingS;
     const { fromS, toS, beganAtS } = this.#span;
-    const heardS = this.#context.currentTime - (this.#context.outputLatency ?? 0) - beganAtS;
-    return Math.min(toS, fromS + Math.max(0, heardS));
+    return Math.min(toS, fromS + Math.max(0, heardS() - beganAtS));
   }
 
   /** One level per side. */
   setLevels(levels) {
     this.#levels = levels;
-    this.#voices.forEach(({ volume }, index) => this.#fade(volume, levels[index]));
+    this.#voices.forEach(({ volume }, index) => fade(volume, levels[index]));
   }
 
   /** At `toS` it loops from `loopFromS`, or stops and puts the playhead at `restS`. */
-  play({ fromS, toS = this.durationS, restS = 0, loopFromS = 0 }) {
+  async play({ fromS, toS = this.durationS, restS = 0, loopFromS = 0 }) {
     if (!this.#buffers.length) return;
     this.#silence();
-    this.#context ??= new AudioContext();
-    this.#context.resume();
-    const beganAtS = this.#context.currentTime + 0.02;
-    const span = { fromS, toS, restS, loopFromS, beganAtS };
+    const context = audioContext();
+    const span = { fromS, toS, restS, loopFromS, beganAtS: Infinity };
+    this.#span = span;
+    this.onChange();
+    await this.beforePlay?.();
+    if (this.#span !== span) return;
+    const beganAtS = (span.beganAtS = context.currentTime + 0.02);
     const endsAtS = beganAtS + Math.max(2 * FADE_S, toS - fromS);
-    const edges = new GainNode(this.#context, { gain: 0 });
+    const edges = new GainNode(context, { gain: 0 });
     edges.gain.setValueAtTime(0, beganAtS).linearRampToValueAtTime(1, beganAtS + FADE_S);
     edges.gain.setValueAtTime(1, endsAtS - FADE_S).linearRampToValueAtTime(0, endsAtS);
-    edges.connect(this.#context.destination);
+    edges.connect(context.destination);
     this.#voices = this.#buffers.map((buffer, index) => {
-      const source = new AudioBufferSourceNode(this.#context, { buffer });
-      const volume = new GainNode(this.#context, { gain: this.#levels[index] });
+      const source = new AudioBufferSourceNode(context, { buffer });
+      const volume = new GainNode(context, { gain: this.#levels[index] });
       source.connect(volume).connect(edges);
       source.start(beganAtS, fromS);
       source.stop(endsAtS);
       return { source, volume };
     });
     this.#voices[0].source.onended = () => this.#span === span && this.#finish(span);
-    this.#span = span;
-    this.onChange();
   }
 
   pause() {
@@ -100,14 +98,10 @@ export class Player {
 
   #silence() {
     for (const { source, volume } of this.#voices) {
-      this.#fade(volume, 0);
-      source.stop(this.#context.currentTime + 3 * FADE_S);
+      fade(volume, 0);
+      source.stop(audioContext().currentTime + 3 * FADE_S);
     }
     this.#voices = [];
     this.#span = null;
-  }
-
-  #fade(volume, level) {
-    volume.gain.setTargetAtTime(level, this.#context.currentTime, FADE_S / 3);
   }
 }

@@ -10,8 +10,8 @@ const searchable = new WeakMap();
 
 function textOf(row) {
   if (!searchable.has(row)) {
-    const kinds = row.findings.map((finding) => finding.kind.replaceAll("_", " "));
-    const parts = [row.id, row.time, row.character, row.source_text, ...row.texts, ...kinds];
+    const said = row.findings.flatMap(({ kind, words }) => [kind.replaceAll("_", " "), ...words]);
+    const parts = [row.id, row.time, row.character, row.source_text, ...row.texts, ...said];
     searchable.set(row, folded(parts.join("\n")));
   }
   return searchable.get(row);
@@ -24,28 +24,28 @@ export function statusOf(row, dub = "") {
 
 export const needsDecision = (finding) => finding.severity !== "minor" && !finding.ruling;
 
-export function isWanted(finding, { dub, dimension }) {
-  return (dub === "" || finding.dub === Number(dub)) && (!dimension || finding.dimension === dimension);
+export function isWanted(finding, { dub, dimension, undecided }) {
+  return (
+    (dub === "" || finding.dub === Number(dub)) &&
+    (!dimension || finding.dimension === dimension) &&
+    (!undecided || needsDecision(finding))
+  );
 }
 
-/** A test of a row against every filter but the statuses. */
+/** The list and the chips' counts both go by this test of a row. */
 export function matcher(filter) {
+  const { dub, statuses, character, dimension, undecided } = filter;
   const terms = folded(filter.text).split(/\s+/).filter(Boolean);
-  const isOpen = (finding) => isWanted(finding, filter) && (!filter.undecided || needsDecision(finding));
   return (row) =>
-    statusOf(row, filter.dub) &&
-    (!filter.character || row.character === filter.character) &&
-    (!(filter.dimension || filter.undecided) || row.findings.some(isOpen)) &&
+    (statuses.length ? statuses : STATUSES).includes(statusOf(row, dub)) &&
+    (!character || row.character === character) &&
+    (!(dimension || undecided) || row.findings.some((finding) => isWanted(finding, filter))) &&
     terms.every((term) => textOf(row).includes(term));
 }
 
 export function listed(rows, filter) {
-  const { statuses, dub, order } = filter;
-  const matches = matcher(filter);
-  const kept = rows
-    .filter((row) => matches(row) && (!statuses.length || statuses.includes(statusOf(row, dub))))
-    .sort((one, other) => one.start_s - other.start_s);
-  if (order === "time") return kept;
+  const kept = rows.filter(matcher(filter)).sort((one, other) => one.start_s - other.start_s);
+  if (filter.order === "time") return kept;
   const badness = new Map(kept.map((row) => [row, badnessOf(row, filter)]));
   return kept.sort((one, other) => badness.get(other) - badness.get(one));
 }
