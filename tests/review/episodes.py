@@ -6,15 +6,19 @@ import numpy as np
 import soundfile
 
 from dubjudge.audio.clip import Clip
-from dubjudge.core.excerpts import PlacedWord, Playback
+from dubjudge.core.excerpts import Excerpt, PlacedWord, Playback
+from dubjudge.programme.media import TRACKS, VIDEO, MediaFile
+from dubjudge.programme.tracks import ALIGNMENTS
 from dubjudge.store.run import Comparison, DubResult, Run
 from tests import results
 from tests.review.browsing import ROOT
+from tests.review.films import RATE_HZ, numbered_sound, write_film
 from tests.store.builders import audit, finding, line, playback
 
 MARKUP = "<script>window.ran = 1</script><img src=x onerror='window.ran = 1'>"
 # Each dub's clip starts this long after its cue, and its track runs this much slower.
 OFFSET_S, STRETCH = 4.0, 1.25
+LATE_S = 0.4  # the second dub of a film
 
 
 def example(name, gain=1.0):
@@ -70,6 +74,48 @@ def publish(folder, audits):
         run.save_work("clips", "{}", [reference, quiet, loud])
         run.publish(published, comparisons, keep_work=["clips"], settings={})
     return folder
+
+
+def publish_film(folder, fps, duration_s=12, name="film.mov", codec="prores_ks", size=(256, 144)):
+    """A numbered film with a line every 3 s. Dub A is 20 dB down, and B is late and at 44.1 kHz."""
+    folder.mkdir(exist_ok=True)
+    paths = [folder / each for each in (name, "a.wav", "b.flac")]
+    write_film(paths[0], fps, duration_s, codec, "pcm_s24le", "10:00:00:00", size)
+    tracks = [
+        Clip(numbered_sound(fps, duration_s, peak, late_s, rate_hz), rate_hz)
+        for peak, late_s, rate_hz in ((0.2, 0, RATE_HZ), (0.02, 0, RATE_HZ), (0.4, LATE_S, 44_100))
+    ]
+    for path, track in zip(paths[1:], tracks[1:], strict=True):
+        soundfile.write(path, track.samples, track.rate_hz, "PCM_24")
+    starts_s, clips = range(1, duration_s - 3, 3), []
+
+    def excerpt(side, start_s):
+        track, start_s = tracks[side], start_s + (LATE_S if side == 2 else 0)
+        samples = track.samples[round(start_s * track.rate_hz) :][: round(2.6 * track.rate_hz)]
+        clips.append(clip := Clip(samples, track.rate_hz))
+        level = {"speech_level_dbfs": level_dbfs(clip)}
+        return Excerpt(digest=clip.digest, start_s=start_s, duration_s=2.6, **level)
+
+    published = []
+    for side, faulty_s, found_s in ((1, 4, 5.0), (2, 7, 8 + LATE_S)):
+        lines = [
+            line(number, [finding("click", found_s)] * (at_s == faulty_s), start_s=at_s)
+            for number, at_s in enumerate(starts_s, 1)
+        ]
+        playbacks = {
+            cue.id: Playback(
+                reference=excerpt(0, cue.start_s - 0.3), dub=excerpt(side, cue.start_s - 0.3)
+            )
+            for cue in lines
+        }
+        whole = audit(lines, dub=paths[side].name, source=name, duration_s=duration_s)
+        published.append(DubResult(whole, playbacks))
+    files = [MediaFile.of(path, folder / "run").to_json() for path in paths]
+    settings = {VIDEO: files[0], TRACKS: files, ALIGNMENTS: [[0, 1], [LATE_S, 1]]}
+    with Run.begin(folder / "run") as run:
+        run.save_work("clips", "{}", clips)
+        run.publish(published, [], keep_work=["clips"], settings=settings)
+    return folder / "run"
 
 
 def decisions(folder):

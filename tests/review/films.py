@@ -62,3 +62,76 @@ def write_film(path, fps, duration_s, codec="mpeg4", sound=None, timecode=None, 
         for stream in filter(None, (picture, track)):
             container.mux(stream.encode())
     return path
+
+
+# Run before anything plays. It taps what goes to the loudspeakers, and gives the page:
+# `onScreen()`, the number in the picture; `atOutput()`, the number and level that are being heard;
+# `watch(ms)`, which samples both at moments that have nothing to do with the page's drawing; and
+# `watchDraws(count)`, which samples as frames are drawn, and so does not mind a busy machine.
+PROBE = """() => {
+const [BITS, LOWEST_HZ, STEP_HZ, TONES] = CONSTANTS;
+const { connect } = AudioNode.prototype;
+let tap;
+AudioNode.prototype.connect = function (node, ...rest) {
+  if (node instanceof AudioDestinationNode) {
+    tap ??= new AnalyserNode(this.context, { fftSize: 32768 });
+    connect.call(this, tap);
+  }
+  return connect.call(this, node, ...rest);
+};
+const copy = new OffscreenCanvas(2 * BITS, 1).getContext("2d", { willReadFrequently: true });
+copy.imageSmoothingEnabled = false;
+window.onScreen = () => {
+  const canvas = document.querySelector(".screen canvas");
+  copy.drawImage(canvas, 0, 8, canvas.width, 1, 0, 0, 2 * BITS, 1);
+  const { data } = copy.getImageData(0, 0, 2 * BITS, 1);
+  let number = 0;
+  for (let bit = 0; bit < BITS; bit++) number += (data[8 * bit + 1] > 128) << bit;
+  return number;
+};
+window.atOutput = () => {
+  if (!tap) return null;
+  const { sampleRate, outputLatency } = tap.context;
+  const all = new Float32Array(tap.fftSize);
+  tap.getFloatTimeDomainData(all);
+  const end = all.length - Math.round(outputLatency * sampleRate);
+  const heard = all.subarray(end - 256, end);
+  // A pure tone obeys x[n-1] + x[n+1] = 2 cos(w) x[n]. A change of pitch or a fade does not.
+  let [power, product, total] = [0, 0, 0];
+  for (let n = 1; n < heard.length - 1; n++) {
+    const around = heard[n - 1] + heard[n + 1];
+    power += heard[n] ** 2;
+    product += heard[n] * around;
+    total += around ** 2;
+  }
+  const hz = (Math.acos(product / power / 2) * sampleRate) / (2 * Math.PI);
+  const tone = (hz - LOWEST_HZ) / STEP_HZ;
+  if (power < 1e-6 || (total - product ** 2 / power) / power > 1e-4) return null;
+  return { tone: Math.round(tone), level_db: 10 * Math.log10(power / (heard.length - 2)) };
+};
+const sampleInto = (samples) => {
+  const [heard, frame] = [atOutput(), onScreen()];
+  if (!heard) return;
+  const ahead = ((((frame - heard.tone) % TONES) + 1.5 * TONES) % TONES) - TONES / 2;
+  samples.push({ frame, ahead, level_db: heard.level_db });
+};
+window.watch = async (ms) => {
+  const [samples, until] = [[], performance.now() + ms];
+  while (performance.now() < until) {
+    await new Promise((resolve) => setTimeout(resolve, 23));
+    sampleInto(samples);
+  }
+  return samples;
+};
+window.watchDraws = (count) => new Promise((resolve, reject) => {
+  const samples = [];
+  const observer = new MutationObserver(() => {
+    sampleInto(samples);
+    if (samples.length < count) return;
+    observer.disconnect();
+    resolve(samples);
+  });
+  observer.observe(document.querySelector(".timecode"), { childList: true });
+  setTimeout(() => reject(new Error("Nothing is playing.")), 20000);
+});
+}""".replace("CONSTANTS", str([BITS, LOWEST_HZ, STEP_HZ, TONES]))

@@ -4,11 +4,9 @@ import pytest
 from playwright.sync_api import expect
 
 from dubjudge.store.run import Run
-from tests.review.browsing import serve
+from tests.review.browsing import open_line, press, serve, serve_here
 from tests.review.episodes import MARKUP, decisions, episode, publish
 from tests.store.builders import audit, line
-
-expect.set_options(timeout=20_000)  # a busy machine must not fail a test
 
 # Notes each sound that is started: where from, and how loud it is after its gain.
 LISTEN = """() => {
@@ -37,19 +35,14 @@ def served(run):
         yield server
 
 
-def open_line(tabs, served, line_id):
-    page = tabs(f"{served.url}#row=line/{line_id}")
-    expect(page.locator("#deck")).to_have_attribute("data-state", "ready")
-    return page
+@pytest.fixture
+def url(run):
+    with serve_here(run) as address:
+        yield address
 
 
-def press(page, *keys):
-    for key in keys:
-        page.keyboard.press(key)
-
-
-def test_lines_are_listed_worst_first_and_filtered(tabs, served):
-    page = tabs(served.url)
+def test_lines_are_listed_worst_first_and_filtered(tabs, url):
+    page = tabs(url)
     ids = page.locator(".row-head b")
     expect(ids).to_have_text(["3", "2", "Programme", "1", "4"])
     press(page, "Shift+R")
@@ -67,8 +60,8 @@ def test_lines_are_listed_worst_first_and_filtered(tabs, served):
     assert not [url for url in tabs.requests if "/api/audio" in url]
 
 
-def test_a_finding_plays_from_its_lead_in_and_sides_switch_in_place(tabs, served):
-    page = open_line(tabs, served, 2)
+def test_a_finding_plays_from_its_lead_in_and_sides_switch_in_place(tabs, url):
+    page = open_line(tabs, url, 2)
     page.evaluate(LISTEN)
     page.locator(".finding p").first.click()
     expect(page.locator(".position")).to_have_text("0:26.50")
@@ -85,8 +78,8 @@ def test_a_finding_plays_from_its_lead_in_and_sides_switch_in_place(tabs, served
     page.wait_for_function(f"() => {audible} === 'false,true,false'")
 
 
-def test_loudness_is_matched_until_she_turns_that_off(tabs, served):
-    page = open_line(tabs, served, 1)
+def test_loudness_is_matched_until_she_turns_that_off(tabs, url):
+    page = open_line(tabs, url, 1)
     page.evaluate(LISTEN)
 
     def level(side):
@@ -100,8 +93,8 @@ def test_loudness_is_matched_until_she_turns_that_off(tabs, served):
     assert level("1") / level("2") == pytest.approx(0.1, abs=0.05)
 
 
-def test_decisions_from_the_keyboard_survive_a_reload_and_are_exported(tabs, served, run):
-    page = tabs(served.url)
+def test_decisions_from_the_keyboard_survive_a_reload_and_are_exported(tabs, url, run):
+    page = tabs(url)
     page.get_by_label("Your name").fill("Ana")
     expect(page.locator(".row")).to_have_count(5)
     press(page, "Escape", "n", "c", "n", "w", "t")
@@ -120,13 +113,13 @@ def test_decisions_from_the_keyboard_survive_a_reload_and_are_exported(tabs, ser
     assert "waived" in exported and "Ana: a door" in exported
 
 
-def test_a_rate_is_not_shown_as_seconds(tabs, served):
+def test_a_rate_is_not_shown_as_seconds(tabs, url):
     shown = "async () => (await import('/static/words.js')).measurement('syllables_per_s', 9)"
-    assert tabs(served.url).evaluate(shown) == "syllables per s 9"
+    assert tabs(url).evaluate(shown) == "syllables per s 9"
 
 
-def test_a_missed_finding_is_added_in_the_track_s_time(tabs, served, run):
-    page = open_line(tabs, served, 1)
+def test_a_missed_finding_is_added_in_the_track_s_time(tabs, url, run):
+    page = open_line(tabs, url, 1)
     press(page, *["ArrowRight"] * 4, "i", *["ArrowRight"] * 4, "o", "a")
     expect(page.get_by_role("dialog")).to_be_visible()
     press(page, *"hum", "Enter")
@@ -136,8 +129,8 @@ def test_a_missed_finding_is_added_in_the_track_s_time(tabs, served, run):
     assert (added.kind, added.start_s, added.end_s) == ("hum", 15.25, 16.5)
 
 
-def test_markup_stays_text_and_every_layer_draws(tabs, served):
-    page = open_line(tabs, served, 3)
+def test_markup_stays_text_and_every_layer_draws(tabs, url):
+    page = open_line(tabs, url, 3)
     press(page, "g")
     expect(page.locator(".pitch")).to_have_count(3)
     for place in (".script", ".finding", ".verdict", ".words", ".row-text"):
@@ -148,8 +141,8 @@ def test_markup_stays_text_and_every_layer_draws(tabs, served):
 
 
 def test_eight_dubs_a_programme_finding_and_a_line_without_audio(tabs, tmp_path):
-    with serve(publish(tmp_path / "run", episode(dubs=8))) as served:
-        page = open_line(tabs, served, 2)
+    with serve_here(publish(tmp_path / "run", episode(dubs=8))) as url:
+        page = open_line(tabs, url, 2)
         press(page, "8")
         expect(page.locator(".lane-name[aria-pressed=true]")).to_contain_text("vendor-8.wav")
         expect(page.locator(".pairs button")).to_have_count(7)
@@ -161,16 +154,16 @@ def test_eight_dubs_a_programme_finding_and_a_line_without_audio(tabs, tmp_path)
 
 
 def test_a_long_list_draws_only_the_rows_in_sight(tabs, tmp_path):
-    with serve(publish(tmp_path / "run", [audit([line(n) for n in range(1, 5001)])])) as served:
-        page = tabs(served.url)
+    with serve_here(publish(tmp_path / "run", [audit([line(n) for n in range(1, 5001)])])) as url:
+        page = tabs(url)
         expect(page.locator(".chip.pass b")).to_have_text("5,000")
         page.locator("#list").evaluate("(list) => list.scrollTo(0, list.scrollHeight)")
         expect(page.get_by_text("Esta es la frase 5000.")).to_be_in_viewport()
         assert page.locator(".row").count() < 40
 
 
-def test_two_tabs_see_each_other_s_decisions(tabs, served, run):
-    one, other = open_line(tabs, served, 2), open_line(tabs, served, 3)
+def test_two_tabs_see_each_other_s_decisions(tabs, url, run):
+    one, other = open_line(tabs, url, 2), open_line(tabs, url, 3)
     press(one, "w")
     press(other, "c")
     for page in (one, other):
@@ -179,7 +172,7 @@ def test_two_tabs_see_each_other_s_decisions(tabs, served, run):
 
 
 def test_a_killed_server_loses_no_decision(tabs, served, run):
-    page = open_line(tabs, served, 2)
+    page = open_line(tabs, served.url, 2)
     press(page, "c")
     expect(page.locator("#saving")).to_have_text("Saved")
     served.process.kill()
@@ -193,8 +186,8 @@ def test_a_killed_server_loses_no_decision(tabs, served, run):
     assert decisions(run) == [("2:click:1", "confirm"), ("2:click:1", "waive")]
 
 
-def test_a_stale_tab_cannot_waive_a_renumbered_finding(tabs, served, run):
-    page = open_line(tabs, served, 2)
+def test_a_stale_tab_cannot_waive_a_renumbered_finding(tabs, url, run):
+    page = open_line(tabs, url, 2)
     publish(run, episode(clicks_s=(24.5, 26.5)))
     press(page, "w")
     expect(page.locator("#notices")).to_contain_text("Not saved: waive on 2:click:1")
@@ -204,8 +197,8 @@ def test_a_stale_tab_cannot_waive_a_renumbered_finding(tabs, served, run):
     expect(page.locator(".finding .tag")).to_have_text(["new"])
 
 
-def test_blind_votes_give_nothing_away_and_then_show_beside_the_verdict(tabs, served, run):
-    page, replies = tabs(f"{served.url}blind"), []
+def test_blind_votes_give_nothing_away_and_then_show_beside_the_verdict(tabs, url, run):
+    page, replies = tabs(f"{url}blind"), []
     page.on("response", replies.append)
     page.get_by_label("Your name").fill("Ana")
     press(page, "Enter")
@@ -225,4 +218,4 @@ def test_blind_votes_give_nothing_away_and_then_show_beside_the_verdict(tabs, se
     for secret in ("vendor", "winner", "p_a", "click", "status", digest):
         assert secret not in received
     assert page.evaluate("window.ran") is None
-    expect(open_line(tabs, served, 2).locator(".votes")).to_have_text("Listeners: B, 1-0")
+    expect(open_line(tabs, url, 2).locator(".votes")).to_have_text("Listeners: B, 1-0")

@@ -236,10 +236,12 @@ export class Deck {
     });
     this.showRegions(this.#regions);
     this.choose(this.active);
-    this.#drawPitch();
+    this.drawPitch();
   }
 
-  async #drawPitch() {
+  /** Not while the scene plays, when the server has the picture to make. */
+  async drawPitch() {
+    if (this.lead?.isPlaying) return;
     const { lanes } = this;
     const sides = lanes.map((lane) => lane.side);
     let [drawings, problem] = [[], ""];

@@ -17,4 +17,9 @@ export function gainsFor(sides, isMatched) {
   return { gains: gains.map((gain) => gain / lowering), peak: peak / lowering };
 }
 
-export const peakOf = (samples) => samples.reduce((peak, each) => Math.max(peak, Math.abs(each)), 0);
+/** A plain loop, since it runs between two frames of the picture. */
+export function peakOf(samples) {
+  let peak = 0;
+  for (let index = 0; index < samples.length; index++) peak = Math.max(peak, Math.abs(samples[index]));
+  return peak;
+}

@@ -11,8 +11,8 @@ import { Scene } from "./scene.js";
 import { Timeline } from "./timeline.js";
 import { clock, dubMark } from "./words.js";
 
-// A line opens this long before its cue, so that it is drawn when the first word comes.
-const OPENS_EARLY_S = 0.3;
+// A line opens in the pause before its cue, so that it is drawn when the first word comes.
+const OPENS_EARLY_S = 1;
 const LEAD_IN_S = 2;
 const JUMP_S = 5;
 
@@ -29,6 +29,7 @@ export class Viewer {
   #side = 1;
   #followed = null; // the key of the line that the scene has reached
   #isAsDelivered = false;
+  #wasPlaying = false;
   #frame;
   #playOn = button("Play on", "y", () => this.playOn());
   #position = h("output", { "aria-live": "off" });
@@ -188,12 +189,15 @@ export class Viewer {
   #sceneChanged() {
     const { isPlaying } = this.#scene;
     this.#playOn.firstChild.textContent = isPlaying ? "Pause" : "Play on";
+    if (this.#wasPlaying && !isPlaying) this.#line.deck.drawPitch();
+    this.#wasPlaying = isPlaying;
     this.#follow();
     this.#line.deck.showPosition();
   }
 
   #cueAt(timeS) {
-    return this.#cues.findLast((row) => row.start_s - OPENS_EARLY_S <= timeS);
+    return this.#cues.findLast(({ start_s: startS }, index) =>
+      timeS >= Math.min(startS, Math.max(startS - OPENS_EARLY_S, this.#cues[index - 1]?.end_s ?? 0)));
   }
 
   /** Opens the line that the scene has reached, and moves the line's playhead with the scene's. */
@@ -237,7 +241,7 @@ export class Viewer {
     this.#position.textContent = clock(timeS);
     if (!this.#picture) return;
     this.#picture.show(this.#isAsDelivered ? timeS + lateS : timeS);
-    const note = `This dub is ${Math.abs(lateS).toFixed(2)} s ${lateS > 0 ? "late" : "early"} here${this.#isAsDelivered ? "." : ", and is shown corrected."}`;
+    const note = `${Math.abs(lateS).toFixed(2)} s ${lateS > 0 ? "late" : "early"} here${this.#isAsDelivered ? "" : "; shown corrected"}`;
     if (this.#syncNote.textContent !== note) this.#syncNote.textContent = note;
     this.#syncNote.parentNode.hidden = Math.abs(lateS) < 0.005;
   }
