@@ -21,6 +21,8 @@ from dubjudge.store.run import LINE_SETTINGS, Run
 
 _LABEL_SOURCE = "listeners"
 _AUDIO_SUFFIX = ".audio"
+# The first blind page asked which dub has a defect, and saved that one as the winner.
+_ONCE_INVERTED = "artifacts"
 
 
 class VoteCount(Record):
@@ -57,6 +59,12 @@ def write_votes(
     for name, digest in labels.clips.items():
         save(folder / name, wav_bytes(run.clip(digest)))
     warn(f"Pairs with votes: {len(labels.rows)}. Their audio is in {printable(folder)}.")
+    if doubted := sum("may_be_inverted" in row for row in labels.rows):
+        warn(
+            f"Pairs whose votes on {_ONCE_INVERTED} may be inverted: {doubted}. The page then "
+            "asked which dub has a defect, not which is better. Their rows have `may_be_inverted`; "
+            "check or delete that label before you calibrate."
+        )
     warn(_agreement(labels.random_share))
     return b"".join(json_bytes(json.dumps(row, ensure_ascii=False)) for row in labels.rows)
 
@@ -75,6 +83,8 @@ def count_votes(votes: Sequence[ListenerVote], verdict: Verdict) -> list[VoteCou
             summary = f"{winner}, {counts[winner]}-{len(sides) - counts[winner]}"
         else:
             summary = "split: " + ", ".join(f"{side} {n}" for side, n in counts.items() if n)
+        if question == _ONCE_INVERTED and any(vote.may_be_inverted for vote in votes):
+            summary += " (may be inverted: the page then asked which has a defect)"
         counted.append(
             VoteCount(
                 a=votes[0].a,
@@ -137,6 +147,7 @@ def _gather_labels(run: Run, audio_folder: str) -> _Labels:
             "target_text": one.text if one.text == other.text else [one.text, other.text],
             "group": settings.get("group") or one.source_text or heard[0],
             "labels": {tally.dimension: tally.votes for tally in counted},
+            "may_be_inverted": [_ONCE_INVERTED] if any(v.may_be_inverted for v in votes) else None,
             "label_source": _LABEL_SOURCE,
             "sampled": "random" if is_random else "unsure",
             "dubs": [printable(audits[dub].dub) for dub in (a, b)],

@@ -16,7 +16,6 @@ from dubjudge.core.errors import InputError, is_hidden
 from dubjudge.core.excerpts import Excerpt
 from dubjudge.core.files import printable
 from dubjudge.core.record import Record
-from dubjudge.core.verdict import QUESTIONS
 from dubjudge.exports.votes import VoteCount, count_votes
 from dubjudge.formats.labelled import LABEL_NAMES, WINNERS
 from dubjudge.review.responses import Fields, Response, Routes, flac_response, json_response
@@ -26,6 +25,18 @@ from dubjudge.store.run import Run
 RANDOM_ONE_IN = 4
 MAX_NAME_CHARACTERS = 100
 _CHOICES: dict[str, VoteChoice] = {choice: choice for choice in MIRRORED}
+
+# The side that she chooses is saved as the winner, so each must ask for the better one. A verdict's
+# own questions are about one dub, and a yes to some of them is a fault.
+QUESTIONS = {
+    "content": "Which says the script better, and keeps the source's meaning?",
+    "speaker": "Which voice suits the character better: register, weight, age?",
+    "emotion": "Which carries the intent and intensity better?",
+    "timing": "Which fits the slot better, in pace and pauses?",
+    "pronunciation": "Which is pronounced better: clearer, and more native?",
+    "artifacts": "Which sounds better technically: cleaner, with fewer defects?",
+    "overall": "Which is better overall: the one that you would use?",
+}
 
 _SIDES = ("reference", "a", "b")
 
@@ -101,14 +112,17 @@ class BlindRoutes:
             address = urlencode({"listener": listener, "pair": pair.token, "side": side})
             described[side] = clip.model_dump(exclude={"digest"}) | {
                 "gain": self._run.clip_gain(clip.digest),
-                "audio": f"/api/blind/audio?{address}",
+                "audio": f"api/blind/audio?{address}",
             }
         return described
 
     def _audio(self, query: Fields) -> Response:
-        pair = next_pair(self._run, query.get("listener", ""))
-        if pair is None or pair.token != query.get("pair") or query.get("side") not in _SIDES:
-            raise InputError("That is not this listener's pair any more; reload the page.")
+        """Of any pair of hers, since she may go back to one."""
+        if query.get("side") not in _SIDES:
+            raise InputError(f"A pair's sides are {', '.join(_SIDES)}.")
+        name = _name(query.get("listener", ""))
+        queued = _queued_pair_of(self._run, name, query.get("pair", ""))
+        pair = _as_heard(self._run, queued.pair, name)
         return flac_response(self._run.clip_flac(getattr(pair, query["side"]).digest))
 
     def _answer(self, fields: Fields) -> Response:
@@ -125,8 +139,10 @@ def next_pair(run: Run, listener: str) -> BlindPair | None:
     name = _name(listener)
     answered = run.answers(name)
     pair = next((pair for pair, _ in _queue(run) if pair[:3] not in answered), None)
-    if pair is None:
-        return None
+    return pair and _as_heard(run, pair, name)
+
+
+def _as_heard(run: Run, pair: DubPair, name: str) -> BlindPair:
     dubs = (pair.b, pair.a) if _is_swapped(pair, name) else (pair.a, pair.b)
     one, other = (run.line(dub, pair.line_id) for dub in dubs)
     first, second = (run.playback(dub, pair.line_id) for dub in dubs)
@@ -159,7 +175,7 @@ def record_vote(run: Run, listener: str, token: str, winners: Mapping[str, str |
 
 
 def skip_pair(run: Run, listener: str, token: str) -> None:
-    """She is not given it again, unless its audio changes."""
+    """She is not given it again, unless its audio changes. Any vote of hers on it is withdrawn."""
     name = _name(listener)
     pair, _ = _queued_pair_of(run, name, token)
     run.skip(pair.line_id, pair.a, pair.b, name)

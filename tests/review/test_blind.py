@@ -3,6 +3,7 @@ from collections import Counter
 import pytest
 
 from dubjudge.core.errors import InputError
+from dubjudge.core.kinds import DIMENSIONS
 from dubjudge.review import blind
 from dubjudge.store.reviews import DubPair
 from dubjudge.store.run import Run
@@ -92,6 +93,20 @@ def test_a_later_vote_replaces_hers_and_a_split_has_no_winner(run):
     (tally,) = blind.tallies(run, mine.line_id)
     assert (tally.winner, tally.summary, tally.judge) == (None, "split: A 1, tie 1", "unknown")
     assert blind.progress(run, "one") == blind.ListenerProgress(voted=1, skipped=0, total=8)
+
+
+def test_every_question_asks_for_the_better_dub():
+    assert list(blind.QUESTIONS) == [*DIMENSIONS, "overall"]
+    assert all(q.startswith("Which ") and " better" in q for q in blind.QUESTIONS.values())
+
+
+def test_a_skip_withdraws_her_vote_and_no_one_elses(run):
+    mine, theirs = (blind.next_pair(run, name) for name in ("one", "two"))
+    blind.record_vote(run, "one", mine.token, {"overall": "A"})
+    blind.record_vote(run, "two", theirs.token, {"overall": "A"})
+    blind.skip_pair(run, "one", mine.token)
+    assert [vote.listener for vote in run.votes()] == ["two"]
+    assert blind.progress(run, "one") == blind.ListenerProgress(voted=0, skipped=1, total=8)
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,6 @@
 import json
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +10,7 @@ from dubjudge.audio.decode import load_clip
 from dubjudge.cli.main import run as command
 from dubjudge.exports.votes import wav_bytes
 from dubjudge.formats.labelled import read_labelled
+from dubjudge.review.blind import tallies
 from dubjudge.store.run import Run
 from tests.review.test_batch_run import ROWS, judged, opened, write_audio, write_batch
 from tests.review.test_blind import publish
@@ -56,6 +59,21 @@ def test_a_batch_row_keeps_its_own_settings_and_exact_audio(capsys):
     row = json.loads(Path("labels.jsonl").read_text("utf-8"))
     assert row == row | own | {"id": "pair", "synced": False, "target_text": ["sí", "no"]}
     assert load_clip(row["a"]).digest == load_clip("a.wav").digest
+
+
+def test_votes_from_the_page_that_asked_for_the_defect_are_doubted(capsys):
+    with Run.open(publish(Path("run"))) as run:
+        for line_id, side in (("1", "A"), ("2", "tie")):
+            run.vote(line_id, 0, 1, "one", {"artifacts": side, "overall": "B"}, sampled="random")
+        with closing(sqlite3.connect("run/run.sqlite")) as sql, sql:  # as release 1 saved them
+            sql.execute("UPDATE reviews SET json = json_remove(json, '$.asked_which_is_better')")
+        run.vote("3", 0, 1, "one", {"artifacts": "A"}, sampled="random")
+        doubted = [["inverted" in t.summary for t in tallies(run, name)] for name in "123"]
+    assert doubted == [[True, False], [False, False], [False]]
+    assert command(["export", "run", *VOTES]) == 0
+    assert "votes on artifacts may be inverted: 1." in capsys.readouterr().err
+    marks = [each.row.extra.get("may_be_inverted") for each in read_labelled("labels.jsonl")]
+    assert marks == [["artifacts"], None, None]
 
 
 def test_pairs_of_three_dubs_get_their_own_ids():
