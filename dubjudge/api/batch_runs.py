@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from dubjudge.api.batch_inputs import JudgedAudio
 from dubjudge.core.errors import InputError
 from dubjudge.core.files import open_input, printable
 from dubjudge.core.verdict import RowError, Verdict
@@ -55,9 +56,12 @@ def open_reviewable(path: Path, manifest: Path | None, announce: Callable[[str],
     )
     if not is_fresh:
         remembered = Path(earlier["manifest"][0]) if earlier else None
-        manifest, rows = _read_batch(path, manifest, remembered)
+        manifest, rows = _read_batch(path, manifest, remembered, announce)
         with Run.begin(folder) as run:
-            announce(f"Importing {printable(path)} and its audio into {printable(folder)}.")
+            announce(
+                f"Importing {printable(path)} and the audio of {printable(manifest)} "
+                f"into {printable(folder)}."
+            )
             origin = {"results": digest, "manifest": _describe(manifest)}
             publish_batch(run, rows, (path, manifest), origin, announce)
     return Run.open(folder)
@@ -85,18 +89,23 @@ def _digest(path: Path) -> str:
 
 
 def _read_batch(
-    path: Path, manifest: Path | None, remembered: Path | None
+    path: Path, manifest: Path | None, remembered: Path | None, announce: Callable[[str], None]
 ) -> tuple[Path, list["JudgedRow"]]:
-    """The manifest, and its rows in order. A row that has no result is given an error."""
+    """The manifest, and its rows in order. A row that has no result of its own gets an error."""
     results = results_by_id(path)
     if all(isinstance(result, RowError) for result in results.values()):
         raise InputError(f"{printable(path)}: no row was judged, so there is nothing to review.")
+    audio = JudgedAudio(path, results)
     if manifest:
         rows = read_manifest(manifest)
-        if cause := _mismatch(rows, results):
+        if cause := _mismatch(rows, results) or audio.mismatch(rows):
             raise InputError(f"{printable(manifest)} is not behind {printable(path)}: {cause}.")
     else:
-        manifest, rows = _find_manifest(path, results, remembered)
+        manifest, rows = _find_manifest(path, results, audio, remembered)
+    if others := audio.replaced(rows):
+        announce(f"Rows whose audio is not what was judged: {len(others)}. Their lines say so.")
+        cause = "Its audio is not what the batch judged; run the batch again."
+        results |= {name: RowError(id=name, error=cause) for name in others}
 
     names = {row.id for row in rows if isinstance(row, ManifestRow)}
     judged: list[JudgedRow] = []
@@ -129,13 +138,19 @@ def _mismatch(rows: Manifest, results: _Results) -> str | None:
     return None
 
 
-def _find_manifest(path: Path, results: _Results, remembered: Path | None) -> tuple[Path, Manifest]:
+def _find_manifest(
+    path: Path, results: _Results, audio: JudgedAudio, remembered: Path | None
+) -> tuple[Path, Manifest]:
+    refusals = []
+
     def matching(candidate: Path) -> Manifest | None:
         # Every id must match: rows without ids are numbered, so any longer list would hold them.
         with suppress(InputError):
             rows = read_manifest(candidate)
             if {row.id for row in rows} == set(results) and not _mismatch(rows, results):
-                return rows
+                if not (cause := audio.mismatch(rows)):
+                    return rows
+                refusals.append(f"{printable(candidate.name)} has its ids, but {cause}")
         return None
 
     if remembered and (rows := matching(remembered)):
@@ -148,7 +163,8 @@ def _find_manifest(path: Path, results: _Results, remembered: Path | None) -> tu
     if len(found) == 1:
         return found[0]
     names = " and ".join(printable(each.name) for each, _ in found[:2])
-    cause = f"{names} both have its ids" if found else "none with its ids was found beside it"
+    none = refusals[0] if refusals else "none with its ids was found beside it"
+    cause = f"{names} both have its ids" if found else none
     raise InputError(
         f"{printable(path)} names no audio, so give its manifest with --manifest: {cause}."
     )

@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 import soundfile
 
+from dubjudge.api.batch_inputs import noting_audio
 from dubjudge.api.batch_runs import open_reviewable
 from dubjudge.cli.main import run as command
 from dubjudge.core.errors import InputError
@@ -128,6 +129,82 @@ def test_files_that_do_not_belong_together_are_refused(rows, outcomes, cause):
     write_batch(rows, outcomes)
     with pytest.raises(InputError, match=cause):
         opened("lines.jsonl")
+
+
+def numbered(folder, **more):
+    """Three rows with no ids, as two episodes' manifests would both have."""
+    Path(folder).mkdir()
+    rows = [{"reference": "r.wav", "a": f"{folder}/{n}.wav", **more} for n in range(3)]
+    for row in rows:
+        write_audio(row["a"])
+    Path(f"{folder}.jsonl").write_text("\n".join(map(json.dumps, rows)))
+
+
+def write_results(manifest=None, click_s=1.0, **changes):
+    """With a manifest, as `batch` writes them; with none, as release 1 did."""
+    clicks = {n: results.finding("click", click_s, click_s, id=f"{n}:click:1") for n in "123"}
+    outcomes = [results.assessment(id=n, findings=[c], **changes) for n, c in clicks.items()]
+    Path("out.jsonl").write_text("\n".join(each.model_dump_json() for each in outcomes))
+    if manifest:
+        assert list(noting_audio(outcomes, Path(manifest), Path("out.jsonl"))) == outcomes
+
+
+def test_another_manifest_with_the_same_ids_is_refused_and_the_right_one_found():
+    numbered("ep1")
+    numbered("ep2")
+    write_results("ep1.jsonl")
+    with pytest.raises(InputError, match=r"ep2\.jsonl is not behind out\.jsonl: 3 of 3 rows"):
+        opened("ep2.jsonl")
+    assert not Path("out.jsonl.run").exists()
+
+    Path("ep1.jsonl").rename("ep1.away")
+    with pytest.raises(InputError, match=r"--manifest: ep2\.jsonl has its ids, but .* other audio"):
+        opened()
+
+    Path("ep1").rename("moved")
+    Path("moved.jsonl").write_text(Path("ep1.away").read_text().replace("ep1/", "moved/"))
+    with opened() as run:
+        assert run.audits()[0].source == "moved.jsonl"
+
+
+def test_a_take_that_was_replaced_after_the_batch_does_not_get_its_findings():
+    numbered("ep1")
+    write_results("ep1.jsonl")
+    write_audio("ep1/1.wav", "retake")
+    said = []
+    with opened(announce=said.append) as run:
+        kinds = [line.findings[0].kind for line in run.audits()[0].lines]
+    assert kinds == ["click", "unassessed", "click"]
+    assert "not what was judged: 1" in said[0]
+
+
+def test_the_record_of_an_earlier_batch_says_nothing_about_later_results():
+    numbered("ep1")
+    numbered("ep2")
+    write_results("ep1.jsonl")
+    write_results(transcript="Otra cosa.")
+    with opened("ep2.jsonl") as run:
+        assert run.audits()[0].source == "ep2.jsonl"
+
+
+def test_the_record_is_not_written_over_a_file_of_the_users():
+    numbered("ep1")
+    Path("out.jsonl.judged").write_text("mine")
+    write_results("ep1.jsonl")
+    assert Path("out.jsonl.judged").read_text() == "mine"
+
+
+def test_results_with_no_record_are_checked_by_their_words_and_times():
+    numbered("ep1", target_text="¿Dónde están las llaves? Lo prometiste.")
+    numbered("ep2", target_text="El tren sale mañana a las ocho y cuarto.")
+    write_results()
+    with pytest.raises(InputError, match="words that were heard are not its scripts"):
+        opened("ep2.jsonl")
+    with opened() as run:
+        assert run.audits()[0].source == "ep1.jsonl"
+    write_results(click_s=5.0)
+    with pytest.raises(InputError, match="past the end of its audio"):
+        opened("ep1.jsonl")
 
 
 def test_an_audit_in_the_way_is_left_alone():
