@@ -17,12 +17,21 @@ from dubjudge.core.errors import visible
 
 def review(
     path: Annotated[
-        Path, Argument(metavar="RUN", help="The folder that `audit` wrote, or `batch`'s results.")
+        Path,
+        Argument(
+            metavar="RUN",
+            help="The folder that `audit` wrote, or `batch`'s results. Any other folder gets a "
+            "home page, which lists its runs and starts audits.",
+        ),
     ],
     *,
     manifest: Annotated[
         Path | None,
         Option("--manifest", metavar="FILE", help="For `batch`'s results: what it judged."),
+    ] = None,
+    video: Annotated[
+        Path | None,
+        Option("--video", metavar="FILE", help="The picture, if the run has none or it has moved."),
     ] = None,
     port: Annotated[
         int | None,
@@ -40,12 +49,19 @@ def review(
 ) -> Exit:
     """Listen to a run's findings in a browser, and decide on them."""
     with (
-        review_server(path, manifest, host, port, warn) as server,
+        review_server(path, manifest, video, host, port, warn) as (server, is_home, has_blind_page),
         suppress(KeyboardInterrupt),  # the usual way to finish
     ):
-        print(visible(f"Reviewing {path} at {server.url(for_others=True)}"), flush=True)
+        subject = f"the runs in {path}" if is_home else path
+        print(visible(f"Reviewing {subject} at {server.url(for_others=True)}"), flush=True)
+        if has_blind_page:
+            print(
+                visible(f"Listeners vote blind at {server.url('blind', for_others=True)}"),
+                flush=True,
+            )
         if server.access.token:
-            warn("Anyone with that address can listen and decide. The traffic is not encrypted.")
+            can = "audit the folder's files, listen and decide" if is_home else "listen and decide"
+            warn(f"Anyone with that address can {can}. The traffic is not encrypted.")
         warn("Each decision is saved as it is made. Press Ctrl-C to stop.")
         if not no_browser and _has_screen():
             # Some browsers' commands return only when the window closes.
