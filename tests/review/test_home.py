@@ -1,4 +1,4 @@
-"""The home page's server. A script stands in for the audit, so that a test can hold it or fail it."""
+"""The home page's server. A script stands in for the audit, so a test can hold it or fail it."""
 
 import json
 import shutil
@@ -7,17 +7,21 @@ import threading
 import time
 from contextlib import contextmanager
 from http.client import HTTPConnection
+from pathlib import Path
 
 import pytest
 
 from dubjudge.api.home_worker import COMMAND
+from dubjudge.api.review import review_server
 from dubjudge.cli.main import run as command
+from dubjudge.programme.media import TRACKS, VIDEO, MediaFile
 from dubjudge.review.home.folder import Folder
 from dubjudge.review.home.routes import open_home
 from dubjudge.review.home.suggest import suggest
-from dubjudge.store.run import Run
+from dubjudge.store.run import DubResult, Run
 from tests.review.deliveries import write_episode, write_streams, write_text, write_track
 from tests.review.episodes import episode, publish
+from tests.review.films import PAL, write_film
 from tests.store import builders
 from tests.test_cli import assert_one_line
 
@@ -66,13 +70,18 @@ class Client:
 
 
 @contextmanager
+def asking(server):
+    threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+    try:
+        yield Client(server.access.port)
+    finally:
+        server.shutdown()
+
+
+@contextmanager
 def home(folder, worker=(sys.executable, "-S", "-c", SCRIPTED)):
-    with open_home(folder, worker, "127.0.0.1", 0, print) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        try:
-            yield Client(server.access.port)
-        finally:
-            server.shutdown()
+    with open_home(folder, worker, "127.0.0.1", 0, print) as server, asking(server) as client:
+        yield client
 
 
 @pytest.fixture
@@ -207,6 +216,32 @@ def test_no_name_or_link_leads_out_of_the_folder(client, folder, tmp_path):
     assert {path: path.stat().st_mtime_ns for path in outside.rglob("*")} == before
 
 
+@pytest.mark.parametrize("is_release_1", [False, True])
+def test_files_that_a_run_remembers_are_opened_only_inside_the_folder(
+    client, folder, tmp_path, monkeypatch, is_release_1
+):
+    opened, real_open = set(), Path.open
+
+    def noting_open(path, *arguments, **options):
+        opened.add(path.resolve())
+        return real_open(path, *arguments, **options)
+
+    films = {"in": folder / "in.mkv", "out": tmp_path / "out.mkv"}
+    shutil.copy(write_film(films["in"], PAL, 0.2, sound="flac"), films["out"])
+    monkeypatch.setattr(Path, "open", noting_open)
+    for name, film in films.items():
+        media = MediaFile.of(film, folder / name).to_json()
+        settings = {"inputs": [str(film)]} if is_release_1 else {VIDEO: media, TRACKS: [media] * 3}
+        with Run.begin(publish(folder / name, episode())) as run:
+            results = [DubResult(audit, {}) for audit in episode()]
+            run.publish(results, [], keep_work=[], settings=settings)
+        edition = client.json(f"/runs/{name}/api/run")["edition"]
+        screening = client.json(f"/runs/{name}/api/screening?edition={edition}")
+        assert bool(screening["picture"]) == (name == "in")
+        assert client.ask(f"/runs/{name}/api/export?format=html")[0] == 200
+    assert opened & set(films.values()) == {films["in"]}
+
+
 def test_a_file_that_became_a_link_while_its_job_waited_is_not_read(folder, tmp_path):
     with home(folder) as client:
         client.json("/api/home/start", ORDER)
@@ -278,6 +313,17 @@ def test_subtitles_are_told_from_a_script(folder):
     ):
         write_text(folder / name, text)
         assert guesses(folder, "ep1.en.wav", text=name)["text_is"] == expected, name
+
+
+def test_a_video_that_is_named_for_a_run_is_its_picture(folder):
+    film = write_film(folder / "picture.mkv", PAL, 0.2)
+    run = publish(folder / "run", episode())
+    with (
+        review_server(run, None, film, "127.0.0.1", 0, print) as served,
+        asking(served.server) as client,
+    ):
+        edition = client.json("/api/run")["edition"]
+        assert client.json(f"/api/screening?edition={edition}")["picture"]["name"] == film.name
 
 
 @pytest.mark.parametrize("flag", ["--video", "--manifest"])

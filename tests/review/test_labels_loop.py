@@ -27,3 +27,5 @@ def test_a_scripted_listener_who_hears_only_timing_is_learnt(example_clips, tmp_
         words = run.playback(0, "0:0-1").dub.words
     assert "llaves" in [word.text for word in words]
     assert 0.3 < words[0].start_s < 0.9
+    # It also noted which audio it judged, by which another manifest is refused.
+    assert len((tmp_path / "test" / "verdicts.jsonl.judged").read_text().splitlines()) == 2

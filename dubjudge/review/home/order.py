@@ -101,7 +101,8 @@ class Order(Record):
 
         def try_opening() -> None:
             try:
-                outcome.set_result(_open(arguments))
+                _open(arguments)
+                outcome.set_result(None)
             except Exception as error:
                 outcome.set_exception(error)
 

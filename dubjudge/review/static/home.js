@@ -62,12 +62,15 @@ function runRow({ name, address, problem, dubs, languages, is_current: isCurrent
   if (problem) return h("li.entry", h("div", h("span.name", name)), h("div", h("span.problem", problem[0].toUpperCase() + problem.slice(1))));
   const changed = new Date(1000 * changedS).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
   const about = [languages.every(Boolean) && languages.join(" to "), counted(dubs[0]?.lines ?? 0, "line"), changed];
-  const statuses = dubs.map((dub) =>
+  // One for each dub, so that no studio is sent a rival's results.
+  const report = (dub) => h("a", { href: `${address}api/export?format=xlsx&dub=${dub}`, download: "", title: "The QC report, as a workbook" }, "Report");
+  const statuses = dubs.map((dub, position) =>
     h(
       "p.dub",
       h(`span.pill.${dub.status}`, capitalised(dub.status)),
       dubs.length > 1 && h("span", dub.name),
       dub.to_decide ? h("b", `${counted(dub.to_decide, "finding")} to decide`) : h("span.soft", "Nothing left to decide"),
+      dubs.length > 1 && report(position),
     ));
   const blind = `${address}blind${home.token ? `?token=${home.token}` : ""}`;
   return h(
@@ -77,7 +80,7 @@ function runRow({ name, address, problem, dubs, languages, is_current: isCurrent
     h(
       "div.actions",
       dubs.length > 1 && h("a", { href: blind, rel: "noreferrer", title: "Copy this link for your listeners" }, "Blind page"),
-      h("a", { href: `${address}api/export?format=xlsx`, download: "", title: "The QC report, as a workbook" }, "Report"),
+      dubs.length === 1 && report(0),
       h("a", { href: address }, "Review"),
     ),
   );
