@@ -82,7 +82,7 @@ def find_picture(run: Run, given: Path | None = None, within: Path | None = None
 
     `given` replaces the run's own. With `within`, the run's own must lie in that folder.
     """
-    remembered = _remembered_video(run)
+    remembered = _remembered_video(run, within)
     path = given or (remembered and remembered.find(run.folder, (), within))
     if path is None:
         if remembered is None:
@@ -101,12 +101,13 @@ def remembered_tracks(run: Run) -> list[MediaFile]:
     return [MediaFile(**each) for each in run.setting(TRACKS) or ()]
 
 
-def _remembered_video(run: Run) -> MediaFile | None:
+def _remembered_video(run: Run, within: Path | None) -> MediaFile | None:
     if stored := run.setting(VIDEO):
         return MediaFile(**stored)
     # An earlier release kept only a list of its inputs, with the source first.
     inputs = [] if run.setting(TRACKS) else run.setting("inputs") or []
-    return MediaFile(inputs[0]) if inputs and has_picture(Path(inputs[0])) else None
+    source = MediaFile(inputs[0]).find(run.folder, (), within) if inputs else None
+    return MediaFile(inputs[0]) if source and has_picture(source) else None
 
 
 def _lead_s(video: Video, clock: Clock) -> Seconds:

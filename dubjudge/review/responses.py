@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from http import HTTPStatus
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from dubjudge.store.database import to_json
 
@@ -16,7 +16,14 @@ class Response(NamedTuple):
     headers: tuple[tuple[str, str], ...] = ()
 
 
-Routes = dict[tuple[str, str], Callable[[Fields], Response]]  # by method and path
+Route = Callable[[Fields], Response]
+Routes = dict[tuple[str, str], Route]  # by method and path
+
+
+class Router(Protocol):
+    """`Routes`, or something that finds a route only when it is asked for."""
+
+    def get(self, key: tuple[str, str], /) -> Route | None: ...
 
 
 def json_response(value: object) -> Response:

@@ -23,7 +23,7 @@ from dubjudge.models.store import cache_folder
 from dubjudge.review import wavesurfer
 from dubjudge.review.access import Access
 from dubjudge.review.blind import BlindRoutes
-from dubjudge.review.responses import Fields, Response, Routes, error_response
+from dubjudge.review.responses import Fields, Response, Router, Routes, error_response
 from dubjudge.review.routes import ReviewRoutes
 from dubjudge.store.revisions import RunFollower, StaleError
 from dubjudge.store.run import Run
@@ -63,7 +63,7 @@ class _Handler(BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
     timeout = 60
 
-    def __init__(self, *arguments: Any, access: Access, routes: Routes) -> None:
+    def __init__(self, *arguments: Any, access: Access, routes: Router) -> None:
         self._access = access
         self._routes = routes
         super().__init__(*arguments)
@@ -92,7 +92,8 @@ class _Handler(BaseHTTPRequestHandler):
     def _respond(self) -> Response:
         path, _, query_text = self.path.partition("?")
         query, is_write = dict(parse_qsl(query_text)), self.command == "POST"
-        access, is_page = self._access, path in _PAGES
+        # Under the home page, a run's pages have a prefix.
+        access, is_page = self._access, path[path.rfind("/") :] in _PAGES
         if cause := access.refusal(self.headers, is_write=is_write, is_page=is_page):
             return error_response(HTTPStatus.FORBIDDEN, cause)
         if is_page and access.token and access.is_token(query.get("token", "")):
@@ -134,7 +135,7 @@ class Server(ThreadingTCPServer):
     allow_reuse_address = os.name != "nt"  # on Windows it would share a port that is in use
     request_queue_size = 64
 
-    def __init__(self, host: str, port: int, routes: Routes) -> None:
+    def __init__(self, host: str, port: int, routes: Router) -> None:
         found = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
         self.address_family, *_, address = min(found, key=lambda each: each[0])  # IPv4 first
         super().__init__(address, _Handler)  # type: ignore[arg-type]
@@ -142,12 +143,12 @@ class Server(ThreadingTCPServer):
         self.access = Access.for_server(host, self._address, port)
         self.RequestHandlerClass = partial(_Handler, access=self.access, routes=routes)
 
-    def url(self, *, for_others: bool = False) -> str:
+    def url(self, page: str = "", *, for_others: bool = False) -> str:
         name = self.access.host
         if ipaddress.ip_address(self._address).is_unspecified:
             name = socket.gethostname() if for_others else "localhost"
         token = f"?token={self.access.token}" if self.access.token else ""
-        return f"http://{f'[{name}]' if ':' in name else name}:{self.access.port}/{token}"
+        return f"http://{f'[{name}]' if ':' in name else name}:{self.access.port}/{page}{token}"
 
     def handle_error(self, request: Any, client_address: Any) -> None:
         if not isinstance(sys.exception(), ConnectionError):  # a closed tab is no error
@@ -170,13 +171,24 @@ def open_server(
     run: Run, host: str, port: int | None, warn: Callable[[str], None], video: Path | None = None
 ) -> Iterator[Server]:
     """Listening, and ready for `serve_forever`. With no port: the usual one, or else any."""
-    routes: Routes = {("GET", path): partial(_file, file) for path, file in page_files().items()}
+    with run_routes(run, warn, video) as routes, listen(host, port, routes) as server:
+        yield server
+
+
+def page_routes() -> Routes:
+    return {("GET", path): partial(_file, file) for path, file in page_files().items()}
+
+
+@contextmanager
+def run_routes(
+    run: Run, warn: Callable[[str], None], video: Path | None = None, within: Path | None = None
+) -> Iterator[Routes]:
+    """One run's pages and requests."""
+    routes = page_routes()
     with closing(RunFollower(run.folder)) as follower:
         follower.snapshot()  # refuses a damaged run now, and spares the first page the wait
-        with closing(ReviewRoutes(run, follower, warn, video)) as review:
-            routes |= review.table() | BlindRoutes(run).table()
-            with _listen(host, port, routes) as server:
-                yield server
+        with closing(ReviewRoutes(run, follower, warn, video, within)) as review:
+            yield routes | review.table() | BlindRoutes(run).table()
 
 
 def _library_folder() -> Path:
@@ -194,7 +206,7 @@ def _library_folder() -> Path:
     return folder
 
 
-def _listen(host: str, port: int | None, routes: Routes) -> Server:
+def listen(host: str, port: int | None, routes: Router) -> Server:
     try:
         if port is None:
             with suppress(OSError):

@@ -24,7 +24,8 @@ export class Outbox {
    */
   constructor(name, onSettled, onReply) {
     this.#onReply = onReply;
-    this.#folder = `outbox.${name}.`;
+    // The runs of a home page share its storage, and each must send only its own.
+    this.#folder = `outbox.${new URL(".", location).pathname.slice(1)}${name}.`;
     this.#onSettled = onSettled;
     this.waiting = recallAll(this.#folder);
     addEventListener("beforeunload", (event) => {

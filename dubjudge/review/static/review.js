@@ -231,6 +231,7 @@ byId("home").addEventListener("click", () => open(null));
 byId("export").addEventListener("click", exportDub);
 byId("clear").addEventListener("click", () => filters.clear());
 byId("blind").hidden = run.dubs.length < 2;
+byId("runs").hidden = !location.pathname.startsWith("/runs/");
 byId("run-name").textContent = run.name;
 document.title = `${run.name} · dubjudge`;
 if (!run.is_current) notify("audit", "plain", "A later audit has not finished, so these are the earlier results.");
