@@ -31,11 +31,7 @@ FILMS = {
 }
 DURATION_S = 90
 READY = "() => document.querySelector('#deck')?.dataset.state === 'ready'"
-# The studio's file plays through an audio element.
-HEAR_ELEMENTS = """() => {
-  const { play } = HTMLMediaElement.prototype;
-  HTMLMediaElement.prototype.play = function () { window.played = this; return play.call(this); };
-}"""
+IS_PLAYING = "() => [...document.querySelectorAll('audio')].some((each) => each.currentTime > 0.3)"
 
 
 class Tab(Protocol):
@@ -143,11 +139,10 @@ def measure(tab: Tab, url: str) -> None:
 
 
 def play_studio_file(tab: Tab, run: Path) -> None:
-    dubjudge.export(run, out=run.parent / "report.html", dub=1)
+    dubjudge.export(run, "html", run.parent / "report.html", dub=1)
     tab.open((run.parent / "report.html").as_uri())
-    tab.call(HEAR_ELEMENTS)
-    tab.click("button[data-clip]")
-    wait_until(tab, "() => window.played?.currentTime > 0.3")
+    tab.click(".sound.dub button.play")
+    wait_until(tab, IS_PLAYING)
     print("  the studio's file plays")
 
 
@@ -157,9 +152,8 @@ def time_proxy(folder: Path) -> None:
         with closing(FrameReader(film)) as reader:
             began_s, count = time.process_time(), 4 * REEL_FRAMES
             reader.jpegs(range(count), WIDTHS[0])
-            print(
-                f"proxy of 1080p {codec}: {count / (time.process_time() - began_s):.0f} frames/CPU-s"
-            )
+            speed = count / (time.process_time() - began_s)
+            print(f"proxy of 1080p {codec}: {speed:.0f} frames per CPU-second")
 
 
 def main() -> None:

@@ -4,13 +4,14 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any
 
-from dubjudge.core.audit import Audit, AuditLine
+from dubjudge.core.audit import REPLY_WORDS, Answer, Audit, AuditLine
 from dubjudge.core.excerpts import Excerpt, Playback
 from dubjudge.core.findings import Finding
 from dubjudge.core.kinds import DIMENSIONS, KINDS, kind_of
 from dubjudge.core.verdict import Status
 from dubjudge.exports.entries import line_id_of, time_label
 from dubjudge.formats.timecode import Clock
+from dubjudge.report.causes import line_causes
 from dubjudge.report.facts import short_name
 from dubjudge.review.blind import tallies
 from dubjudge.store.reviews import Location, status_of
@@ -43,6 +44,19 @@ class Listing:
                 if decision.comment:
                     comments.setdefault(decision.finding_id, []).append(decision.comment)
         return by_dub
+
+    @cached_property
+    def _answers(self) -> list[dict[str, Answer]]:
+        return [{each.finding_id: each for each in audit.answers} for audit in self.snapshot.audits]
+
+    def answer(self, dub: int, finding: Finding) -> Json | None:
+        """The studio's. Once a finding is waived, nobody waits for its fix."""
+        if (answer := self._answers[dub].get(finding.id)) is None:
+            return None
+        return answer.model_dump(include={"comment", "at", "is_of_earlier_delivery"}) | {
+            "reply": answer.reply and REPLY_WORDS[answer.reply],
+            "is_unmet": answer.is_unmet and self.ruling(dub, finding) != "waive",
+        }
 
     def whole(self) -> Json:
         audits = self.snapshot.audits
@@ -139,6 +153,7 @@ class Listing:
             "severity": finding.severity,
             "ruling": self.ruling(dub, finding),
             "is_new": finding.id in self.new_ids[dub],
+            "answer": self.answer(dub, finding),
         }
 
     def ruling(self, dub: int, finding: Finding) -> str | None:
@@ -214,6 +229,16 @@ def _of_line(listing: Listing, dub: int, line: AuditLine) -> Json:
     return line.model_dump(include={"text", "transcript", "notes", "start_s", "end_s"}) | {
         "is_preferred": line.preferred == audit.dub,
         "fixed": [f.model_dump() for f in fixed if line_id_of(f) == line.id],
+        # What the studio will be told, by finding: one action for all that share a cause.
+        "actions": {
+            finding.id: {
+                "goes_to": cause.goes_to,
+                "direction": cause.direction,
+                "cause": None if finding is cause.finding else cause.finding.kind,
+            }
+            for cause in line_causes(line, listing.rulings[dub])
+            for finding in cause.findings
+        },
     }
 
 
@@ -225,6 +250,7 @@ def _finding(listing: Listing, dub: int, finding: Finding) -> Json:
         "time": listing.time_label(audit, finding.start_s) if is_placed else "",
         "ruling": listing.ruling(dub, finding),
         "is_new": finding.id in listing.new_ids[dub],
+        "answer": listing.answer(dub, finding),
         "decisions": [d.model_dump() for d in audit.decisions if d.finding_id == finding.id],
     }
 

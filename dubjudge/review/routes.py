@@ -3,6 +3,7 @@
 import math
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from functools import lru_cache, partial
 from http import HTTPStatus
 from pathlib import Path
@@ -16,7 +17,9 @@ from dubjudge.core.audit import Audit, Decision
 from dubjudge.core.errors import InputError
 from dubjudge.core.findings import Severity
 from dubjudge.core.record import Record
+from dubjudge.exports.answers import MAX_SHEET_MB, import_answers
 from dubjudge.exports.registry import FORMATS, ExportRequest
+from dubjudge.programme.media import find_picture
 from dubjudge.report.facts import minutes
 from dubjudge.review.listing import Listing, describe_row, track_end_s
 from dubjudge.review.responses import (
@@ -37,6 +40,8 @@ _TrackSeconds = Annotated[float, Field(ge=0, le=2 * MAX_DURATION_S, allow_inf_na
 # The page rounds its times.
 _END_TOLERANCE_S = 0.01
 
+UPLOAD_PATH = "/api/answers"  # its body is a file, and not JSON
+
 _PITCH_RATE_HZ = 16_000
 _PITCH_TRACKS_KEPT = 2048
 # The exports that need no option, and so can be a link on the page: its text, and the file's name.
@@ -44,6 +49,7 @@ _DOWNLOADS = {
     "xlsx": ("QC report, as a workbook", "qc-report.xlsx"),
     "html": ("Report for a studio, with audio", "report.html"),
     "pickups": ("Pickup list", "pickups.txt"),
+    "protools": ("Markers for Pro Tools", "markers.mid"),
     "csv": ("Every finding, as CSV", "findings.csv"),
     "jsonl": ("Everything, as JSON Lines", "audit.jsonl"),
 }
@@ -124,6 +130,7 @@ class ReviewRoutes:
         within: Path | None = None,
     ) -> None:
         self._screening = ScreeningRoutes(run, follower, video, within)
+        self._video, self._within = video, within
         self._run = run
         self._follower = follower
         self._warn = warn
@@ -143,6 +150,7 @@ class ReviewRoutes:
             ("GET", "/api/audio"): lambda query: flac_response(self._run.clip_flac(_clip(query))),
             ("GET", "/api/pitch"): lambda query: self._pitch_of(_clip(query)),
             ("GET", "/api/export"): self._export,
+            ("POST", UPLOAD_PATH): self._import,
             ("POST", "/api/decision"): partial(self._save, _NewDecision),
             ("POST", "/api/finding"): partial(self._save, _NewFinding),
         }
@@ -153,6 +161,7 @@ class ReviewRoutes:
             "is_current": self._run.is_current,
             "source_language": self._run.setting("source_language"),
             "target_language": self._run.setting("target_language"),
+            "max_sheet_mb": MAX_SHEET_MB,
             "exports": {name: title for name, (title, _) in _DOWNLOADS.items()},
         }
         return json_response(self._listing().whole() | more)
@@ -175,14 +184,33 @@ class ReviewRoutes:
         if (name := query.get("format", "")) not in _DOWNLOADS:
             return error_response(HTTPStatus.NOT_FOUND, "There is no such export.")
         run, (_, file_name) = self._run, _DOWNLOADS[name]
-        audits = run.audits()
+        audits, position, picture = run.audits(), None, None
         if dub := query.get("dub"):
             if dub not in map(str, range(len(audits))):
                 return error_response(HTTPStatus.NOT_FOUND, "The run has no such dub.")
-            audits = [audits[int(dub)]]
-        data = FORMATS[name].write(ExportRequest(run, audits, run.clock(), self._warn))
+            audits, position = [audits[int(dub)]], int(dub)
+        elif name == "protools" and len(audits) > 1:
+            raise InputError("A marker file holds one dub; choose one.")
+        if FORMATS[name].has_stills:
+            with suppress(InputError):  # the page already says that the video has moved
+                picture = find_picture(run, self._video, self._within)
+        request = ExportRequest(
+            run,
+            audits,
+            run.clock(),
+            self._warn,
+            confirmed_only=bool(query.get("confirmed_only")) and not FORMATS[name].is_whole_record,
+            position=position,
+            picture=picture,
+        )
+        data = FORMATS[name].write(request)
         disposition = ("Content-Disposition", f'attachment; filename="{file_name}"')
         return Response(data, "application/octet-stream", headers=(disposition,))
+
+    def _import(self, fields: Fields) -> Response:
+        with self._writing:
+            imported = import_answers(self._run, fields["file"], fields.get("name") or "The sheet")
+        return json_response({"summary": imported.describe()})
 
     def _save(self, kind: type[_Write], fields: Fields) -> Response:
         write = kind.model_validate(fields)

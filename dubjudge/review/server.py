@@ -19,12 +19,13 @@ from pydantic import ValidationError
 
 from dubjudge.core.errors import DubjudgeError, InputError, describe_error
 from dubjudge.core.files import printable
+from dubjudge.exports.answers import MAX_SHEET_MB
 from dubjudge.models.store import cache_folder
 from dubjudge.review import wavesurfer
 from dubjudge.review.access import Access
 from dubjudge.review.blind import BlindRoutes
 from dubjudge.review.responses import Fields, Response, Router, Routes, error_response
-from dubjudge.review.routes import ReviewRoutes
+from dubjudge.review.routes import UPLOAD_PATH, ReviewRoutes
 from dubjudge.store.revisions import RunFollower, StaleError
 from dubjudge.store.run import Run
 
@@ -105,14 +106,19 @@ class _Handler(BaseHTTPRequestHandler):
             return error_response(HTTPStatus.UNAUTHORIZED, cause)
         if (route := self._routes.get((self.command, path))) is None:
             return error_response(HTTPStatus.NOT_FOUND, "There is nothing at this address.")
+        if is_write and path.endswith(UPLOAD_PATH):
+            return route({**query, "file": self._read(MAX_SHEET_MB * 2**20)})
         return route(self._body() if is_write else query)
+
+    def _read(self, limit_bytes: int) -> bytes:
+        length = self.headers.get("Content-Length", "")
+        if not length.isdecimal() or len(length) > 12 or int(length) > limit_bytes:
+            raise InputError(f"A request may hold up to {limit_bytes} bytes.")
+        return self.rfile.read(int(length))
 
     def _body(self) -> Fields:
         try:
-            length = int(self.headers.get("Content-Length", ""))
-            if not 0 <= length <= _MAX_BODY_BYTES:
-                raise InputError(f"A request may hold up to {_MAX_BODY_BYTES} bytes.")
-            fields = json.loads(self.rfile.read(length))
+            fields = json.loads(self._read(_MAX_BODY_BYTES))
             # Half of an emoji is valid JSON, and once saved would stop every export as UTF-8.
             return json.loads(json.dumps(fields, ensure_ascii=False).encode(errors="replace"))
         except (ValueError, RecursionError) as error:

@@ -1,11 +1,16 @@
 """That a decision lands on the finding and the dub that she meant, in Chromium."""
 
+import io
+
+import openpyxl
 import pytest
 from playwright.sync_api import expect
 
 from dubjudge.store.run import Run
+from tests.exports.sheets import answered
 from tests.review.browsing import SMALL_LAPTOP, open_line, press, serve, serve_here
-from tests.review.episodes import decisions, episode, publish
+from tests.review.episodes import MARKUP, decisions, episode, publish
+from tests.store import builders
 from tests.store.builders import audit, decision, finding, line
 
 SELECTED = ".finding[aria-current=true]"
@@ -47,7 +52,7 @@ def test_an_added_finding_is_selected_on_the_dub_that_is_filtered(tabs, url, run
 
 def test_to_decide_passes_over_the_rest_and_counts_what_is_listed(tabs, tmp_path):
     mixed = [finding("click", 14.5), finding("hum", 15, "minor"), finding("dropout", 15.5)]
-    lines = [line(1, mixed), line(2, [finding("click", 24.5)])]
+    lines = [line(1, mixed), line(2, [finding("click", 24.5, message="A buzz.")])]
     lines += [line(3, [finding("missing_words", 34.5, "critical")]), line(5)]
     run = publish(tmp_path / "run", [audit(lines)])
     with Run.open(run) as stored:
@@ -62,8 +67,8 @@ def test_to_decide_passes_over_the_rest_and_counts_what_is_listed(tabs, tmp_path
 
         press(page, "x", "/", *"fridge")
         expect(page.locator(".row-head b")).to_have_text(["1"])
-        page.get_by_label("Search").fill(mixed[0].message)
-        expect(page.locator(".row-head b").first).to_be_visible()
+        page.get_by_label("Search").fill("buzz")
+        expect(page.locator(".row-head b")).to_have_text(["2"])
 
 
 def test_words_typed_while_a_line_loads_are_a_comment(tabs, url, run):
@@ -126,13 +131,45 @@ def test_on_a_small_screen_what_is_chosen_stays_in_sight(tabs, tmp_path):
         expect(page.locator(".lane-name[aria-pressed=true]")).to_be_in_viewport(ratio=0.99)
 
 
-def test_a_studio_s_report_holds_the_one_dub_that_was_chosen(tabs, url):
+def download(page, title, dub=None, *, confirmed_only=False):
+    press(page, "e")
+    if dub:
+        page.get_by_role("dialog").get_by_label("Dub").select_option(label=dub)
+    if confirmed_only:
+        page.get_by_label("Leave out findings").check()
+    with page.expect_download() as started:
+        page.get_by_text(title).click()
+    return started.value.path().read_bytes()
+
+
+def test_a_studio_gets_the_one_dub_and_the_findings_that_were_chosen(tabs, url):
     page = open_line(tabs, url, 2)
-    for choice, kept, left_out in ((None, "1", "2"), ("B: vendor-2.wav", "2", "1")):
-        press(page, "e")
-        if choice:
-            page.get_by_role("dialog").get_by_label("Dub").select_option(label=choice)
-        with page.expect_download() as download:
-            page.get_by_text("Report for a studio").click()
-        report = download.value.path().read_text(encoding="utf-8")
-        assert f"vendor-{kept}" in report and f"vendor-{left_out}" not in report
+    report = download(page, "Report for a studio")
+    assert b"vendor-1" in report and b"vendor-2" not in report
+    report = download(page, "Report for a studio", "B: vendor-2.wav")
+    assert b"vendor-2" in report and b"vendor-1" not in report
+    press(page, "c")
+    expect(page.locator("#saving")).to_have_text("Saved")
+    markers = download(page, "Pro Tools", confirmed_only=True).lower()
+    assert markers.startswith(b"mthd") and b"click" in markers and b"missing" not in markers
+
+
+def test_answers_are_imported_and_the_next_delivery_shows_what_is_not_fixed(tabs, tmp_path):
+    run = builders.publish(tmp_path / "run")
+    with serve_here(run) as url:
+        page = open_line(tabs, url, 3)
+        book = openpyxl.load_workbook(io.BytesIO(download(page, "QC report")))
+        sheet = answered(book, {"2": "Fixed", "3": f"Creative intent: {MARKUP}"})
+        for data, said in ((b"PK", "back.xlsx: "), (sheet, "Read 2 answers")):
+            with page.expect_file_chooser() as chooser:
+                page.get_by_role("button", name="Import answers").click()
+            chooser.value.set_files({"name": "back.xlsx", "mimeType": "", "buffer": data})
+            expect(page.locator("#notices")).to_contain_text(said)
+        expect(page.locator(".answer")).to_have_text(f"The studio: Creative intent. {MARKUP}")
+        expect(page.locator(".unmet")).to_have_count(0)
+
+        builders.publish(run, retaken=["2"])
+        page = tabs(url)
+        expect(page.locator(".row", has_text="not fixed").locator("b")).to_have_text("2")
+        page.locator("#overview").get_by_role("button", name="Line 2").click()
+        expect(page.locator(SELECTED)).to_contain_text("Said to be fixed, still there")

@@ -83,6 +83,8 @@ def test_nothing_is_saved_that_would_stop_an_export(tmp_path, capsys):
         far = {"edition": body["edition"], "dub": 0, "line_id": "1", "kind": "hum", "start_s": 0}
         far |= {"end_s": 1e308, "severity": "major", "message": "Hum.", "reviewer": None}
         assert b"end_s" in ask(served, "/api/finding", far, Origin=origin).body
+        far["end_s"] = 47.5
+        assert b"past the end of the dub" in ask(served, "/api/finding", far, Origin=origin).body
     assert run_command(["export", str(run), "--format", "jsonl"]) == 0
     assert "half ?" in capsys.readouterr().out
 

@@ -1,7 +1,7 @@
 // A line's findings, as cards and as regions.
 
 import { button, h } from "./dom.js";
-import { capitalised, measurement, spaced } from "./words.js";
+import { capitalised, measurement, spaced, UNMET } from "./words.js";
 
 const RULINGS = { confirm: "Confirmed", waive: "Waived", added: "Added by a reviewer" };
 const DEEDS = { confirm: "confirmed it", waive: "waived it", reopen: "reopened it", comment: "" };
@@ -32,9 +32,12 @@ export function region(finding, excerpt, isSelected, onClick) {
   return { ...spanInClip(finding, excerpt), label, tones, onClick };
 }
 
-/** `act` has `play`, `decide(action)` and `comment`. `mark` names the dub, if there are several. */
-export function findingCard(finding, { mark, isSelected, act }) {
-  const { severity, ruling } = finding;
+/** `act` has `play`, `decide(action)` and `comment`. `mark` names the dub, if there are several.
+ *  `action` is what the studio will be told. */
+export function findingCard(finding, { mark, isSelected, act, action }) {
+  const { severity, ruling, answer } = finding;
+  // An answer is logged as a comment too.
+  const decisions = finding.decisions.filter(({ at }) => at !== answer?.at);
   const onclick = (event) => event.target.closest("button") || act.play();
   return h(
     `li.finding.${ruling === "waive" ? "waived" : severity}`,
@@ -46,15 +49,18 @@ export function findingCard(finding, { mark, isSelected, act }) {
       h("span.severity", severity),
       finding.is_new && h("span.tag", "new"),
       ruling && h(`span.tag.ruling.${ruling}`, RULINGS[ruling]),
+      action?.cause && h("span.soft", `from the ${spaced(action.cause)}`),
+      answer?.is_unmet && h("span.tag.unmet", UNMET),
       finding.isUnsaved && h("i.soft", "not saved yet"),
       finding.time && h("time", finding.time),
     ),
     h("p", { dir: "auto" }, finding.message),
     isSelected && [
-      finding.fix && h("p.fix", finding.fix),
+      action ? h("p.action", actionWords(action)) : finding.fix && h("p.fix", finding.fix),
       finding.origin !== "reviewer" && h("p.evidence", evidence(finding)),
     ],
-    history(finding.decisions.filter((each) => isSelected || each.comment || each.isUnsaved)),
+    answer && answerView(answer),
+    history(decisions.filter((each) => isSelected || each.comment || each.isUnsaved)),
     isSelected && actions(ruling, act),
   );
 }
@@ -62,6 +68,15 @@ export function findingCard(finding, { mark, isSelected, act }) {
 export function fixedCard(finding, mark) {
   const head = [mark && h("span.mark", mark), h("b", capitalised(finding.kind)), h("span.tag.fixed", "Fixed")];
   return h("li.finding.gone", h("div.finding-head", head), h("p", { dir: "auto" }, finding.message));
+}
+
+function actionWords({ goes_to: person, direction }) {
+  return `${person === "listener" ? "To check" : `For the ${person}`}: ${direction}`;
+}
+
+function answerView({ reply, comment, is_of_earlier_delivery: isEarlier }) {
+  const who = isEarlier ? "The studio, on the last delivery: " : "The studio: ";
+  return h("p.answer", who, reply && h("b", reply), reply && comment && ". ", h("bdi", comment));
 }
 
 function evidence({ evidence: numbers, confidence, origin }) {

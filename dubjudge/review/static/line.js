@@ -244,7 +244,8 @@ export class Line {
         decide: (action) => this.decide(action),
         comment: this.ask.comment,
       };
-      return findingCard(finding, { mark: this.#mark(finding.dub), isSelected: this.#isSelected(finding), act });
+      const action = this.#sideOf(finding.dub).actions?.[finding.id];
+      return findingCard(finding, { mark: this.#mark(finding.dub), isSelected: this.#isSelected(finding), act, action });
     });
     const fixed = detail.sides.flatMap(({ dub, fixed = [] }) => fixed.map((each) => fixedCard(each, this.#mark(dub))));
     const notes = detail.sides.flatMap(({ dub, notes = [] }) =>

@@ -2,7 +2,7 @@
 
 import { fill, h } from "./dom.js";
 import { needsDecision } from "./rows.js";
-import { dubMark, spaced } from "./words.js";
+import { dubMark, spaced, UNMET } from "./words.js";
 
 const ROW_PX = 68; // as in list.css
 const SPARE_ROWS = 6;
@@ -81,7 +81,7 @@ export class List {
       attributes,
       h("div.row-head", h("b", row.id ?? "Programme"), h("span", place), statuses(row)),
       h("div.row-text", { dir: "auto" }, row.texts[0] ?? row.source_text ?? "No text"),
-      h("div.row-kinds", h("span", kinds(row)), isDecided && h("span.decided", "✓ decided")),
+      h("div.row-kinds", answerTag(row), h("span", kinds(row)), isDecided && h("span.decided", "✓ decided")),
     );
     element.style.top = `${index * ROW_PX}px`;
     return element;
@@ -92,6 +92,12 @@ function statuses({ statuses: all }) {
   const pills = all.map((status, dub) =>
     status && statusPill(status, all.length > 1 ? dubMark(dub, all.length) : status));
   return h(all.length > 1 ? "span.statuses.several" : "span.statuses", pills);
+}
+
+function answerTag({ findings }) {
+  const answers = findings.map((finding) => finding.answer).filter(Boolean);
+  if (answers.some((answer) => answer.is_unmet)) return h("span.tag.unmet", { title: UNMET }, "not fixed");
+  return answers.length > 0 && h("span.tag", "answered");
 }
 
 /** Each kind once, as its gravest standing finding. */

@@ -3,9 +3,9 @@
 import { button, fill, h } from "./dom.js";
 import { statusPill } from "./list.js";
 import { needsDecision, STATUSES } from "./rows.js";
-import { capitalised, counted, dubMark, measurement } from "./words.js";
+import { capitalised, counted, dubMark, measurement, UNMET } from "./words.js";
 
-export function showOverview(element, run, rows, onStart) {
+export function showOverview(element, run, rows, { onStart, onFinding }) {
   const lines = rows.filter((row) => row.id !== null);
   const open = rows.flatMap((row) => row.findings).filter(needsDecision).length;
   const languages = [run.source_language, run.target_language].filter(Boolean).join(" to ");
@@ -14,11 +14,12 @@ export function showOverview(element, run, rows, onStart) {
     h("h1", open ? `${counted(open, "finding")} to decide` : "Nothing left to decide"),
     h("p.soft", [counted(lines.length, "line"), `against ${run.source}`, languages].filter(Boolean).join(" · ")),
     button("Hear the first finding", "n", onStart, { class: "primary" }),
-    run.dubs.map((_, dub) => dubSummary(run, dub, lines)),
+    run.dubs.map((_, dub) => dubSummary(run, dub, rows, onFinding)),
   );
 }
 
-function dubSummary({ dubs, statuses }, dub, lines) {
+function dubSummary({ dubs, statuses }, dub, rows, onFinding) {
+  const lines = rows.filter((row) => row.id !== null);
   const { name, path, measurements, notes, changes, signature } = dubs[dub];
   const counts = STATUSES.map((status) => [status, lines.filter((row) => row.statuses[dub] === status).length]);
   const bars = counts.map(([status, count]) => {
@@ -31,6 +32,7 @@ function dubSummary({ dubs, statuses }, dub, lines) {
     Lines: counts.map(([status, count]) => `${count.toLocaleString("en")} ${status}`).join(" · "),
     Track: figures.join(" · "),
     Redelivery: changes && redelivery(changes),
+    Answers: answers(rows, dub, onFinding),
     Notes: notes.length > 0 && notes.map((note) => h("p", note)),
     Judge: h("span.signature", signature),
   };
@@ -45,6 +47,17 @@ function dubSummary({ dubs, statuses }, dub, lines) {
     h("div.bar", bars),
     h("dl.facts", Object.entries(facts).map(([label, fact]) => fact && [h("dt", label), h("dd", fact)])),
   );
+}
+
+function answers(rows, dub, onFinding) {
+  const answered = rows.flatMap((row) =>
+    row.findings.filter((each) => each.dub === dub && each.answer).map((each) => ({ ...each, row })));
+  if (!answered.length) return null;
+  const replies = answered.map(({ answer }) => answer.reply ?? "Only a comment");
+  const counts = [...new Set(replies)].map((reply) => `${reply}: ${replies.filter((each) => each === reply).length}`);
+  const unmet = answered.filter(({ answer }) => answer.is_unmet).map(({ row, id, kind }) =>
+    h("li", button(row.id === null ? "Programme" : `Line ${row.id}`, null, () => onFinding({ key: row.key, dub, id })), capitalised(kind)));
+  return [h("p", `By finding. ${counts.join(" · ")}`), unmet.length > 0 && [h("span.tag.unmet", UNMET), h("ul", unmet)]];
 }
 
 function redelivery({ fixed, remaining, new: added }) {

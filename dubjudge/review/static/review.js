@@ -3,7 +3,7 @@
 import { get } from "./api.js";
 import { Desk } from "./desk.js";
 import { byId } from "./dom.js";
-import { offerExports } from "./exporting.js";
+import { importAnswers, offerExports } from "./exporting.js";
 import { Filters, inAddress, keepInAddress } from "./filters.js";
 import { askComment, askFinding } from "./forms.js";
 import { bindKeys } from "./keys.js";
@@ -105,7 +105,7 @@ function load(key, { pick = firstToDecide, side = () => Number(filters.value.dub
     byId("unloaded").hidden = !key || Boolean(detail);
     byId("line").setAttribute("aria-busy", false);
     if (detail) line.show(detail, pick, side());
-    else if (!key) showOverview(byId("overview"), run, allRows(), () => stepFinding(1));
+    else if (!key) showOverview(byId("overview"), run, allRows(), { onStart: () => stepFinding(1), onFinding: hearMark });
   };
   const mine = Promise.resolve().then(show);
   opening = mine;
@@ -212,6 +212,7 @@ bindKeys({
     { keys: Object.keys(STATUS_KEYS), does: "Only fail, review, pass, to decide", run: (key) => filters.flip(STATUS_KEYS[key]) },
     { keys: ["x"], does: "Clear the filters", run: () => filters.clear() },
     { keys: ["e"], does: "Export", run: exportDub },
+    { keys: ["I"], does: "Import a studio's answers", run: () => byId("answers").click() },
     { keys: ["B"], does: "Label blind", run: () => byId("blind").hidden || byId("blind").click() },
   ],
 });
@@ -229,6 +230,11 @@ byId("reviewer").addEventListener("input", (event) => remember("reviewer", event
 byId("reviewer").addEventListener("change", (event) => event.target.blur());
 byId("home").addEventListener("click", () => open(null));
 byId("export").addEventListener("click", exportDub);
+byId("import").addEventListener("click", () => byId("answers").click());
+byId("answers").addEventListener("change", async ({ target }) => {
+  if (target.files.length) await importAnswers(run, target.files[0], () => desk.refresh());
+  target.value = ""; // so that the same file can be chosen again once it is mended
+});
 byId("clear").addEventListener("click", () => filters.clear());
 byId("blind").hidden = run.dubs.length < 2;
 byId("runs").hidden = !location.pathname.startsWith("/runs/");

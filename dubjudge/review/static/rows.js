@@ -1,5 +1,7 @@
 // Which rows are listed, and in what order.
 
+import { spaced, UNMET } from "./words.js";
+
 export const STATUSES = ["fail", "review", "pass"];
 const WEIGHTS = { critical: 10_000, major: 100, minor: 1 };
 
@@ -10,7 +12,7 @@ const searchable = new WeakMap();
 
 function textOf(row) {
   if (!searchable.has(row)) {
-    const said = row.findings.flatMap(({ kind, words }) => [kind.replaceAll("_", " "), ...words]);
+    const said = row.findings.flatMap(({ kind, words, answer }) => [spaced(kind), ...words, answer?.is_unmet ? UNMET : ""]);
     const parts = [row.id, row.time, row.character, row.source_text, ...row.texts, ...said];
     searchable.set(row, folded(parts.join("\n")));
   }

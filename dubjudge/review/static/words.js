@@ -1,5 +1,7 @@
 // How the page words things.
 
+export const UNMET = "Said to be fixed, still there";
+
 export const spaced = (name) => name.replaceAll("_", " ");
 
 export const capitalised = (name) => name[0].toUpperCase() + spaced(name.slice(1));
