@@ -89,8 +89,9 @@ def test_an_answer_can_be_cleared_and_a_vote_withdrawn(tabs, served, run):
 
 
 def test_a_pair_with_a_side_that_did_not_load_takes_no_vote(tabs, served, run):
-    page = tabs(f"{served.url}blind")
+    page = tabs("about:blank")  # a page that has already loaded may miss a new route
     page.route(re.compile("side=b"), lambda route: route.abort(), times=1)
+    page.goto(f"{served.url}blind")
     sign_in(page, "Di")
     expect(page.get_by_role("alert")).to_contain_text("B could not be loaded")
     expect(choice(page, "overall", "A")).to_be_disabled()

@@ -3,6 +3,7 @@
 import json
 import shutil
 import sys
+import tempfile
 import threading
 import time
 from contextlib import contextmanager
@@ -211,6 +212,8 @@ def test_no_name_or_link_leads_out_of_the_folder(client, folder, tmp_path):
         assert (status, "outside the folder" in text) == (400, True), (path, body, text)
     for changes in ({"name": "../x"}, {"profile": str(outside / "own.toml")}):
         assert client.ask("/api/home/start", ORDER | changes)[0] == 400
+    assert Path(tempfile.gettempdir()).parent == folder
+    (folder / ".dubjudge-jobs").rmdir()
     (folder / ".dubjudge-jobs").symlink_to(outside)
     assert "outside the folder" in client.ask("/api/home/start", ORDER)[1]
     assert {path: path.stat().st_mtime_ns for path in outside.rglob("*")} == before

@@ -1,8 +1,9 @@
 """The home page's requests, and each run's own pages under /runs/NAME/."""
 
+import tempfile
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
 from http import HTTPStatus
 from operator import itemgetter
@@ -14,7 +15,7 @@ from dubjudge.core.errors import InputError
 from dubjudge.core.languages import LANGUAGES, language_name
 from dubjudge.core.record import Record
 from dubjudge.review.home.folder import Folder, is_run
-from dubjudge.review.home.jobs import Job, Jobs
+from dubjudge.review.home.jobs import JOBS_FOLDER, Job, Jobs
 from dubjudge.review.home.order import Order, in_the_forms_words
 from dubjudge.review.home.runs import RunIndex
 from dubjudge.review.responses import Fields, Response, Route, Routes, json_response
@@ -51,6 +52,7 @@ def open_home(
     folder = Folder(path)
     folder.entries("")  # refuses a folder that cannot be read
     with (
+        _temporary_files_in(folder),
         closing(Jobs(folder, worker)) as jobs,
         closing(HomeRoutes(folder, jobs, warn)) as routes,
         listen(host, port, routes) as server,
@@ -58,6 +60,25 @@ def open_home(
         routes.token = server.access.token
         jobs.start()
         yield server
+
+
+@contextmanager
+def _temporary_files_in(folder: Folder) -> Iterator[None]:
+    """openpyxl writes each sheet of a report to one, and so the script would leave the folder."""
+    with ExitStack() as cleanup:
+        with suppress(InputError, OSError):  # a read-only folder can still be browsed
+            place = folder.path(JOBS_FOLDER)
+            place.mkdir(exist_ok=True)
+            cleanup.callback(_remove_if_empty, place)
+            tempfile.TemporaryFile(dir=place).close()
+            cleanup.callback(setattr, tempfile, "tempdir", tempfile.tempdir)
+            tempfile.tempdir = str(place)
+        yield
+
+
+def _remove_if_empty(path: Path) -> None:
+    with suppress(OSError):
+        path.rmdir()
 
 
 class HomeRoutes:
