@@ -4,13 +4,14 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any
 
-from dubjudge.core.audit import Audit, AuditLine
+from dubjudge.core.audit import REPLY_WORDS, Answer, Audit, AuditLine
 from dubjudge.core.excerpts import Excerpt, Playback
 from dubjudge.core.findings import Finding
 from dubjudge.core.kinds import DIMENSIONS, KINDS, kind_of
 from dubjudge.core.verdict import Status
 from dubjudge.exports.entries import line_id_of, time_label
 from dubjudge.formats.timecode import Clock
+from dubjudge.report.causes import line_causes
 from dubjudge.report.facts import short_name
 from dubjudge.review.blind import tallies
 from dubjudge.store.reviews import Location, status_of
@@ -34,6 +35,28 @@ class Listing:
     @cached_property
     def new_ids(self) -> list[set[str]]:
         return [set(audit.changes.new if audit.changes else ()) for audit in self.snapshot.audits]
+
+    @cached_property
+    def _comments(self) -> list[dict[str, list[str]]]:
+        by_dub: list[dict[str, list[str]]] = [{} for _ in self.snapshot.audits]
+        for comments, audit in zip(by_dub, self.snapshot.audits, strict=True):
+            for decision in audit.decisions:
+                if decision.comment:
+                    comments.setdefault(decision.finding_id, []).append(decision.comment)
+        return by_dub
+
+    @cached_property
+    def _answers(self) -> list[dict[str, Answer]]:
+        return [{each.finding_id: each for each in audit.answers} for audit in self.snapshot.audits]
+
+    def answer(self, dub: int, finding: Finding) -> Json | None:
+        """The studio's. Once a finding is waived, nobody waits for its fix."""
+        if (answer := self._answers[dub].get(finding.id)) is None:
+            return None
+        return answer.model_dump(include={"comment", "at", "is_of_earlier_delivery"}) | {
+            "reply": answer.reply and REPLY_WORDS[answer.reply],
+            "is_unmet": answer.is_unmet and self.ruling(dub, finding) != "waive",
+        }
 
     def whole(self) -> Json:
         audits = self.snapshot.audits
@@ -91,6 +114,7 @@ class Listing:
             "key": key,
             "id": first.id,
             "start_s": first.start_s,
+            "end_s": first.end_s,
             "time": "" if audit.duration_s is None else self.time_label(audit, first.start_s),
             "character": first.character,
             "texts": list(
@@ -121,11 +145,15 @@ class Listing:
     def _brief(self, dub: int, finding: Finding) -> Json:
         return {
             "dub": dub,
+            "id": finding.id,
+            "start_s": None if kind_of(finding.kind).is_whole_track else finding.start_s,
+            "words": [finding.message, *self._comments[dub].get(finding.id, ())],
             "kind": finding.kind,
             "dimension": finding.dimension,
             "severity": finding.severity,
             "ruling": self.ruling(dub, finding),
             "is_new": finding.id in self.new_ids[dub],
+            "answer": self.answer(dub, finding),
         }
 
     def ruling(self, dub: int, finding: Finding) -> str | None:
@@ -175,12 +203,21 @@ def describe_row(run: Run, listing: Listing, key: str) -> Json | None:
     }
 
 
+def track_end_s(audit: Audit, playback: Playback | None) -> float | None:
+    """Where the dub's track ends, or in a folder, the line's file. None if it has no file."""
+    if audit.duration_s is not None:
+        return audit.duration_s
+    excerpt = playback.dub if playback else None
+    return excerpt and excerpt.start_s + excerpt.duration_s * excerpt.stretch
+
+
 def _side(
     run: Run, listing: Listing, dub: int, findings: Iterable[Finding], playback: Playback | None
 ) -> Json:
     judged = playback.model_dump(include={"observations", "scores"}) if playback else {}
     return judged | {
         "dub": dub,
+        "track_end_s": track_end_s(listing.snapshot.audits[dub], playback),
         "excerpt": _excerpt(run, playback.dub if playback else None),
         "findings": [_finding(listing, dub, finding) for finding in findings],
     }
@@ -192,6 +229,16 @@ def _of_line(listing: Listing, dub: int, line: AuditLine) -> Json:
     return line.model_dump(include={"text", "transcript", "notes", "start_s", "end_s"}) | {
         "is_preferred": line.preferred == audit.dub,
         "fixed": [f.model_dump() for f in fixed if line_id_of(f) == line.id],
+        # What the studio will be told, by finding: one action for all that share a cause.
+        "actions": {
+            finding.id: {
+                "goes_to": cause.goes_to,
+                "direction": cause.direction,
+                "cause": None if finding is cause.finding else cause.finding.kind,
+            }
+            for cause in line_causes(line, listing.rulings[dub])
+            for finding in cause.findings
+        },
     }
 
 
@@ -203,6 +250,7 @@ def _finding(listing: Listing, dub: int, finding: Finding) -> Json:
         "time": listing.time_label(audit, finding.start_s) if is_placed else "",
         "ruling": listing.ruling(dub, finding),
         "is_new": finding.id in listing.new_ids[dub],
+        "answer": listing.answer(dub, finding),
         "decisions": [d.model_dump() for d in audit.decisions if d.finding_id == finding.id],
     }
 

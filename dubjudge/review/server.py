@@ -19,12 +19,13 @@ from pydantic import ValidationError
 
 from dubjudge.core.errors import DubjudgeError, InputError, describe_error
 from dubjudge.core.files import printable
+from dubjudge.exports.answers import MAX_SHEET_MB
 from dubjudge.models.store import cache_folder
 from dubjudge.review import wavesurfer
 from dubjudge.review.access import Access
 from dubjudge.review.blind import BlindRoutes
-from dubjudge.review.responses import Fields, Response, Routes, error_response
-from dubjudge.review.routes import ReviewRoutes
+from dubjudge.review.responses import Fields, Response, Router, Routes, error_response
+from dubjudge.review.routes import UPLOAD_PATH, ReviewRoutes
 from dubjudge.store.revisions import RunFollower, StaleError
 from dubjudge.store.run import Run
 
@@ -63,7 +64,7 @@ class _Handler(BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
     timeout = 60
 
-    def __init__(self, *arguments: Any, access: Access, routes: Routes) -> None:
+    def __init__(self, *arguments: Any, access: Access, routes: Router) -> None:
         self._access = access
         self._routes = routes
         super().__init__(*arguments)
@@ -92,7 +93,8 @@ class _Handler(BaseHTTPRequestHandler):
     def _respond(self) -> Response:
         path, _, query_text = self.path.partition("?")
         query, is_write = dict(parse_qsl(query_text)), self.command == "POST"
-        access, is_page = self._access, path in _PAGES
+        # Under the home page, a run's pages have a prefix.
+        access, is_page = self._access, path[path.rfind("/") :] in _PAGES
         if cause := access.refusal(self.headers, is_write=is_write, is_page=is_page):
             return error_response(HTTPStatus.FORBIDDEN, cause)
         if is_page and access.token and access.is_token(query.get("token", "")):
@@ -104,14 +106,19 @@ class _Handler(BaseHTTPRequestHandler):
             return error_response(HTTPStatus.UNAUTHORIZED, cause)
         if (route := self._routes.get((self.command, path))) is None:
             return error_response(HTTPStatus.NOT_FOUND, "There is nothing at this address.")
+        if is_write and path.endswith(UPLOAD_PATH):
+            return route({**query, "file": self._read(MAX_SHEET_MB * 2**20)})
         return route(self._body() if is_write else query)
+
+    def _read(self, limit_bytes: int) -> bytes:
+        length = self.headers.get("Content-Length", "")
+        if not length.isdecimal() or len(length) > 12 or int(length) > limit_bytes:
+            raise InputError(f"A request may hold up to {limit_bytes} bytes.")
+        return self.rfile.read(int(length))
 
     def _body(self) -> Fields:
         try:
-            length = int(self.headers.get("Content-Length", ""))
-            if not 0 <= length <= _MAX_BODY_BYTES:
-                raise InputError(f"A request may hold up to {_MAX_BODY_BYTES} bytes.")
-            fields = json.loads(self.rfile.read(length))
+            fields = json.loads(self._read(_MAX_BODY_BYTES))
             # Half of an emoji is valid JSON, and once saved would stop every export as UTF-8.
             return json.loads(json.dumps(fields, ensure_ascii=False).encode(errors="replace"))
         except (ValueError, RecursionError) as error:
@@ -134,7 +141,7 @@ class Server(ThreadingTCPServer):
     allow_reuse_address = os.name != "nt"  # on Windows it would share a port that is in use
     request_queue_size = 64
 
-    def __init__(self, host: str, port: int, routes: Routes) -> None:
+    def __init__(self, host: str, port: int, routes: Router) -> None:
         found = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
         self.address_family, *_, address = min(found, key=lambda each: each[0])  # IPv4 first
         super().__init__(address, _Handler)  # type: ignore[arg-type]
@@ -142,12 +149,12 @@ class Server(ThreadingTCPServer):
         self.access = Access.for_server(host, self._address, port)
         self.RequestHandlerClass = partial(_Handler, access=self.access, routes=routes)
 
-    def url(self, *, for_others: bool = False) -> str:
+    def url(self, page: str = "", *, for_others: bool = False) -> str:
         name = self.access.host
         if ipaddress.ip_address(self._address).is_unspecified:
             name = socket.gethostname() if for_others else "localhost"
         token = f"?token={self.access.token}" if self.access.token else ""
-        return f"http://{f'[{name}]' if ':' in name else name}:{self.access.port}/{token}"
+        return f"http://{f'[{name}]' if ':' in name else name}:{self.access.port}/{page}{token}"
 
     def handle_error(self, request: Any, client_address: Any) -> None:
         if not isinstance(sys.exception(), ConnectionError):  # a closed tab is no error
@@ -170,12 +177,24 @@ def open_server(
     run: Run, host: str, port: int | None, warn: Callable[[str], None], video: Path | None = None
 ) -> Iterator[Server]:
     """Listening, and ready for `serve_forever`. With no port: the usual one, or else any."""
-    routes: Routes = {("GET", path): partial(_file, file) for path, file in page_files().items()}
+    with run_routes(run, warn, video) as routes, listen(host, port, routes) as server:
+        yield server
+
+
+def page_routes() -> Routes:
+    return {("GET", path): partial(_file, file) for path, file in page_files().items()}
+
+
+@contextmanager
+def run_routes(
+    run: Run, warn: Callable[[str], None], video: Path | None = None, within: Path | None = None
+) -> Iterator[Routes]:
+    """One run's pages and requests."""
+    routes = page_routes()
     with closing(RunFollower(run.folder)) as follower:
         follower.snapshot()  # refuses a damaged run now, and spares the first page the wait
-        routes |= ReviewRoutes(run, follower, warn, video).table() | BlindRoutes(run).table()
-        with _listen(host, port, routes) as server:
-            yield server
+        with closing(ReviewRoutes(run, follower, warn, video, within)) as review:
+            yield routes | review.table() | BlindRoutes(run).table()
 
 
 def _library_folder() -> Path:
@@ -193,7 +212,7 @@ def _library_folder() -> Path:
     return folder
 
 
-def _listen(host: str, port: int | None, routes: Routes) -> Server:
+def listen(host: str, port: int | None, routes: Router) -> Server:
     try:
         if port is None:
             with suppress(OSError):
