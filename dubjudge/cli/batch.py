@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+from dubjudge.api.batch_inputs import noting_audio
 from dubjudge.api.rows import open_batch
 from dubjudge.cli import options
 from dubjudge.cli.options import RayAddress, Workers, takes_judge
@@ -44,7 +45,8 @@ def batch(
         ResultsFile(out, opened.inputs) as file,
         stdout_kept_clean(),
         BatchProgress(opened.row_count) as bar,
-        closing(opened.results) as results,
+        closing(opened.results),
+        closing(noting_audio(opened.results, manifest, out)) as results,
     ):
         for result in results:
             file.write(json_bytes(result.model_dump_json()))

@@ -144,6 +144,7 @@ def _line_settings(row: ManifestRow) -> dict[str, object]:
         "target_language": row.target_language,
         "synced": bool(row.synced),
         "group": _column(row, "group") or _column(row, "group_id"),
+        "files": [str(path) for path in (row.a, row.b) if path],
     }
 
 

@@ -28,6 +28,8 @@ _BEST_FIRST = tuple(_STATUS_OF_SEVERITY.values())
 
 VoteChoice = Literal["A", "B", "tie"]
 Sampling = Literal["unsure", "random"]
+# Marks a vote from a page on which every question asked which dub is better.
+ASKED_WHICH_IS_BETTER = "asked_which_is_better"
 MIRRORED: dict[VoteChoice, VoteChoice] = {"A": "B", "B": "A", "tie": "tie"}
 
 
@@ -80,6 +82,12 @@ class ListenerVote(Record):
     winners: dict[Dimension | Literal["overall"], VoteChoice] = Field(min_length=1)
     sampled: Sampling
     at: AwareDatetime
+    may_be_inverted: bool = Field(
+        default=False,
+        exclude=True,
+        description="Whether its answer on artifacts may name the worse dub. The first blind "
+        "page asked which one has a defect.",
+    )
 
 
 class DubPair(NamedTuple):
@@ -199,16 +207,16 @@ def read_pairs(sql: sqlite3.Connection) -> list[DubPair]:
 
 
 def read_answers(sql: sqlite3.Connection, listener: str) -> dict[tuple[str, int, int], bool]:
-    """The pairs that a listener has met as they sound now: True if she voted, else False."""
+    """The pairs that a listener has met as they sound now: True if she last voted."""
     rows = sql.execute(
         """SELECT kind, line_id, reviews.dub, other_dub, json_extract(reviews.json, '$.clips'),
             one.reference_clip, one.dub_clip, other.reference_clip, other.dub_clip
         FROM reviews JOIN hearings AS one ON one.dub = reviews.dub AND one.id = line_id
             JOIN hearings AS other ON other.dub = other_dub AND other.id = line_id
-        WHERE json_extract(reviews.json, '$.' || kind || '.listener') = ? ORDER BY kind""",
+        WHERE json_extract(reviews.json, '$.' || kind || '.listener') = ?
+        ORDER BY sequence, reviews.id""",
         (listener,),
     )
-    # Votes sort after skips, and so replace them.
     return {
         (line_id, min(one, other), max(one, other)): kind == "vote"
         for kind, line_id, one, other, heard, *now in rows.fetchall()
@@ -225,19 +233,26 @@ def clips_heard(sql: sqlite3.Connection, location: Location) -> list[list[str | 
 
 
 def read_votes(sql: sqlite3.Connection, line_id: str | None) -> list[ListenerVote]:
-    """Each listener's latest vote on each pair as it sounds now, oldest first, with `a < b`."""
+    """Each listener's latest vote on each pair as it sounds now, oldest first, with `a < b`.
+
+    A later skip withdraws it.
+    """
     standing: dict[tuple[object, ...], ListenerVote] = {}
-    for review in read_reviews(sql, "kind = 'vote' AND line_id = coalesce(?, line_id)", line_id):
+    on_pairs = "kind IN ('vote', 'skip') AND line_id = coalesce(?, line_id)"
+    for review in read_reviews(sql, on_pairs, line_id):
         if not review.location or review.body["clips"] != clips_heard(sql, review.location):
             continue
         a, b = sorted(review.location.dubs)
-        fields = review.body["vote"] | {"line_id": review.location.line_id, "a": a, "b": b}
+        fields = review.body[review.kind] | {"line_id": review.location.line_id, "a": a, "b": b}
+        key = (fields["line_id"], a, b, fields["listener"])
+        standing.pop(key, None)
+        if review.kind == "skip":
+            continue
         if a != review.location.dub:
             fields["winners"] = {name: MIRRORED[side] for name, side in fields["winners"].items()}
-        vote = ListenerVote.model_validate(fields)
-        key = (vote.line_id, a, b, vote.listener)
-        standing.pop(key, None)
-        standing[key] = vote
+        names_a_dub = fields["winners"].get("artifacts") in ("A", "B")
+        fields["may_be_inverted"] = names_a_dub and ASKED_WHICH_IS_BETTER not in review.body
+        standing[key] = ListenerVote.model_validate(fields)
     return list(standing.values())
 
 

@@ -50,6 +50,7 @@ from dubjudge.store.results import (
     read_playback,
 )
 from dubjudge.store.reviews import (
+    ASKED_WHICH_IS_BETTER,
     DubPair,
     ListenerVote,
     Location,
@@ -362,7 +363,7 @@ class Run:
         self._log_on_pair("vote", vote.model_dump(), line_id, a, b)
 
     def skip(self, line_id: str, a: int, b: int, listener: str) -> None:
-        """Record that a listener passed over a pair without voting."""
+        """Record that a listener passed over a pair, which withdraws any vote of hers on it."""
         self._log_on_pair("skip", {"listener": listener, "at": datetime.now(UTC)}, line_id, a, b)
 
     def _log_decision(self, sql: Connection, dub: int, decision: Decision, **more: object) -> None:
@@ -381,7 +382,7 @@ class Run:
             heads = [self._require_dub(sql, dub) for dub in (a, b)]
             lines = [self._require_line(sql, dub, line_id) for dub in (a, b)]
             location = Location(a, line_id, other_dub=b)
-            body = {kind: entry, "clips": clips_heard(sql, location)}
+            body = {kind: entry, "clips": clips_heard(sql, location), ASKED_WHICH_IS_BETTER: True}
             append_review(sql, kind, body, describe_subject(heads, lines[0]), location)
 
     def _locate_finding(

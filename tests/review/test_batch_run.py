@@ -55,6 +55,11 @@ def batch(tmp_path, monkeypatch):
     write_batch()
 
 
+def test_the_pickup_list_names_each_takes_file():
+    assert command(["export", "out.jsonl", "--format", "pickups", "--out", "list.txt"]) == 0
+    assert "File       a.wav" in Path("list.txt").read_text("utf-8")
+
+
 def test_every_row_becomes_a_line_with_its_result_unchanged():
     with opened() as run:
         a, b = run.audits()

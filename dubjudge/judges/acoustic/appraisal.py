@@ -154,7 +154,7 @@ def findings_from(line: Line, dub: Utterance, faults: list[Fault]) -> tuple[Find
             confidence=round(fault.confidence, 2),
             message=fault.message,
             evidence={name: round(value, 3) for name, value in fault.evidence.items()},
-            fix=KINDS[fault.kind].fix,
+            fix=KINDS[fault.kind].remedy(fault.evidence).fix,
         )
         findings.append(finding)
     return tuple(sorted(findings, key=lambda finding: -SEVERITIES.index(finding.severity)))
