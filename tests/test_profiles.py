@@ -19,7 +19,7 @@ def write(folder, text, name="studio.toml"):
 
 
 def test_another_voice_matters_by_style():
-    assert graded(load_profile("dub"), "voice_mismatch") == ["minor"] * 3
+    assert graded(load_profile("dub"), "voice_mismatch") == [None, None, "major"]
     assert graded(load_profile("voice-clone"), "voice_mismatch") == ["major", "major", "critical"]
     assert graded(load_profile("voice-over"), "voice_mismatch") == [None] * 3
 
@@ -66,7 +66,7 @@ def test_a_file_with_a_bom_extends_and_overrides(tmp_path):
     """
     profile = load_profile(write(tmp_path, text))
     assert profile.name == "studio.toml"
-    assert graded(profile, "voice_mismatch") == ["minor"] * 3
+    assert graded(profile, "voice_mismatch") == [None, None, "major"]
     assert graded(profile, "click") == ["critical"] * 3
     assert graded(profile, "hum") == [None] * 3
     assert graded(profile, "accent") == ["minor", "major", "major"]

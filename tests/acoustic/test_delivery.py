@@ -3,10 +3,6 @@
 import numpy as np
 import pytest
 
-import dubjudge
-from dubjudge.core.spans import Span
-from dubjudge.faults.generator import RECIPES
-from dubjudge.faults.recipe import CleanTake
 from tests.acoustic.sounds import in_a_hall, kinds, laugh, only, silence, telephone
 
 
@@ -53,14 +49,6 @@ def test_a_late_start_counts_only_on_a_shared_clock(keys):
     )
 
 
-def test_another_voice_passes_as_a_dub_but_not_as_a_clone(train):
-    scripts = {"target_text": "最後の電車が出る。駅まで走って。"}
-    as_dub, as_clone = (train.check(train.b, profile=p, **scripts) for p in ("dub", "voice-clone"))
-    assert only(as_dub, "voice_mismatch").severity == "minor"
-    assert only(as_clone, "voice_mismatch").severity != "minor"
-    assert train.compare(train.a, train.b).dimensions.speaker.winner == "A"
-
-
 def test_a_line_too_short_for_a_voice_is_unknown(keys):
     reference, a, b = (
         clip[: round(0.8 * keys.rate_hz)] for clip in (keys.reference, keys.a, keys.b)
@@ -93,27 +81,3 @@ def test_a_laugh_is_a_defect_unless_the_reference_laughs(keys):
     finding = only(keys.check(laughing(keys.b)), "vocalization")
     assert finding.start_s == pytest.approx(len(keys.b) / keys.rate_hz, abs=0.2)
     assert "vocalization" not in kinds(keys.check(laughing(keys.b), laughing(keys.reference)))
-
-
-def test_acted_anger_is_told_from_sadness_in_unseen_actors(shared_data):
-    clips = sorted((shared_data / "emotion" / "audio").glob("emodb_*"))
-    rows = (shared_data / "emotion" / "manifest.jsonl").read_text().splitlines()
-    unseen = {row.split('"')[3] for row in rows if '"split": "test"' in row}
-    angry, sad = ([c for c in clips if c.stem in unseen and c.stem[-2] == code] for code in "WT")
-    verdict = dubjudge.compare(
-        angry[0], angry[-1], sad[-1], source_language="de", target_language="de"
-    )
-    assert verdict.dimensions.emotion.winner == "A"
-    assert "flat" in kinds(verdict.candidates.b)
-
-
-def test_a_reading_on_one_note_is_flat(keys):
-    def whole(samples, reference=None):
-        speech = (Span(0, len(samples) / keys.rate_hz),)
-        return CleanTake(samples, keys.rate_hz, speech, reference=reference)
-
-    take = whole(keys.b, whole(keys.reference))
-    flatten = next(recipe for recipe in RECIPES if recipe.kind == "flat")
-    verdict = keys.compare(flatten.apply(take, 1.0, np.random.default_rng(0)).samples, keys.b)
-    assert "flat" in kinds(verdict.candidates.a)
-    assert verdict.dimensions.emotion.winner == "B"

@@ -72,3 +72,10 @@ def strong_stretches(
         strength = float(np.median(strengths[inside][strong[inside]]))
         found.append((Span(min(span.start_s, duration_s), min(span.end_s, duration_s)), strength))
     return found
+
+
+def beside_speech(level_db: float) -> str:
+    """Such as "6 dB under the level of the speech"."""
+    if not round(level_db):
+        return "at the level of the speech"
+    return f"{abs(level_db):.0f} dB {'above' if level_db > 0 else 'under'} the level of the speech"

@@ -373,8 +373,10 @@ def _observation(reference: _Timed, dub: _Timed, found: _Comparison) -> str:
         clauses.append(
             {1: "keeps the pause", 2: "keeps both pauses"}.get(kept, "keeps every pause")
         )
+    elif kept:
+        clauses.append(f"keeps {kept} of {len(answers)} pauses")
     elif answers:
-        clauses.append(f"keeps {kept} of {len(answers)} pauses" if kept else "keeps no pause")
+        clauses.append("does not pause where the reference does")
     if added_s:
         clauses.append(f"pauses too long {after_each(dub.utterance, added_s)}")
     pace = [fault.message for fault in faults if fault.kind in ("rushed", "dragged")]

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dubjudge.core.spans import Span, to_samples
-from dubjudge.evidence.artifacts.defect import GROSS, NOTICEABLE, PLAIN, Defect
+from dubjudge.evidence.artifacts.defect import GROSS, NOTICEABLE, PLAIN, Defect, beside_speech
 from dubjudge.evidence.artifacts.envelope import around, band, peaks_db, unpredicted
 from dubjudge.evidence.artifacts.trees import FAINT, Floats, Suspects, confidence, load_trees
 from dubjudge.evidence.sound import WORKING_LEVEL_DBFS, Sound
@@ -102,6 +102,5 @@ def _span(sound: Sound, peak_s: float) -> Span:
 
 
 def _click(span: Span, strength: float, sureness: float, peak_db: float) -> Defect:
-    side = "above" if peak_db >= 0 else "under"
-    description = f"A click, peaking {abs(peak_db):.0f} dB {side} the level of the speech"
+    description = f"A click, peaking {beside_speech(peak_db)}"
     return Defect("click", span, strength, sureness, description, {"peak_over_speech_db": peak_db})

@@ -9,7 +9,7 @@ from itertools import pairwise
 import numpy as np
 
 from dubjudge.core.spans import Span
-from dubjudge.evidence.artifacts.defect import GROSS, NOTICEABLE, PLAIN, Defect
+from dubjudge.evidence.artifacts.defect import GROSS, NOTICEABLE, PLAIN, Defect, beside_speech
 from dubjudge.evidence.artifacts.envelope import PER_MS, Levels, band
 from dubjudge.evidence.artifacts.trees import FAINT, Floats, Suspects, confidence, load_trees
 from dubjudge.evidence.sound import MODEL_RATE_HZ, WORKING_LEVEL_DBFS, Sound
@@ -44,10 +44,7 @@ def detect(sound: Sound) -> list[Defect]:
         over_floor = float(np.interp(suspects.features[best, 1], [3, 7, 15], [0, PLAIN, GROSS]))
         strength = trees.strength(odds[best], min(size, over_floor))
         if strength >= FAINT:
-            side = "above" if edge_db >= 0 else "under"
-            description = (
-                f"The take {verb} abruptly, {abs(edge_db):.0f} dB {side} the level of the speech"
-            )
+            description = f"The take {verb} abruptly, {beside_speech(edge_db)}"
             span, measurements = suspects.spans[best], {"edge_over_speech_db": edge_db}
             sureness = confidence(odds[best])
             cuts.append(Defect("cut_off", span, strength, sureness, description, measurements))
