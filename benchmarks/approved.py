@@ -2,10 +2,10 @@
 
 usage: python -m benchmarks.approved FOLDER [--split test] [--profile dub] [--without KIND ...]
 
-Volunteers' recordings have real faults. A finding of hum, noise, clipping or a narrow band counts
-as real if a plain measurement, which shares no code with its detector, bears it out. Each figure
-is given with and without those, and they are listed with the measurement. Intervals are 95%, from
-resampling lines.
+Volunteers' recordings have real faults. A finding of casting, hum, noise, clipping or a narrow
+band counts as real if a plain measurement, which shares no code with its detector, bears it out.
+Each figure is given with and without those, and they are listed with the measurement. Intervals are
+95%, from resampling lines.
 """
 
 import argparse
@@ -85,6 +85,33 @@ def proof_of(kind, measured, clip):
     return _MEASUREMENTS[kind](clip, measured) if kind in _MEASUREMENTS else None
 
 
+def _pitch_hz(clip):
+    """The median of the plainly periodic loud frames, by autocorrelation."""
+    size = round(FRAME_S * clip.rate_hz)
+    frames = clip.samples[: len(clip.samples) // size * size].reshape(-1, size)
+    frames = frames[frames.var(axis=1) >= np.median(frames.var(axis=1))]
+    likeness = np.fft.irfft(abs(np.fft.rfft(frames, 2 * size)) ** 2)[:, :size]
+    shortest, longest = clip.rate_hz // 450, clip.rate_hz // 70
+    lags = shortest + likeness[:, shortest:longest].argmax(axis=1)
+    is_periodic = likeness[np.arange(len(lags)), lags] > 0.5 * likeness[:, 0]
+    return np.median(clip.rate_hz / lags[is_periodic]) if is_periodic.any() else np.nan
+
+
+def _casting(reference, dub):
+    """Men mostly speak under 165 Hz, and women over it."""
+    theirs, own = _pitch_hz(reference), _pitch_hz(dub)
+    low, high = sorted((theirs, own))
+    if low < 165 < high and high > 1.3 * low:
+        return f"it is pitched at {own:.0f} Hz, and its reference at {theirs:.0f} Hz"
+    return None
+
+
+def _proof(finding, job):
+    if finding.kind == "voice_mismatch":
+        return _casting(job.line.reference.clip, job.dubs[0].clip)
+    return proof_of(finding.kind, finding.evidence, job.dubs[0].clip)
+
+
 def _figures(lines):
     """Each line is a list of its findings' severities."""
     counts = np.array([len(line) for line in lines])
@@ -108,7 +135,7 @@ def measure(folder, split, profile, without):
         findings = [f for f in job.run(judge).findings if f.kind not in without]
         kinds[corpus].update(f"{f.kind} ({f.severity})" for f in findings)
         findings = [f for f in findings if f.dimension != "timing"]
-        proofs = [(f, proof_of(f.kind, f.evidence, job.dubs[0].clip)) for f in findings]
+        proofs = [(f, _proof(f, job)) for f in findings]
         real += [f"{row.id}: {f.kind} ({f.severity}): {proof}" for f, proof in proofs if proof]
         for group in (corpus, "all"):
             every[group].append([f.severity for f in findings])
