@@ -134,13 +134,15 @@ class FrameReader:
         return first
 
     def _encoded(self, number: int, encoder: "VideoCodecContext") -> bytes:
+        from av.video.reformatter import Colorspace
+
         # JPEG has the colours of standard definition, whatever the video's are.
         scaled = self._scaler.reformat(
             self._frame(number),
             encoder.width,
             encoder.height,
             "yuvj420p",
-            dst_colorspace="ITU601",
+            dst_colorspace=Colorspace.ITU601,
             dst_color_range="JPEG",
             interpolation="AREA",
         )

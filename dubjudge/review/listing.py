@@ -208,7 +208,7 @@ def track_end_s(audit: Audit, playback: Playback | None) -> float | None:
     if audit.duration_s is not None:
         return audit.duration_s
     excerpt = playback.dub if playback else None
-    return excerpt and excerpt.start_s + excerpt.duration_s * excerpt.stretch
+    return excerpt.start_s + excerpt.duration_s * excerpt.stretch if excerpt else None
 
 
 def _side(

@@ -262,7 +262,7 @@ export class Deck {
     const { scrollLeft, clientWidth } = this.#scroller;
     const roomPx = clientWidth - this.#axis.offsetLeft;
     if (xPx < scrollLeft || xPx > scrollLeft + roomPx) this.#scroller.scrollLeft = xPx - roomPx / 4;
-    this.#playhead.style.left = `${(100 * positionS) / (durationS || 1)}%`;
+    this.#playhead.style.translate = `${(100 * positionS) / (durationS || 1)}%`;
     this.#position.textContent = clock(Math.max(0, startS + positionS * stretch));
     this.#playButton.setAttribute("aria-label", (this.lead?.isPlaying ?? isPlaying) ? "Pause" : "Play");
     this.onMove?.();

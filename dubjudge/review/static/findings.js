@@ -49,7 +49,7 @@ export function findingCard(finding, { mark, isSelected, act, action }) {
       h("span.severity", severity),
       finding.is_new && h("span.tag", "new"),
       ruling && h(`span.tag.ruling.${ruling}`, RULINGS[ruling]),
-      action?.cause && h("span.soft", `from the ${spaced(action.cause)}`),
+      action?.cause && h("span.soft", `cause: ${spaced(action.cause)}`),
       answer?.is_unmet && h("span.tag.unmet", UNMET),
       finding.isUnsaved && h("i.soft", "not saved yet"),
       finding.time && h("time", finding.time),

@@ -1,5 +1,7 @@
 // The page's one way to the loudspeakers, and its clock.
 
+import { RATE_HZ } from "./clips.js";
+
 // Edges are faded, because a click of the page's own would pass for a fault.
 export const FADE_S = 0.006;
 
@@ -7,7 +9,8 @@ let context;
 
 /** Made on first use, since a browser lets sound start only after a key or a click. */
 export function audioContext() {
-  context ??= new AudioContext();
+  // At another rate than the clips', Chromium interpolates them roughly, and that can be heard.
+  context ??= new AudioContext({ sampleRate: RATE_HZ });
   context.resume();
   return context;
 }

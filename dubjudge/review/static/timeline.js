@@ -41,7 +41,7 @@ export class Timeline {
   }
 
   showPosition(timeS) {
-    this.#playhead.style.left = `${(100 * timeS) / this.#durationS}%`;
+    this.#playhead.style.translate = `${(100 * timeS) / this.#durationS}%`;
   }
 
   #timeAt({ clientX }) {

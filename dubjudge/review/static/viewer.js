@@ -122,7 +122,8 @@ export class Viewer {
     const bar = h("div.transport", controls, h("span.gap"), button("Full screen", "f", flipFullScreen));
     picture.element.title = this.#screening.picture.name;
     fill(byId("viewer"), picture.element, bar, h("div.transport.sync", this.#syncNote, this.#asDelivered));
-    byId("viewer").hidden = false;
+    byId("beside").append(byId("judgement"));
+    byId("beside").hidden = false;
   }
 
   get #positionS() {
