@@ -10,6 +10,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -52,7 +53,7 @@ class FirefoxTab:
 
     def __init__(self, address: str) -> None:
         self.address = f"{address}/session"
-        wanted = {"moz:firefoxOptions": {"args": ["-headless"]}, "timeouts": {"script": 120_000}}
+        wanted = {"moz:firefoxOptions": {"args": ["-headless"]}, "timeouts": {"script": 80_000}}
         self.address += "/" + self._ask("", capabilities={"alwaysMatch": wanted})["sessionId"]
         self._ask("/window/rect", **LAPTOP)
 
@@ -71,7 +72,7 @@ class FirefoxTab:
         self._ask(f"/element/{element}/click")
 
     def _ask(self, path: str, **fields: object) -> Any:
-        reply = requests.post(self.address + path, json=fields, timeout=180)
+        reply = requests.post(self.address + path, json=fields, timeout=90)
         if not reply.ok:
             raise RuntimeError(reply.text)
         return reply.json()["value"]
@@ -90,6 +91,8 @@ def open_tab(browser: str) -> Iterator[Tab]:
             tab = FirefoxTab(
                 "http://" + re.findall(r"127\.0\.0\.1:\d+", driver.stdout.readline())[0]
             )
+            # Firefox logs there too, and would stop when the pipe was full.
+            threading.Thread(target=sys.stderr.writelines, args=(driver.stdout,), daemon=True).start()
             try:
                 yield tab
             finally:
@@ -109,14 +112,13 @@ def wait_until(tab: Tab, condition: str) -> None:
 def watch(tab: Tab, when: str, duration_s: float) -> float:
     """Prints how far the frame on screen is from the sound, and returns the sound's level."""
     wait_until(tab, "() => atOutput() !== null")
-    samples = tab.call(f"() => watch({1000 * duration_s})")
-    errors = [abs(sample["ahead"]) for sample in samples]
-    print(
-        f"  {when:<22} within a frame in {sum(error <= 1 for error in errors)} of {len(errors)} "
-        f"samples, worst {max(errors):.0f}; frames {samples[0]['frame']} to {samples[-1]['frame']}",
-        flush=True,
-    )
-    return statistics.median(sample["level_db"] for sample in samples)
+    watched, parts = tab.call(f"() => watch({1000 * duration_s})"), []
+    for name, samples in sorted(watched.items()):
+        errors = [abs(sample["ahead"]) for sample in samples]
+        within = sum(error <= 1 for error in errors)
+        parts.append(f"{name} {within} of {len(errors)}, worst {max(errors, default=0):.0f}")
+    print(f"  {when:<18} within a frame: {'; '.join(parts)}", flush=True)
+    return statistics.median(each["level_db"] for own in watched.values() for each in own)
 
 
 def measure(tab: Tab, url: str) -> None:

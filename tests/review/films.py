@@ -66,8 +66,8 @@ def write_film(path, fps, duration_s, codec="mpeg4", sound=None, timecode=None, 
 
 # Run before anything plays. It taps what goes to the loudspeakers, and gives the page:
 # `onScreen()`, the number in the picture; `atOutput()`, the number and level that are being heard;
-# `watch(ms)`, which samples both at moments that have nothing to do with the page's drawing; and
-# `watchDraws(count)`, which samples as frames are drawn, and so does not mind a busy machine.
+# `watch(ms)`, which samples both on a timer of its own, and as each frame is drawn; and
+# `watchDraws(count)`, which does only the latter, and so does not mind a busy machine.
 PROBE = """() => {
 const [BITS, LOWEST_HZ, STEP_HZ, TONES] = CONSTANTS;
 const { connect } = AudioNode.prototype;
@@ -115,23 +115,29 @@ const sampleInto = (samples) => {
   const ahead = ((((frame - heard.tone) % TONES) + 1.5 * TONES) % TONES) - TONES / 2;
   samples.push({ frame, ahead, level_db: heard.level_db });
 };
+const onDraw = (action) => {
+  const observer = new MutationObserver(action);
+  observer.observe(document.querySelector(".timecode"), { childList: true });
+  return observer;
+};
 window.watch = async (ms) => {
-  const [samples, until] = [[], performance.now() + ms];
+  const [anyTime, asDrawn, until] = [[], [], performance.now() + ms];
+  const observer = onDraw(() => sampleInto(asDrawn));
   while (performance.now() < until) {
     await new Promise((resolve) => setTimeout(resolve, 23));
-    sampleInto(samples);
+    sampleInto(anyTime);
   }
-  return samples;
+  observer.disconnect();
+  return { "at any time": anyTime, "as drawn": asDrawn };
 };
 window.watchDraws = (count) => new Promise((resolve, reject) => {
   const samples = [];
-  const observer = new MutationObserver(() => {
+  const observer = onDraw(() => {
     sampleInto(samples);
     if (samples.length < count) return;
     observer.disconnect();
     resolve(samples);
   });
-  observer.observe(document.querySelector(".timecode"), { childList: true });
   setTimeout(() => reject(new Error("Nothing is playing.")), 20000);
 });
 }""".replace("CONSTANTS", str([BITS, LOWEST_HZ, STEP_HZ, TONES]))
