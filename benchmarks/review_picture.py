@@ -92,7 +92,9 @@ def open_tab(browser: str) -> Iterator[Tab]:
                 "http://" + re.findall(r"127\.0\.0\.1:\d+", driver.stdout.readline())[0]
             )
             # Firefox logs there too, and would stop when the pipe was full.
-            threading.Thread(target=sys.stderr.writelines, args=(driver.stdout,), daemon=True).start()
+            threading.Thread(
+                target=sys.stderr.writelines, args=(driver.stdout,), daemon=True
+            ).start()
             try:
                 yield tab
             finally:

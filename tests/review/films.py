@@ -91,7 +91,9 @@ window.onScreen = () => {
 };
 window.atOutput = () => {
   if (!tap) return null;
-  const { sampleRate, outputLatency } = tap.context;
+  // As in output.js, Firefox is not asked for its latency.
+  const { sampleRate } = tap.context;
+  const outputLatency = /Firefox/.test(navigator.userAgent) ? 0 : tap.context.outputLatency;
   const all = new Float32Array(tap.fftSize);
   tap.getFloatTimeDomainData(all);
   const end = all.length - Math.round(outputLatency * sampleRate);

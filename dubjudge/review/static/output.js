@@ -5,6 +5,9 @@ import { RATE_HZ } from "./clips.js";
 // Edges are faded, because a click of the page's own would pass for a fault.
 export const FADE_S = 0.006;
 
+// On Linux, asking Firefox for the latency while sound plays can freeze the tab for good.
+const CAN_ASK_LATENCY = !/Linux.*Firefox/.test(navigator.userAgent);
+
 let context;
 
 /** Made on first use, since a browser lets sound start only after a key or a click. */
@@ -16,7 +19,7 @@ export function audioContext() {
 }
 
 /** The time of what is leaving the loudspeakers now, which with wireless headphones is well behind. */
-export const heardS = () => context.currentTime - (context.outputLatency ?? 0);
+export const heardS = () => context.currentTime - (CAN_ASK_LATENCY ? (context.outputLatency ?? 0) : 0);
 
 export function fade(volume, level) {
   volume.gain.setTargetAtTime(level, context.currentTime, FADE_S / 3);
