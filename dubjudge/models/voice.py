@@ -30,8 +30,9 @@ PARTS_PER_BATCH = 32
 # This model's own scale. A distance is 1 less the cosine of two voiceprints, unless it says.
 # Under this much speech, a voiceprint describes the words more than the speaker.
 MIN_SPEECH_S = 0.8
-# The straight-line distance between the voiceprints of two lines by one actor.
-SAME_VOICE_SPREAD = 0.5
+# The straight-line distance between the voiceprints of two lines by one actor. At 0.5, clones
+# that listeners tell apart would tie.
+SAME_VOICE_SPREAD = 0.45
 # Where a voice is only somewhat like another; then probably, plainly and certainly not it.
 LOOSE_DISTANCE = 0.3
 OTHER_VOICE_DISTANCE = (0.4, 0.55)
