@@ -31,6 +31,7 @@ class Reply:
     is_cut: bool = False  # the connection closes halfway through the body
 
 
+PROMPT_TOKENS, ANSWER_TOKENS = 100, 10  # what `completion` reports
 DROP = Reply(status=0)  # closes the connection without a word
 HANG = Reply(status=-1)  # says nothing until the server stops
 
@@ -46,7 +47,8 @@ def completion(texts, finish_reason="stop", tokens=None):
         }
         for index, text in enumerate(texts)
     ]
-    return Reply({"object": "chat.completion", "choices": choices})
+    usage = {"prompt_tokens": PROMPT_TOKENS, "completion_tokens": ANSWER_TOKENS * len(texts)}
+    return Reply({"object": "chat.completion", "choices": choices, "usage": usage})
 
 
 def _step(token, likeliest):

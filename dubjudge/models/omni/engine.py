@@ -3,8 +3,9 @@
 import re
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future
-from dataclasses import dataclass
-from typing import Any, Protocol, Self
+from dataclasses import astuple, dataclass
+from operator import add, sub
+from typing import Any, Protocol, Self, runtime_checkable
 
 import numpy as np
 
@@ -119,6 +120,42 @@ class Engine(Protocol):
     def close(self) -> None:
         """Free the model or the connections. Safe to call twice."""
         ...
+
+
+@dataclass(frozen=True)
+class Usage:
+    """Tokens as a server reported them. The difference of two counts is what was used between."""
+
+    input_tokens: int = 0  # text and audio
+    output_tokens: int = 0  # answers, and any reasoning before them
+    requests: int = 0
+    uncounted_requests: int = 0  # of those, the ones that the server gave no count for
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(*map(add, astuple(self), astuple(other)))
+
+    def __sub__(self, other: "Usage") -> "Usage":
+        return Usage(*map(sub, astuple(self), astuple(other)))
+
+    def __str__(self) -> str:
+        requests = f"{self.requests:,} request{'' if self.requests == 1 else 's'}"
+        if self.requests and self.uncounted_requests == self.requests:
+            return f"{requests}, whose tokens the server did not count"
+        counted = f"{self.input_tokens:,} tokens in and {self.output_tokens:,} out, in {requests}"
+        if self.uncounted_requests:
+            return f"at least {counted} (the server did not count {self.uncounted_requests:,})"
+        return counted
+
+
+@runtime_checkable
+class _Metered(Protocol):
+    @property
+    def usage(self) -> Usage: ...
+
+
+def usage_of(engine: Engine) -> Usage | None:
+    """All that the engine has used so far, warm-up included. None if it keeps no count."""
+    return engine.usage if isinstance(engine, _Metered) else None
 
 
 def check_clips(clips: Sequence[Audio]) -> None:

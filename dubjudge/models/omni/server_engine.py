@@ -25,6 +25,7 @@ from dubjudge.models.omni.engine import (
     GenerationError,
     Request,
     Token,
+    Usage,
     check_clips,
     failed,
     one_line,
@@ -80,8 +81,19 @@ class _Choice(BaseModel):
         return Answer(self.message.content or "", self.finish_reason == "stop", tokens)
 
 
+class _Count(BaseModel):
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+
+
 class _Completion(BaseModel):
     choices: list[_Choice]
+    usage: _Count | None = None
+
+    def as_usage(self) -> Usage:
+        if self.usage is None:
+            return Usage(requests=1, uncounted_requests=1)
+        return Usage(self.usage.prompt_tokens, self.usage.completion_tokens, 1)
 
 
 def _chat_body(request: Request, model: str) -> dict[str, Any]:
@@ -139,6 +151,8 @@ class ServerEngine:
             backoff_s=backoff_s,
         )
         self.concurrency = concurrency
+        self.usage = Usage()
+        self._counting = threading.Lock()
         self._model = model
         self._adapter = None if adapter is None else Path(adapter).resolve().name
         self._adapter_version = ""
@@ -202,7 +216,10 @@ class ServerEngine:
             body = _chat_body(request, self._served_name or self._connect())
         except json.JSONDecodeError as error:
             raise GenerationError(f"The schema is not JSON: {one_line(error)}.") from error
-        choices = self._call(_Completion, "chat/completions", body).choices
+        completion = self._call(_Completion, "chat/completions", body)
+        with self._counting:
+            self.usage += completion.as_usage()
+        choices = completion.choices
         server = f"The server at {self._endpoint.url}"
         if len(choices) != body["n"]:
             raise GenerationError(f"{server} gave {len(choices)} answers instead of {body['n']}.")
