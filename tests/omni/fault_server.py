@@ -11,6 +11,8 @@ import threading
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from dubjudge.models.omni.probing import PROBE_SYSTEM
+
 
 @dataclass(frozen=True)
 class Call:
@@ -20,7 +22,7 @@ class Call:
 
     @property
     def is_warm_up(self):
-        return self.body is not None and self.body["max_tokens"] == 1
+        return self.body is not None and PROBE_SYSTEM in str(self.body["messages"][0]["content"])
 
 
 @dataclass(frozen=True)
@@ -65,7 +67,7 @@ def error(status, message, headers=None):
 class FaultServer:
     """`respond` turns each chat `Call` into a `Reply`, and `calls` keeps those calls.
 
-    The list of models and the one-token warm-up get a good answer and are not kept, unless
+    The list of models and the warm-up's probes get a good answer and are not kept, unless
     `sees_everything`. `adapters` are listed as LoRAs of the first model.
     """
 
@@ -86,7 +88,7 @@ class FaultServer:
     def good_reply(self, call):
         if call.body is None:
             return Reply({"object": "list", "data": self.cards})
-        return completion(["{"] * call.body["n"], "length")
+        return completion(["{"] * call.body.get("n", 1), "length")
 
     def start(self):
         """Listen, on the same port as before if this is a restart."""

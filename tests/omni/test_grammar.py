@@ -65,3 +65,15 @@ def test_bad_answers_cannot_be_written(text):
 def test_whatever_the_grammar_admits_parses(form, data):
     admitted = st.from_regex(build_regex_from_schema(grammar_of(form, 3)), fullmatch=True)
     form.model_validate_json(data.draw(admitted))
+
+
+def test_times_from_a_server_that_enforces_no_pattern_are_read():
+    def read(start_s, end_s):
+        text = checked([span("click", start_s, end_s)])
+        [fault] = CheckAnswer.model_validate_json(text).faults
+        return fault.start_s, fault.end_s
+
+    assert read(1, "1.27") == ("1.0", "1.3")
+    for unreadable in (-1, "0:01", True, None):
+        with pytest.raises(ValueError, match="start_s"):
+            read(unreadable, "2.0")

@@ -92,9 +92,9 @@ def test_warm_up_lists_models_and_compiles_once(suffix):
         assert server.calls == []
         engine.warm_up(SCHEMA)
         engine.warm_up(SCHEMA)
-    assert [call.path for call in server.calls] == ["/v1/models", "/v1/chat/completions"]
-    assert server.calls[1].is_warm_up
-    assert "response_format" in server.calls[1].body
+    assert [call.path for call in server.calls] == ["/v1/models", *["/v1/chat/completions"] * 2]
+    assert server.calls[2].is_warm_up
+    assert server.calls[2].body["response_format"]["json_schema"]["schema"] == json.loads(SCHEMA)
     assert engine.signature == "server:tiny"
 
 
@@ -171,6 +171,8 @@ def test_retry_after_is_honoured_up_to_a_limit(waits_s):
         (Reply(b"<html>\x1b[2J" + b"x" * 9000, 502), GenerationError, "HTTP 502", 5),
         (DROP, GenerationError, "dropped the connection", 5),
         (Reply({"error": "Unauthorized"}, 401), ModelError, "Unauthorized.*DUBJUDGE_API_KEY", 1),
+        (error(429, "insufficient_quota"), ModelError, "wants payment", 1),
+        (error(500, "audio input is not supported"), GenerationError, "refused the request", 1),
         (error(403, "no"), ModelError, "refused access", 1),
         (error(404, "The model does not exist."), ModelError, "does not exist", 1),
         (Reply(b"<html>"), GenerationError, "malformed answer: <html>", 1),
@@ -197,7 +199,8 @@ def test_timeout_is_retried_once():
 
 def test_warm_up_fails_as_a_model_error():
     def respond(call):
-        return error(500, "") if call.is_warm_up else server.good_reply(call)
+        is_compiling = call.is_warm_up and call.body["max_tokens"] == 1
+        return error(500, "") if is_compiling else server.good_reply(call)
 
     with (
         FaultServer(respond, sees_everything=True) as server,

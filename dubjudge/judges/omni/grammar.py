@@ -5,10 +5,11 @@ finished answer always parses. `claims` and `prose` decide what of it to keep.
 """
 
 import json
+import re
 from functools import cache
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from dubjudge.core.kinds import ARTIFACT_KINDS, DIMENSION_OF_KIND, KINDS
 from dubjudge.core.record import Record
@@ -16,8 +17,15 @@ from dubjudge.core.record import Record
 # Outlines unrolls a bounded list, so each further item adds to the compile time.
 MAX_SPANS = 4
 
+
+def _in_tenths(time: object) -> object:
+    """A server that enforces no pattern lets a model write 2, or "1.25"."""
+    is_seconds = re.fullmatch(r"[0-9]{1,3}(\.[0-9]+)?", text := str(time))
+    return f"{float(text):.1f}" if is_seconds else time
+
+
 # Seconds as text: Outlines cannot bound a number, and a model may write digits without end.
-Time = Annotated[str, Field(pattern=r"^[0-9]{1,3}\.[0-9]$")]
+Time = Annotated[str, Field(pattern=r"^[0-9]{1,3}\.[0-9]$"), BeforeValidator(_in_tenths)]
 # Nothing that only the model heard is critical, unless a profile makes it so.
 HeardSeverity = Literal["minor", "major"]
 Grade = Literal["good", "flawed", "unknown"]

@@ -23,6 +23,14 @@ _CONNECT_TIMEOUT_S = 10.0
 _MAX_TIMEOUTS = 2
 # What a proxy says when the server behind it has gone.
 _GATEWAY_STATUSES = (502, 503, 504)
+# What a server says of a page that it lacks, or that this key may not read.
+_ABSENT_STATUSES = (403, 404, 405, 501)
+# llama.cpp says so with a 500, which would otherwise be waited out.
+_UNSUPPORTED = re.compile(r"\b(not |un)supported\b", re.IGNORECASE)
+
+
+class RefusalError(GenerationError):
+    """The server will not take this request, though it might take one that asks for less."""
 
 
 @dataclass(frozen=True)
@@ -47,7 +55,8 @@ class Endpoint:
         backoff_s: float,
     ) -> None:
         self.url, host, user, password = _parse(url)
-        self._timeout_s = timeout_s
+        self.is_remote = not _is_loopback(host)
+        self.timeout_s = timeout_s
         self._attempts = attempts
         self._backoff_s = backoff_s
         self._is_server_gone = False
@@ -62,12 +71,15 @@ class Endpoint:
         self._secrets = _spellings(api_key, password or user, login)
 
         self._session = requests.Session()
-        self._session.trust_env = not _is_loopback(host)
+        self._session.trust_env = self.is_remote
         self._session.auth = self._authorize  # this also stops requests from reading ~/.netrc
         self._session.mount(self.url, requests.adapters.HTTPAdapter(pool_maxsize=connections))
 
     def call(self, path: str, body: dict[str, Any] | None = None) -> bytes:
-        """GET, or POST the body. Raises `ModelError` if no other request could do better."""
+        """GET, or POST the body. Raises `ModelError` if no other request could do better.
+
+        A page that is not there to GET is empty.
+        """
         attempts = timeouts = 0
         while not self._closed.is_set():
             outcome = self._attempt(path, body)
@@ -108,7 +120,7 @@ class Endpoint:
                 "GET" if body is None else "POST",
                 f"{self.url}/{path}",
                 json=body,
-                timeout=(min(_CONNECT_TIMEOUT_S, self._timeout_s), self._timeout_s),
+                timeout=(min(_CONNECT_TIMEOUT_S, self.timeout_s), self.timeout_s),
                 allow_redirects=False,
             )
         except (OSError, ValueError) as error:  # requests' own errors are OSErrors
@@ -118,6 +130,8 @@ class Endpoint:
             self._is_server_gone = False
         if status == 200:
             return response.content
+        if body is None and status in _ABSENT_STATUSES:
+            return b""
         return self._refusal(response)
 
     def _broken_connection(self, error: BaseException) -> _Retryable:
@@ -125,7 +139,7 @@ class Endpoint:
         while (inner := error.__cause__ or error.__context__) is not None:
             error = inner
         if isinstance(error, TimeoutError) and not is_unreachable:
-            return _Retryable(f"gave no answer in {self._timeout_s:g} s", True, is_timeout=True)
+            return _Retryable(f"gave no answer in {self.timeout_s:g} s", True, is_timeout=True)
         cause = one_line(self.redact(getattr(error, "strerror", None) or str(error)))
         return _Retryable(
             f"is unreachable or dropped the connection: {cause}", True, is_unreachable
@@ -142,12 +156,14 @@ class Endpoint:
             raise ModelError(f"{server} refused access {said}. Check DUBJUDGE_API_KEY.")
         if status == 404:
             raise ModelError(f"{server} has no such model or path {said}.")
-        is_passing = status in (408, 429) or status >= 500
+        if status == 402 or b"insufficient_quota" in response.content:
+            raise ModelError(f"{server} wants payment {said}.")
+        is_passing = status in (408, 429) or (status >= 500 and not _UNSUPPORTED.search(words))
         what = "is too busy" if status == 429 else "failed" if is_passing else "refused the request"
         if is_out_of_memory(words):
             what = "ran out of memory"
         if not is_passing:
-            raise GenerationError(f"{server} {what} {said}.")
+            raise RefusalError(f"{server} {what} {said}.")
         return _Retryable(
             f"{what} {said}",
             is_server_gone=status in _GATEWAY_STATUSES,
@@ -162,6 +178,8 @@ def error_words(content: bytes) -> str:
         found = json.loads(text)
     except (ValueError, RecursionError):
         return text.strip()
+    if isinstance(found, list) and found:  # as Gemini's are
+        found = found[0]
     for key in ("error", "detail", "message"):
         if isinstance(found, dict) and found.get(key):
             found = found[key]

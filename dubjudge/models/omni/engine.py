@@ -71,7 +71,7 @@ class Request:
 class Token:
     text: str
     # The likeliest tokens at this step, by their text, after the grammar's mask and before the
-    # temperature. Forbidden tokens are left out.
+    # temperature. Forbidden tokens are left out. llama.cpp gives them before the mask.
     log_probabilities: dict[str, float]
 
     @classmethod

@@ -1,44 +1,54 @@
-"""An OpenAI-compatible server, such as `vllm serve`. The client needs no GPU and no torch."""
+"""Any OpenAI-compatible server that takes audio. The client needs no GPU and no torch."""
 
-import base64
-import io
-import json
+import atexit
+import logging
 import os
 import queue
 import re
 import threading
 from concurrent.futures import Future
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path, PurePosixPath
-from typing import Any, TypeVar
+from typing import TypeVar
 
-import numpy as np
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, PositiveInt, ValidationError
 
 from dubjudge.core.errors import InputError, ModelError
-from dubjudge.models.omni.endpoint import Endpoint, error_words
+from dubjudge.models.omni.chat import (
+    REASONING_TOKENS,
+    Choice,
+    Completion,
+    Support,
+    chat_body,
+    schema_of,
+)
+from dubjudge.models.omni.constraints import Constraint, bare_answer
+from dubjudge.models.omni.endpoint import Endpoint, RefusalError, error_words
 from dubjudge.models.omni.engine import (
-    RATE_HZ,
-    TOP_LOG_PROBABILITIES,
     Answer,
-    Audio,
     FutureAnswers,
     GenerationError,
     Request,
-    Token,
     Usage,
     check_clips,
     failed,
     one_line,
 )
+from dubjudge.models.omni.probing import constraint_for, learn_support
 
-# JSON has no minus infinity, so this stands for a token that the grammar forbids.
-_FORBIDDEN = -9999.0
+_TIMEOUT_S = 300.0
+# llama.cpp is often on a CPU, where reading the prompt alone can take minutes.
+_LLAMA_CPP_TIMEOUT_S = 1800.0
+# OpenAI gives an error in place of a tool call that the limit cut.
+_WAS_CUT = re.compile(r"Could not finish the .* because max_tokens")
+_LOG = logging.getLogger("dubjudge")
 Body = TypeVar("Body", bound=BaseModel)
 
 
-# Answers and requests, as OpenAI's chat completions API spells them.
 class _ServedModel(BaseModel):
     id: str
+    owned_by: str | None = None
     root: str | None = None  # where vLLM loaded it from
     parent: str | None = None  # for an adapter, its base model
 
@@ -47,82 +57,8 @@ class _ModelList(BaseModel):
     data: list[_ServedModel]
 
 
-class _Alternative(BaseModel):
-    token: str
-    logprob: float | None = None
-
-
-class _Step(BaseModel):
-    token: str
-    top_logprobs: list[_Alternative] | None = None
-
-    def as_token(self) -> Token:
-        scored = ((t.token, t.logprob) for t in self.top_logprobs or () if t.logprob is not None)
-        return Token.of(self.token, (each for each in scored if each[1] > _FORBIDDEN))
-
-
-class _Steps(BaseModel):
-    content: list[_Step] | None = None
-
-
-class _Message(BaseModel):
-    content: str | None
-
-
-class _Choice(BaseModel):
-    index: int = 0
-    message: _Message
-    finish_reason: str
-    logprobs: _Steps | None = None
-
-    def as_answer(self) -> Answer:
-        steps = (self.logprobs and self.logprobs.content) or ()
-        tokens = tuple(step.as_token() for step in steps)
-        return Answer(self.message.content or "", self.finish_reason == "stop", tokens)
-
-
-class _Count(BaseModel):
-    prompt_tokens: int = 0
-    completion_tokens: int = 0
-
-
-class _Completion(BaseModel):
-    choices: list[_Choice]
-    usage: _Count | None = None
-
-    def as_usage(self) -> Usage:
-        if self.usage is None:
-            return Usage(requests=1, uncounted_requests=1)
-        return Usage(self.usage.prompt_tokens, self.usage.completion_tokens, 1)
-
-
-def _chat_body(request: Request, model: str) -> dict[str, Any]:
-    body: dict[str, Any] = {
-        "model": model,
-        "messages": request.messages(_audio_part),
-        "max_tokens": request.max_tokens,
-        "n": request.distinct_samples,
-        "temperature": request.temperature,
-        "top_p": 1.0,  # or the checkpoint's own default would apply
-        "seed": request.seed,
-        "logprobs": True,
-        "top_logprobs": TOP_LOG_PROBABILITIES,
-    }
-    if request.schema is not None:
-        grammar = {"name": "answer", "schema": json.loads(request.schema), "strict": True}
-        body["response_format"] = {"type": "json_schema", "json_schema": grammar}
-    return body
-
-
-def _audio_part(part: Audio) -> dict[str, Any]:
-    import soundfile
-
-    # Resampling can overshoot full scale, and clipping it would add a fault for the model to hear.
-    samples = part.samples_16k / max(1.0, float(np.abs(part.samples_16k).max()))
-    wav = io.BytesIO()
-    soundfile.write(wav, samples, RATE_HZ, format="WAV", subtype="PCM_16")
-    data = base64.b64encode(wav.getvalue()).decode()
-    return {"type": "input_audio", "input_audio": {"data": data, "format": "wav"}}
+class _LlamaCppProperties(BaseModel):
+    total_slots: PositiveInt
 
 
 class ServerEngine:
@@ -136,10 +72,12 @@ class ServerEngine:
         api_key: str | None = None,
         *,
         concurrency: int = 16,
-        timeout_s: float = 300.0,
+        timeout_s: float | None = None,
         attempts: int = 5,
         backoff_s: float = 1.0,
     ) -> None:
+        self._has_own_timeout = timeout_s is not None
+        timeout_s = _TIMEOUT_S if timeout_s is None else timeout_s
         if min(concurrency, timeout_s, attempts) <= 0:
             raise InputError("The concurrency, timeout and attempts must each be above zero.")
         self._endpoint = Endpoint(
@@ -156,8 +94,13 @@ class ServerEngine:
         self._model = model
         self._adapter = None if adapter is None else Path(adapter).resolve().name
         self._adapter_version = ""
-        self._served_name: str | None = None
-        self._warm_schemas: set[str | None] = set()
+        self._served_name = ""
+        self._support: Support | None = None
+        self._constraints: dict[str, Constraint] = {}  # by schema, once it is warm
+        self._max_samples: int | None = None  # in one request, once the server has refused more
+        self._reasoning_tokens = 0
+        self._slots = threading.Semaphore(concurrency)
+        self._has_given_notice = False
         self._warming = threading.RLock()
         self._queueing = threading.Lock()
         self._jobs: queue.SimpleQueue[tuple[Request, FutureAnswers] | None] = queue.SimpleQueue()
@@ -170,16 +113,40 @@ class ServerEngine:
         adapter = f"+{self._adapter}{self._adapter_version}" if self._adapter else ""
         return self._endpoint.redact(f"server:{self._model or self._endpoint.url}{adapter}")
 
-    def warm_up(self, schema: str | None) -> None:
+    @property
+    def support(self) -> Support:
+        """What the server takes. The first use asks it."""
+        # Not under the lock once known, or requests would wait while another grammar compiles.
+        if self._support is not None:
+            return self._support
         with self._warming:
-            if schema in self._warm_schemas:
+            if self._support is None:
+                self._give_notice()
+                try:
+                    self._find_model()
+                    self._support = learn_support(self._ask)
+                except GenerationError as error:
+                    raise ModelError(str(error)) from None
+                level = logging.INFO if self._support.constraint.is_strict else logging.WARNING
+                _LOG.log(level, f"The server at {self._endpoint.url} {self._support}.")
+            return self._support
+
+    def warm_up(self, schema: str | None) -> None:
+        support = self.support
+        with self._warming:
+            if schema is None or schema in self._constraints:
                 return
-            self._connect()
             try:
-                self._generate(Request("Answer in JSON.", ("Begin.",), schema, max_tokens=1))
+                constraint = constraint_for(schema, support, self._send)
             except GenerationError as error:
-                raise ModelError(f"{error}{_compile_advice(error, schema)}") from None
-            self._warm_schemas.add(schema)
+                raise ModelError(f"{error}{_compile_advice(error)}") from None
+            if constraint not in (support.constraint, *self._constraints.values()):
+                _LOG.log(
+                    logging.INFO if constraint.is_strict else logging.WARNING,
+                    f"The server at {self._endpoint.url} refused this answer's schema, "
+                    f"so it is held by {constraint.name}.",
+                )
+            self._constraints[schema] = constraint
 
     def submit(self, request: Request) -> FutureAnswers:
         future: FutureAnswers = Future()
@@ -195,6 +162,9 @@ class ServerEngine:
 
     def close(self) -> None:
         with self._queueing:
+            if not self._is_closed:
+                atexit.unregister(self._report_usage)
+                self._report_usage()
             self._is_closed = True
             self._endpoint.close()
             for _ in range(self._workers):
@@ -212,45 +182,104 @@ class ServerEngine:
 
     def _generate(self, request: Request) -> tuple[Answer, ...]:
         check_clips(request.clips)
+        schema, support = schema_of(request), self.support
+        if request.schema in self._constraints:
+            support = replace(support, constraint=self._constraints[request.schema])
+        answers: list[Answer] = []
+        while (missing := request.distinct_samples - len(answers)) > 0:
+            rest = replace(request, samples=missing, seed=request.seed + len(answers))
+            choices = sorted(self._sample(rest, support).choices, key=lambda c: c.index)
+            server = f"The server at {self._endpoint.url}"
+            if not 0 < len(choices) <= missing:
+                raise GenerationError(f"{server} gave {len(choices)} answers instead of {missing}.")
+            for choice in choices:
+                if reason := choice.why_abandoned:
+                    raise GenerationError(f"{server} gave up on the answer: {self._quote(reason)}.")
+                answers.append(bare_answer(choice.as_answer(), schema))
+        return tuple(answers) * (request.samples // request.distinct_samples)
+
+    def _sample(self, request: Request, support: Support) -> Completion:
+        """As many of the samples as the server gives at once."""
+        most = (self._max_samples or request.samples) if "n" in support.options else 1
+        if (samples := min(request.samples, most)) == 1:
+            return self._ask(replace(request, samples=1), support)
+        with suppress(RefusalError):
+            return self._ask(replace(request, samples=samples), support)
+        # If one sample is taken, their number was the cause.
+        completion = self._ask(replace(request, samples=1), support)
+        self._max_samples = samples // 2
+        return completion
+
+    def _ask(self, request: Request, support: Support) -> Completion:
+        """Makes room for reasoning once it has cut an answer. A model may reason only at times."""
+        room = self._reasoning_tokens
+        completion = self._send(replace(request, max_tokens=request.max_tokens + room), support)
+        if room or not completion.was_cut_by_reasoning:
+            return completion
+        self._reasoning_tokens = REASONING_TOKENS
+        return self._ask(request, support)
+
+    def _send(self, request: Request, support: Support) -> Completion:
+        body = chat_body(request, self._served_name, support)
         try:
-            body = _chat_body(request, self._served_name or self._connect())
-        except json.JSONDecodeError as error:
-            raise GenerationError(f"The schema is not JSON: {one_line(error)}.") from error
-        completion = self._call(_Completion, "chat/completions", body)
+            with self._slots:
+                completion = self._parse(Completion, self._endpoint.call("chat/completions", body))
+        except RefusalError as refusal:
+            if not _WAS_CUT.search(str(refusal)):
+                raise
+            completion = Completion(choices=[Choice(finish_reason="length")] * body.get("n", 1))
         with self._counting:
             self.usage += completion.as_usage()
-        choices = completion.choices
-        server = f"The server at {self._endpoint.url}"
-        if len(choices) != body["n"]:
-            raise GenerationError(f"{server} gave {len(choices)} answers instead of {body['n']}.")
-        for choice in choices:
-            if choice.finish_reason not in ("stop", "length"):
-                reason = self._quote(choice.finish_reason)
-                raise GenerationError(f"{server} gave up on the answer: {reason}.")
-        answers = tuple(choice.as_answer() for choice in sorted(choices, key=lambda c: c.index))
-        return answers * (request.samples // request.distinct_samples)
+        return completion
 
-    def _call(self, shape: type[Body], path: str, body: dict[str, Any] | None = None) -> Body:
-        content = self._endpoint.call(path, body)
-        try:
+    def _parse(self, shape: type[Body], content: bytes) -> Body:
+        # Raising in a handler would chain an error that quotes the body, secrets and all.
+        with suppress(ValidationError):
             return shape.model_validate_json(content)
-        except ValidationError:
-            pass  # raising in here would chain an error that quotes the body, secrets and all
         raise GenerationError(
             f"The server at {self._endpoint.url} sent a malformed answer: "
             f"{self._quote(error_words(content) or 'an empty body')}."
         )
 
-    def _connect(self) -> str:
-        """The name by which to ask for the model, or for its adapter."""
-        with self._warming:
-            if self._served_name is None:
-                try:
-                    served = self._call(_ModelList, "models").data
-                except GenerationError as error:
-                    raise ModelError(str(error)) from None
-                self._served_name = self._choose(served)
-            return self._served_name
+    def _give_notice(self) -> None:
+        if self._endpoint.is_remote and not self._has_given_notice:
+            self._has_given_notice = True
+            atexit.register(self._report_usage)  # a program need not close its judge
+            url = self._endpoint.url
+            _LOG.warning(
+                f"Audio and scripts are about to leave this machine, for {url}"
+                + (", unencrypted." if url.startswith("http:") else ".")
+            )
+
+    def _report_usage(self) -> None:
+        if self.usage.requests:
+            level = logging.WARNING if self._endpoint.is_remote else logging.INFO
+            _LOG.log(level, f"Used at {self._endpoint.url}: {self.usage}.")
+
+    def _find_model(self) -> None:
+        """Sets the name by which to ask for the model, or for its adapter."""
+        if not (listing := self._endpoint.call("models")):
+            if not (name := self._adapter or self._model):
+                raise ModelError(
+                    f"The server at {self._endpoint.url} does not list its models. "
+                    "Check the URL and DUBJUDGE_API_KEY, or name a model with --model."
+                )
+            self._served_name = name
+            return
+        served = self._parse(_ModelList, listing).data
+        self._served_name = self._choose(served)
+        if any(card.owned_by == "llamacpp" for card in served):
+            self._fit_llama_cpp()
+
+    def _fit_llama_cpp(self) -> None:
+        """A request beyond its slots would spend its timeout in a queue."""
+        if not self._has_own_timeout:
+            self._endpoint.timeout_s = _LLAMA_CPP_TIMEOUT_S
+        with suppress(GenerationError):
+            slots = self._parse(_LlamaCppProperties, self._endpoint.call("../props")).total_slots
+            self._max_samples = slots
+            self.concurrency = min(self.concurrency, slots)
+            self._slots = threading.Semaphore(self.concurrency)
 
     def _choose(self, served: list[_ServedModel]) -> str:
         def refusal(problem: str) -> ModelError:
@@ -258,6 +287,9 @@ class ServerEngine:
             return ModelError(f"The server at {self._endpoint.url} {problem}. It serves: {names}.")
 
         cards = {card.id: card for card in served}
+        # Gemini lists its models under a prefix that requests need not have.
+        if self._model and f"models/{self._model}" in cards:
+            cards[self._model] = cards[f"models/{self._model}"]
         if self._model is not None and self._model not in cards:
             raise refusal(f"has no model named {self._quote(self._model)}")
         if self._adapter is None:
@@ -284,8 +316,8 @@ class ServerEngine:
         return one_line(self._endpoint.redact(words))
 
 
-def _compile_advice(error: GenerationError, schema: str | None) -> str:
+def _compile_advice(error: GenerationError) -> str:
     # vLLM answers a compilation that it abandoned with a bare 500.
-    if schema is None or "failed (HTTP 500)" not in str(error):
+    if "failed (HTTP 500)" not in str(error):
         return ""
     return " If its log shows a grammar timing out, raise VLLM_REGEX_COMPILATION_TIMEOUT_S there."
