@@ -9,6 +9,7 @@ from dubjudge.api.doctor import inspect_installation
 from dubjudge.cli.main import run
 from dubjudge.models import catalogue
 from dubjudge.models.recogniser import RecogniserSettings
+from dubjudge.models.store import FetchedModel
 
 
 @pytest.fixture
@@ -40,6 +41,14 @@ def test_doctor_does_not_ask_for_an_extra(doctor, monkeypatch):
         assert f"{library} not installed; optional" in said
     assert said.count("optional") == 3
     assert "For an NVIDIA GPU, run pip install 'dubjudge[gpu]'" in said
+
+
+def test_doctor_fetches_for_a_gpu_on_any_machine(doctor, tmp_path, monkeypatch):
+    monkeypatch.setenv("DUBJUDGE_CACHE", str(tmp_path))
+    fetched = []
+    monkeypatch.setattr(FetchedModel, "fetch", lambda model: fetched.append(model.folder_name))
+    assert "accent, on a GPU" in doctor("--fetch", "--device", "cuda")
+    assert [name.split("-")[-1] for name in fetched if "whisper" in name] == ["float", "int8"]
 
 
 def test_doctor_fetches_every_model_or_says_why_not(doctor, monkeypatch, capsys):

@@ -34,16 +34,19 @@ class Installation:
 def inspect_installation(
     *, quality: str = "standard", device: str = "auto", fetch: bool = False
 ) -> Installation:
-    """List the libraries, and the models that the acoustic judge needs with these settings.
+    """List the libraries, and the models that measuring needs with these settings.
 
     With `fetch`, first download each missing model, or raise a `ModelError` that names it.
+    The device may then be "cuda" on any machine, to fill a cache for one that has a GPU.
     """
     # These import numpy, which `dubjudge --version` should not wait for.
     from dubjudge.models import catalogue
     from dubjudge.models.recogniser import RecogniserSettings
     from dubjudge.models.store import cache_folder
 
-    needed = (*catalogue.models_for(RecogniserSettings(quality, device)), *catalogue.DICTIONARIES)
+    settings = RecogniserSettings(quality, device)
+    is_for_a_gpu = fetch and device == "cuda"
+    needed = catalogue.models_to_keep(quality, "cuda" if is_for_a_gpu else settings.usable_device)
     if fetch:
         for model in needed:
             model.fetch()

@@ -1,16 +1,15 @@
 """The speech recogniser: which size of Whisper each quality uses, and on which device."""
 
-import ctypes
 import shutil
-import sys
 from dataclasses import dataclass
 from functools import cache, cached_property
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Literal
 
-from dubjudge.core.errors import InputError
+from dubjudge.core.errors import InputError, ModelError
 from dubjudge.models.checkpoints import Checkpoint, download_from_hub
+from dubjudge.models.gpu import has_nvidia_gpu, note_once, why_unusable
 from dubjudge.models.store import FetchedModel
 from dubjudge.models.whisper.network import WhisperNetwork
 from dubjudge.models.whisper.on_cpu import SETTINGS_FILES, CpuNetwork, write_graphs
@@ -32,16 +31,18 @@ class WhisperSize:
     def model(self, device: Device) -> FetchedModel:
         build, form = (self._convert, "onnx-int8") if device == "cpu" else (self._keep, "float")
         folder_name = f"whisper-{self.name}-{self.revision[:7]}-{form}"
-        return FetchedModel(
-            self.role, self._repository, self.licence, self.size_mb, folder_name, build
-        )
+        role = self.role if device == "cpu" else f"{self.role}, on a GPU"
+        return FetchedModel(role, self._repository, self.licence, self.size_mb, folder_name, build)
 
     @property
     def _repository(self) -> str:
         return f"openai/whisper-{self.name}"
 
     def _convert(self, scratch: Path, folder: Path) -> None:
-        write_graphs(self._download(scratch), folder)
+        kept = self.model("cuda")  # the published weights, which need no second download
+        write_graphs(
+            Checkpoint(kept.folder) if kept.is_ready() else self._download(scratch), folder
+        )
 
     def _keep(self, scratch: Path, folder: Path) -> None:
         shutil.move(self._download(scratch).folder, folder)
@@ -101,8 +102,11 @@ class RecogniserSettings:
 
     @cached_property
     def models(self) -> tuple[FetchedModel, ...]:
+        return self.models_on(self.chosen_device)
+
+    def models_on(self, device: Device) -> tuple[FetchedModel, ...]:
         sizes = dict.fromkeys((SIZE_OF_QUALITY[self.quality], SMALL))
-        return tuple(size.model(self.chosen_device) for size in sizes)
+        return tuple(size.model(device) for size in sizes)
 
     @property
     def words_version(self) -> str:
@@ -114,15 +118,37 @@ class RecogniserSettings:
 
     @cached_property
     def chosen_device(self) -> Device:
-        if self.device != "cpu" and _has_cuda():
+        """The usable device, unless `auto` can get only the CPU's weights, as when offline."""
+        may_fall_back = (self.device, self.usable_device) == ("auto", "cuda")
+        if may_fall_back and all(model.is_ready() for model in self.models_on("cpu")):
+            try:
+                for model in self.models_on("cuda"):
+                    model.fetch()
+            except ModelError:
+                note_once(
+                    "Whisper runs on the CPU, as its weights for the GPU could not be fetched. "
+                    "With a network, run `dubjudge doctor --fetch`."
+                )
+                return "cpu"
+        return self.usable_device
+
+    @cached_property
+    def usable_device(self) -> Device:
+        """By the hardware and the libraries alone. Fetches nothing."""
+        if self.device == "cpu":
+            return "cpu"
+        if not find_spec("torch"):
+            refusal = "which needs torch: run pip install 'dubjudge[gpu]', or use cpu"
+        elif not has_nvidia_gpu():
+            refusal = "but there is no CUDA GPU here. Use cpu"
+        elif (cause := why_unusable("cuda")) is None:
             return "cuda"
-        if self.device == "cuda" and not find_spec("torch"):
-            raise InputError(
-                "The device is cuda, which needs torch: run pip install 'dubjudge[gpu]', "
-                "or use cpu."
-            )
+        else:
+            refusal = f"but PyTorch cannot use the GPU ({cause}). Use cpu"
+            if self.device == "auto":
+                note_once(f"PyTorch cannot use the GPU ({cause}), so Whisper runs on the CPU.")
         if self.device == "cuda":
-            raise InputError("The device is cuda, but PyTorch finds no CUDA GPU here. Use cpu.")
+            raise InputError(f"The device is cuda, {refusal}.")
         return "cpu"
 
 
@@ -130,18 +156,17 @@ class RecogniserSettings:
 def open_network(size: WhisperSize, device: Device) -> WhisperNetwork:
     if device == "cpu":
         return CpuNetwork(size.model(device), size.min_window_s)
-    from dubjudge.models.whisper.on_torch import TorchNetwork
-
-    return size.model(device).load(lambda folder: TorchNetwork(folder, device, size.min_window_s))
-
-
-def _has_cuda() -> bool:
-    if not find_spec("torch"):
-        return False
-    try:  # importing torch takes seconds, and without a driver there is no need to ask it
-        ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
-    except OSError:
-        return False
     import torch
 
-    return bool(torch.cuda.is_available())
+    from dubjudge.models.whisper.on_torch import TorchNetwork
+
+    try:
+        return size.model(device).load(
+            lambda folder: TorchNetwork(folder, device, size.min_window_s)
+        )
+    except ModelError as error:
+        if isinstance(error.__cause__, torch.OutOfMemoryError):  # the files are not at fault
+            raise ModelError(
+                f"The GPU has too little memory free for Whisper {size.name}. Use --device cpu."
+            ) from error
+        raise

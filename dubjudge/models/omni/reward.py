@@ -26,6 +26,7 @@ from dubjudge.models.omni.checkpoints import (
     weight_files,
 )
 from dubjudge.models.omni.engine import GenerationError, cause_of
+from dubjudge.models.omni.placement import Placement, choose_placement
 from dubjudge.models.omni.thinker import (
     MODEL_TYPES,
     Conversation,
@@ -145,7 +146,7 @@ def reward_tensor(network: Any, batch: Sequence[Encoded], audio_token_id: int) -
 
 
 def load_reward_network(folder: Path) -> tuple[Any, Encoder]:
-    """On the GPU if there is one. Each weight comes from the files, or it raises `ModelError`."""
+    """On the best device. Each weight comes from the files, or it raises `ModelError`."""
     files = weight_files(folder)
     shapes = _shapes(files)
     if HEAD not in shapes:
@@ -156,7 +157,7 @@ def load_reward_network(folder: Path) -> tuple[Any, Encoder]:
         network = _empty_network(config)
         _check_fit(shapes, network)
         encoder = _encoder(folder, config, shapes)
-    _fill(network, files)
+    _fill(network, files, choose_placement(config.text_config))
     return network.eval(), encoder
 
 
@@ -238,12 +239,11 @@ def _encoder(folder: Path, config: Any, shapes: dict[str, tuple[int, ...]]) -> E
     )
 
 
-def _fill(network: Any, files: list[Path]) -> None:
+def _fill(network: Any, files: list[Path], placement: Placement) -> None:
     import torch
     from safetensors import safe_open
 
-    has_gpu = torch.cuda.is_available()
-    device, dtype = ("cuda", torch.bfloat16) if has_gpu else ("cpu", torch.float32)
+    device, dtype = placement.device, getattr(torch, placement.dtype)
     weights = {}
     for file in files:
         with safe_open(file, framework="pt") as opened:

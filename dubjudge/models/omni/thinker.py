@@ -23,6 +23,7 @@ from dubjudge.models.omni.engine import (
     one_line,
     plain_text,
 )
+from dubjudge.models.omni.placement import Placement, choose_placement
 
 Conversation = Sequence[tuple[str, Sequence[str | Audio]]]
 ROLES = ("system", "user", "assistant")
@@ -168,13 +169,15 @@ def load_encoder(model: str) -> Encoder:
     )
 
 
-def load_thinker(model: str, adapter: Path | None) -> tuple[Any, Any]:
-    """The thinker, on the GPU if there is one, and its processor."""
+def load_thinker(
+    model: str, adapter: Path | None, placement: Placement | None = None
+) -> tuple[Any, Any]:
+    """The thinker, by default on the best device that works, and its processor."""
     check_folder(model)
     lora = None if adapter is None else read_adapter(adapter)  # before the long wait for weights
     require_modules(*_EXTRA_MODULES, *(["peft"] if lora else []))
     with _loading(model):
-        thinker, processor = _from_pretrained(model)
+        thinker, processor = _from_pretrained(model, placement)
         if lora is not None:
             _apply(lora, thinker, f"The adapter {printable(adapter)} is not for {printable(model)}")
     return thinker.eval(), processor
@@ -230,18 +233,22 @@ def free_memory() -> None:
 
     gc.collect()
     torch.cuda.empty_cache()
+    if torch.backends.mps.is_available():
+        torch.mps.empty_cache()
 
 
-def _from_pretrained(model: str) -> tuple[Any, Any]:
+def _from_pretrained(model: str, placement: Placement | None) -> tuple[Any, Any]:
     import torch
     import transformers
 
     processor = _load_processor(model)
-    has_gpu = torch.cuda.is_available()
+    if placement is None:
+        config = transformers.AutoConfig.from_pretrained(model)
+        placement = choose_placement(getattr(config, "thinker_config", config).text_config)
     thinker, report = transformers.Qwen2_5OmniThinkerForConditionalGeneration.from_pretrained(
         model,
-        dtype=torch.bfloat16 if has_gpu else torch.float32,
-        device_map="cuda" if has_gpu else "cpu",
+        dtype=getattr(torch, placement.dtype),
+        device_map=placement.device,
         output_loading_info=True,
     )
     if missing := sorted(report["missing_keys"]):  # transformers fills these with random numbers

@@ -176,7 +176,9 @@ class _LogitsProcessor:
         import torch
 
         self._temperature = request.temperature
-        self._generator = torch.Generator(device).manual_seed(request.seed)
+        # Apple's GPU shares the CPU's memory, and lacks some of its operations.
+        self._device = "cpu" if device.type == "mps" else device
+        self._generator = torch.Generator(self._device).manual_seed(request.seed)
         self._grammar = grammar
         self._control_ids = control_ids
         self._closed = closed
@@ -189,8 +191,9 @@ class _LogitsProcessor:
 
         if self._closed.is_set():
             raise ModelError("The engine is closed.")
+        models_device, scores = scores.device, scores.to(self._device)
         if self._grammar is not None:
-            scores = self._grammar(input_ids, scores)
+            scores = self._grammar(input_ids.to(self._device), scores)
             scores[:, self._control_ids] = -math.inf
         log_probabilities = scores.float().log_softmax(-1)
         values, ids = log_probabilities.topk(TOP_LOG_PROBABILITIES)
@@ -202,7 +205,7 @@ class _LogitsProcessor:
             drawn = torch.multinomial(chances, 1, generator=self._generator)
         else:
             drawn = ids[:, :1]
-        return torch.full_like(scores, -math.inf).scatter_(1, drawn, 0.0)
+        return torch.full_like(scores, -math.inf).scatter_(1, drawn, 0.0).to(models_device)
 
     def likeliest(self, row: int) -> list[dict[int, float]]:
         return [
