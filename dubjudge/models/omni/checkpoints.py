@@ -47,7 +47,7 @@ class TrainingRecord(Record):
     """What judging must know of a result of `dubjudge train`.
 
     `rubric` is null for dubs. `hints` is false if its prompts could have held measurements, and
-    none did.
+    none did. `prompt` is the version of the prompts on dubs.
     """
 
     schema_version: Literal[1] = 1
@@ -55,6 +55,7 @@ class TrainingRecord(Record):
     base: str
     rubric: str | None
     hints: bool
+    prompt: str = "v1"  # records were written without it while there was no other
 
 
 def read_training_record(folder: str | Path | None) -> TrainingRecord | None:
