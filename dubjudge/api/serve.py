@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from dubjudge.core.errors import InputError
+from dubjudge.judges.omni.prompt import VERSION_VARIABLE, version_trained_on
 from dubjudge.models.omni import vllm_engine
 from dubjudge.models.omni.adapters import adapter_for_vllm
-from dubjudge.models.omni.checkpoints import model_and_adapter
+from dubjudge.models.omni.checkpoints import model_and_adapter, read_training_record
 from dubjudge.models.omni.engine import DEFAULT_MODEL
 
 HOST = "127.0.0.1"
@@ -39,10 +40,12 @@ def prepare_server(
     if "omni-3b" in model.lower():
         warn("Qwen2.5-Omni-3B's licence allows non-commercial use only. The 7B is Apache-2.0.")
     environment = os.environ | vllm_engine.environment()
-    vllm_engine.check_model(model, adapter)
+    trained = read_training_record(adapter or model)
+    prompt = trained and version_trained_on(trained, has_adapter=adapter is not None)
+    vllm_engine.check_start(model, adapter, vllm_flags)
     adapter_folder = None if adapter is None else adapter_for_vllm(adapter)
 
-    arguments = vllm_engine.engine_arguments(model, adapter_folder)
+    arguments = vllm_engine.engine_arguments(model, adapter_folder, vllm_flags)
     del arguments["model"]
     # Offline, vLLM would name the model after its folder in the hub's cache.
     arguments["served_model_name"] = model
@@ -54,6 +57,9 @@ def prepare_server(
         name = adapter.resolve().name  # what `ServerEngine` asks for
         arguments["lora_modules"] = json.dumps({"name": name, "path": str(adapter_folder)})
         judging += ["--adapter", name]
+    if trained is not None:  # a client knows it only by name, and cannot read its record
+        judging = ["env", f"{VERSION_VARIABLE}={prompt}", *judging]
+        judging += ["--no-hints"] * (not trained.hints)
 
     command = [sys.executable, "-m", "vllm.entrypoints.cli.main", "serve", model]
     command += [*vllm_engine.as_flags(arguments), *vllm_flags]

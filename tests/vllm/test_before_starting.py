@@ -9,9 +9,10 @@ import numpy as np
 import pytest
 from safetensors.numpy import save_file
 
+from dubjudge.api.serve import prepare_server
 from dubjudge.cli.main import run
 from dubjudge.core.errors import ModelError
-from dubjudge.models.omni import vllm_engine
+from dubjudge.models.omni import machine, vllm_engine
 from dubjudge.models.omni.vllm_engine import VllmEngine
 
 
@@ -21,6 +22,7 @@ def install_vllm(monkeypatch):
     real_version = metadata.version
     monkeypatch.setattr(os, "environ", {k: v for k, v in os.environ.items() if "VLLM" not in k})
     monkeypatch.setattr("sys.platform", "linux")
+    monkeypatch.setattr(vllm_engine, "check_machine", lambda *_: None)
 
     def install(version):
         def fake(package):
@@ -62,6 +64,7 @@ def test_cpu_settings_stay_off_a_gpu(install_vllm):
     arguments = vllm_engine.engine_arguments("model", None)
     assert arguments["dtype"] == "bfloat16"
     assert "enforce_eager" not in arguments
+    assert vllm_engine.environment()["VLLM_USE_FLASHINFER_SAMPLER"] == "0"
     assert not any("CPU" in name for name in vllm_engine.environment())
     install_vllm("0.32.0+cpu")
     assert vllm_engine.engine_arguments("model", None)["enforce_eager"]
@@ -81,6 +84,24 @@ def test_a_missing_extra_is_named(install_vllm, serve, model):
     status, error, commands = serve("--model", model)
     assert (status, commands) == (2, [])
     assert "dubjudge[vllm]" in error
+
+
+def test_the_machine_is_checked_before_any_download(serve, monkeypatch):
+    monkeypatch.setattr(vllm_engine, "check_machine", machine.check_machine)
+    monkeypatch.setattr(machine, "find_driver", lambda: None)
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda *_: pytest.fail("downloaded"))
+    status, error, commands = serve()
+    assert (status, error.count("\n"), commands) == (2, 1, [])
+    assert "vLLM cannot start on this machine" in error
+    with pytest.raises(ModelError, match="cannot start on this machine"):
+        VllmEngine().warm_up(None)
+
+
+def test_a_client_is_told_how_a_served_result_was_trained(install_vllm, model):
+    record = {"kind": "checkpoint", "base": "m", "rubric": None, "hints": False}
+    (model / "training.json").write_text(json.dumps(record))
+    command = prepare_server(str(model), None, 0, [], print).judging_command
+    assert (command[:3], command[-1]) == (["env", "DUBJUDGE_PROMPT=v1", "dubjudge"], "--no-hints")
 
 
 def test_an_unknown_model_is_refused(install_vllm, model):

@@ -7,6 +7,7 @@ import os
 import re
 import sys
 import threading
+from collections.abc import Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 from functools import cached_property
@@ -42,6 +43,7 @@ from dubjudge.models.omni.engine import (
     is_out_of_memory,
     one_line,
 )
+from dubjudge.models.omni.machine import check_machine, has_flag, needs_flash_attention
 
 AUDIO_TOKENS_PER_S = 25
 # The only values that vLLM's `max_lora_rank` takes.
@@ -62,12 +64,14 @@ def is_on_cpu() -> bool:
     return "cpu" in version or is_chosen or sys.platform == "darwin"
 
 
-def check_model(model: str, adapter: Path | None) -> None:
-    """Refuse at once, and in one line, what vLLM would refuse after a minute or get wrong."""
+def check_start(model: str, adapter: Path | None, flags: Sequence[str] = ()) -> None:
+    """Refuse at once, and in one line, what vLLM would refuse after a download or get wrong."""
     from huggingface_hub import hf_hub_download
 
     refusal = f"Could not load {printable(model)}"
     check_folder(model)
+    if not is_on_cpu():
+        check_machine(model, flags)
     try:
         config = Path(model, "config.json")
         if not is_path(model):
@@ -82,7 +86,9 @@ def check_model(model: str, adapter: Path | None) -> None:
         _check_fit(adapter, model, settings["thinker_config"]["text_config"])
 
 
-def engine_arguments(model: str, adapter_folder: Path | None) -> dict[str, Any]:
+def engine_arguments(
+    model: str, adapter_folder: Path | None, flags: Sequence[str] = ()
+) -> dict[str, Any]:
     """Keywords for vLLM's `EngineArgs`. The context length is left at the model's own."""
     arguments: dict[str, Any] = {
         "model": model,
@@ -101,6 +107,8 @@ def engine_arguments(model: str, adapter_folder: Path | None) -> dict[str, Any]:
     if is_on_cpu():
         # Few processors compute in bfloat16, and compiling the model there takes minutes.
         arguments |= {"dtype": "float32", "enforce_eager": True}
+    elif not has_flag(flags, "--attention", "-ac") and needs_flash_attention():
+        arguments["attention_backend"] = "FLASH_ATTN"
     return arguments
 
 
@@ -121,6 +129,8 @@ def environment() -> dict[str, str]:
         "VLLM_REGEX_COMPILATION_TIMEOUT_S": "300",
         "VLLM_LOGGING_STREAM": "ext://sys.stderr",
         "VLLM_HOST_IP": "127.0.0.1",
+        # Its warm-up compiles a kernel with nvcc, for top-k and top-p, which no request here uses.
+        "VLLM_USE_FLASHINFER_SAMPLER": "0",
     }
     if sys.platform == "linux":
         defaults["GLOO_SOCKET_IFNAME"] = "lo"
@@ -161,7 +171,7 @@ class _Runtime:
     def __init__(self, model: str, adapter: Path | None) -> None:
         adapter_folder = None if adapter is None else adapter_for_vllm(adapter)
         arguments = engine_arguments(model, adapter_folder)
-        check_model(model, adapter)
+        check_start(model, adapter)
         os.environ.update(environment())
         os.environ.setdefault("VLLM_LOGGING_LEVEL", "ERROR")
         # A core in another process hides why it failed, and runs the caller's script again.
