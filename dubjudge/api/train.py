@@ -1,8 +1,8 @@
 """One run of a training stage: read the rows, train, bench before and after, and write the card."""
 
-import hashlib
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from importlib.util import find_spec
 from itertools import groupby
@@ -12,17 +12,24 @@ from typing import Any, NamedTuple
 from dubjudge.api.ratings import prepare_item, rate_rows
 from dubjudge.api.rows import judge_rows, prepare_row
 from dubjudge.core.errors import InputError, ModelError
-from dubjudge.core.files import open_input
 from dubjudge.evaluation.benchmark import benchmark, benchmark_rubric
 from dubjudge.evaluation.figures import Benchmark, RubricBenchmark
 from dubjudge.evaluation.results import JudgedRow, RatedRow, rate_blind
 from dubjudge.judges.omni.judge import OmniJudge
+from dubjudge.judges.omni.prompt import version_trained_on
 from dubjudge.judges.profiles import load_profile
 from dubjudge.judges.rubrics.rubric import Rubric, load_rubric
 from dubjudge.models.omni.adapters import adapter_digest, adapter_rank
 from dubjudge.models.omni.checkpoints import read_training_record
-from dubjudge.training.corpus import Corpus, read_dub_corpus
-from dubjudge.training.folder import Cells, RunFolder, before_and_after, judging_command, write_card
+from dubjudge.training.corpus import Corpus, digest_of, read_dub_corpus
+from dubjudge.training.folder import (
+    Cells,
+    RunFolder,
+    as_begun,
+    before_and_after,
+    judging_command,
+    write_card,
+)
 from dubjudge.training.progress import is_main_process, tell
 from dubjudge.training.rubric_corpus import read_rubric_corpus
 from dubjudge.training.settings import Settings, StartingPoint, find_starting_point, load_settings
@@ -60,21 +67,24 @@ def train_stage(
     if rubric_name is None and settings.stage == "reward":
         raise InputError("A reward head needs a --rubric, such as dialogue or naturalness.")
     rubric = None if rubric_name is None else load_rubric(rubric_name)
+    settings, resumed_prompt = as_begun(out, settings)
+    starting_record = read_training_record(start.adapter or start.model)
+    known_prompt = version_trained_on(starting_record, has_adapter=start.adapter is not None)
     with tempfile.TemporaryDirectory(prefix="dubjudge-") as scratch:
         if rubric is None:
-            corpus = read_dub_corpus(rows, settings, prepare_row)
+            corpus = read_dub_corpus(rows, settings, prepare_row, resumed_prompt or known_prompt)
         else:
             corpus = read_rubric_corpus(rows, settings, rubric, prepare_item, Path(scratch))
-        with open_input(rows) as file:
-            rows_digest = hashlib.file_digest(file, "sha256").hexdigest()[:12]  # type: ignore[call-overload]
+            corpus = replace(corpus, dub_prompt=known_prompt or corpus.dub_prompt)
+        held_out = {"dev_rows": Path(settings.dev_rows)} if settings.dev_rows else {}
         run = {
             "stage": settings.stage,
             "model": start.model,
             "adapter": start.adapter and adapter_digest(start.adapter),
-            "rows": rows_digest,
+            "rows": digest_of(rows),
             "prompt": corpus.prompt_version,
         }
-        folder = RunFolder(out, run | settings.model_dump())
+        folder = RunFolder(out, run | settings.model_dump(), held_out | dict(corpus.files))
         if folder.is_trained:
             tell(f"{out} is already trained.")
         else:

@@ -10,12 +10,14 @@ from typing import Any
 from dubjudge.core.errors import InputError, visible
 from dubjudge.core.files import printable
 from dubjudge.evaluation.figures import Benchmark, Estimate, RubricBenchmark
+from dubjudge.judges.omni.prompt import VERSIONS, Version
 from dubjudge.models.omni.checkpoints import RECORD_FILE, TrainingRecord
-from dubjudge.training.corpus import Corpus
-from dubjudge.training.settings import FREE_ON_RESUMING
+from dubjudge.training.corpus import Corpus, digest_of
+from dubjudge.training.settings import FREE_ON_RESUMING, Settings
 
 FORMAT_VERSION = 1
 _RUN, CURVES, DEV_ROWS = "run.json", "curves.jsonl", "dev.jsonl"
+_INPUTS = "inputs.json"
 Cells = Sequence[Sequence[str]]
 _NOUNS = {
     "lora": "A LoRA for",
@@ -25,13 +27,19 @@ _NOUNS = {
 
 
 class RunFolder:
-    """`run` holds every setting that decides the result. Another run's folder is refused."""
+    """`run` holds every setting that decides the result, and `files` what the rows point to.
 
-    def __init__(self, path: Path, run: Mapping[str, Any]) -> None:
+    Another run's folder is refused.
+    """
+
+    def __init__(self, path: Path, run: Mapping[str, Any], files: Mapping[str, Path]) -> None:
         self.path, self.checkpoints = path, path / "checkpoints"
         self.run = {"schema_version": FORMAT_VERSION, **run}
+        digests = {file: _digest_if_readable(file) for file in set(files.values())}
+        self._inputs = {name: digests[file] for name, file in files.items()}
         if (path / _RUN).is_file():
             self._check_same_run()
+            self._check_same_inputs(files)
         elif path.exists() and (not path.is_dir() or any(path.iterdir())):
             raise InputError(f"{printable(path)} is not an empty folder; choose another --out.")
 
@@ -53,6 +61,7 @@ class RunFolder:
         """Prepare the folder, and drop what was logged after this step, which will run again."""
         self.path.mkdir(parents=True, exist_ok=True)
         _replace(self.path / _RUN, json.dumps(self.run, indent=2))
+        _replace(self.path / _INPUTS, json.dumps(self._inputs, indent=2))
         for name in (CURVES, DEV_ROWS):
             kept = [line for line in self.read(name) if step and line["step"] <= step]
             _replace(self.path / name, _json_lines(kept))
@@ -66,10 +75,7 @@ class RunFolder:
         return [json.loads(line) for line in text.split("\n")[:-1]]  # the last is empty, or cut
 
     def _check_same_run(self) -> None:
-        try:
-            earlier = dict(json.loads((self.path / _RUN).read_bytes()))
-        except (ValueError, TypeError):
-            raise InputError(f"{printable(self.path / _RUN)} is damaged.") from None
+        earlier = _read_run(self.path)
         for key, value in self.run.items():
             if key not in FREE_ON_RESUMING and earlier.get(key) != value:
                 raise InputError(
@@ -77,6 +83,48 @@ class RunFolder:
                     f"{printable(earlier.get(key))}, not {printable(value)}. Repeat its command to "
                     "resume it, or choose another --out."
                 )
+
+    def _check_same_inputs(self, files: Mapping[str, Path]) -> None:
+        has_learnt = self.is_trained or self.last_checkpoint()[1] is not None
+        if not has_learnt or not (self.path / _INPUTS).is_file():  # early releases wrote none
+            return
+        earlier = _read_object(self.path / _INPUTS)
+        if changed := [name for name in files if earlier.get(name) != self._inputs[name]]:
+            more = f", and {len(changed) - 1} more" if changed[1:] else ""
+            raise InputError(
+                f"{printable(self.path)} holds a run on other files. Changed since it began: "
+                f"{printable(changed[0])} ({printable(files[changed[0]])}){more}. Restore what "
+                "it had to resume it, or choose another --out."
+            )
+
+
+def as_begun(path: Path, settings: Settings) -> tuple[Settings, Version | None]:
+    """The settings and the prompt with which a run goes on, though defaults have since changed."""
+    if not (path / _RUN).is_file():
+        return settings, None
+    earlier = _read_run(path)
+    if "tasks" not in settings.model_fields_set and earlier["tasks"] == "compare":
+        settings = settings.model_copy(update={"tasks": "compare"})
+    used = str(earlier.get("prompt")).partition("-")[0]
+    return settings, next((version for version in VERSIONS if version == used), None)
+
+
+def _read_run(path: Path) -> dict[str, Any]:
+    return {"tasks": "compare"} | _read_object(path / _RUN)  # once the only task
+
+
+def _read_object(file: Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads(file.read_bytes()))
+    except (ValueError, TypeError):
+        raise InputError(f"{printable(file)} is damaged.") from None
+
+
+def _digest_if_readable(file: Path) -> str | None:
+    try:
+        return digest_of(file)
+    except InputError:  # the check of the examples names every such row at once
+        return None
 
 
 def _json_lines(lines: Iterable[Mapping[str, Any]]) -> str:
@@ -122,7 +170,7 @@ def write_card(
         *("---", *front, "tags: [dubjudge, audio]", "---"),
         f"\n# {_cell(folder.path.resolve().name)}\n",
         f"{_NOUNS[trained.kind]} {_cell(trained.base)}, from `dubjudge train {run['stage']}`. "
-        f"It judges {trained.rubric or 'pairs of dubs'}.\n",
+        f"It judges {trained.rubric or 'dubs'}.\n",
         f"    {visible(command)}\n",
         "## Results\n",
         *(_markdown(("Figure", "Before", "After"), table) if table else ["Nothing was held out."]),

@@ -87,7 +87,11 @@ def _run(
         f"Examples: {len(train)}. Steps: {len(batches)}."
     )
     record = TrainingRecord(
-        kind=result_kind(settings), base=start.model, rubric=rubric, hints=not corpus.lacks_hints
+        kind=result_kind(settings),
+        base=start.model,
+        rubric=rubric,
+        hints=not corpus.lacks_hints,
+        prompt=corpus.dub_prompt,
     )
     save = partial(save_result, network, start, record)
     trainer = StageTrainer(stage, batches, dev, folder, arguments)

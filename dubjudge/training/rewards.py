@@ -12,18 +12,19 @@ from statistics import fmean, median
 import numpy as np
 from pydantic import ValidationError
 
-from dubjudge.core.kinds import ARTIFACT_KINDS, DIMENSIONS
+from dubjudge.core.kinds import ARTIFACT_KINDS, DIMENSION_OF_KIND, DIMENSIONS
 from dubjudge.core.ratings import OVERALL
 from dubjudge.core.record import Record
 from dubjudge.core.spans import Span
 from dubjudge.evaluation.metrics import span_iou
 from dubjudge.formats.labelled import LabelledSpan
 from dubjudge.formats.published.labels import Labels
-from dubjudge.judges.omni.grammar import MAX_SPANS, CompareAnswer
+from dubjudge.judges.omni.grammar import MAX_SPANS, CheckAnswer, CompareAnswer
 from dubjudge.judges.omni.prose import Editor
 from dubjudge.judges.rubrics.prompts import options_for
 from dubjudge.judges.rubrics.rubric import Rubric
 from dubjudge.judges.rubrics.scoring import SideAnswer, higher, overall_of, read_votes
+from dubjudge.training.checks import ratings_of
 from dubjudge.training.rows import winners_of
 
 Shares = Mapping[str, Mapping[str, float]]
@@ -120,6 +121,37 @@ def dubbing_rewards(
         # The grammar has spans for no other dimension.
         parts["spans"] = span_reward(written, [s for s in spans if s.kind in ARTIFACT_KINDS])
     return parts
+
+
+def check_rewards(text: str, right: CheckAnswer, shares: Shares) -> dict[str, float]:
+    """The parts of the reward for one answer on one dub. Overall, it flags the dub or not."""
+    parts = dict.fromkeys(WEIGHTS, 0.0)
+    try:
+        answer = CheckAnswer.model_validate_json(text)
+    except ValidationError:
+        return parts | {"form": MALFORMED}
+    said, labels = check_labels(answer), check_labels(right)
+    if OVERALL in labels:
+        parts[OVERALL] = choice_reward(said.get(OVERALL), labels[OVERALL], shares.get(OVERALL, {}))
+    parts["dimensions"] = dimensions_reward(said, labels, shares)
+    written, known = (
+        # Where the truth is unknown, a fault is neither right nor a false alarm.
+        [
+            LabelledSpan("a", f.kind, float(f.start_s), float(f.end_s))
+            for f in each.faults
+            if DIMENSION_OF_KIND[f.kind] in labels
+        ]
+        for each in (answer, right)
+    )
+    return parts | {"spans": span_reward(written, known)}
+
+
+def check_labels(answer: CheckAnswer) -> dict[str, str]:
+    """Its ratings, and overall whether any is flawed, unless those that are unknown could be."""
+    ratings = ratings_of(answer)
+    if "flawed" in ratings.values():
+        return ratings | {OVERALL: "flawed"}
+    return ratings | ({OVERALL: "good"} if len(ratings) == len(DIMENSIONS) else {})
 
 
 def total_reward(parts: Mapping[str, float]) -> float:

@@ -20,7 +20,7 @@ from dubjudge.core.verdict import RowError
 from dubjudge.evidence.text.folding import fold
 from dubjudge.formats.labelled import LabelledRow, read_labelled
 from dubjudge.formats.manifest import ManifestRow
-from dubjudge.judges.omni.grammar import CompareAnswer
+from dubjudge.judges.omni.grammar import CheckAnswer, CompareAnswer
 from dubjudge.judges.omni.prompt import Hints
 from dubjudge.judges.omni.prose import OTHER
 from dubjudge.judges.profiles import BUILTIN_NAMES, load_profile
@@ -41,13 +41,15 @@ class TrainingRow(LabelledRow):
 
     `answer` is None where the labels stand but no rationale was kept; such a row serves rewards
     and `bench`, but not imitation. `teacher` is the signature of the judge that wrote the answer.
-    `hints` go into the prompt. `row.extra` holds the columns that are only carried along.
+    `checks` are the answers on each dub alone, by side. `hints` go into the prompt. `row.extra`
+    holds the columns that are only carried along.
     """
 
     split: Split
     label_source: LabelSource
     teacher: str | None = None
     answer: CompareAnswer | None = None
+    checks: Mapping[str, CheckAnswer] | None = None
     hints: Hints | None = None
     profile: str = "dub"
 
@@ -63,6 +65,7 @@ class _TrainingColumns(Record):
     teacher: str | None = None
     profile: str = "dub"
     answer: CompareAnswer | None = None
+    checks: dict[Literal["a", "b"], CheckAnswer] | None = None
     hints: Hints | None = None
 
 
@@ -122,7 +125,7 @@ def winners_of(answer: CompareAnswer) -> dict[str, str]:
 
 def mirrored(training: TrainingRow) -> TrainingRow:
     """The same row with its dubs exchanged."""
-    row, spans, answer = training.row, training.spans, training.answer
+    row, spans, answer, checks = training.row, training.spans, training.answer, training.checks
     assert row.b is not None
     scripts = row.target_text[::-1] if isinstance(row.target_text, tuple) else row.target_text
     extra = {**row.extra, "mirrored": None if row.extra.get("mirrored") else True}
@@ -133,6 +136,7 @@ def mirrored(training: TrainingRow) -> TrainingRow:
         votes={name: {**v, "A": v["B"], "B": v["A"]} for name, v in training.votes.items()},
         spans=spans and tuple(s._replace(candidate=_OTHER_SIDE[s.candidate]) for s in spans),
         answer=answer and CompareAnswer.model_validate(_mirrored_fields(answer.model_dump())),
+        checks=checks and {_OTHER_SIDE[side]: each for side, each in checks.items()},
         hints=training.hints and training.hints.swapped(),
     )
 
@@ -235,6 +239,9 @@ def _stored(training: TrainingRow, folder: Path) -> dict[str, Any]:
             return os.path.realpath(path)
 
     row, spans, hints, profile = training.row, training.spans, training.hints, training.profile
+    checks = {
+        s: each.model_dump(mode="json") for s, each in sorted((training.checks or {}).items())
+    }
     columns = {
         "training_version": FORMAT_VERSION,
         "id": row.id,
@@ -255,7 +262,8 @@ def _stored(training: TrainingRow, folder: Path) -> dict[str, Any]:
         "label_source": training.label_source,
         "teacher": training.teacher,
         "answer": training.answer and training.answer.model_dump(mode="json"),
-        "hints": hints and hints.model_dump(mode="json"),
+        "checks": checks or None,
+        "hints": hints and hints.model_dump(mode="json", exclude_defaults=True),
     }
     carried = {name: value for name, value in row.extra.items() if name not in columns}
     return {name: value for name, value in (columns | carried).items() if value is not None}

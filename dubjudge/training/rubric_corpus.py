@@ -38,7 +38,7 @@ from dubjudge.judges.rubrics.prompts import (
 from dubjudge.judges.rubrics.raters import reward_conversations
 from dubjudge.judges.rubrics.rubric import Rubric
 from dubjudge.models.omni.thinker import Conversation
-from dubjudge.training.corpus import Corpus, Pair, Question, compact, split_rows
+from dubjudge.training.corpus import Corpus, Pair, Question, clips_by_name, compact, split_rows
 from dubjudge.training.progress import tell
 from dubjudge.training.rewards import RubricRewards, winner_by_scores
 from dubjudge.training.rows import refuse_rows
@@ -80,6 +80,9 @@ def read_rubric_corpus(
         raise InputError(f"{path}: {_what_is_needed(rubric, is_reward)}.")
     test = [each for each in test if each.labels]
     used = (row for row, made in zip(train, by_row, strict=True) if made)
+    files: dict[str, Path] = {}
+    for split, rows in (("train", train), ("dev", dev)):
+        files |= clips_by_name(((each.id, each.row.audio_paths) for each in rows), split)
     return Corpus(
         train=[example for made in by_row for example in made],
         dev=[example for row in dev for example in examples(row)],
@@ -89,6 +92,7 @@ def read_rubric_corpus(
         label_sources=Counter(row.labels.source or NOT_STATED for row in used),
         lacks_hints=rubric.acoustic is not None and not settings.hints and not is_reward,
         prompt_version=maker.prompter.version,
+        files=files,
     )
 
 

@@ -14,6 +14,7 @@ from pydantic import ConfigDict, Field, ValidationError, model_validator
 from dubjudge.core.errors import InputError
 from dubjudge.core.files import open_input, printable
 from dubjudge.core.record import Record
+from dubjudge.judges.omni.prompt import Version
 from dubjudge.models.omni.adapters import adapter_rank
 from dubjudge.models.omni.checkpoints import is_reward_checkpoint, model_and_adapter, stable_name
 from dubjudge.models.omni.engine import DEFAULT_MODEL
@@ -33,6 +34,8 @@ class Settings(Record):
     stage: ClassVar[str]
 
     hints: bool = True
+    tasks: Literal["both", "compare", "check"] = "both"
+    prompt_version: Version | None = None
     dev_rows: str | None = None
     test_rows: str | None = None
 

@@ -8,10 +8,14 @@ import peft
 import torch
 from peft.tuners.lora import LoraLayer
 
+from dubjudge.core.errors import ModelError
+from dubjudge.models.gpu import why_unusable
 from dubjudge.models.omni.adapters import Lora, read_adapter, write_adapter
 from dubjudge.models.omni.checkpoints import HEAD, RECORD_FILE, TrainingRecord, write_checkpoint
+from dubjudge.models.omni.placement import Placement
 from dubjudge.models.omni.thinker import load_thinker
 from dubjudge.training.network import Network
+from dubjudge.training.rounding import round_without_bias
 from dubjudge.training.settings import RewardSettings, Settings, StartingPoint
 
 # All that vLLM can adapt.
@@ -29,7 +33,10 @@ def load_trainable(start: StartingPoint, settings: Settings) -> Network:
     network = _load(start, settings)
     if not settings.lora_rank:
         for name, layer in _lora_layers(network).items():
-            layer.merge()
+            layer.float().merge()
+            # Each step rounds to the nearest value, which would hide most of the adapter from it.
+            merged = layer.base_layer.weight
+            merged.data = round_without_bias(merged.data.cpu(), network.dtype, name).to(merged)
             network.model.set_submodule(name, layer.base_layer)
         network.model.requires_grad_(True)
         network.lm_head.requires_grad_(not isinstance(settings, RewardSettings))
@@ -81,7 +88,7 @@ def save_result(
 
 def _load(start: StartingPoint, settings: Settings) -> Network:
     adapter = None if start.adapter is None else Path(start.adapter)
-    thinker, _ = load_thinker(start.model, adapter)
+    thinker, _ = load_thinker(start.model, adapter, _placement(settings))
     thinker.requires_grad_(False)
     network = Network(thinker, _dtype(settings), recomputes=settings.gradient_checkpointing)
     if network.device.type == "cpu":  # over its short windows, this is the faster
@@ -92,6 +99,19 @@ def _load(start: StartingPoint, settings: Settings) -> Network:
             layer.lora_A.default.weight.data = a.to(network.device, torch.float32, copy=True)
             layer.lora_B.default.weight.data = b.to(network.device, torch.float32, copy=True)
     return network
+
+
+def _placement(settings: Settings) -> Placement:
+    """Where the Trainer will run. A GPU that fails is refused, as the CPU would take weeks."""
+    if not torch.cuda.is_available():
+        return Placement("cpu", "float32")
+    placement = Placement("cuda", "float32" if settings.precision == "float32" else "bfloat16")
+    if cause := why_unusable(*placement):
+        raise ModelError(
+            f"PyTorch cannot use the GPU ({cause}). Install a build for it, or set "
+            "CUDA_VISIBLE_DEVICES to nothing to train on the CPU."
+        )
+    return placement
 
 
 def _dtype(settings: Settings) -> Any:
@@ -134,8 +154,14 @@ def _write_merged(network: Network, start: StartingPoint, folder: Path) -> None:
 
     def update(name: str, saved: Any) -> Any:
         if name in adapted:
-            return saved.float() + adapted[name].get_delta_weight("default").cpu()
-        return trained[name].detach().cpu().clone() if name in trained else saved
+            exact = saved.float() + adapted[name].get_delta_weight("default").cpu()
+        elif name in trained:
+            exact = trained[name].detach().cpu().clone()
+            if exact.ndim > 1 and saved.dtype == network.dtype:
+                return exact  # its nearest values are those that training computed with
+        else:
+            return saved
+        return round_without_bias(exact, saved.dtype, name)
 
     head = {HEAD: trained[HEAD].detach().cpu()} if HEAD in trained else {}
     write_checkpoint(start.model, folder, update, head)

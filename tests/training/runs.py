@@ -28,6 +28,7 @@ QUICK = {
     "gradient_checkpointing": False,
     "precision": "float32",
     "hints": False,
+    "tasks": "compare",
     "save_every": 2,
     "bench_limit": 0,
 }

@@ -20,7 +20,7 @@ from dubjudge.training.rewards import total_reward
 from dubjudge.training.rows import read_rows, write_rows
 from dubjudge.training.rubric_corpus import read_rubric_corpus
 from dubjudge.training.settings import load_settings
-from tests.omni.answers import always
+from tests.omni.answers import always, checked
 from tests.omni.fault_server import FaultServer
 from tests.training.runs import read_lines, write_lines
 
@@ -69,10 +69,14 @@ def test_dubs_are_trained_on_the_request_that_judges_them(hints, sets, tmp_path,
     ):
         job.run(judge)
         measured = Hints.of(job.run(judge.acoustic_judge))
-    write_rows(tmp_path / "rows.jsonl", [replace(row, hints=measured, profile="voice-over")])
+    with FaultServer(always(checked())) as server, omni.OmniJudge(url=server.url, hints=hints) as j:
+        for dub in job.dubs:
+            j.check(job.line, dub)
+    row = replace(row, hints=measured, profile="voice-over", fault="noise")
+    write_rows(tmp_path / "rows.jsonl", [row])
     settings = load_settings("sft", None, [f"hints={json.dumps(hints)}"])
     corpus = read_dub_corpus(tmp_path / "rows.jsonl", settings, prepare_row)
-    assert is_among(corpus.train[0], sent)
+    assert [is_among(question, sent) for question in corpus.train] == [True] * 3
     assert corpus.lacks_hints != hints
 
 

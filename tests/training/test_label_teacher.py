@@ -41,6 +41,9 @@ def test_the_acoustic_judge_labels_a_pair_and_sides_are_evened(tmp_path):
         [click] = artifacts.spans
         assert (click.candidate, click.kind, click.start_s) == (loser, "click", "1.6")
         assert row.spans[0][:2] == (loser.lower(), "click")
+        good, bad = row.checks[winner.lower()], row.checks[loser.lower()]
+        assert [each.dimensions.artifacts.rating for each in (good, bad)] == ["good", "flawed"]
+        assert ("click", "1.6") in [(fault.kind, fault.start_s) for fault in bad.faults]
 
 
 def test_listeners_keep_their_labels_and_only_an_agreeing_rationale(tmp_path, capsys):

@@ -87,6 +87,38 @@ def test_a_folder_is_resumed_only_by_its_own_run(tiny, sets, tmp_path, capsys):
     assert "is already trained" in capsys.readouterr().err
 
 
+@pytest.mark.parametrize(("rows", "rubric"), [("dubs", None), ("clips", "clean.toml")])
+def test_a_replaced_clip_stops_a_run_from_resuming(rows, rubric, tiny, sets, tmp_path, capsys):
+    def run_in(folder):
+        arguments = (folder / f"{rows}.jsonl", tiny, tmp_path / "out", rubric and folder / rubric)
+        return train("sft", *arguments, steps=1, dev_limit=0)
+
+    assert run_in(sets) == 0
+    moved = shutil.copytree(sets, tmp_path / "moved")
+    assert run_in(moved) == 0
+    shutil.copy(sets / "0.noisy.wav", moved / "1.noisy.wav")
+    assert run_in(moved) == 2
+    error = capsys.readouterr().err.splitlines()[-1]
+    assert "of the train row 'row1'" in error and "1.noisy.wav" in error
+
+
+def test_a_folder_from_before_checks_were_trained_goes_on_as_it_began(tiny, sets, tmp_path, capsys):
+    words = command("sft", sets / "dubs.jsonl", tiny, tmp_path, steps=2, dev_limit=0)
+    assert run([*words, "--set=prompt_version=v1"]) == 0
+    begun = json.loads((tmp_path / "run.json").read_text())
+    del begun["tasks"], begun["prompt_version"]
+    (tmp_path / "run.json").write_text(json.dumps(begun))
+    for name in ("inputs.json", "training.json"):
+        (tmp_path / name).unlink()
+    words = [word for word in words if "tasks=" not in word]
+    assert run([*words, "--set=tasks=both"]) == 2
+    assert "whose tasks is compare, not both" in capsys.readouterr().err
+    for _ in range(2):
+        assert run(words) == 0
+    assert "Resuming after step 2." in capsys.readouterr().err
+    assert json.loads((tmp_path / "training.json").read_text())["prompt"] == "v1"
+
+
 def test_a_run_that_diverges_saves_nothing(tiny, sets, tmp_path, capsys):
     arguments = ("sft", sets / "clips.jsonl", tiny, tmp_path, sets / "clean.toml")
     assert train(*arguments, learning_rate=1e30) == 2

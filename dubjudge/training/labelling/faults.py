@@ -15,12 +15,11 @@ from dubjudge.formats.labelled import NO_FAULT, LabelledRow, LabelledSpan
 from dubjudge.formats.manifest import ManifestRow
 from dubjudge.judges.omni.grammar import MAX_SPANS, CompareAnswer, WrittenAnchor
 from dubjudge.models.omni.engine import MAX_CLIP_S
+from dubjudge.training.checks import is_mild, named, written_fault
 from dubjudge.training.labelling.inputs import InputRow
 from dubjudge.training.labelling.run import Journal, Labelling
 from dubjudge.training.rows import SPLITS, Split, TrainingRow
 
-# A recipe's strength runs from "audible if one listens for it" at 0 to gross at 1.
-MIN_MAJOR_STRENGTH = 0.3
 _NOTES = {"tie": "Same.", "unknown": "Unsure."}
 
 
@@ -137,7 +136,7 @@ def _answer(labelled: LabelledRow) -> CompareAnswer:
     faults, winner = known_faults(labelled), labelled.labels["overall"]
     loser = {"A": "b", "B": "a"}.get(winner, "")
     if kinds := faults.get(loser):
-        rationale = f"[{loser.upper()}]: {_named(kinds)}."
+        rationale = f"[{loser.upper()}]: {named(kinds)}."
     else:
         rationale = _NOTES.get(winner, "")
     return CompareAnswer.model_validate(
@@ -157,7 +156,7 @@ def _dimension(labelled: LabelledRow, name: Dimension) -> dict[str, Any]:
         kinds = {kind for kind in faults.get(side, ()) if DIMENSION_OF_KIND.get(kind) == name}
         # A dub that ties with a clean one on artifacts is as clean.
         is_clean = name == "artifacts" and (side in clean or (clean and winner == "tie"))
-        written[side] = f"{_named(kinds).capitalize()}." if kinds else "Clean." if is_clean else ""
+        written[side] = f"{named(kinds).capitalize()}." if kinds else "Clean." if is_clean else ""
     if winner in _NOTES:
         written["tie_note"] = _NOTES[winner]
     if name == "artifacts":
@@ -166,23 +165,11 @@ def _dimension(labelled: LabelledRow, name: Dimension) -> dict[str, Any]:
 
 
 def _spans(labelled: LabelledRow) -> list[dict[str, str]]:
-    strength = labelled.row.extra.get("strength")
-    is_mild = isinstance(strength, float) and strength < MIN_MAJOR_STRENGTH
     defects = [span for span in labelled.spans or () if span.kind in ARTIFACT_KINDS]
     longest = sorted(defects, key=lambda span: span.start_s - span.end_s)[:MAX_SPANS]
-    return [written_span(span, is_mild) for span in sorted(longest, key=lambda span: span.start_s)]
+    in_order = sorted(longest, key=lambda span: span.start_s)
+    return [written_span(span, is_mild(labelled)) for span in in_order]
 
 
 def written_span(span: LabelledSpan, is_minor: bool) -> dict[str, str]:
-    """As a model writes it."""
-    return {
-        "candidate": span.candidate.upper(),
-        "kind": span.kind,
-        "start_s": f"{span.start_s:.1f}",
-        "end_s": f"{span.end_s:.1f}",
-        "severity": "minor" if is_minor else "major",
-    }
-
-
-def _named(kinds: set[str]) -> str:
-    return ", ".join(sorted(kinds)).replace("_", " ")
+    return {"candidate": span.candidate.upper(), **written_fault(span, is_minor)}

@@ -14,11 +14,13 @@ from dubjudge.core.verdict import RowError, Verdict
 from dubjudge.formats.labelled import LabelledRow, LabelledSpan
 from dubjudge.formats.manifest import ManifestRow
 from dubjudge.judges.acoustic.judge import AcousticJudge
-from dubjudge.judges.omni.grammar import MAX_SPANS, CompareAnswer
+from dubjudge.judges.omni.grammar import MAX_SPANS, CheckAnswer, CompareAnswer
 from dubjudge.judges.omni.judge import OmniJudge
+from dubjudge.judges.omni.prompt import observations_on
 from dubjudge.judges.omni.prose import OTHER, UNHEARD_MARK, Editor, as_measured
 from dubjudge.judges.omni.voting import ORDERS_DISAGREE
 from dubjudge.runner.jobs import Prepared, run_rows
+from dubjudge.training.checks import OFFERED_KINDS, written_fault
 from dubjudge.training.labelling.faults import written_span
 from dubjudge.training.labelling.run import Journal, Labelling
 from dubjudge.training.rows import Split, TrainingRow
@@ -98,6 +100,32 @@ def taught_row(
         label_source="model",
         teacher=verdict.signature,
         answer=_answer_of(verdict),
+        checks={side: _check_of(verdict, side) for side in "ab"},
+    )
+
+
+def _check_of(verdict: Verdict, side: str) -> CheckAnswer:
+    """What the verdict says of one dub on its own merits."""
+    dub = getattr(verdict.candidates, side)
+    found = [finding for finding in dub.findings if finding.kind in OFFERED_KINDS]
+    is_unheard = any(finding.kind == "unassessed" for finding in dub.findings)
+    dimensions = {}
+    for name, observation in observations_on(verdict, side):
+        grave = {f.kind for f in dub.findings if f.dimension == name and f.severity != "minor"}
+        is_unknown = is_unheard or grave or getattr(dub.scores, name) is None
+        rating = "unknown" if is_unknown else "good"
+        sentence = _written(observation)
+        dimensions[name] = {
+            "observation": "" if re.search(r"\[[AB]\]", sentence) else sentence,
+            "rating": "flawed" if grave.intersection(OFFERED_KINDS) else rating,
+        }
+    faults = [
+        written_fault(LabelledSpan(side, f.kind, f.start_s, f.end_s), f.severity == "minor")
+        for f in found[:MAX_SPANS]
+    ]
+    anchor = {name: _written(sentence) for name, sentence in verdict.anchor}
+    return CheckAnswer.model_validate(
+        {"anchor": anchor, "dimensions": dimensions, "faults": faults}
     )
 
 

@@ -14,7 +14,7 @@ from dubjudge.training.settings import SftSettings
 from dubjudge.training.stages.base import Figures, Stage, Work, means
 
 # Inside a string the quotes are escaped, so prose cannot match. A bare answer is all choice.
-_CHOICE = re.compile(r'(?:"(?:winner|score|passes)":"?|^)(\w+)')
+_CHOICE = re.compile(r'(?:"(?:winner|rating|score|passes)":"?|^)(\w+)')
 
 
 class Target(NamedTuple):
