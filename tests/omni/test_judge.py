@@ -202,7 +202,7 @@ def test_the_signature_names_the_settings_and_no_key(monkeypatch):
     parts = dict(part.split(":", 1) for part in signature.split("|"))
     settings = {"judge": "omni", "engine": "server:tiny", "votes": "2", "hints": "false"}
     assert settings.items() <= parts.items()
-    assert parts["prompt"].startswith("v1-")
+    assert parts["prompt"].startswith("v2-")
     assert {"dubjudge", "calibration", "profile"} <= set(parts)
     assert "sesame" not in signature
 
@@ -248,3 +248,14 @@ def test_a_real_model_writes_a_verdict_and_an_assessment(tmp_path, monkeypatch):
     decided = [each for _, each in verdict.dimensions.items() if each.winner != "unknown"]
     assert all(each.probabilities for each in decided)
     assert "click" in {finding.kind for finding in dub.findings}
+
+
+def test_an_adapter_from_before_the_second_prompt_is_asked_in_the_first(tmp_path):
+    record = '{"kind": "lora", "base": "m", "rubric": null, "hints": true}'
+    (tmp_path / "training.json").write_text(record)
+    with FaultServer(always(checked()), adapters=[tmp_path.name]) as server:
+        for adapter, version in ((tmp_path, "v1"), (None, "v2")):
+            with dubjudge.OmniJudge(url=server.url, adapter=adapter) as judge:
+                result = dubjudge.check(KEYS.reference, KEYS.a, judge=judge, **options_of(KEYS))
+            assert f"|prompt:{version}-" in result.signature
+            assert ("miscasting" in prompt_of(server.calls[-1])) == (version == "v2")

@@ -26,6 +26,7 @@ from dubjudge.judges.omni.prompt import (
     check_prompt,
     compare_prompt,
     prompt_version,
+    version_to_judge_with,
 )
 from dubjudge.judges.omni.prose import Editor
 from dubjudge.judges.omni.results import LineContext, decide_assessment, decide_verdict
@@ -92,6 +93,7 @@ class OmniJudge:
         )
         model, adapter = _name(model, "model"), _name(adapter, "adapter")
         trained = read_training_record(adapter or model)
+        self._prompt = version_to_judge_with(trained, has_adapter=adapter is not None)
         # A server knows the base of its own adapters, perhaps by another name.
         if not (adapter and trained and trained.kind == "lora" and _uses_server(engine, url)):
             model, adapter = model_and_adapter(model, adapter)
@@ -182,9 +184,9 @@ class OmniJudge:
         hints = Hints.of(measured) if self.hints else None
         first, second = at_model_rate(a), at_model_rate(b)
         prompts = [
-            compare_prompt(context.line, second, first, hints.swapped() if hints else None)
+            compare_prompt(context.line, second, first, hints and hints.swapped(), self._prompt)
             if is_swapped
-            else compare_prompt(context.line, first, second, hints)
+            else compare_prompt(context.line, first, second, hints, self._prompt)
             for is_swapped in swaps
         ]
 
@@ -203,7 +205,7 @@ class OmniJudge:
         self.ready_engine(schema)
         measured = self._acoustic.check(line, dub)
         context = self._context(line, (dub,), (measured,), measured)
-        prompt = check_prompt(context.line, dub, measured if self.hints else None)
+        prompt = check_prompt(context.line, dub, measured if self.hints else None, self._prompt)
 
         def finish() -> Assessment:
             [replies] = ask(
@@ -242,7 +244,7 @@ class OmniJudge:
         parts = acoustic_signature.split("|")
         shared = "|".join(part for part in parts if not part.startswith(("judge:", "prompt:")))
         return (
-            f"judge:omni|engine:{self._engine.signature}|prompt:{prompt_version()}"
+            f"judge:omni|engine:{self._engine.signature}|prompt:{prompt_version(self._prompt)}"
             f"|votes:{self.votes}|hints:{str(self.hints).lower()}|{shared}"
         )
 
