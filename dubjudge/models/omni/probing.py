@@ -23,7 +23,7 @@ _SCHEMA = {
     "additionalProperties": False,
 }
 # OpenAI's audio models refuse a request that has no audio.
-_TONE = Audio(0.1 * np.sin(2 * np.pi * 440 * np.arange(RATE_HZ, dtype=np.float32) / RATE_HZ))
+_TONE = Audio((0.1 * np.sin(2 * np.pi * 440 * np.arange(RATE_HZ) / RATE_HZ)).astype(np.float32))
 _PROBE = Request(PROBE_SYSTEM, (_TONE, "Say yes."), json.dumps(_SCHEMA), 32, 2, temperature=0.7)
 _BARE = Support(options=frozenset())
 _BARE_FORMS = (
