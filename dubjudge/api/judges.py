@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
+from dubjudge.api.calls import current_caller
 from dubjudge.core.errors import InputError
 from dubjudge.judges.base import Judge
 from dubjudge.judges.profiles import BUILTIN_NAMES
@@ -52,6 +53,25 @@ def acoustic_judge_of(judge: Judge) -> "AcousticJudge":
     if isinstance(judge, OmniJudge):
         return judge.acoustic_judge
     return acoustic_judge_of(resolve_judge("acoustic"))
+
+
+def measuring_judge(judge: Judge, escalate: float | None) -> Judge:
+    """The judge that takes every line. Refuses a share that cannot be escalated to `judge`."""
+    if escalate is None:
+        return judge
+    from dubjudge.judges.omni.judge import OmniJudge
+
+    option = current_caller().option
+    if isinstance(escalate, bool) or not isinstance(escalate, int | float) or not 0 < escalate <= 1:
+        raise InputError(
+            f"{option('escalate')} is a share of the lines, above 0 and up to 1, such as 0.2 for "
+            f"a fifth; got {escalate!r}."
+        )
+    if not isinstance(judge, OmniJudge):
+        raise InputError(
+            f"{option('escalate')} sends lines to the omni judge; set {option('judge')} to omni."
+        )
+    return judge.acoustic_judge
 
 
 @cache

@@ -7,7 +7,7 @@ from typing import Any
 
 from dubjudge.api.calls import FilePath, checked_path, optional_path
 from dubjudge.api.job import checked_language
-from dubjudge.api.judges import acoustic_judge_of, resolve_judge
+from dubjudge.api.judges import acoustic_judge_of, measuring_judge, resolve_judge
 from dubjudge.core.audit import Audit
 from dubjudge.core.errors import InputError
 from dubjudge.core.files import printable
@@ -15,13 +15,13 @@ from dubjudge.core.verdict import RowError
 from dubjudge.formats.season import Episode, Season, read_season
 from dubjudge.judges.base import Judge
 from dubjudge.judges.profiles import load_profile
-from dubjudge.programme.audit import run_audit
+from dubjudge.programme.audit import Escalation, run_audit
 from dubjudge.programme.delivery import SPECS, find_spec
 from dubjudge.programme.inputs import AuditInputs, Choice
 from dubjudge.programme.judging import Models
-from dubjudge.programme.lines import AuditProgress
+from dubjudge.programme.lines import AuditProgress, Report
 from dubjudge.runner.jobs import Task
-from dubjudge.runner.placement import choose_placement
+from dubjudge.runner.placement import Placement, choose_placement
 from dubjudge.store.database import FILE_NAME
 
 __all__ = ["LOUDNESS_SPECS", "audit", "audit_season", "read_season"]
@@ -53,6 +53,7 @@ def audit(
     profile: FilePath = "dub",
     workers: int | None = None,
     ray: str | None = None,
+    escalate: float | None = None,
     progress: Callable[[AuditProgress], None] | None = None,
 ) -> list[Audit]:
     """Check each line of one or more dubbed tracks, and return an `Audit` per dub.
@@ -86,6 +87,8 @@ def audit(
         profile: "dub", "voice-clone", "voice-over", "game", or the path of a TOML file.
         workers: How many processes share the work. By default one, or on Ray as many as fit.
         ray: The address of a Ray cluster to work on: "auto" or "HOST:PORT".
+        escalate: With the omni judge, the greatest share of the lines that its model is asked
+            about, such as 0.2. The others keep their measured results.
         progress: Called on the caller's thread with an `AuditProgress`: before each track is
             surveyed, before the first line, and after each line. What it raises stops the audit.
 
@@ -119,8 +122,8 @@ def audit(
     if progress is not None and not callable(progress):
         raise InputError(f"progress must be a function, not {type(progress).__name__}.")
     chosen = resolve_judge(judge)
-    placement = choose_placement(chosen, workers, ray)
-    return run_audit(inputs, _models(chosen), placement, progress or (lambda _: None))
+    placement = choose_placement(measuring_judge(chosen, escalate), workers, ray)
+    return _run(inputs, chosen, escalate, placement, progress or (lambda _: None))
 
 
 def audit_season(
@@ -142,6 +145,7 @@ def audit_season(
     profile: FilePath = "dub",
     workers: int | None = None,
     ray: str | None = None,
+    escalate: float | None = None,
 ) -> Generator[Audit | RowError, None, None]:
     """Audit each row of a table in order, yielding its `Audit`, or a `RowError` if it fails.
 
@@ -176,13 +180,15 @@ def audit_season(
         profile=profile,
     )
     chosen = resolve_judge(judge)
+    measuring_judge(chosen, escalate)
     placement = choose_placement(chosen, workers, ray)
     table = season if isinstance(season, Season) else read_season(checked_path(season, "season"))
     _check_season(inputs)
 
     def results() -> Generator[Audit | RowError, None, None]:
+        audit_row = partial(_audit_episode, inputs, escalate)
         tasks = [
-            row if isinstance(row, RowError) else Task(row.id, partial(_audit_episode, row, inputs))
+            row if isinstance(row, RowError) else Task(row.id, partial(audit_row, row))
             for row in table.episodes
         ]
         with placement.runner(chosen, sum(isinstance(task, Task) for task in tasks)) as runner:
@@ -204,7 +210,9 @@ def _check_season(shared: AuditInputs) -> None:
             raise InputError(f"{printable(path)}: no such file or folder.")
 
 
-def _audit_episode(episode: Episode, shared: AuditInputs, judge: Judge) -> Audit:
+def _audit_episode(
+    shared: AuditInputs, escalate: float | None, episode: Episode, judge: Judge
+) -> Audit:
     """A worker that takes over from a dead one resumes its run."""
     namesake = shared.previous and shared.previous / episode.id
     cells: dict[str, Any] = dict(episode.options)
@@ -216,8 +224,13 @@ def _audit_episode(episode: Episode, shared: AuditInputs, judge: Judge) -> Audit
         previous=namesake if namesake and namesake.exists() else None,
         **cells,
     )
-    return run_audit(inputs, _models(judge), choose_placement(judge), lambda _: None)[0]
+    placement = choose_placement(measuring_judge(judge, escalate))
+    return _run(inputs, judge, escalate, placement, lambda _: None)[0]
 
 
-def _models(judge: Judge) -> Models:
-    return Models(judge, acoustic_judge_of(judge).measurer)
+def _run(
+    inputs: AuditInputs, judge: Judge, escalate: float | None, placement: Placement, report: Report
+) -> list[Audit]:
+    models = Models(measuring_judge(judge, escalate), acoustic_judge_of(judge).measurer)
+    escalation = None if escalate is None else Escalation(judge, escalate)
+    return run_audit(inputs, models, placement, report, escalation)

@@ -8,8 +8,10 @@ from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
+from dubjudge.api.calls import current_caller
+from dubjudge.api.escalation import escalated
 from dubjudge.api.job import prepare_job
-from dubjudge.api.judges import resolve_judge
+from dubjudge.api.judges import measuring_judge, resolve_judge
 from dubjudge.core.errors import InputError
 from dubjudge.core.verdict import Assessment, RowError, Verdict
 from dubjudge.formats.manifest import ManifestRow, read_manifest
@@ -22,7 +24,6 @@ from dubjudge.runner.placement import choose_placement, workers_worth_starting
 class Batch(NamedTuple):
     """A manifest that has been read. Its rows are judged as `results` is read."""
 
-    row_count: int
     inputs: Iterable[Path]
     results: Generator[RowResult, None, None]  # closing it stops the workers
 
@@ -34,6 +35,7 @@ def batch(
     profile: str | os.PathLike[str] = "dub",
     workers: int | None = None,
     ray: str | None = None,
+    escalate: float | None = None,
 ) -> Iterator[RowResult]:
     """Judge a manifest's rows in order, yielding each result as it is ready.
 
@@ -46,12 +48,14 @@ def batch(
         profile: "dub", "voice-clone", "voice-over", "game", or the path of a TOML file.
         workers: How many processes share the work. By default one, or on Ray as many as fit.
         ray: The address of a Ray cluster to work on: "auto" or "HOST:PORT".
+        escalate: With the omni judge, the greatest share of the rows that its model is asked
+            about, such as 0.2. Every row is measured before the first result is yielded.
 
     Raises:
         DubjudgeError: At once, if an argument cannot be used. While iterating, if a model
             cannot be fetched or run, since every later row would fail too.
     """
-    return open_batch(manifest, resolve_judge(judge), profile, workers, ray).results
+    return open_batch(manifest, resolve_judge(judge), profile, workers, ray, escalate).results
 
 
 def open_batch(
@@ -60,6 +64,7 @@ def open_batch(
     profile: str | os.PathLike[str],
     workers: int | None,
     ray: str | None,
+    escalate: float | None,
     *,
     uses_spare_cores: bool = False,
 ) -> Batch:
@@ -67,19 +72,28 @@ def open_batch(
     if not isinstance(manifest, str | os.PathLike):
         raise InputError(f"manifest must be a path, not {type(manifest).__name__}.")
     rules, rows = load_profile(profile), read_manifest(manifest)
+    caller, first_judge = current_caller(), measuring_judge(judge, escalate)
     if uses_spare_cores and workers is None and ray is None:
-        workers = workers_worth_starting(judge, len(rows))
-    placement = choose_placement(judge, workers, ray)
+        workers = workers_worth_starting(first_judge, len(rows))
+    placement = choose_placement(first_judge, workers, ray)
 
     def task(row: ManifestRow) -> Task[Judge, Verdict | Assessment]:
         return Task(row.id, partial(_start_row, replace(row, extra={}), rules))
 
-    def results() -> Generator[RowResult, None, None]:
-        with placement.runner(judge, len(rows)) as runner:
-            yield from runner.map(row if isinstance(row, RowError) else task(row) for row in rows)
+    def first_pass() -> Generator[RowResult, None, None]:
+        with (
+            caller.working(len(rows)) as advance,
+            placement.runner(first_judge, len(rows)) as runner,
+        ):
+            for result in runner.map(r if isinstance(r, RowError) else task(r) for r in rows):
+                yield result
+                advance()
 
+    results = first_pass()
+    if escalate is not None:
+        results = escalated(results, rows, task, judge, rules, escalate, caller)
     audio = (path for row in rows if isinstance(row, ManifestRow) for path in audio_paths(row))
-    return Batch(len(rows), chain([Path(manifest), Path(profile)], audio), results())
+    return Batch(chain([Path(manifest), Path(profile)], audio), results)
 
 
 def _start_row(row: ManifestRow, profile: Profile, judge: Judge) -> Prepared[Verdict | Assessment]:

@@ -10,7 +10,9 @@ from typer import Argument, Option
 
 from dubjudge.api import programme
 from dubjudge.api.job import checked_language
+from dubjudge.api.judges import measuring_judge
 from dubjudge.cli import options
+from dubjudge.cli.caller import CommandLine
 from dubjudge.cli.options import RayAddress, Workers, takes_judge, text_option
 from dubjudge.cli.output import Exit, gate, print_json, stdout_kept_clean, warn
 from dubjudge.cli.progress import BatchProgress
@@ -102,6 +104,7 @@ def audit(
     as_json: options.AsJson = False,
     workers: Workers = None,
     ray: RayAddress = None,
+    escalate: options.Escalate = None,
 ) -> Exit:
     """Check every line of a dubbed episode, and list those worth listening to."""
     if season and (source or cues or subtitles or source_cues or me):
@@ -127,7 +130,10 @@ def audit(
         "profile": profile,
         "workers": workers,
         "ray": ray,
+        "escalate": escalate,
     }
+    with CommandLine():
+        measuring_judge(judge, escalate)  # so that a refusal names the flags
     if season:
         table = programme.read_season(season)
         results = programme.audit_season(table, **shared)
@@ -159,12 +165,14 @@ def _showing_progress() -> Iterator[Callable[["AuditProgress"], None]]:
 
     def show(progress: "AuditProgress") -> None:
         nonlocal bar
-        if progress.stage == "surveying":
-            stack.close()  # cues that prove to be subtitles are judged again
+        if progress.stage == "surveying" or not progress.done:
+            stack.close()  # subtitles and escalated lines are judged a second time
             bar = None
+        if progress.stage == "surveying":
             warn(f"Finding the speech in {progress.track}.")
         elif bar is None:
-            bar = stack.enter_context(BatchProgress(progress.total, "line"))
+            unit = "escalated line" if progress.stage == "escalating" else "line"
+            bar = stack.enter_context(BatchProgress(progress.total, unit))
         else:
             bar.advance()
 

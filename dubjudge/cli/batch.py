@@ -10,9 +10,9 @@ from typer import Argument, Option
 from dubjudge.api.batch_inputs import noting_audio
 from dubjudge.api.rows import open_batch
 from dubjudge.cli import options
+from dubjudge.cli.caller import CommandLine
 from dubjudge.cli.options import RayAddress, Workers, takes_judge
 from dubjudge.cli.output import Exit, gate, stdout_kept_clean, warn
-from dubjudge.cli.progress import BatchProgress
 from dubjudge.core.files import ResultsFile, json_bytes
 from dubjudge.core.verdict import RowError
 from dubjudge.report.page import open_console
@@ -37,14 +37,15 @@ def batch(
     fail_on: options.FailOn = None,
     workers: Workers = None,
     ray: RayAddress = None,
+    escalate: options.Escalate = None,
 ) -> Exit:
     """Judge every row of a manifest, carrying on past bad rows."""
-    opened = open_batch(manifest, judge, profile, workers, ray, uses_spare_cores=True)
+    with CommandLine():
+        opened = open_batch(manifest, judge, profile, workers, ray, escalate, uses_spare_cores=True)
     tally = BatchTally()
     with (
         ResultsFile(out, opened.inputs) as file,
         stdout_kept_clean(),
-        BatchProgress(opened.row_count) as bar,
         closing(opened.results),
         closing(noting_audio(opened.results, manifest, out)) as results,
     ):
@@ -53,7 +54,6 @@ def batch(
             tally.add(result)
             if isinstance(result, RowError):
                 warn(f"Row {result.id or tally.rows} was not judged: {result.error}")
-            bar.advance()
 
     print_summary(open_console(sys.stderr if file.is_stdout else None), tally, str(out))
     return Exit.ROWS_IN_ERROR if tally.errors else gate(tally.statuses, fail_on)

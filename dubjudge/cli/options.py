@@ -160,3 +160,9 @@ Workers = Annotated[
 RayAddress = Annotated[
     str | None, text_option("--ray", "ADDRESS", "Work on a Ray cluster: auto or HOST:PORT.")
 ]
+Escalate = Annotated[
+    float | None,
+    text_option(
+        "--escalate", "SHARE", "Omni: measure every line, and ask about at most this share, as 0.2."
+    ),
+]

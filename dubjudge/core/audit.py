@@ -58,6 +58,10 @@ class AuditLine(Record):
         default=None, description="Of several dubs, the one that beats each other on this line."
     )
     notes: tuple[str, ...] = Field(default=(), description="What could not be assessed, and why.")
+    decided_by: str | None = Field(
+        default=None,
+        description='The judge whose result this is, "acoustic" or "omni". Null if none gave one.',
+    )
 
 
 class ScriptLine(Record):

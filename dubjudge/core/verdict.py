@@ -32,6 +32,12 @@ QUESTIONS: dict[Dimension, str] = {
 }
 
 
+def judge_named_in(signature: str) -> str | None:
+    """None for a judge from outside this package that signs in a way of its own."""
+    opening = signature.partition("|")[0]
+    return opening.removeprefix("judge:") if opening.startswith("judge:") else None
+
+
 class Anchor(Record):
     """The reference alone. Every observation on a dub is compared with this."""
 

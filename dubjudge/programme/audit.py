@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from itertools import chain, islice
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,16 +14,19 @@ from dubjudge.core.errors import InputError
 from dubjudge.core.languages import language_name
 from dubjudge.formats.glossary import read_glossary
 from dubjudge.judges.base import Judge, Line, SigningJudge, Take
+from dubjudge.judges.escalation import describe_escalation, neediest
 from dubjudge.judges.profiles import load_profile
 from dubjudge.programme.cache import ResultCache
-from dubjudge.programme.context import in_context
+from dubjudge.programme.context import JudgedDub, in_context
 from dubjudge.programme.context.calibrated import under_cut_points
+from dubjudge.programme.escalation import heard_again, needs_by_cue
 from dubjudge.programme.inputs import AuditInputs, open_inputs
 from dubjudge.programme.judging import Judging, Models
 from dubjudge.programme.lines import AuditProgress, JudgedLine, Material, Report
 from dubjudge.programme.publish import as_results, shared_value
 from dubjudge.programme.subtitles import reread, without_captions
 from dubjudge.programme.tracks import ALIGNMENTS
+from dubjudge.runner.jobs import Runner, concurrency_of
 from dubjudge.runner.placement import Placement
 from dubjudge.store.run import Run
 
@@ -31,8 +35,19 @@ MAX_DUBS = 8
 OPENING_LINES = 24
 
 
+class Escalation(NamedTuple):
+    """A second judge, and the greatest share of the lines that it may be asked about."""
+
+    judge: Judge
+    share: float
+
+
 def run_audit(
-    inputs: AuditInputs, models: Models, placement: Placement, report: Report
+    inputs: AuditInputs,
+    models: Models,
+    placement: Placement,
+    report: Report,
+    escalation: Escalation | None = None,
 ) -> list[Audit]:
     # Whatever can be refused quickly is refused before the run is touched.
     if not 1 <= len(inputs.dub_paths) <= MAX_DUBS:
@@ -53,6 +68,8 @@ def run_audit(
     with ExitStack() as stack:
         previous = stack.enter_context(Run.open(inputs.previous)) if inputs.previous else None
         signature = _signature(models.judge, named)
+        # Now, so that a model that cannot run is refused before any line is measured.
+        second_signature = _signature(escalation.judge, named) if escalation else ""
         runner = stack.enter_context(placement.runner(models))
         run = stack.enter_context(Run.begin(inputs.out))
 
@@ -65,20 +82,37 @@ def run_audit(
         templates, judged = _judge(material, named, judging, report)
 
         notes: list[str] = []
+        reread_cues: Mapping[str, Cue] = {}
         if not inputs.source.is_dir():
             rereading = reread(judged)
-            if rereading.cues:
+            if reread_cues := rereading.cues:
                 # The clips were let go. Cut again they are the same, so their evidence is cached.
-                material = _with_cues(cut(alignments, report), rereading.cues)
+                material = _with_cues(cut(alignments, report), reread_cues)
                 templates, judged = _judge(material, named, judging, report)
             judged, left_out = without_captions(judged)
             notes = [*rereading.notes, *left_out]
 
-        dubs = []
-        for dub, template, lines in zip(material.dubs, templates, judged, strict=True):
-            noted = dub.noting(*notes, *_language_notes(named, template, templates))
-            found = in_context(noted, lines, profile, terms or (), models.measurer.cache)
-            dubs.append(under_cut_points(found, models.judge))
+        def with_context(by_dub: Sequence[Sequence[JudgedLine]]) -> list[JudgedDub]:
+            dubs = []
+            for dub, template, lines in zip(material.dubs, templates, by_dub, strict=True):
+                noted = dub.noting(*notes, *_language_notes(named, template, templates))
+                found = in_context(noted, lines, profile, terms or (), models.measurer.cache)
+                dubs.append(under_cut_points(found, models.judge))
+            return dubs
+
+        if escalation:
+            needs = needs_by_cue(with_context(judged), profile)
+            if chosen := neediest(needs, escalation.share):
+                second = models._replace(judge=escalation.judge)
+                asking = Judging(
+                    Runner(second, concurrency_of(second.judge)), cache, second_signature
+                )
+                again = _with_cues(cut(alignments, report), reread_cues).lines
+                judged = heard_again(judged, again, chosen, templates, asking, report)
+            needy = sum(map(bool, needs.values()))
+            notes.append(describe_escalation(len(chosen), needy, len(needs), "line"))
+            signature = f"{second_signature}|escalate:{escalation.share:g}"
+        dubs = with_context(judged)
 
         settings = {
             **material.settings,

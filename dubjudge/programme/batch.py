@@ -17,7 +17,7 @@ from dubjudge.core.excerpts import Excerpt, PlacedWord, Playback
 from dubjudge.core.files import printable
 from dubjudge.core.languages import resolve_language
 from dubjudge.core.spans import Span
-from dubjudge.core.verdict import Assessment, Observations, RowError, Verdict
+from dubjudge.core.verdict import Assessment, Observations, RowError, Verdict, judge_named_in
 from dubjudge.evidence.cache import EvidenceCache
 from dubjudge.evidence.clip_evidence import ClipEvidence
 from dubjudge.evidence.sound import INAUDIBLE_DBFS, loud_level_dbfs
@@ -128,6 +128,7 @@ def _line(
         findings=candidate.findings,
         transcript=candidate.transcript,
         preferred=preferred,
+        decided_by=judge_named_in(result.signature),
     )
     return line, Playback(
         reference=reference,

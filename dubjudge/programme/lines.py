@@ -163,12 +163,13 @@ class AuditProgress:
     Attributes:
         stage: "surveying" is reported before each track is searched for speech; folders of lines
             need none. "judging" is reported before the first line, and after each.
+            "escalating" is reported likewise, for the lines that the omni judge is then sent.
         done: How many tracks or lines are finished. A line counts once, however many dubs.
         total: How many the stage has.
         track: While surveying, the name of the track that is next.
     """
 
-    stage: Literal["surveying", "judging"]
+    stage: Literal["surveying", "judging", "escalating"]
     done: int
     total: int
     track: str | None = None

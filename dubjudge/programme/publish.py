@@ -7,7 +7,7 @@ from typing import TypeVar, get_args
 
 from dubjudge.core.audit import Audit, AuditLine
 from dubjudge.core.excerpts import Excerpt, Playback
-from dubjudge.core.verdict import Status
+from dubjudge.core.verdict import Status, judge_named_in
 from dubjudge.judges.profiles import Profile
 from dubjudge.programme.context import JudgedDub, in_file
 from dubjudge.programme.findings import PROGRAMME_ID, numbered, worst_first
@@ -101,6 +101,7 @@ def _line(line: JudgedLine, profile: Profile, preferred: str | None) -> AuditLin
         overlap=None if overlap is None else round(overlap, 2),
         preferred=preferred,
         notes=line.notes,
+        decided_by=judge_named_in(line.assessment.signature) if line.assessment else None,
     )
 
 
