@@ -1,5 +1,6 @@
 """A finished run's figures, each beside its target."""
 
+import json
 from typing import NamedTuple
 
 from benchmarks.learn.pairs import FAULTS
@@ -67,6 +68,7 @@ def measure(run: Run) -> list[Figure]:
         mean("whole verdict: wrong in both orders", wrong),
         mean("whole verdict: set by the content gate, so not counted", gated),
         mean("whole verdict: in error", {i: v is None for i, v in verdicts.items()}),
+        *_audition(run),
         *divergence[:2],
         _moved(divergence[2], -1),
         *at_ends("distill", "reward"),
@@ -74,6 +76,21 @@ def measure(run: Run) -> list[Figure]:
         _moved(reward[2], 1),
         _good(mean("reward head: right", preferred)),
     ]
+
+
+def _audition(run: Run) -> list[Figure]:
+    """Its clips are other voices than any in training, and synthetic."""
+    found = json.loads((run.folder / "audition/doctor.json").read_bytes())["audition"]
+    heard, others = set(found["heard"]), found["by_kind"].keys() - FAULTS.keys()
+    learnt = Figure("audition: share of the learnt faults credited", _share(heard, FAULTS), None)
+    return [
+        learnt._replace(target="most", is_met=learnt.value > 0.5),
+        Figure("audition: share of the other faults credited", _share(heard, others), None),
+    ]
+
+
+def _share(heard: set[str], kinds) -> float:
+    return len(heard.intersection(kinds)) / max(1, len(kinds))
 
 
 def _good(figure: Figure) -> Figure:

@@ -17,6 +17,7 @@ from benchmarks.learn.pairs import make_pairs
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 STAGES = tomllib.loads(Path(__file__).with_name("stages.toml").read_text(encoding="utf-8"))
+TRAINED = ("--judge", "omni", "--engine", "vllm", "--adapter", "written", "--no-hints")
 
 
 @dataclass(frozen=True)
@@ -26,14 +27,14 @@ class Run:
     vllm_python: Path
     held_out: str  # the split that the figures come from
 
-    def dubjudge(self, *arguments, python=sys.executable, allowed=(0,)) -> None:
+    def dubjudge(self, *arguments, python=sys.executable, allowed=(0,), stdout=None) -> None:
         """Paths in the arguments are relative to the run's folder."""
         print("$ dubjudge", shlex.join(arguments), file=sys.stderr, flush=True)
         status = subprocess.call(
             [python, "-m", "dubjudge", *arguments],
             cwd=self.folder,
             env=os.environ | {"PYTHONPATH": str(CHECKOUT)},
-            stdout=sys.stderr,
+            stdout=stdout or sys.stderr,
         )
         if status not in allowed:
             raise SystemExit(f"dubjudge {arguments[0]} ended with status {status}.")
@@ -130,8 +131,13 @@ def judge(run: Run) -> None:
     """A row in error gives status 3, and counts as wrong."""
     (run.folder / "verdicts").mkdir(exist_ok=True)
     rows, out = f"pairs/dubs.{run.held_out}.jsonl", "verdicts/dubs.jsonl"
-    omni = ("--judge", "omni", "--engine", "vllm", "--adapter", "written", "--no-hints")
-    run.dubjudge("batch", rows, "--out", out, *omni, python=run.vllm_python, allowed=(0, 3))
+    run.dubjudge("batch", rows, "--out", out, *TRAINED, python=run.vllm_python, allowed=(0, 3))
+
+
+def audition(run: Run) -> None:
+    (run.folder / "audition").mkdir(exist_ok=True)
+    with (run.folder / "audition/doctor.json").open("wb") as out:
+        run.dubjudge("doctor", "--json", *TRAINED, python=run.vllm_python, stdout=out)
 
 
 def rate(run: Run) -> None:
@@ -148,5 +154,6 @@ STEPS: dict[str, Callable[[Run], None]] = {
     **{name: partial(train, name) for name in STAGES if name != "common"},
     "likelihood": weigh_answers,
     "verdicts": judge,
+    "audition": audition,
     "ratings": rate,
 }

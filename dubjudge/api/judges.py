@@ -74,6 +74,12 @@ def measuring_judge(judge: Judge, escalate: float | None) -> Judge:
     return judge.acoustic_judge
 
 
+def describe_usage(judge: Judge) -> str | None:
+    """What the judge has asked of a server, if anything."""
+    usage = getattr(judge, "usage", None)
+    return f"The omni judge used {usage}." if usage and usage.requests else None
+
+
 @cache
 def _build_once(name: str, use_cache: bool) -> Judge:
     return BUILDERS[name](use_cache)

@@ -1,6 +1,7 @@
 """`dubjudge doctor`."""
 
 import json
+from contextlib import nullcontext
 from dataclasses import asdict
 from typing import Annotated
 
@@ -8,6 +9,7 @@ from typer import Option
 
 from dubjudge.api.doctor import OPTIONAL_LIBRARIES, Installation, inspect_installation
 from dubjudge.cli import options
+from dubjudge.cli.caller import CommandLine
 from dubjudge.cli.output import Exit, print_json, stdout_kept_clean
 from dubjudge.report.page import STYLES, Page, open_console
 
@@ -18,19 +20,43 @@ def doctor(
     fetch: Annotated[
         bool, Option("--fetch", help="Download every missing model, for use with no network.")
     ] = False,
+    judge: Annotated[
+        str, options.text_option("--judge", "NAME", "With omni, also audition its model.")
+    ] = "acoustic",
+    engine: options.EngineName = None,
+    model: options.ModelName = None,
+    url: options.Url = None,
+    adapter: options.Adapter = None,
+    votes: options.Votes = None,
+    no_hints: options.NoHints = False,
     quality: options.Quality = "standard",
     device: options.Device = "auto",
     as_json: options.AsJson = False,
 ) -> Exit:
-    """Show versions, models, licences and what is ready."""
-    with stdout_kept_clean():
-        installation = inspect_installation(quality=quality, device=device, fetch=fetch)
-    if as_json:
-        print_json(json.dumps(asdict(installation), indent=2, ensure_ascii=False))
-    else:
-        flags = "" if quality == "standard" else f" --quality {quality}"
-        flags += "" if device == "auto" else f" --device {device}"
-        _print_installation(installation, f"dubjudge doctor --fetch{flags}")
+    """Show versions, models, licences and what is ready, or audition the omni judge."""
+    omni = (engine, model, url, adapter, votes)
+    # Otherwise no judge is built: this command must work where the judges cannot.
+    is_audition = judge != "acoustic" or no_hints or any(each is not None for each in omni)
+    opening = options.open_judge(judge, *omni, no_hints, quality=quality, device=device)
+    with opening if is_audition else nullcontext() as opened:
+        with stdout_kept_clean():
+            installation = inspect_installation(quality=quality, device=device, fetch=fetch)
+        facts = asdict(installation)
+        if not as_json:
+            flags = "" if quality == "standard" else f" --quality {quality}"
+            flags += "" if device == "auto" else f" --device {device}"
+            _print_installation(installation, f"dubjudge doctor --fetch{flags}")
+        if opened:
+            from dubjudge.api.audition import audition
+            from dubjudge.audition.terminal import audition_json, print_audition
+
+            with stdout_kept_clean(), CommandLine():
+                result = audition(opened)
+            facts["audition"] = audition_json(result)
+            if not as_json:
+                print_audition(open_console(), result)
+        if as_json:
+            print_json(json.dumps(facts, indent=2, ensure_ascii=False))
     return Exit.DONE
 
 

@@ -1,16 +1,16 @@
 """The arguments and options that several commands share, those that set up a judge among them."""
 
 import inspect
-from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
 
-from dubjudge.api.judges import JUDGE_NAMES, PROFILE_NAMES, judge_with
-from dubjudge.cli.output import Exit
+from dubjudge.api.judges import JUDGE_NAMES, PROFILE_NAMES, describe_usage, judge_with
+from dubjudge.cli.output import Exit, warn
 from dubjudge.core.errors import InputError
 from dubjudge.core.files import printable
 
@@ -67,28 +67,35 @@ Verbose = Annotated[
 AsJson = Annotated[bool, Option("--json", help="Print JSON alone.")]
 
 
+EngineName = Annotated[
+    str | None, text_option("--engine", "E", "Omni: vllm, server or transformers.")
+]
+ModelName = Annotated[
+    str | None, text_option("--model", "M", "Omni: a hub name, a folder or a served name.")
+]
+Url = Annotated[str | None, text_option("--url", "URL", "Omni: an OpenAI-compatible server.")]
+Adapter = Annotated[
+    str | None, text_option("--adapter", "LORA", "Omni: a LoRA's folder or served name.")
+]
+Votes = Annotated[
+    int | None, text_option("--votes", "N", "Omni: answers to sample per order; 1 by default.")
+]
+NoHints = Annotated[
+    bool, Option("--no-hints", help="Omni: keep the measurements out of the prompt.")
+]
+
+
+@contextmanager
 def open_judge(
     judge: Annotated[
         str, text_option("--judge", "NAME", f"Who judges: {', '.join(JUDGE_NAMES)}.")
     ] = "acoustic",
-    engine: Annotated[
-        str | None, text_option("--engine", "E", "Omni: vllm, server or transformers.")
-    ] = None,
-    model: Annotated[
-        str | None, text_option("--model", "M", "Omni: a hub name, a folder or a served name.")
-    ] = None,
-    url: Annotated[
-        str | None, text_option("--url", "URL", "Omni: an OpenAI-compatible server.")
-    ] = None,
-    adapter: Annotated[
-        str | None, text_option("--adapter", "LORA", "Omni: a LoRA's folder or served name.")
-    ] = None,
-    votes: Annotated[
-        int | None, text_option("--votes", "N", "Omni: answers to sample per order; 1 by default.")
-    ] = None,
-    no_hints: Annotated[
-        bool, Option("--no-hints", help="Omni: keep the measurements out of the prompt.")
-    ] = False,
+    engine: EngineName = None,
+    model: ModelName = None,
+    url: Url = None,
+    adapter: Adapter = None,
+    votes: Votes = None,
+    no_hints: NoHints = False,
     calibration: Annotated[
         str | None,
         text_option("--calibration", "FILE", "Weights and cut points from `dubjudge calibrate`."),
@@ -96,14 +103,25 @@ def open_judge(
     quality: Quality = "standard",
     device: Device = "auto",
     no_cache: NoCache = False,
-) -> AbstractContextManager["Judge"]:
+) -> Iterator["Judge"]:
     """Each parameter here is an option of every command that `takes_judge`. Loads no model."""
     omni = {"engine": engine, "model": model, "url": url, "adapter": adapter, "votes": votes}
     omni |= {"hints": False} if no_hints else {}
     given = {name: value for name, value in omni.items() if value is not None}
     measuring = {"calibration": calibration, "quality": quality, "device": device}
     is_default = (calibration, quality, device) == (None, "standard", "auto")
-    return judge_with(judge, given, cache=not no_cache, **{} if is_default else measuring)
+    with judge_with(judge, given, cache=not no_cache, **{} if is_default else measuring) as opened:
+        try:
+            yield opened
+        except KeyboardInterrupt:
+            _say_usage(opened)
+            raise
+        _say_usage(opened)
+
+
+def _say_usage(judge: "Judge") -> None:
+    if usage := describe_usage(judge):
+        warn(usage)
 
 
 def takes_judge(command: Callable[..., Exit], without: str = "") -> Callable[..., Exit]:

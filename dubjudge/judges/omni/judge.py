@@ -29,13 +29,13 @@ from dubjudge.judges.omni.prompt import (
 )
 from dubjudge.judges.omni.prose import Editor
 from dubjudge.judges.omni.results import LineContext, decide_assessment, decide_verdict
-from dubjudge.judges.omni.voting import ask
+from dubjudge.judges.omni.voting import Reply, ask
 from dubjudge.models.omni.checkpoints import (
     is_reward_checkpoint,
     model_and_adapter,
     read_training_record,
 )
-from dubjudge.models.omni.engine import DEFAULT_MODEL, Engine
+from dubjudge.models.omni.engine import DEFAULT_MODEL, Engine, Usage, usage_of
 from dubjudge.models.omni.reward import RewardModel
 
 MAX_VOTES = 64
@@ -135,6 +135,11 @@ class OmniJudge:
         return self._engine.concurrency
 
     @property
+    def usage(self) -> Usage | None:
+        """The tokens and requests used so far. None unless the engine is a server."""
+        return usage_of(self._engine)
+
+    @property
     def measurer(self) -> Measurer:
         """Internal: what takes this judge's measurements."""
         return self._acoustic.measurer
@@ -165,50 +170,57 @@ class OmniJudge:
             return self._prepare_check(line, *dubs)
         return self._prepare_compare(line, *dubs)
 
-    def _prepare_compare(self, line: Line, a: Take, b: Take) -> Callable[[], Verdict]:
+    def ask_in_both_orders(
+        self, line: Line, a: Take, b: Take, hints: Hints | None
+    ) -> list[list[Reply[CompareAnswer]]]:
+        """Internal: the model's own answers, unchecked, with `a` heard first and then with `b`."""
+        prompts = [
+            compare_prompt(line, a, b, hints),
+            compare_prompt(line, b, a, hints.swapped() if hints else None),
+        ]
         schema = grammar_of(CompareAnswer)
+        engine = self.ready_engine(schema)
+        return ask(engine, prompts, schema, CompareAnswer.model_validate_json, self.votes)
+
+    def ask_about_one(
+        self, line: Line, dub: Take, hints: Candidate | None
+    ) -> list[Reply[CheckAnswer]]:
+        """Internal: the model's own answers, unchecked."""
+        prompt, schema = check_prompt(line, dub, hints), grammar_of(CheckAnswer)
+        engine = self.ready_engine(schema)
+        return ask(engine, [prompt], schema, CheckAnswer.model_validate_json, self.votes)[0]
+
+    def _prepare_compare(self, line: Line, a: Take, b: Take) -> Callable[[], Verdict]:
         # Whatever can refuse a line does so before its clips are measured.
         check_lengths((line.reference.clip, a.clip, b.clip))
-        self.ready_engine(schema)
+        self.ready_engine(grammar_of(CompareAnswer))
         measured = self._acoustic.compare(line, a, b)
         context = self._context(
             line, (a, b), (measured.candidates.a, measured.candidates.b), measured
         )
         is_same_recording = a.clip.digest == b.clip.digest
-        # The sound decides which order leads, so that swapping the dubs picks the same prose.
-        b_leads = (b.clip.digest, b.text or "") < (a.clip.digest, a.text or "")
-        swaps = (b_leads, not b_leads)
-
         hints = Hints.of(measured) if self.hints else None
         first, second = at_model_rate(a), at_model_rate(b)
-        prompts = [
-            compare_prompt(context.line, second, first, hints.swapped() if hints else None)
-            if is_swapped
-            else compare_prompt(context.line, first, second, hints)
-            for is_swapped in swaps
-        ]
+        # The sound decides which order leads, so that swapping the dubs picks the same prose.
+        if b_leads := (b.clip.digest, b.text or "") < (a.clip.digest, a.text or ""):
+            first, second, hints = second, first, hints.swapped() if hints else None
 
         def finish() -> Verdict:
-            replies = ask(
-                self._engine, prompts, schema, CompareAnswer.model_validate_json, self.votes
-            )
-            by_order = dict(zip(swaps, replies, strict=True))
+            replies = self.ask_in_both_orders(context.line, first, second, hints)
+            by_order = dict(zip((b_leads, not b_leads), replies, strict=True))
             return decide_verdict(context, measured, by_order, is_same_recording=is_same_recording)
 
         return finish
 
     def _prepare_check(self, line: Line, dub: Take) -> Callable[[], Assessment]:
-        schema = grammar_of(CheckAnswer)
         check_lengths((line.reference.clip, dub.clip))
-        self.ready_engine(schema)
+        self.ready_engine(grammar_of(CheckAnswer))
         measured = self._acoustic.check(line, dub)
         context = self._context(line, (dub,), (measured,), measured)
-        prompt = check_prompt(context.line, dub, measured if self.hints else None)
+        heard = at_model_rate(dub)
 
         def finish() -> Assessment:
-            [replies] = ask(
-                self._engine, [prompt], schema, CheckAnswer.model_validate_json, self.votes
-            )
+            replies = self.ask_about_one(context.line, heard, measured if self.hints else None)
             return decide_assessment(context, measured, replies)
 
         return finish

@@ -41,6 +41,7 @@ SAME_RECORDING = "The two clips are the same recording."
 class Reply(Generic[Written]):
     written: Written
     tokens: tuple[Token, ...]
+    is_retry: bool = False  # it replaces an answer that was cut or invalid
 
 
 def ask(
@@ -84,7 +85,7 @@ def _collect(
                 is_cut = True  # free text can parse all the same, with its 10 cut to a 1
                 continue
             try:
-                replies.append(Reply(parse(answer.text), answer.tokens))
+                replies.append(Reply(parse(answer.text), answer.tokens, was_cut or was_invalid))
             except ValueError as error:
                 if answer.is_complete:
                     flaw = _first_flaw(error)
