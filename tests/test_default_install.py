@@ -34,7 +34,13 @@ sys.exit(run(sys.argv[1:]))
 """
 CHECK = ("check", "keys.en.flac", "keys.b.es.flac")
 # Each of these is reached only after its extra has been looked for.
-MAY_IMPORT_TORCH = ("models/omni/", "models/recogniser.py", "models/whisper/on_torch", "training/")
+MAY_IMPORT_TORCH = (
+    "models/omni/",
+    "models/gpu.py",
+    "models/recogniser.py",
+    "models/whisper/on_torch",
+    "training/",
+)
 
 
 @pytest.fixture

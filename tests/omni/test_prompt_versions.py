@@ -37,6 +37,8 @@ def told(line):
 
 def test_the_first_version_is_as_it_was_released():
     assert prompt_version("v1") == "v1-95d2754f"
+    under_dub = text_of(check_prompt(under("dub"), A, None, "v1"))
+    assert "voice_mismatch is at most a minor fault here" in under_dub
 
 
 @pytest.mark.parametrize("profile", BUILTIN_NAMES)

@@ -117,7 +117,7 @@ def with_artifacts(**changes):
         ({"b": "gone.flac"}, "gone.flac: no such file"),
         ({"profile": "gone.toml"}, "gone.toml"),
         ({"hints": {"a": CANDIDATE}}, "'hints.probabilities' is not valid"),
-        (with_artifacts(spans=[span("click", 1.6, 1.7, candidate="A")]), "spans.0.start_s'"),
+        (with_artifacts(spans=[span("click", "soon", "1.7", candidate="A")]), "spans.0.start_s'"),
         (with_artifacts(spans=[span("flat", "1.6", "1.7", candidate="A")]), "spans.0.kind'"),
         (with_artifacts(winner="tie"), "'answer.dimensions.artifacts"),
     ],

@@ -31,7 +31,7 @@ from dubjudge.core.verdict import (
 )
 from dubjudge.judges.base import Line, Take
 from dubjudge.judges.omni.grammar import MAX_SPANS, AnyKind, ArtifactKind
-from dubjudge.judges.profiles import MAX_LIMIT, Profile
+from dubjudge.judges.profiles import MAX_LIMIT, Bounds, Profile
 from dubjudge.models.omni.checkpoints import TrainingRecord
 from dubjudge.models.omni.engine import MAX_CLIP_S, RATE_HZ, Audio
 
@@ -173,11 +173,22 @@ def _prompt(
     task: str, version: Version, line: Line, dubs: Sequence[Take], hints: Hints | Candidate | None
 ) -> Prompt:
     templates = _templates()
+    if version == FIRST_VERSION or (task == "compare" and hints is None):
+        line = replace(line, profile=_as_first_told(line.profile))
     text = templates.get_template(f"{task}.{version}.jinja").render(
         line=line, dubs=dubs, hints=hints, **_allowances(line.profile)
     )
     system = templates.get_template(f"system.{version}.jinja").render()
     return Prompt.of(system, text, (model_audio(take.clip) for take in (line.reference, *dubs)))
+
+
+def _as_first_told(profile: Profile) -> Profile:
+    """Models were tuned on prompts that call a kind minor where it is now mostly ignored."""
+    bounds = {
+        kind: Bounds(at_most="minor") if rule and rule.ignore_below == "critical" else rule
+        for kind, rule in profile.bounds.items()
+    }
+    return replace(profile, bounds=bounds)
 
 
 def _allowances(profile: Profile) -> dict[str, object]:
