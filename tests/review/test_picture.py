@@ -65,7 +65,7 @@ def test_the_scene_opens_the_lines_it_passes_and_a_mark_opens_its_finding(tabs, 
     with serve_here(run) as url:
         page = tabs(url)
         page.set_viewport_size(SMALL_LAPTOP)
-        click_timeline(page, 3.2)
+        click_timeline(page, 2.2)
         expect(page.locator("#line h1")).to_have_text("Line 1")
         press(page, "Space")
         expect(page.locator("#line h1")).to_have_text("Line 2")
