@@ -164,7 +164,9 @@ def test_a_cue_called_programme_shares_no_id_with_the_track():
     hum = new_finding("hum", Span(2, 5), "critical", 0.9, "Found.")
     lines = [judged(n, kinds=["hum"]) for n in range(6)] + [judged(7).with_findings([hum])]
     lines[-1] = replace(lines[-1], cue=Cue("programme", Span(0, 3)))
-    assessment = SimpleNamespace(transcript="", anchor=None, observations=None, scores=None)
+    assessment = SimpleNamespace(
+        transcript="", anchor=None, observations=None, scores=None, signature="judge:acoustic"
+    )
     lines = [replace(each, assessment=assessment) for each in lines]
     dub = in_context(Dub("dub"), lines, DUB, (), EvidenceCache())
 
