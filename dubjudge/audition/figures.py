@@ -123,5 +123,7 @@ class Audition:
             yield f"It favours the take that it hears {place}."
         if 2 * self.checks.good_flagged > self.checks.good:
             yield "It finds fault with most good takes, so an audit would raise false alarms."
+        elif heard and not self.checks.faulty:
+            yield "It gave no valid answer on a faulty take alone, so it cannot serve an audit."
         elif heard and 2 * self.checks.faulty_flagged <= self.checks.faulty:
             yield "It misses most faults in a take heard alone, so it would add little to an audit."

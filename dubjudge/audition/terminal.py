@@ -84,7 +84,9 @@ def _facts(audition: Audition) -> Iterator[tuple[str, str]]:
     yield (
         "A take alone",
         f"It flagged {checks.faulty_flagged} of {checks.faulty} faulty takes, and "
-        f"{checks.good_flagged} of {checks.good} good ones.",
+        f"{checks.good_flagged} of {checks.good} good ones."
+        if checks.faulty or checks.good
+        else "No question about one take got a valid answer.",
     )
     if audition.cost:
         yield "Cost", _cost(audition.cost)
