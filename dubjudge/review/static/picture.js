@@ -6,6 +6,8 @@ import { h } from "./dom.js";
 const REELS_AHEAD = 4;
 const REELS_KEPT = 120;
 const FRAMES_DECODED = 8;
+// A longer move during one request was a seek, and says nothing of how slow the request was.
+const MAX_LAG_FRAMES = 36;
 // Sound does not wait longer than this for its picture.
 const PATIENCE_MS = 3000;
 const RETRY_MS = 2000;
@@ -23,6 +25,9 @@ export class Picture {
   #wanted = 0;
   #shown = null;
   #isFetching = false;
+  // The frames that passed during the last request. The next aims that far ahead, so that a slow
+  // server skips reels, and does not chase for ever those that have just gone by.
+  #lag = 0;
   #problem = "";
   #onReady = [];
   element = h("div.screen", this.#canvas, this.#message);
@@ -86,15 +91,19 @@ export class Picture {
 
   /** One reel at a time and in order, so that the server decodes straight on. */
   async #fetch() {
-    const [number] = this.#missingReels(1 + REELS_AHEAD);
+    const missing = this.#missingReels(1 + REELS_AHEAD);
+    const aim = Math.floor((this.#wanted + this.#lag) / this.#video.reel_frames);
+    const number = missing.find((each) => each >= aim) ?? missing[0];
     if (this.#isFetching || number === undefined) return;
     this.#isFetching = true;
-    const size = this.#size;
+    const [size, then] = [this.#size, this.#wanted];
     try {
       const response = await request(`api/reel?${new URLSearchParams({ edition: this.#edition, number, size })}`);
       this.#reels.set(`${size}/${number}`, (await response.formData()).getAll("frame"));
       if (this.#reels.size > REELS_KEPT) this.#reels.delete(this.#reels.keys().next().value);
       this.#problem = "";
+      const passed = this.#wanted - then;
+      this.#lag = passed > 0 && passed <= MAX_LAG_FRAMES ? passed : 0;
     } catch (error) {
       this.#problem = error.message;
       this.#advance();
