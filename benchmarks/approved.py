@@ -1,6 +1,6 @@
 """How often dubs that were really released get a finding outside timing.
 
-usage: python -m benchmarks.approved FOLDER [--split test] [--profile dub] [--without KIND ...]
+usage: python -m benchmarks.approved FOLDER [--split test] [--profile dub]
 
 Volunteers' recordings have real faults. A finding of casting, hum, noise, clipping or a narrow
 band counts as real if a plain measurement, which shares no code with its detector, bears it out.
@@ -125,14 +125,14 @@ def _figures(lines):
     )
 
 
-def measure(folder, split, profile, without):
+def measure(folder, split, profile):
     judge, real = dubjudge.AcousticJudge(), []
     every, unproven, kinds = defaultdict(list), defaultdict(list), defaultdict(Counter)
     for row in read_manifest(folder / "manifest.jsonl"):
         if row.extra["split"] != split:
             continue
         job, corpus = prepare_row(row, profile), row.extra["corpus"]
-        findings = [f for f in job.run(judge).findings if f.kind not in without]
+        findings = job.run(judge).findings
         kinds[corpus].update(f"{f.kind} ({f.severity})" for f in findings)
         findings = [f for f in findings if f.dimension != "timing"]
         proofs = [(f, _proof(f, job)) for f in findings]
@@ -157,5 +157,4 @@ if __name__ == "__main__":
     parser.add_argument("folder", type=Path)
     parser.add_argument("--split", choices=("train", "test"), default="test")
     parser.add_argument("--profile", type=load_profile, default="dub")
-    parser.add_argument("--without", nargs="*", default=(), metavar="KIND")
     print(json.dumps(measure(**vars(parser.parse_args())), indent=1))

@@ -3,7 +3,6 @@
 from dubjudge.core.languages import language_name
 from dubjudge.core.spans import gaps_between
 from dubjudge.core.verdict import Anchor
-from dubjudge.evidence.performance import estimate_performance
 from dubjudge.judges.acoustic import delivery, timing
 from dubjudge.judges.acoustic.speaker import VOICE_NAMES, voice_kind
 from dubjudge.judges.acoustic.utterance import Utterance
@@ -59,7 +58,7 @@ def _voice(reference: Utterance) -> str:
 def _emotion(reference: Utterance) -> str:
     if reference.activity.speaking_s < CUT_POINTS["arousal"].min_speech_s:
         return "Too short to judge a feeling by."
-    feeling = capitalised(delivery.describe_feeling(estimate_performance(reference.evidence)))
+    feeling = capitalised(delivery.describe_feeling(reference.performance))
     swell = delivery.swell(reference)
     return f"{feeling}; it {swell} towards the end." if swell else f"{feeling}."
 

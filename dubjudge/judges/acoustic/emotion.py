@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 
-from dubjudge.evidence.performance import Performance, estimate_performance
+from dubjudge.evidence.performance import Performance
 from dubjudge.judges.acoustic import delivery
 from dubjudge.judges.acoustic.opinion import Fault, Opinion, beyond, cannot_assess
 from dubjudge.judges.acoustic.utterance import Utterance
@@ -35,7 +35,7 @@ def assess_by_sound(reference: Utterance, dub: Utterance, masked: float) -> Opin
             return cannot_assess(
                 f"{name} has {speaking_s:.1f} s of speech, too little to judge a feeling by."
             )
-    wanted, given = (estimate_performance(each.evidence) for each in (reference, dub))
+    wanted, given = reference.performance, dub.performance
     penalties = {
         "feeling": wanted.feeling_distance(given),
         "arousal": abs(given.arousal - wanted.arousal),

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from dubjudge.evidence.artifacts.defect import PLAIN
-from dubjudge.evidence.performance import VoiceKind, estimate_performance
+from dubjudge.evidence.performance import VoiceKind
 from dubjudge.judges.acoustic.opinion import Fault, Opinion, beyond, cannot_assess
 from dubjudge.judges.acoustic.utterance import Utterance
 from dubjudge.judges.acoustic.wording import capitalised
@@ -29,7 +29,7 @@ VOICE_NAMES = {
 def voice_kind(utterance: Utterance) -> VoiceKind | None:
     if utterance.activity.speaking_s < CUT_POINTS["casting"].min_speech_s:
         return None
-    return estimate_performance(utterance.evidence).voice_kind
+    return utterance.performance.voice_kind
 
 
 def assess_speaker(reference: Utterance, dub: Utterance, masked: float) -> Opinion:
@@ -97,7 +97,7 @@ def _miscasting(reference: Utterance, dub: Utterance, masked: float) -> Fault | 
         return None
     # A man who shouts can pass for a woman, so the register must move the same way as well.
     towards = higher if kinds[0] == "man" else -higher
-    manliness = [estimate_performance(each.evidence).manliness for each in (reference, dub)]
+    manliness = [each.performance.manliness for each in (reference, dub)]
     plainness, cuts = min(map(abs, manliness)) - 0.2 * masked, CUT_POINTS["casting"]
     severity = cuts.severity(plainness)
     if not (severity and CUT_POINTS["casting_register"].severity(towards)):

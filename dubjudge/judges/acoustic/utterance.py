@@ -7,6 +7,7 @@ from dubjudge.core.spans import Span
 from dubjudge.evidence.artifacts.defect import PLAIN, Defect
 from dubjudge.evidence.clip_evidence import Activity, ClipEvidence
 from dubjudge.evidence.pace import Pace, measure_pace
+from dubjudge.evidence.performance import Performance, estimate_performance
 from dubjudge.evidence.reading import Reading
 from dubjudge.evidence.sharing import Leak
 from dubjudge.evidence.text.directions import parse_script
@@ -150,6 +151,10 @@ class Utterance:
     def most_letters(self) -> float:
         """Nobody could say more in this much speech."""
         return MAX_LETTERS_PER_S * self.activity.speaking_s
+
+    @cached_property
+    def performance(self) -> Performance:
+        return estimate_performance(self.evidence)
 
     @cached_property
     def pace(self) -> Pace:
