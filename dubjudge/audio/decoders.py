@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dubjudge.audio.headers import Framing, pictures, read_framing
+from dubjudge.audio.interrupts import uninterrupted, uninterrupted_steps
 from dubjudge.core.spans import Seconds
 
 if TYPE_CHECKING:
@@ -28,6 +29,8 @@ BLOCK_FRAMES = 1 << 16
 _DEMUXERS = "aac,ac3,aiff,amr,asf,au,avi,caf,eac3,flac,matroska,mov,mp3,mpegts,mxf,ogg,w64,wav,wv"
 # Less than a frame of picture is the muxer's rounding, not an offset.
 _MIN_LEAD_IN_S = 0.04
+# Holding Ctrl-C back takes about as long as decoding a packet.
+_PACKETS_AT_ONCE = 32
 
 TRUNCATED = "the file is truncated: it ends before its header says it should"
 _NOT_AUDIO = "not audio in a supported format, or its header is damaged"
@@ -80,14 +83,19 @@ def open_sound(file: BinaryIO) -> Iterator["SoundFile"]:
     import soundfile
 
     try:
-        with soundfile.SoundFile(_Unnamed(file)) as sound:
+        with uninterrupted():
+            sound = soundfile.SoundFile(_Unnamed(file))
+        with sound:
             yield sound
     except soundfile.SoundFileError as error:
         raise UnusableAudioError(_NOT_AUDIO) from error
 
 
-def read_pcm(sound: "SoundFile", count: int) -> Block:
-    return sound.read(count, dtype="float32", always_2d=True)
+def read_pcm(sound: "SoundFile", count: int, start: int | None = None) -> Block:
+    with uninterrupted():
+        if start is not None:
+            sound.seek(min(start, sound.frames))
+        return sound.read(count, dtype="float32", always_2d=True)
 
 
 def pcm_blocks(sound: "SoundFile", size: int) -> Iterator[Block]:
@@ -99,12 +107,13 @@ def open_container(file: BinaryIO, framing: Framing) -> "InputContainer":
     import av
 
     try:
-        return av.open(
-            _Unnamed(file),
-            mode="r",
-            container_options={"format_whitelist": _DEMUXERS, "protocol_whitelist": "none"},
-            metadata_errors="ignore",
-        )
+        with uninterrupted():
+            return av.open(
+                _Unnamed(file),
+                mode="r",
+                container_options={"format_whitelist": _DEMUXERS, "protocol_whitelist": "none"},
+                metadata_errors="ignore",
+            )
     except av.FFmpegError as error:
         raise UnusableAudioError(TRUNCATED if framing.least_frames else _NOT_AUDIO) from error
 
@@ -142,7 +151,7 @@ def decode_frames(container: "InputContainer", stream: "AudioStream") -> Iterato
         )
 
     try:
-        for packet in container.demux(stream):
+        for packet in uninterrupted_steps(container.demux(stream), _PACKETS_AT_ONCE):
             try:
                 frames = packet.decode()
             except av.InvalidDataError:
@@ -260,7 +269,8 @@ class _Unnamed:
     """A file as the decoders see it: known by its content alone, and safe to seek in.
 
     Both libraries go by the extension when there is one, and print a traceback of their own
-    when a damaged header sends them to an impossible offset.
+    when a damaged header sends them to an impossible offset. Each call that may read it must be
+    `uninterrupted`.
     """
 
     def __init__(self, file: BinaryIO) -> None:

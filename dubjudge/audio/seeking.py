@@ -10,6 +10,7 @@ import numpy as np
 
 from dubjudge.audio import decoders
 from dubjudge.audio.decoders import Block, UnusableAudioError
+from dubjudge.audio.interrupts import uninterrupted
 from dubjudge.audio.stream import AudioStream
 
 # A decoder needs some packets to settle, and some containers land late.
@@ -41,7 +42,8 @@ class SeekingStream(AudioStream):
             frames = chain([first], frames)
             if (from_s := start / self.rate_hz - _RUN_UP_S) > 0:
                 try:
-                    container.seek(math.floor((zero_s + from_s) * av.time_base))
+                    with uninterrupted():
+                        container.seek(math.floor((zero_s + from_s) * av.time_base))
                 except av.FFmpegError as error:
                     if self.frames is not None and start >= self.frames:
                         return start, np.zeros((0, self.channels), np.float32)

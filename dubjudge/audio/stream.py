@@ -80,8 +80,7 @@ class AudioStream:
         for start, end in ranges:
             # Opened each time, so that an error in making the ranges is not blamed on the file.
             with self._opened() as file, decoders.open_sound(file) as sound:
-                sound.seek(min(start, sound.frames))
-                block = decoders.read_pcm(sound, end - start)
+                block = decoders.read_pcm(sound, end - start, start)
                 check_samples(block)
             yield block
 

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from dubjudge.audio import decoders
 from dubjudge.audio.decoders import UnusableAudioError
 from dubjudge.audio.headers import container_tags, pictures
+from dubjudge.audio.interrupts import uninterrupted, uninterrupted_steps
 from dubjudge.core.errors import InputError
 from dubjudge.core.files import open_input, printable
 from dubjudge.core.spans import Seconds
@@ -123,8 +124,10 @@ class FrameReader:
         assert self._stream.time_base
         for margin_s in _SEEK_MARGINS_S:
             position = math.floor((time_s - margin_s) / self._stream.time_base)
-            self._container.seek(max(0, position), stream=self._stream)
-            self._decoded = (f for f in self._container.decode(self._stream) if f.pts is not None)
+            with uninterrupted():
+                self._container.seek(max(0, position), stream=self._stream)
+            frames = uninterrupted_steps(self._container.decode(self._stream))
+            self._decoded = (frame for frame in frames if frame.pts is not None)
             first = next(self._decoded, None)
             if first is not None and first.time <= time_s:
                 break
