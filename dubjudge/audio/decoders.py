@@ -1,21 +1,21 @@
 """Decode a file block by block: plain PCM with libsndfile, and the rest with FFmpeg."""
 
+import io
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from itertools import chain
-from typing import TYPE_CHECKING, BinaryIO, cast
+from typing import TYPE_CHECKING, Any, BinaryIO, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-from dubjudge.audio.headers import Framing, pictures, read_framing
+from dubjudge.audio.chunks import read_at
+from dubjudge.audio.headers import TRUNCATED, Framing, Repair, pictures, read_framing
 from dubjudge.audio.interrupts import uninterrupted, uninterrupted_steps
 from dubjudge.core.spans import Seconds
 
 if TYPE_CHECKING:
-    from io import BufferedIOBase
-
     from av import AudioFrame, AudioStream
     from av.container import InputContainer
     from av.stream import Stream
@@ -32,7 +32,6 @@ _MIN_LEAD_IN_S = 0.04
 # Holding Ctrl-C back takes about as long as decoding a packet.
 _PACKETS_AT_ONCE = 32
 
-TRUNCATED = "the file is truncated: it ends before its header says it should"
 _NOT_AUDIO = "not audio in a supported format, or its header is damaged"
 NO_SAMPLES = "there are no samples in it"
 
@@ -55,14 +54,14 @@ class DecodedAudio:
 def open_audio(file: BinaryIO) -> AbstractContextManager[DecodedAudio]:
     """The file's main sound track, from its start."""
     framing = whole_framing(file)
-    return _open_pcm(file) if framing.plain_pcm else _open_encoded(file, framing)
+    return _open_pcm(file, framing) if framing.plain_pcm else _open_encoded(file, framing)
 
 
 def whole_framing(file: BinaryIO) -> Framing:
     """The framing of a file that was not cut short. Leaves the file at its start."""
     framing = read_framing(file)
-    if framing.truncated:
-        raise UnusableAudioError(TRUNCATED)
+    if framing.flaw:
+        raise UnusableAudioError(framing.flaw)
     file.seek(0)
     return framing
 
@@ -79,12 +78,12 @@ def to_float(samples: NDArray[np.generic]) -> Block:
 
 
 @contextmanager
-def open_sound(file: BinaryIO) -> Iterator["SoundFile"]:
+def open_sound(file: BinaryIO, framing: Framing) -> Iterator["SoundFile"]:
     import soundfile
 
     try:
         with uninterrupted():
-            sound = soundfile.SoundFile(_Unnamed(file))
+            sound = soundfile.SoundFile(_Unnamed(file, framing.repair))
         with sound:
             yield sound
     except soundfile.SoundFileError as error:
@@ -109,7 +108,7 @@ def open_container(file: BinaryIO, framing: Framing) -> "InputContainer":
     try:
         with uninterrupted():
             return av.open(
-                _Unnamed(file),
+                _Unnamed(file, framing.repair),
                 mode="r",
                 container_options={"format_whitelist": _DEMUXERS, "protocol_whitelist": "none"},
                 metadata_errors="ignore",
@@ -195,8 +194,8 @@ def to_block(frame: "AudioFrame") -> Block:
 
 
 @contextmanager
-def _open_pcm(file: BinaryIO) -> Iterator[DecodedAudio]:
-    with open_sound(file) as sound:
+def _open_pcm(file: BinaryIO, framing: Framing) -> Iterator[DecodedAudio]:
+    with open_sound(file, framing) as sound:
         duration_s = sound.frames / sound.samplerate
         yield DecodedAudio(
             sound.samplerate, sound.channels, duration_s, pcm_blocks(sound, BLOCK_FRAMES)
@@ -273,14 +272,47 @@ class _Unnamed:
     `uninterrupted`.
     """
 
-    def __init__(self, file: BinaryIO) -> None:
+    def __init__(self, file: BinaryIO, repair: Repair | None) -> None:
+        if repair:
+            file = io.BufferedReader(_Repaired(file, repair))
         self._file = file
         self.read = file.read
         self.tell = file.tell
-        self.readinto = cast("BufferedIOBase", file).readinto
+        self.readinto = cast("io.BufferedIOBase", file).readinto
 
     def seek(self, offset: int, whence: int = 0) -> int:
         try:
             return self._file.seek(offset, whence)
         except (OSError, ValueError, OverflowError):
             return -1
+
+
+class _Repaired(io.RawIOBase):
+    """The repair's header, and then the file's sound."""
+
+    def __init__(self, file: BinaryIO, repair: Repair) -> None:
+        self._file, self._header, self._sound = file, repair.header, repair.sound
+        self._position = 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = 0) -> int:
+        position = offset + (0, self._position, len(self._header) + len(self._sound))[whence]
+        if position < 0:
+            raise ValueError("A position cannot be negative.")
+        self._position = position
+        return position
+
+    def readinto(self, buffer: Any) -> int:
+        if (into_sound := self._position - len(self._header)) < 0:
+            data = self._header[self._position :][: len(buffer)]
+        else:
+            wanted = self._sound[into_sound:][: len(buffer)]
+            data = read_at(self._file, wanted.start, len(wanted))
+        buffer[: len(data)] = data
+        self._position += len(data)
+        return len(data)

@@ -1,28 +1,43 @@
 """What a file's own headers say: whether it is whole, what its channels are, and its timecode.
 
 Decoders return whatever they can reach, so without `read_framing` half an upload would pass for a
-dub that stops early.
+dub that stops early. They also stop where the header says, however much sound follows.
 """
 
 import html
 import io
 import re
 import struct
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
+from itertools import chain, takewhile
 from typing import TYPE_CHECKING, BinaryIO
+
+from dubjudge.audio.chunks import (
+    CAF,
+    IFF,
+    MAX_CHUNKS,
+    RIFF,
+    WAVE64,
+    Chunking,
+    id3_length,
+    read_at,
+    sound_end,
+)
 
 if TYPE_CHECKING:
     from av import AudioLayout, VideoStream
     from av.container import InputContainer
 
+TRUNCATED = "the file is truncated: it ends before its header says it should"
+_JOINED = "it is several WAV files end to end; join them in an audio editor"
+_OVER_4_GB = "it holds over 4 GB, which its format cannot state; export it as RF64 or CAF"
+
 _MP4_OPENERS = (b"ftyp", b"moov", b"mdat", b"wide", b"free", b"skip")
 _WAV_PCM_TAGS = (1, 3)
 _WAV_EXTENSIBLE_TAG = 0xFFFE
 _MAX_OGG_PAGE_BYTES = 65_307
-_MAX_CHUNKS = 10_000
 # Captures the number of packets. In Xing and Info headers an odd flag says that it is there.
 _MP3_LENGTH_HEADER = re.compile(
     rb"(?:(?:Xing|Info)\0\0\0[\x01\x03\x05\x07\x09\x0b\x0d\x0f]|VBRI.{10})(.{4})", re.DOTALL
@@ -52,14 +67,27 @@ _RATE_TOLERANCE = 2e-4
 
 
 @dataclass(frozen=True)
+class Repair:
+    """For a header with a wrong length: one with the right length, and the bytes to follow it."""
+
+    header: bytes
+    sound: range
+    tags_start: int
+    # The length was too small, and not merely left open.
+    was_understated: bool
+
+
+@dataclass(frozen=True)
 class Framing:
-    truncated: bool = False
+    # Why the file cannot be read whole.
+    flaw: str = ""
     # Uncompressed samples of a stated length.
     plain_pcm: bool = False
     # The header promises this many samples per channel, if it counts them at all.
     least_frames: int = 0
     # The decoder may go by the file's size, so the duration that it states means little.
     guessed_length: bool = False
+    repair: Repair | None = None
 
 
 @dataclass(frozen=True)
@@ -74,14 +102,14 @@ class Tags:
 
 def read_framing(file: BinaryIO) -> Framing:
     size = file.seek(0, io.SEEK_END)
-    head = _read(file, 0, 16)
+    head = read_at(file, 0, 16)
     try:
         if head[:4] in (b"RIFF", b"RIFX", b"RF64", b"BW64") and head[8:12] == b"WAVE":
             return _wav(file, size, head[:4])
         if head[:4] == b"FORM" and head[8:12] in (b"AIFF", b"AIFC"):
             return _aiff(file, size, head[8:12])
         if head[:4] == b"riff":  # Wave64
-            return Framing(truncated=size < _number(file, 16, "<Q") < 2**62)
+            return _wav(file, size, head[:4])
         if head[:4] == b"caff":
             return _caf(file, size)
         if head[:4] == b"OggS":
@@ -90,8 +118,8 @@ def read_framing(file: BinaryIO) -> Framing:
             return _matroska(file, size)
         if head[4:8] in _MP4_OPENERS:
             return _mp4(file, size)
-    except struct.error:  # the file ends inside a header
-        return Framing(truncated=True)
+    except (struct.error, EOFError):  # the file ends inside a header, or inside its sound
+        return Framing(flaw=TRUNCATED)
     return _bare_stream(file, head)
 
 
@@ -100,9 +128,9 @@ def speaker_named(text: str) -> str:
     return _SPEAKERS.get(text.strip().casefold(), "")
 
 
-def wav_tags(file: BinaryIO, rate_hz: int, channels: int) -> Tags | None:
+def wav_tags(file: BinaryIO, framing: Framing, rate_hz: int, channels: int) -> Tags | None:
     """From the channel mask and the `bext` and `iXML` chunks. None if the file is no WAV."""
-    chunks = _wav_chunks(file)
+    chunks = _wav_chunks(file, framing.repair)
     if not chunks:
         return None
     xml = chunks.get(b"iXML", b"").decode(errors="replace")
@@ -154,82 +182,116 @@ def pictures(container: "InputContainer") -> list["VideoStream"]:
     return [v for v in container.streams.video if not v.disposition & Disposition.attached_pic]
 
 
-def _read(file: BinaryIO, offset: int, count: int) -> bytes:
-    file.seek(offset)
-    return file.read(count)
-
-
 def _number(file: BinaryIO, offset: int, layout: str) -> int:
-    return struct.unpack(layout, _read(file, offset, struct.calcsize(layout)))[0]
-
-
-def _riff_chunks(file: BinaryIO, order: str) -> Iterator[tuple[bytes, int, int]]:
-    """The name, start and length of each chunk of a RIFF or IFF file."""
-    offset, long_length = 12, 0
-    for _ in range(_MAX_CHUNKS):
-        name, length = struct.unpack(f"{order}4sI", _read(file, offset, 8))
-        yield name, offset + 8, length
-        if name == b"ds64":
-            long_length = _number(file, offset + 16, "<Q")
-        elif name == b"data":
-            length = long_length or length
-        offset += 8 + length
-        # Odd chunks should be padded with a zero, but not every writer does it.
-        if length % 2 and not _read(file, offset, 1).isalpha():
-            offset += 1
+    return struct.unpack(layout, read_at(file, offset, struct.calcsize(layout)))[0]
 
 
 def _is_placeholder(length: int) -> bool:
     """Writers to a pipe cannot go back, so they put zero or nearly the largest size there is."""
-    return length == 0 or 0x7FFF0000 <= length <= 0x80000000 or length >= 0xFFFF0000
+    is_largest = 0x7FFF0000 <= length <= 0x80000000 or 0xFFFF0000 <= length <= 0xFFFFFFFF
+    return length <= 0 or is_largest or length >= 2**62
+
+
+def _sound_chunk(
+    file: BinaryIO, size: int, layout: Chunking, wanted: bytes
+) -> tuple[dict[bytes, bytes], range, int | None]:
+    """The chunks that describe the sound, the bytes that really hold it, and its stated length."""
+    described = {}
+    for name, start, length in layout.chunks(file):
+        if name in (b"fmt ", b"COMM", b"desc", b"chan", b"CHAN"):
+            described[name] = read_at(file, start, min(max(length, 0), _MAX_CHUNK_BYTES))
+        elif name == wanted:
+            stated = None if _is_placeholder(length) else length
+            if start + (stated or 0) > size:
+                raise EOFError
+            return described, range(start, sound_end(file, size, layout, start, stated)), stated
+    return {}, range(0), 0
+
+
+def _whole_frames(sound: range, frame_bytes: int, lead: int = 0) -> range:
+    """A recorder may stop within a frame. `lead` bytes come before the first."""
+    return sound[: len(sound) - max(len(sound) - lead, 0) % max(frame_bytes, 1)]
+
+
+def _packed(layout: Chunking, chunks: dict[bytes, bytes]) -> bytes:
+    return b"".join(
+        layout.header.pack(name, len(body)) + body + bytes(-len(body) % layout.alignment)
+        for name, body in chunks.items()
+    )
 
 
 def _wav(file: BinaryIO, size: int, magic: bytes) -> Framing:
-    order = ">" if magic == b"RIFX" else "<"
-    tag = long_length = None
-    for name, start, length in _riff_chunks(file, order):
-        if name == b"ds64":
-            long_length = _number(file, start + 8, "<Q")
-        elif name == b"fmt ":
-            tag = _number(file, start, f"{order}H")
-            if tag == _WAV_EXTENSIBLE_TAG:
-                tag = _number(file, start + 24, f"{order}H")
-        elif name == b"data":
-            only_tags = length == 0 and _read(file, start, 4) in (b"LIST", b"id3 ", b"ID3 ")
-            if not long_length and _is_placeholder(length) and not only_tags:
-                return Framing(guessed_length=True)
-            return Framing(
-                truncated=start + (long_length or length) > size,
-                plain_pcm=tag in _WAV_PCM_TAGS and magic != b"BW64",
-            )
-    return Framing()
+    layout = {b"RIFX": IFF, b"riff": WAVE64}.get(magic, RIFF)
+    described, sound, stated = _sound_chunk(file, size, layout, b"data")
+    order, form = ">" if layout is IFF else "<", described.get(b"fmt ", b"")
+    if len(form) < 14:
+        return Framing()
+    tag, frame_bytes = struct.unpack_from(f"{order}H10xH", form)
+    if tag == _WAV_EXTENSIBLE_TAG and len(form) >= 26:
+        (tag,) = struct.unpack_from(f"{order}H", form, 24)
+    plain_pcm = tag in _WAV_PCM_TAGS and magic not in (b"BW64", b"riff")
+    if len(sound) == stated:
+        following = read_at(file, sound.stop + stated % 2, 12)
+        if following[:4] == magic and following[8:] == b"WAVE":
+            return Framing(flaw=_JOINED)
+        return Framing(plain_pcm=plain_pcm)
+    samples = _whole_frames(sound, frame_bytes)
+    length = len(samples)
+    if layout is IFF:
+        chunks = b"WAVE" + _packed(IFF, {b"fmt ": form})
+        if len(chunks) + 8 + length >= 2**32:
+            return Framing(flaw=_OVER_4_GB)
+        header = IFF.header.pack(magic, len(chunks) + 8 + length) + chunks
+        header += IFF.header.pack(b"data", length)
+    else:  # as RF64, which can state any length
+        chunks = _packed(RIFF, {b"fmt ": form}) + RIFF.header.pack(b"data", 2**32 - 1)
+        sizes = struct.pack(
+            "<3QI", 40 + len(chunks) + length, length, length // (frame_bytes or 1), 0
+        )
+        header = b"RF64\xff\xff\xff\xffWAVE" + _packed(RIFF, {b"ds64": sizes}) + chunks
+    repair = Repair(header, samples, sound.stop, was_understated=stated is not None)
+    return Framing(plain_pcm=plain_pcm, guessed_length=True, repair=repair)
 
 
 def _aiff(file: BinaryIO, size: int, form: bytes) -> Framing:
-    for name, start, length in _riff_chunks(file, ">"):
-        if name == b"SSND":
-            if _is_placeholder(length):
-                return Framing(guessed_length=True)
-            return Framing(truncated=start + length > size, plain_pcm=form == b"AIFF")
-    return Framing()
+    described, sound, stated = _sound_chunk(file, size, IFF, b"SSND")
+    common = described.get(b"COMM", b"")
+    if len(sound) == stated or len(common) < 18:
+        return Framing(plain_pcm=form == b"AIFF")
+    channels, bits = struct.unpack_from(">H4xH", common)
+    # Companded samples take a byte, whatever size they are said to have.
+    frame_bytes = channels * (1 if common[18:22].lower() in (b"ulaw", b"alaw") else -(-bits // 8))
+    lead = 8 + _number(file, sound.start, ">I")
+    samples = _whole_frames(sound, frame_bytes, lead)
+    chunks = form + _packed(IFF, described)
+    if len(chunks) + 8 + len(samples) >= 2**32:
+        return Framing(flaw=_OVER_4_GB)
+    frames = max(len(samples) - lead, 0) // (frame_bytes or 1)
+    described[b"COMM"] = common[:2] + frames.to_bytes(4) + common[6:]
+    header = IFF.header.pack(b"FORM", len(chunks) + 8 + len(samples)) + form
+    header += _packed(IFF, described) + IFF.header.pack(b"SSND", len(samples))
+    repair = Repair(header, samples, sound.stop, was_understated=stated is not None)
+    return Framing(plain_pcm=form == b"AIFF", repair=repair)
 
 
 def _caf(file: BinaryIO, size: int) -> Framing:
-    offset = 8
-    for _ in range(_MAX_CHUNKS):
-        name, length = struct.unpack(">4sq", _read(file, offset, 12))
-        offset += 12 + length
-        if name == b"data" or length < 0 or offset > size:
-            break
-    return Framing(truncated=offset > size)
+    described, sound, stated = _sound_chunk(file, size, CAF, b"data")
+    description = described.get(b"desc", b"")
+    # Compressed sound has a table of its packets, and cannot be read beyond that.
+    if len(sound) == stated or description[8:12] not in (b"lpcm", b"ulaw", b"alaw"):
+        return Framing()
+    samples = _whole_frames(sound, int.from_bytes(description[16:20]), lead=4)
+    header = read_at(file, 0, 8) + _packed(CAF, described) + CAF.header.pack(b"data", len(samples))
+    return Framing(repair=Repair(header, samples, sound.stop, was_understated=stated is not None))
 
 
 def _ogg(file: BinaryIO, size: int) -> Framing:
     # The end-of-stream flag is no test: browsers and phones leave it off whole recordings.
-    tail = _read(file, max(0, size - _MAX_OGG_PAGE_BYTES), _MAX_OGG_PAGE_BYTES)
+    tail = read_at(file, max(0, size - _MAX_OGG_PAGE_BYTES), _MAX_OGG_PAGE_BYTES)
     page = tail[max(0, tail.rfind(b"OggS\0")) :]
     (segments,) = struct.unpack_from("B", page, 26)
-    return Framing(truncated=27 + segments + sum(page[27 : 27 + segments]) > len(page))
+    is_cut = 27 + segments + sum(page[27 : 27 + segments]) > len(page)
+    return Framing(flaw=TRUNCATED if is_cut else "")
 
 
 def _matroska(file: BinaryIO, size: int) -> Framing:
@@ -237,38 +299,35 @@ def _matroska(file: BinaryIO, size: int) -> Framing:
     for _element in ("header", "segment"):
         width = 9 - _number(file, offset + 4, "B").bit_length()
         unknown = (1 << 7 * width) - 1
-        length = int.from_bytes(_read(file, offset + 4, width)) & unknown
+        length = int.from_bytes(read_at(file, offset + 4, width)) & unknown
         if length == unknown:  # a live recording
             return Framing()
         offset += 4 + width + length
         if offset > size:
-            return Framing(truncated=True)
+            return Framing(flaw=TRUNCATED)
     return Framing()
 
 
 def _mp4(file: BinaryIO, size: int) -> Framing:
     offset, indexed = 0, False
-    for _ in range(_MAX_CHUNKS):
+    for _ in range(MAX_CHUNKS):
         if offset + 8 > size:
             break
-        length, name = struct.unpack(">I4s", _read(file, offset, 8))
+        length, name = struct.unpack(">I4s", read_at(file, offset, 8))
         if length == 1:
             length = _number(file, offset + 8, ">Q")
         if offset + length > size and name in (b"moov", b"mdat", b"moof"):
-            return Framing(truncated=True)
+            return Framing(flaw=TRUNCATED)
         indexed |= name == b"moov"
         if length < 8:
             return Framing()
         offset += length
-    return Framing(truncated=not indexed)
+    return Framing(flaw="" if indexed else TRUNCATED)
 
 
 def _bare_stream(file: BinaryIO, head: bytes) -> Framing:
     """FLAC, MP3 and the like, where only decoding shows whether the promised samples are there."""
-    offset = 0
-    if head[:3] == b"ID3":
-        offset = 10 + sum((byte & 0x7F) << 7 * (3 - i) for i, byte in enumerate(head[6:10]))
-    first = _read(file, offset, 64)
+    first = read_at(file, id3_length(head) if head[:3] == b"ID3" else 0, 64)
     if first[:4] == b"fLaC":
         return Framing(least_frames=int.from_bytes(first[21:26]) % 2**36)
     if first[:1] == b"\xff" and (header := _MP3_LENGTH_HEADER.search(first)):
@@ -279,15 +338,20 @@ def _bare_stream(file: BinaryIO, head: bytes) -> Framing:
     return Framing(guessed_length=True)
 
 
-def _wav_chunks(file: BinaryIO) -> dict[bytes, bytes]:
-    head = _read(file, 0, 12)
+def _wav_chunks(file: BinaryIO, repair: Repair | None) -> dict[bytes, bytes]:
+    head = read_at(file, 0, 12)
     if head[:4] not in (b"RIFF", b"RF64", b"BW64") or head[8:] != b"WAVE":
         return {}
+    chunks = RIFF.chunks(file)
+    if repair:
+        before = takewhile(lambda chunk: chunk[0] != b"data", chunks)
+        padding = read_at(file, repair.tags_start, 1) == b"\0"
+        chunks = chain(before, RIFF.chunks(file, repair.tags_start + padding))
     found = {}
     with suppress(struct.error):  # the end of the file
-        for name, start, length in _riff_chunks(file, "<"):
+        for name, start, length in chunks:
             if name in (b"fmt ", b"bext", b"iXML"):
-                found[name] = _read(file, start, min(length, _MAX_CHUNK_BYTES))
+                found[name] = read_at(file, start, min(length, _MAX_CHUNK_BYTES))
     return found
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from dubjudge.audio import decoders
 from dubjudge.audio.decode import check_format, check_samples
 from dubjudge.audio.decoders import BLOCK_FRAMES, Block, UnusableAudioError
-from dubjudge.audio.headers import Tags, container_tags, pictures, wav_tags
+from dubjudge.audio.headers import TRUNCATED, Tags, container_tags, pictures, wav_tags
 from dubjudge.core.errors import InputError
 from dubjudge.core.files import open_input, printable
 from dubjudge.core.languages import resolve_language
@@ -49,7 +49,7 @@ class AudioStream:
             self.seekable = self._framing.plain_pcm
             if self.seekable:
                 self.index = _choose_stream([None], wanted, flag)
-                with decoders.open_sound(file) as sound:
+                with decoders.open_sound(file, self._framing) as sound:
                     self.rate_hz: int = sound.samplerate
                     self.channels: int = sound.channels
                     self.frames = sound.frames
@@ -61,7 +61,12 @@ class AudioStream:
             if self.frames == 0:
                 raise UnusableAudioError(decoders.NO_SAMPLES)
             self._check_length(self.frames or 0)
-            self.tags = wav_tags(file, self.rate_hz, self.channels) or tags
+            self.tags = wav_tags(file, self._framing, self.rate_hz, self.channels) or tags
+        if self._framing.repair and self._framing.repair.was_understated:
+            self.notes.append(
+                "It holds more sound than its header says, and was read to its end. "
+                "Other programs may cut it short."
+            )
 
     def blocks(self, size: int) -> Iterator[Block]:
         """One pass, in blocks of `size` frames whatever the codec's own are."""
@@ -79,7 +84,7 @@ class AudioStream:
         """The frames that a seekable stream has in each range."""
         for start, end in ranges:
             # Opened each time, so that an error in making the ranges is not blamed on the file.
-            with self._opened() as file, decoders.open_sound(file) as sound:
+            with self._opened() as file, decoders.open_sound(file, self._framing) as sound:
                 block = decoders.read_pcm(sound, end - start, start)
                 check_samples(block)
             yield block
@@ -111,7 +116,7 @@ class AudioStream:
         first = next(decoders.decode_frames(container, stream), None)
         promised = self._framing.least_frames
         if first is None:
-            raise UnusableAudioError(decoders.TRUNCATED if promised else decoders.NO_SAMPLES)
+            raise UnusableAudioError(TRUNCATED if promised else decoders.NO_SAMPLES)
         self.rate_hz, self.channels = first.sample_rate, first.layout.nb_channels
         self._check_length(promised)
         if container.format.name == "flac" and promised:
@@ -134,7 +139,7 @@ class AudioStream:
         return offset_s
 
     def _plain(self, file: BinaryIO, size: int) -> Iterator[Block]:
-        with decoders.open_sound(file) as sound:
+        with decoders.open_sound(file, self._framing) as sound:
             yield from decoders.pcm_blocks(sound, size)
 
     def _decoded(self, file: BinaryIO, size: int) -> Iterator[Block]:
@@ -179,7 +184,7 @@ class AudioStream:
             position += frame.samples
             decoded += frame.samples
         if decoded < self._framing.least_frames:
-            raise UnusableAudioError(decoders.TRUNCATED)
+            raise UnusableAudioError(TRUNCATED)
         if (run := fifo.read()) is not None:
             yield decoders.to_block(run)
         self.gap_frames = gaps

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from dubjudge.audio import decoders
 from dubjudge.audio.decoders import UnusableAudioError
-from dubjudge.audio.headers import container_tags, pictures
+from dubjudge.audio.headers import TRUNCATED, container_tags, pictures
 from dubjudge.audio.interrupts import uninterrupted, uninterrupted_steps
 from dubjudge.core.errors import InputError
 from dubjudge.core.files import open_input, printable
@@ -168,7 +168,7 @@ def _opened(path: Path) -> Iterator["InputContainer"]:
             framing = decoders.whole_framing(file)
             container = decoders.open_container(file, framing)
         except UnusableAudioError as error:
-            is_cut = str(error) == decoders.TRUNCATED
+            is_cut = str(error) == TRUNCATED
             raise refusal(error if is_cut else "not a video in a supported format") from error
         with container:
             if not pictures(container):
