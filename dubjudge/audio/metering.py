@@ -42,8 +42,14 @@ class Metering:
     # The share of the pair's sounding time that is out of phase; None without a pair.
     out_of_phase_share: float | None
 
-    def integrated_lufs(self, within: Sequence[Span] | None = None) -> float | None:
-        """Gated loudness, of the 400 ms blocks centred `within` the spans if any are given."""
+    def integrated_lufs(
+        self, within: Sequence[Span] | None = None, *, relative_gate: bool = True
+    ) -> float | None:
+        """Loudness, of the 400 ms blocks centred `within` the spans if any are given.
+
+        Silence is always left out. The relative gate, which BS.1770-1 lacks, also leaves out
+        what is 10 LU under the rest.
+        """
         if len(self.power) < _HOPS_PER_GATE:
             return None
         blocks = np.convolve(self.power, np.full(_HOPS_PER_GATE, 1 / _HOPS_PER_GATE), "valid")
@@ -53,7 +59,8 @@ class Metering:
         blocks = blocks[blocks > 10 ** ((_ABSOLUTE_GATE_LUFS - _OFFSET_LU) / 10)]
         if not len(blocks):
             return None
-        blocks = blocks[blocks > blocks.mean() * 10 ** (_RELATIVE_GATE_LU / 10)]
+        if relative_gate:
+            blocks = blocks[blocks > blocks.mean() * 10 ** (_RELATIVE_GATE_LU / 10)]
         return _OFFSET_LU + 10 * math.log10(blocks.mean())
 
     def silent_share(self) -> float:

@@ -23,16 +23,21 @@ class Spec:
     max_true_peak_dbtp: float
     # Where there is enough dialogue, this replaces the target and only the dialogue is measured.
     dialogue_lufs: float | None = None
+    # Whether quiet dialogue is left out of that measure, as it is from BS.1770-2 on.
+    gates_dialogue: bool = True
 
 
 SPECS = {
     spec.name: spec
     for spec in (
-        Spec("ebu-r128", "EBU R128", -23.0, 0.5, -1.0),
-        Spec("atsc-a85", "ATSC A/85", -24.0, 2.0, -2.0),
-        Spec("netflix", "Netflix", -24.0, 2.0, -2.0, dialogue_lufs=-27.0),
+        Spec("ebu-r128", "EBU R128", -23.0, 0.2, -1.0),
+        Spec("atsc-a85", "ATSC A/85", -24.0, 2.0, -2.0, dialogue_lufs=-24.0),
+        Spec("netflix", "Netflix", -24.0, 2.0, -2.0, dialogue_lufs=-27.0, gates_dialogue=False),
+        Spec("ebu-r128-live", "EBU R128", -23.0, 1.0, -1.0),
+        Spec("ebu-r128-2014", "EBU R128 (2014)", -23.0, 0.5, -1.0),
     )
 }
+# Netflix's figure. ATSC A/85 leaves it to a listener to say whether dialogue anchors the mix.
 _MIN_DIALOGUE_SHARE = 0.15
 _STEM_SILENT_SHARE = 0.1
 # Below this, a few opposed moments are more likely an effect in the mix than a wiring fault.
@@ -55,9 +60,10 @@ def check_delivery(recording: Recording, spec: Spec | None, speech: Sequence[Spa
     if spec is None and recording.channels == 1:
         return dub
     metering, speech = recording.metering, merge_spans(speech)
+    gates_dialogue = spec is None or spec.gates_dialogue
     measured = {
         "loudness_lufs": metering.integrated_lufs(),
-        "dialogue_loudness_lufs": metering.integrated_lufs(speech),
+        "dialogue_loudness_lufs": metering.integrated_lufs(speech, relative_gate=gates_dialogue),
         "true_peak_dbtp": metering.true_peak_dbtp,
     }
     # Meters read to a tenth, so a figure that shows as within a limit is within it.
@@ -86,8 +92,8 @@ def _loudness(
         if speech_share >= _MIN_DIALOGUE_SHARE:
             what, key, target_lufs = "dialogue", "dialogue_loudness_lufs", spec.dialogue_lufs
             notes.append(
-                "Dialogue loudness was gated by dubjudge's own speech detector, not the meter "
-                f"that {spec.title} names, so it certifies nothing."
+                "Dialogue loudness was gated by dubjudge's own speech detector, not a meter "
+                f"approved for {spec.title}, so it certifies nothing."
             )
         else:
             notes.append(

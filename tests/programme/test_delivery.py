@@ -18,7 +18,11 @@ def kinds(delivery):
 
 def test_specs_are_found_by_their_usual_spellings():
     spellings = {"EBU R 128": "ebu-r128", "r128": "ebu-r128", "ATSC A/85": "atsc-a85"}
-    for spelling, name in {**spellings, "Netflix": "netflix"}.items():
+    for spelling, name in {
+        **spellings,
+        "Netflix": "netflix",
+        "EBU R128 live": "ebu-r128-live",
+    }.items():
         assert find_spec(spelling) is SPECS[name]
     with pytest.raises(InputError, match=r"'loud'.*ebu-r128, atsc-a85, netflix"):
         find_spec("loud")
@@ -27,19 +31,23 @@ def test_specs_are_found_by_their_usual_spellings():
 @pytest.mark.parametrize(
     ("spec", "dbfs", "fails"),
     [
-        ("ebu-r128", -23.5, False),
-        ("ebu-r128", -23.7, True),
-        ("ebu-r128", -22.3, True),
+        ("ebu-r128", -23.2, False),
+        ("ebu-r128", -23.3, True),
+        ("ebu-r128", -22.7, True),
+        ("ebu-r128-2014", -23.5, False),
+        ("ebu-r128-2014", -23.7, True),
+        ("ebu-r128-live", -22.0, False),
+        ("ebu-r128-live", -24.1, True),
         ("atsc-a85", -25.9, False),
         ("atsc-a85", -21.8, True),
         (None, -5, False),
     ],
 )
 def test_loudness_is_held_to_the_spec(tmp_path, spec, dbfs, fails):
-    delivery = checked(tmp_path, [tone(3, dbfs)] * 2, spec)
+    delivery = checked(tmp_path, [tone(3, dbfs)] * 2, spec, [Span(0, 3)])
     assert kinds(delivery) == ["loudness"] * fails
     assert delivery.measurements["loudness_lufs"] == pytest.approx(dbfs, abs=0.1)
-    assert not delivery.notes
+    assert len(delivery.notes) == (spec == "atsc-a85")
 
 
 def test_netflix_measures_the_dialogue_unless_there_is_little(tmp_path):
@@ -49,6 +57,24 @@ def test_netflix_measures_the_dialogue_unless_there_is_little(tmp_path):
     assert "certifies nothing" in talkative.notes[0]
     (finding,) = checked(tmp_path, channels, "netflix", [Span(8, 9)]).findings
     assert finding.evidence["target_lufs"] == -24
+
+
+def test_netflix_counts_quiet_dialogue(tmp_path):
+    channels = [np.concatenate([tone(10, -24), tone(10, -40)])] * 2
+    delivery = checked(tmp_path, channels, "netflix", [Span(0, 20)])
+    assert delivery.measurements["dialogue_loudness_lufs"] == -26.9
+    assert delivery.measurements["loudness_lufs"] == -24.1
+    assert not delivery.findings
+
+
+def test_atsc_measures_the_dialogue_unless_there_is_little(tmp_path):
+    loud_music = [np.concatenate([tone(5, -15), tone(5, -24)])] * 2
+    assert not checked(tmp_path, loud_music, "atsc-a85", [Span(5.3, 10)]).findings
+    (finding,) = checked(tmp_path, loud_music, "atsc-a85", [Span(8, 9)]).findings
+    assert finding.message.startswith("The programme measures -17.5 LUFS")
+    low_dialogue = [np.concatenate([tone(5, -22), tone(5, -29)])] * 2
+    (finding,) = checked(tmp_path, low_dialogue, "atsc-a85", [Span(5.3, 10)]).findings
+    assert finding.message == "The dialogue measures -29.0 LUFS, 5.0 LU below ATSC A/85's -24 ±2."
 
 
 def test_many_overs_make_one_finding_at_the_highest(tmp_path):
