@@ -26,7 +26,10 @@ Block = NDArray[np.float32]
 
 BLOCK_FRAMES = 1 << 16
 # Self-contained formats only. Playlists and scripts would make FFmpeg open other files or URLs.
-_DEMUXERS = "aac,ac3,aiff,amr,asf,au,avi,caf,eac3,flac,matroska,mov,mp3,mpegts,mxf,ogg,w64,wav,wv"
+_DEMUXERS = (
+    "aac,ac3,aiff,amr,asf,au,avi,caf,dts,eac3,flac,flv,loas,matroska,mov,mp3,mpeg,mpegts,mxf,ogg,"
+    "truehd,w64,wav,wv"
+)
 # Less than a frame of picture is the muxer's rounding, not an offset.
 _MIN_LEAD_IN_S = 0.04
 # Holding Ctrl-C back takes about as long as decoding a packet.

@@ -36,6 +36,7 @@ _OVER_4_GB = "it holds over 4 GB, which its format cannot state; export it as RF
 
 _MP4_OPENERS = (b"ftyp", b"moov", b"mdat", b"wide", b"free", b"skip")
 _WAV_PCM_TAGS = (1, 3)
+_WAV_MPEG_TAGS = (0x50, 0x55)
 _WAV_EXTENSIBLE_TAG = 0xFFFE
 _MAX_OGG_PAGE_BYTES = 65_307
 # Captures the number of packets. In Xing and Info headers an odd flag says that it is there.
@@ -68,7 +69,7 @@ _RATE_TOLERANCE = 2e-4
 
 @dataclass(frozen=True)
 class Repair:
-    """For a header with a wrong length: one with the right length, and the bytes to follow it."""
+    """For a header that would mislead a decoder: a right one, and the bytes to follow it."""
 
     header: bytes
     sound: range
@@ -103,9 +104,12 @@ class Tags:
 def read_framing(file: BinaryIO) -> Framing:
     size = file.seek(0, io.SEEK_END)
     head = read_at(file, 0, 16)
+    # Taggers that were made for MP3 put their tag before any format.
+    base = id3_length(head) if head[:3] == b"ID3" else 0
+    first = read_at(file, base, 64)
     try:
-        if head[:4] in (b"RIFF", b"RIFX", b"RF64", b"BW64") and head[8:12] == b"WAVE":
-            return _wav(file, size, head[:4])
+        if first[:4] in (b"RIFF", b"RIFX", b"RF64", b"BW64") and first[8:12] == b"WAVE":
+            return _wav(file, size, first[:4], base)
         if head[:4] == b"FORM" and head[8:12] in (b"AIFF", b"AIFC"):
             return _aiff(file, size, head[8:12])
         if head[:4] == b"riff":  # Wave64
@@ -120,7 +124,7 @@ def read_framing(file: BinaryIO) -> Framing:
             return _mp4(file, size)
     except (struct.error, EOFError):  # the file ends inside a header, or inside its sound
         return Framing(flaw=TRUNCATED)
-    return _bare_stream(file, head)
+    return _bare_stream(first)
 
 
 def speaker_named(text: str) -> str:
@@ -193,15 +197,17 @@ def _is_placeholder(length: int) -> bool:
 
 
 def _sound_chunk(
-    file: BinaryIO, size: int, layout: Chunking, wanted: bytes
+    file: BinaryIO, size: int, layout: Chunking, wanted: bytes, base: int = 0
 ) -> tuple[dict[bytes, bytes], range, int | None]:
     """The chunks that describe the sound, the bytes that really hold it, and its stated length."""
     described = {}
-    for name, start, length in layout.chunks(file):
+    for name, start, length in layout.chunks(file, base + layout.first):
         if name in (b"fmt ", b"COMM", b"desc", b"chan", b"CHAN"):
             described[name] = read_at(file, start, min(max(length, 0), _MAX_CHUNK_BYTES))
         elif name == wanted:
-            stated = None if _is_placeholder(length) else length
+            # Some writers give the file's length for the sound's, or count padding that they omit.
+            is_slip = length in (size, size - 8, size - start + 1)
+            stated = None if is_slip or _is_placeholder(length) else length
             if start + (stated or 0) > size:
                 raise EOFError
             return described, range(start, sound_end(file, size, layout, start, stated)), stated
@@ -220,9 +226,9 @@ def _packed(layout: Chunking, chunks: dict[bytes, bytes]) -> bytes:
     )
 
 
-def _wav(file: BinaryIO, size: int, magic: bytes) -> Framing:
+def _wav(file: BinaryIO, size: int, magic: bytes, base: int = 0) -> Framing:
     layout = {b"RIFX": IFF, b"riff": WAVE64}.get(magic, RIFF)
-    described, sound, stated = _sound_chunk(file, size, layout, b"data")
+    described, sound, stated = _sound_chunk(file, size, layout, b"data", base)
     order, form = ">" if layout is IFF else "<", described.get(b"fmt ", b"")
     if len(form) < 14:
         return Framing()
@@ -230,12 +236,13 @@ def _wav(file: BinaryIO, size: int, magic: bytes) -> Framing:
     if tag == _WAV_EXTENSIBLE_TAG and len(form) >= 26:
         (tag,) = struct.unpack_from(f"{order}H", form, 24)
     plain_pcm = tag in _WAV_PCM_TAGS and magic not in (b"BW64", b"riff")
-    if len(sound) == stated:
-        following = read_at(file, sound.stop + stated % 2, 12)
-        if following[:4] == magic and following[8:] == b"WAVE":
-            return Framing(flaw=_JOINED)
+    following = read_at(file, sound.stop + len(sound) % 2, 12)
+    if following[:4] == magic and following[8:] == b"WAVE":
+        return Framing(flaw=_JOINED)
+    # An odd start comes of a chunk without its padding, which the decoders cannot step over.
+    if len(sound) == stated and not base and sound.start % 2 == 0:
         return Framing(plain_pcm=plain_pcm)
-    samples = _whole_frames(sound, frame_bytes)
+    samples = _whole_frames(sound, 1 if tag in _WAV_MPEG_TAGS else frame_bytes)
     length = len(samples)
     if layout is IFF:
         chunks = b"WAVE" + _packed(IFF, {b"fmt ": form})
@@ -249,7 +256,7 @@ def _wav(file: BinaryIO, size: int, magic: bytes) -> Framing:
             "<3QI", 40 + len(chunks) + length, length, length // (frame_bytes or 1), 0
         )
         header = b"RF64\xff\xff\xff\xffWAVE" + _packed(RIFF, {b"ds64": sizes}) + chunks
-    repair = Repair(header, samples, sound.stop, was_understated=stated is not None)
+    repair = Repair(header, samples, sound.stop, was_understated=stated not in (None, len(sound)))
     return Framing(plain_pcm=plain_pcm, guessed_length=True, repair=repair)
 
 
@@ -325,9 +332,8 @@ def _mp4(file: BinaryIO, size: int) -> Framing:
     return Framing(flaw="" if indexed else TRUNCATED)
 
 
-def _bare_stream(file: BinaryIO, head: bytes) -> Framing:
+def _bare_stream(first: bytes) -> Framing:
     """FLAC, MP3 and the like, where only decoding shows whether the promised samples are there."""
-    first = read_at(file, id3_length(head) if head[:3] == b"ID3" else 0, 64)
     if first[:4] == b"fLaC":
         return Framing(least_frames=int.from_bytes(first[21:26]) % 2**36)
     if first[:1] == b"\xff" and (header := _MP3_LENGTH_HEADER.search(first)):

@@ -1,12 +1,15 @@
 """A video's frames as JPEG, by number. Frame 0 is the picture's first, where times count from."""
 
 import math
+import struct
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
 
 from dubjudge.audio import decoders
 from dubjudge.audio.decoders import UnusableAudioError
@@ -17,7 +20,7 @@ from dubjudge.core.files import open_input, printable
 from dubjudge.core.spans import Seconds
 
 if TYPE_CHECKING:
-    from av import VideoCodecContext, VideoFrame
+    from av import VideoCodecContext, VideoFrame, VideoStream
     from av.container import InputContainer
 
 # JPEG's quantiser, from 2 (best) to 31. Lips stay sharp at about 30 kB a frame.
@@ -28,6 +31,18 @@ _MAX_DECODED_GAP_S = 3
 _SEEK_MARGINS_S = (0, 1, 4, 16)
 # A time in a file is rounded, to the millisecond in Matroska.
 _ROUNDING_S = 0.001
+# 8K fits. A frame beyond this would take gigabytes to decode.
+MAX_SIDE_PIXELS = 8192
+MAX_FRAME_RATE = 1000
+_MAX_ASPECT = 20
+
+
+class Orientation(NamedTuple):
+    """How a stored frame is turned for showing, as phones ask. The flips come after the swap."""
+
+    swaps_axes: bool = False
+    flips_rows: bool = False
+    flips_columns: bool = False
 
 
 @dataclass(frozen=True)
@@ -42,6 +57,7 @@ class Video:
     width: int
     drop_frame: bool
     start_s: Fraction | None  # real seconds from 00:00:00:00 to frame 0
+    orientation: Orientation
 
     @property
     def duration_s(self) -> Seconds:
@@ -81,11 +97,11 @@ class FrameReader:
 
         with ExitStack() as cleanup:
             self._container = cleanup.enter_context(_opened(path))
+            self._stream = pictures(self._container)[0]
+            if self._stream.codec_context is not None:  # before the first frame opens its decoder
+                self._stream.thread_type = "AUTO"
             self.video = _described(path, self._container)
             self._cleanup = cleanup.pop_all()
-        self._stream = pictures(self._container)[0]
-        self._stream.thread_type = "AUTO"
-        decoders.skip_other_streams(self._container, self._stream.index)
         self._zero_s = decoders.earliest_start_s([self._stream]) or 0.0
         self._scaler = VideoReformatter()
         self._decoded: Iterator[VideoFrame] = iter(())
@@ -139,16 +155,19 @@ class FrameReader:
     def _encoded(self, number: int, encoder: "VideoCodecContext") -> bytes:
         from av.video.reformatter import Colorspace
 
+        orientation = self.video.orientation
         # JPEG has the colours of standard definition, whatever the video's are.
         scaled = self._scaler.reformat(
             self._frame(number),
-            encoder.width,
-            encoder.height,
+            encoder.height if orientation.swaps_axes else encoder.width,
+            encoder.width if orientation.swaps_axes else encoder.height,
             "yuvj420p",
             dst_colorspace=Colorspace.ITU601,
             dst_color_range="JPEG",
             interpolation="AREA",
         )
+        if any(orientation):
+            scaled = _turned(scaled, orientation)
         # The encoder wants rising times, and `scaled` may be the very frame that is kept.
         kept = scaled.pts, scaled.time_base
         scaled.pts, scaled.time_base = number, encoder.time_base
@@ -182,25 +201,81 @@ def _described(path: Path, container: "InputContainer") -> Video:
     stream = pictures(container)[0]
     if stream.codec_context is None or not stream.width or not stream.height:
         raise InputError(f"{printable(path)}: its picture is in a codec that cannot be decoded.")
+    if max(stream.width, stream.height) > MAX_SIDE_PIXELS:
+        raise InputError(
+            f"{printable(path)}: its picture is {stream.width} by {stream.height} pixels; "
+            f"the limit is {MAX_SIDE_PIXELS} a side."
+        )
     tags = container_tags(container, AudioLayout("mono"))
     rate = tags.frame_rate or stream.average_rate or stream.guessed_rate
-    if stream.duration and stream.time_base:
-        duration_s = float(stream.duration * stream.time_base)
-    else:
-        duration_s = (container.duration or 0) / 1e6
-    if not rate or duration_s <= 0:
-        raise InputError(f"{printable(path)}: its header gives no frame rate or no length.")
+    decoders.skip_other_streams(container, stream.index)
+    orientation = _orientation(container, stream)
+    duration_s = _duration_s(container, stream)
+    if not rate or not 0 < rate <= MAX_FRAME_RATE or duration_s <= 0:
+        raise InputError(f"{printable(path)}: its header gives no usable frame rate or no length.")
     width = stream.width * Fraction(stream.sample_aspect_ratio or 1)
+    height = Fraction(stream.height)
+    if not 1 / _MAX_ASPECT <= width / height <= _MAX_ASPECT:
+        raise InputError(f"{printable(path)}: its header gives the picture an impossible shape.")
+    if orientation.swaps_axes:
+        width, height = height, width
     return Video(
         path,
         Fraction(rate),
         tags.frame_rate is not None,
         max(1, round(duration_s * rate)),
-        width / stream.height,
+        width / height,
         round(width),
         bool(tags.drop_frame),
         tags.start_s,
+        orientation,
     )
+
+
+def _duration_s(container: "InputContainer", stream: "VideoStream") -> Seconds:
+    import av
+
+    if stream.duration and stream.time_base:
+        return float(stream.duration * stream.time_base)
+    start_s = decoders.earliest_start_s([stream]) or 0.0
+    if container.duration:
+        # Matroska states the time at which it ends.
+        return container.duration / 1e6 - start_s * ("matroska" in container.format.name)
+    # A live recording states none.
+    end_s = start_s
+    with suppress(av.FFmpegError):
+        for packet in uninterrupted_steps(container.demux(stream)):
+            if packet.pts is not None and packet.time_base:
+                end_s = max(end_s, float((packet.pts + (packet.duration or 0)) * packet.time_base))
+    return end_s - start_s
+
+
+def _orientation(container: "InputContainer", stream: "VideoStream") -> Orientation:
+    """From the first frame, which is where PyAV gives it. Damage shows when frames are read."""
+    import av
+
+    # Frames of an unknown kind of side data raise `ValueError`.
+    with suppress(av.FFmpegError, ValueError, StopIteration):
+        frame = next(uninterrupted_steps(container.decode(stream)))
+        if (matrix := frame.side_data.get("DISPLAYMATRIX")) is not None:
+            a, b, c, d = struct.unpack_from("=2i4x2i", bytes(matrix))
+            swaps = abs(b) > abs(a)
+            return Orientation(swaps, (b if swaps else d) < 0, (c if swaps else a) < 0)
+    return Orientation()
+
+
+def _turned(frame: "VideoFrame", orientation: Orientation) -> "VideoFrame":
+    from av import VideoFrame
+
+    pixels, height = frame.to_ndarray(), frame.height
+    planes = [pixels[:height], *pixels[height:].reshape(2, height // 2, -1)]
+    if orientation.swaps_axes:
+        planes = [plane.T for plane in planes]
+    down, across = (-1 if flips else 1 for flips in orientation[1:])
+    turned = np.concatenate([plane[::down, ::across].ravel() for plane in planes])
+    result = VideoFrame.from_ndarray(turned.reshape(-1, planes[0].shape[1]), frame.format.name)
+    result.time_base = frame.time_base
+    return result
 
 
 def _jpeg_encoder(width: int, aspect: Fraction) -> "VideoCodecContext":

@@ -127,6 +127,21 @@ def test_bare_tags_after_an_unfinished_file(tail, tmp_path):
     assert_holds(unfinished("wav", VOICE, 1) + tail, VOICE, tmp_path)
 
 
+@pytest.mark.parametrize(
+    "slip",
+    [
+        lambda wav: ID3 + wav,
+        lambda wav: wav[:36] + b"note\3\0\0\0odd" + wav[36:],
+        lambda wav: wav[:40] + struct.pack("<I", len(wav)) + wav[44:],
+        lambda wav: wav[:40] + struct.pack("<I", len(wav) - 8) + wav[44:],
+        lambda wav: wav[:40] + struct.pack("<I", len(wav) - 43) + wav[44:],
+    ],
+    ids=["tag first", "unpadded chunk", "file's length", "RIFF's length", "a byte over"],
+)
+def test_other_slips_of_writers(slip, tmp_path):
+    assert not assert_holds(slip(written("wav", VOICE)), VOICE, tmp_path).notes
+
+
 def test_timecode_and_names_are_found_after_the_real_end(tmp_path):
     data = unfinished("wav", VOICE, 1) + chunk("wav", *bext(RATE)) + chunk("wav", *ixml(["Boom"]))
     assert assert_holds(data, VOICE, tmp_path).start_s == Fraction(1)
