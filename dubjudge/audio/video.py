@@ -208,13 +208,16 @@ def _described(path: Path, container: "InputContainer") -> Video:
         )
     tags = container_tags(container, AudioLayout("mono"))
     rate = tags.frame_rate or stream.average_rate or stream.guessed_rate
+    # Decoding a damaged frame would change them.
+    width = stream.width * Fraction(stream.sample_aspect_ratio or 1)
+    height = Fraction(stream.height)
+    # A frame may claim another size than the header's.
+    stream.codec_context.options = {"max_pixels": str(MAX_SIDE_PIXELS**2)}
     decoders.skip_other_streams(container, stream.index)
     orientation = _orientation(container, stream)
     duration_s = _duration_s(container, stream)
     if not rate or not 0 < rate <= MAX_FRAME_RATE or duration_s <= 0:
         raise InputError(f"{printable(path)}: its header gives no usable frame rate or no length.")
-    width = stream.width * Fraction(stream.sample_aspect_ratio or 1)
-    height = Fraction(stream.height)
     if not 1 / _MAX_ASPECT <= width / height <= _MAX_ASPECT:
         raise InputError(f"{printable(path)}: its header gives the picture an impossible shape.")
     if orientation.swaps_axes:

@@ -37,7 +37,7 @@ from tests.exports.sheets import answered, sent
 from tests.fuzz import samples
 from tests.fuzz.damage import damaged_bytes, damaged_json_lines, damaged_text
 from tests.inputs.media import encode, pcm_file, syllables
-from tests.inputs.programmes import bext, heard, ixml, opened, wav
+from tests.inputs.programmes import bext, ixml, opened, wav
 from tests.store.builders import publish
 
 ROUNDS = int(os.environ.get("DUBJUDGE_FUZZ_ROUNDS", "60"))
@@ -75,7 +75,7 @@ def translation(path, sheets=1):
 
 def track(path):
     recording = opened(path)
-    return heard(recording), recording.notes
+    return sum(map(len, recording.blocks())), recording.notes
 
 
 def text_of(path):
