@@ -204,13 +204,9 @@ def tagged_stream(path: Path, language: str | None) -> str | None:
                 container.streams.audio,
                 Disposition.comment | Disposition.visual_impaired,
             )
-            numbers = [
-                str(number)
-                for number, stream in enumerate(streams, 1)
-                if _language(stream_labels(stream)[0]) == language
-                and not stream.disposition & asides
-            ]
-            return numbers[0] if len(numbers) == 1 < len(streams) else None
+            tags = ["" if each.disposition & asides else stream_labels(each)[0] for each in streams]
+            found = _in_language(tags, language)
+            return str(found[0] + 1) if len(found) == 1 < len(streams) else None
     return None
 
 
@@ -278,7 +274,14 @@ def _matches(streams: Sequence["av.AudioStream | None"], key: str) -> list[int]:
     exact = [i for i, pair in enumerate(labels) if key and key in map(str.casefold, pair)]
     if exact or not (language := _language(key)):
         return exact
-    return [i for i, (tag, _) in enumerate(labels) if _language(tag) == language]
+    return _in_language([tag for tag, _ in labels], language)
+
+
+def _in_language(tags: Sequence[str], language: str) -> list[int]:
+    """Most containers have no tag for Cantonese, which then goes as Chinese."""
+    codes = [_language(tag) for tag in tags]
+    wanted = "zh" if language == "yue" and language not in codes else language
+    return [index for index, code in enumerate(codes) if code == wanted]
 
 
 def _language(text: str) -> str | None:

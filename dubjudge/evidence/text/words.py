@@ -117,7 +117,11 @@ def _ways_to_say(token: regex.Match[str], language: str | None) -> list[str]:
     elif numeral.isdecimal() and len(numeral) <= 2:
         # Dates are read as ordinals, and many languages mark an ordinal with a bare full stop.
         ways.append(spell(int(numeral), language, "ordinal") or ways[0])
-    if language == "zh" and len(numeral) == 4 and token.string.startswith("年", token.end()):
+    if (
+        language in ("zh", "yue")
+        and len(numeral) == 4
+        and token.string.startswith("年", token.end())
+    ):
         ways.insert(0, say_digits(numeral, language) if numeral.isdecimal() else ways[0])
     if token["sign"]:
         frames = [f"{name_of('minus', language)} #", name_of("below", language)]
