@@ -270,7 +270,7 @@ def _orientation(container: "InputContainer", stream: "VideoStream") -> Orientat
 def _turned(frame: "VideoFrame", orientation: Orientation) -> "VideoFrame":
     from av import VideoFrame
 
-    pixels, height = frame.to_ndarray(), frame.height
+    pixels, height = frame.to_ndarray().astype(np.uint8, copy=False), frame.height
     planes = [pixels[:height], *pixels[height:].reshape(2, height // 2, -1)]
     if orientation.swaps_axes:
         planes = [plane.T for plane in planes]
