@@ -77,7 +77,7 @@ def audit(
         target_language: The language that the dubs should be in.
         fps: The frame rate of timecodes, such as "25" or "29.97df", if the files do not say.
         start: The timecode of the track's first sample, if the files do not say.
-        loudness: The spec that the mix must meet: "ebu-r128", "atsc-a85" or "netflix".
+        loudness: The spec that the mix must meet, such as "ebu-r128", "atsc-a85" or "netflix".
         source_stream: Which audio stream to read: its number from 1, its language or its title.
             By default, the one that is tagged with `source_language`.
         source_channel: Which channel holds the dialogue: its number from 1, its name or "mix".

@@ -53,7 +53,7 @@ def _best_break(sound: Sound, start_s: float) -> Span:
     return Span(quietest_s, quietest_s)
 
 
-UNSPACED_LANGUAGES = ("ja", "zh")
+UNSPACED_LANGUAGES = ("ja", "zh", "yue")
 
 
 class Transcriber:

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dubjudge.audio.clip import Clip
+from dubjudge.audio.interrupts import uninterrupted
 from dubjudge.audio.resample import resample
 from dubjudge.core.audit import Audit, AuditLine
 from dubjudge.core.errors import InputError, visible
@@ -150,14 +151,15 @@ def mp3_url(clip: Clip) -> str:
     # A player refuses a file of less than a few frames.
     samples = np.pad(samples, (0, max(0, rate_hz // 4 - len(samples))))
     file = io.BytesIO()
-    soundfile.write(
-        file,
-        samples,
-        rate_hz,
-        format="MP3",
-        compression_level=_COMPRESSION,
-        bitrate_mode="VARIABLE",
-    )
+    with uninterrupted():
+        soundfile.write(
+            file,
+            samples,
+            rate_hz,
+            format="MP3",
+            compression_level=_COMPRESSION,
+            bitrate_mode="VARIABLE",
+        )
     return f"data:audio/mpeg;base64,{base64.b64encode(file.getvalue()).decode()}"
 
 

@@ -92,6 +92,10 @@ class RecogniserSettings:
         """The accent head needs all of `SMALL`'s encoder, which is what `fast` saves."""
         return self.quality != "fast"
 
+    def knows(self, language: str) -> bool:
+        """The smaller sizes translate Cantonese into Mandarin instead of writing it down."""
+        return language != "yue" or self.quality == "best"
+
     @property
     def words_network(self) -> WhisperNetwork:
         return open_network(SIZE_OF_QUALITY[self.quality], self.chosen_device)

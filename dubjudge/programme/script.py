@@ -8,7 +8,7 @@ from dubjudge.core.audit import Cue, ScriptLine
 from dubjudge.core.errors import InputError, ModelError, describe_error
 from dubjudge.core.files import printable
 from dubjudge.core.findings import SEVERITIES, Finding, Severity
-from dubjudge.core.languages import resolve_language
+from dubjudge.core.languages import resolve_written_language
 from dubjudge.core.spans import Seconds, Span, extent_of
 from dubjudge.evidence.cache import EvidenceCache
 from dubjudge.evidence.pace import ACTED_SHARE, MIDDLE_RATE, READ_SPEECH_RATES, count_syllables
@@ -157,8 +157,8 @@ def check_row(
 def _find_faults(
     row: ScriptRow, source_words: str, words: str, terms: Sequence[Term], cache: EvidenceCache
 ) -> Iterator[Finding]:
-    source = Text(source_words, resolve_language(row.languages.source or ""))
-    target = Text(words, resolve_language(row.languages.target or ""))
+    source = Text(source_words, resolve_written_language(row.languages.source or ""))
+    target = Text(words, resolve_written_language(row.languages.target or ""))
     if not source.words:
         # A sound such as "[laughs]" needs no translation.
         if target.words or not row.source:

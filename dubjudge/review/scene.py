@@ -9,6 +9,7 @@ import numpy as np
 
 from dubjudge.audio.decoders import Block
 from dubjudge.audio.downmix import ChannelLayout
+from dubjudge.audio.interrupts import uninterrupted
 from dubjudge.audio.seeking import SeekingStream
 from dubjudge.core.audit import AuditLine
 from dubjudge.core.excerpts import Excerpt
@@ -106,7 +107,10 @@ def as_flac(sound: Block) -> bytes:
     import soundfile
 
     file = io.BytesIO()
-    soundfile.write(file, np.clip(sound * GAIN, -1, 1), RATE_HZ, format="FLAC", subtype="PCM_24")
+    with uninterrupted():
+        soundfile.write(
+            file, np.clip(sound * GAIN, -1, 1), RATE_HZ, format="FLAC", subtype="PCM_24"
+        )
     return file.getvalue()
 
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dubjudge.audio.clip import Clip
+from dubjudge.audio.interrupts import uninterrupted
 
 _FULL_SCALE = 32768
 # Above this, FLAC counts in tens of hertz, which a pulled-down 95,904 Hz does not fit.
@@ -34,7 +35,8 @@ def pack(clip: Clip) -> PackedClip:
     whole = np.rint(samples * gain * _FULL_SCALE).astype(np.int16)
     file = io.BytesIO()
     rate_hz = clip.rate_hz if clip.rate_hz <= _MAX_EXACT_RATE_HZ else round(clip.rate_hz, -1)
-    soundfile.write(file, whole, rate_hz, format="FLAC", subtype="PCM_16")
+    with uninterrupted():
+        soundfile.write(file, whole, rate_hz, format="FLAC", subtype="PCM_16")
     return PackedClip(clip.rate_hz, len(clip.samples), gain, file.getvalue())
 
 
@@ -43,7 +45,8 @@ def unpack(packed: PackedClip) -> Clip | None:
     import soundfile
 
     try:
-        samples, _ = soundfile.read(io.BytesIO(packed.flac), frames=packed.length)
+        with uninterrupted():
+            samples, _ = soundfile.read(io.BytesIO(packed.flac), frames=packed.length)
     except soundfile.LibsndfileError:
         return None
     if len(samples) != packed.length:

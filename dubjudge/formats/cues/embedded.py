@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from dubjudge.audio import decoders
 from dubjudge.audio.headers import pictures
+from dubjudge.audio.interrupts import uninterrupted_steps
 from dubjudge.audio.stream import stream_labels
 from dubjudge.core.files import open_input
 from dubjudge.formats.cues.languages import Languages, same_language
@@ -91,7 +92,7 @@ def _cues(container: "InputContainer", track: "Stream") -> list[ParsedCue]:
     zero_s = Fraction(decoders.earliest_start_s(pictures(container)) or 0)
     decoders.skip_other_streams(container, track.index)
     cues: list[ParsedCue] = []
-    for packet in container.demux(track):
+    for packet in uninterrupted_steps(container.demux(track)):
         text, character = _words(bytes(packet), _codec(track))
         # MP4 fills the time between subtitles with empty ones.
         if text.strip() and packet.pts is not None and packet.time_base:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from dubjudge.core.errors import InputError
-from dubjudge.core.languages import resolve_language
+from dubjudge.core.languages import possible_languages, resolve_language
 from dubjudge.formats.cues.parsed import SheetError, listed
 from dubjudge.formats.table import column_key
 
@@ -27,7 +27,15 @@ def language_code(text: str | None) -> str | None:
 def same_language(one: str | None, other: str | None) -> bool:
     if not one or not other:
         return False
-    return (language_code(one) or one.casefold()) == (language_code(other) or other.casefold())
+    return bool(_codes(one) & _codes(other))
+
+
+def _codes(text: str) -> set[str]:
+    """Text marked "zh-HK" may serve a dub in Cantonese or in Mandarin."""
+    try:
+        return set(possible_languages(text))
+    except InputError:
+        return {text.casefold()}
 
 
 def pick_language(names: Sequence[str], wanted: str | None, flag: str) -> str | None:

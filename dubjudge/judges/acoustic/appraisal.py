@@ -1,7 +1,7 @@
 """One dub against the reference, in every dimension. It never sees the other dub."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from dubjudge.core.findings import SEVERITIES, Finding, finding_id
 from dubjudge.core.kinds import DIMENSIONS, KINDS, Dimension
@@ -42,6 +42,8 @@ def form_opinions(
         return assess_effort(reference, dub, slot)
     masked = masking(reference, dub)
     content = assess_content(reference, dub, masking(reference, dub, counts_breaks=False))
+    if dub.language == "yue":
+        content = replace(content, faults=tuple(map(_left_to_a_listener, content.faults)))
     artifacts = assess_artifacts(reference, dub)
     opinions = dict.fromkeys(DIMENSIONS, cannot_assess("The reference holds no speech to match."))
     opinions |= {"content": content, "artifacts": artifacts}
@@ -54,6 +56,13 @@ def form_opinions(
         opinions["emotion"] = assess_emotion(reference, dub, masked)
         opinions["timing"] = assess_timing(reference, dub, masked, slot, faults)
     return opinions
+
+
+def _left_to_a_listener(fault: Fault) -> Fault:
+    """Whisper hears Cantonese too poorly to fail a take by its words, which scripts often give in
+    standard Chinese."""
+    is_measured = KINDS[fault.kind].is_other_language or fault.severity != "critical"
+    return fault if is_measured else replace(fault, severity="major")
 
 
 def appraise(
@@ -125,7 +134,7 @@ def _transcript(dub: Utterance, faults: list[Fault]) -> str:
         return ""
     # Told the language that a dub should be in, Whisper translates one that is in another.
     if any(KINDS[fault.kind].is_other_language for fault in faults):
-        return dub.evidence.transcript(next(iter(dub.evidence.languages))).text
+        return dub.evidence.transcript(next(iter(dub.languages))).text
     return dub.heard.text
 
 

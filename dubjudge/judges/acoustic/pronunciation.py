@@ -58,9 +58,11 @@ class Attempt(NamedTuple):
 
 
 def assess_pronunciation(dub: Utterance, masked: float, content: tuple[Fault, ...]) -> Opinion:
+    if not dub.is_language_known:
+        return cannot_assess(f"Its {language_name(dub.language)} was not checked.")
     if not dub.heard.timed:
         return cannot_assess("No words could be made out.")
-    probability = min(max(dub.evidence.languages[dub.language], 1e-4), 1 - 1e-4)
+    probability = min(max(dub.languages[dub.language], 1e-4), 1 - 1e-4)
     speaking_s = dub.activity.speaking_s
     foreignness = estimate_foreignness(dub.evidence)
     language_doubt = beyond(whisper.NATIVE_LOGIT, math.log(probability / (1 - probability))) / 10
@@ -150,9 +152,9 @@ def _accent(
         return
     if (severity := cuts.severity(strength)) is None:
         return
-    likeliest = next(iter(dub.evidence.languages))
+    likeliest = next(iter(dub.languages))
     message = f"Does not sound like native {language_name(dub.language)}"
-    if likeliest != dub.language and dub.evidence.languages[likeliest] > 0.5:
+    if likeliest != dub.language and dub.languages[likeliest] > 0.5:
         message += f": its sounds are nearer {language_name(likeliest)}"
     evidence = {"language_probability": probability}
     if foreignness is not None:

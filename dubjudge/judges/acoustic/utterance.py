@@ -76,6 +76,20 @@ class Utterance:
         return self.evidence.activity
 
     @cached_property
+    def languages(self) -> dict[str, float]:
+        """The probability of each, likeliest first. Whisper takes much Cantonese for Mandarin."""
+        heard = dict(self.evidence.languages)
+        if self.named_language != "yue":
+            return heard
+        heard["yue"] = heard.get("yue", 0.0) + heard.pop("zh")
+        return dict(sorted(heard.items(), key=lambda item: -item[1]))
+
+    @property
+    def is_language_known(self) -> bool:
+        """Whether the recogniser can write it down. If not, `heard` is a paraphrase."""
+        return self.evidence.recogniser.knows(self.language)
+
+    @cached_property
     def language(self) -> str:
         """As named; or else as heard, with the script settling a doubt."""
         if self.named_language:
@@ -96,7 +110,7 @@ class Utterance:
         nll = self.evidence.transcript(named).nll_per_letter
         if nll <= whisper.CLEAR_NLL:
             return None
-        language, probability = next(iter(self.evidence.languages.items()))
+        language, probability = next(iter(self.languages.items()))
         if probability < whisper.CERTAIN_LANGUAGE:
             return None
         own = self.evidence.transcript(language)
@@ -132,6 +146,8 @@ class Utterance:
         script = self.script
         if script is None:
             return self.heard
+        if not self.is_language_known:
+            return script
         # A script that repeats itself seems likely to Whisper, whatever the sound holds.
         fits = script.nll_per_letter <= whisper.FITTING_SCRIPT_NLL
         if self._is_reference and fits and script.letters <= self.most_letters:
@@ -171,6 +187,8 @@ class Utterance:
         """Whether `said` is a transcript too poor to count syllables in."""
         if self.script is not None:
             return False
+        if not self.is_language_known:
+            return True
         heard = self.heard
         return heard.nll_per_letter > whisper.GUESSWORK_NLL or heard.letters > self.most_letters
 
@@ -206,8 +224,9 @@ class Utterance:
     def is_sure_of(self, run: range) -> bool:
         """Whether these words of `said` can be quoted as fact."""
         said = self.said
-        return said is self.script or all(
-            said.timed[i].confidence >= whisper.QUOTABLE_WORD for i in run
+        return said is self.script or (
+            self.is_language_known
+            and all(said.timed[i].confidence >= whisper.QUOTABLE_WORD for i in run)
         )
 
     def strongest(self, kind: str) -> Defect | None:

@@ -333,6 +333,8 @@ def _blur(utterance: Utterance, found: dict[str, Impairment]) -> Impairment:
 
 def _unheard(utterance: Utterance) -> Impairment:
     heard, name = utterance.heard, "words that are hard to make out"
+    if not utterance.is_language_known:
+        return Impairment(0.0, name, "Its words were not checked: Cantonese needs --quality best.")
     if not heard.timed:
         return Impairment(WORDLESS_LOAD, name, "No words could be made out.")
     if heard.letters > utterance.most_letters:

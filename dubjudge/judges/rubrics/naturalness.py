@@ -117,6 +117,8 @@ def _misread(utterance: Utterance) -> Impairment | None:
 
     With no text, the transcript stands in for it, and each word is as wrong as Whisper is unsure.
     """
+    if not utterance.is_language_known:
+        return None
     script, match, heard = utterance.script, utterance.match, utterance.heard
     if script and match and script.timed:
         misfit, errors = _misfit(script), min(1.0, match.error_rate)

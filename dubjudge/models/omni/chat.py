@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel
 
+from dubjudge.audio.interrupts import uninterrupted
 from dubjudge.models.omni.constraints import CONSTRAINTS, Constraint, Schema, has_thoughts
 from dubjudge.models.omni.engine import (
     RATE_HZ,
@@ -86,7 +87,8 @@ def _audio_part(part: Audio) -> dict[str, Any]:
     # Resampling can overshoot full scale, and clipping it would add a fault for the model to hear.
     samples = part.samples_16k / max(1.0, float(np.abs(part.samples_16k).max()))
     wav = io.BytesIO()
-    soundfile.write(wav, samples, RATE_HZ, format="WAV", subtype="PCM_16")
+    with uninterrupted():
+        soundfile.write(wav, samples, RATE_HZ, format="WAV", subtype="PCM_16")
     data = base64.b64encode(wav.getvalue()).decode()
     return {"type": "input_audio", "input_audio": {"data": data, "format": "wav"}}
 

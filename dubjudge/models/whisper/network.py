@@ -74,6 +74,8 @@ class Vocabulary:
         self.never_first = [t for t in generation["begin_suppress_tokens"] if t <= self.end]
 
     def prompt(self, language: str) -> list[int]:
+        if language == "yue" and language not in self.languages:
+            language = "zh"  # as which the sizes before large-v3 learnt it
         return [self.start, *map(self._token, (language, "transcribe", "notimestamps"))]
 
     def _token(self, name: str) -> int:

@@ -224,7 +224,7 @@ def _log_probability(logits: Floats, token: int) -> float:
 
 
 def _lead(language: str) -> str:
-    return "" if language in ("ja", "zh") else " "
+    return "" if language in ("ja", "zh", "yue") else " "
 
 
 # A decoder holds 20 MB or more, so only those of a reference and its dub are kept.

@@ -23,6 +23,13 @@ def assess_content(reference: Utterance, dub: Utterance, masked: float) -> Opini
         return _assess_silence(reference, dub)
     if gate := find_gate_fault(reference, dub, masked):
         return Opinion(gate.message, _gate_penalties(gate), faults=(gate,))
+    if not dub.is_language_known:
+        message = (
+            "Its words were not checked, as its language is Cantonese, which needs "
+            "--quality best. If it is Mandarin, give the language as zh."
+        )
+        unchecked = Fault("unassessed", dub.activity.extent, "major", 1.0, message, {})
+        return Opinion(message, None, faults=(unchecked,))
     similarity = meaning_similarity(reference, dub)
     misread = find_word_faults(dub, masked)
     if gist := find_gist_fault(reference, dub, similarity):

@@ -22,6 +22,8 @@ MAX_MASKING = 0.5
 
 
 def find_gate_fault(reference: Utterance, dub: Utterance, masked: float) -> Fault | None:
+    if not dub.is_language_known:
+        return _copied(reference, dub) or _leaked(reference, dub)
     return (
         _copied(reference, dub)
         or _other_language(reference, dub, masked)
@@ -89,7 +91,7 @@ def _leaked(reference: Utterance, dub: Utterance) -> Fault | None:
 
 
 def _other_language(reference: Utterance, dub: Utterance, masked: float) -> Fault | None:
-    language, probability = next(iter(dub.evidence.languages.items()))
+    language, probability = next(iter(dub.languages.items()))
     if dub.named_language is None:
         return _untranslated(reference, dub, probability)
     cuts = CUT_POINTS["other_language"]
