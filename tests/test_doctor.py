@@ -46,7 +46,7 @@ def test_doctor_does_not_ask_for_an_extra(doctor, monkeypatch):
 def test_doctor_fetches_for_a_gpu_on_any_machine(doctor, tmp_path, monkeypatch):
     monkeypatch.setenv("DUBJUDGE_CACHE", str(tmp_path))
     fetched = []
-    monkeypatch.setattr(FetchedModel, "fetch", lambda model: fetched.append(model.folder_name))
+    monkeypatch.setattr(FetchedModel, "mend", lambda model: fetched.append(model.folder_name))
     assert "accent, on a GPU" in doctor("--fetch", "--device", "cuda")
     assert [name.split("-")[-1] for name in fetched if "whisper" in name] == ["float", "int8"]
 

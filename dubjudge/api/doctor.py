@@ -19,6 +19,7 @@ class ModelStatus:
     licence: str
     size_mb: int  # of the download
     ready: bool
+    damage: str | None = None  # what is wrong with its files, if it is there and not ready
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ def inspect_installation(
 ) -> Installation:
     """List the libraries, and the models that measuring needs with these settings.
 
-    With `fetch`, first download each missing model, or raise a `ModelError` that names it.
+    With `fetch`, first download each missing or damaged model, or raise a `ModelError`.
     The device may then be "cuda" on any machine, to fill a cache for one that has a GPU.
     """
     # These import numpy, which `dubjudge --version` should not wait for.
@@ -49,10 +50,11 @@ def inspect_installation(
     needed = catalogue.models_to_keep(quality, "cuda" if is_for_a_gpu else settings.usable_device)
     if fetch:
         for model in needed:
-            model.fetch()
+            model.mend()
+    damages = [None if fetch else model.damage() for model in needed]
     models = tuple(
-        ModelStatus(model.role, model.name, model.licence, model.size_mb, model.is_ready())
-        for model in needed
+        ModelStatus(m.role, m.name, m.licence, m.size_mb, m.is_ready() and not damage, damage)
+        for m, damage in zip(needed, damages, strict=True)
     )
     versions = {
         "dubjudge": installed_version("dubjudge"),

@@ -18,7 +18,7 @@ TEXT_COLUMN = 16
 
 def doctor(
     fetch: Annotated[
-        bool, Option("--fetch", help="Download every missing model, for use with no network.")
+        bool, Option("--fetch", help="Download every missing or damaged model, to work offline.")
     ] = False,
     judge: Annotated[
         str, options.text_option("--judge", "NAME", "With omni, also audition its model.")
@@ -78,7 +78,11 @@ def _print_installation(installation: Installation, fetch_command: str) -> None:
     page.rule(("Models", "bold"))
     for model in installation.models:
         state = ("ready", STYLES["pass"]) if model.ready else ("missing", STYLES["review"])
+        if model.damage:
+            state = ("damaged", STYLES["fail"])
         page.entry(state, model.name, column=TEXT_COLUMN)
+        if model.damage:
+            page.line(model.damage, indent=TEXT_COLUMN)
         details = f"{model.role}; {model.licence}; {model.size_mb} MB"
         page.line((details, "dim"), indent=TEXT_COLUMN)
 
@@ -86,6 +90,8 @@ def _print_installation(installation: Installation, fetch_command: str) -> None:
     page.entry(("Cache folder", "bold"), installation.cache_folder, column=TEXT_COLUMN, indent=0)
     if installation.ready:
         page.line("Every model is here. Judging needs no network.")
+    elif any(model.damage for model in installation.models):
+        page.line("To fetch the damaged models again, run ", (fetch_command, "bold"))
     else:
         missing_mb = sum(model.size_mb for model in installation.models if not model.ready)
         page.line(

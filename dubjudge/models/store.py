@@ -1,6 +1,7 @@
 """Where models are kept, and how each gets there exactly once."""
 
 import os
+import re
 import shutil
 import sys
 import tempfile
@@ -13,8 +14,12 @@ from typing import TypeVar
 import platformdirs
 
 from dubjudge.core.errors import DubjudgeError, ModelError
+from dubjudge.models.integrity import opens, record_sizes, unreadable, wrong_size
 
 Loaded = TypeVar("Loaded")
+
+# A conversion's temporary folder. Release 1 did not add the model's name.
+_SCRATCH = re.compile(r"tmp[a-z0-9_]{8}(?:\.(?P<model>.+))?")
 
 
 def cache_folder() -> Path:
@@ -43,20 +48,26 @@ class FetchedModel:
         return self.folder_name
 
     def is_ready(self) -> bool:
-        return self.folder.is_dir()
+        """Quick enough for every start: it reads no weights."""
+        return self.folder.is_dir() and wrong_size(self.folder) is None
+
+    def damage(self) -> str | None:
+        """What is wrong with a model that was fetched. It reads every file, so it is slow."""
+        return wrong_size(self.folder) or unreadable(self.folder) if self.folder.is_dir() else None
 
     def fetch(self) -> None:
-        if self.is_ready():
-            return
-        try:
-            self._fetch_alone()
-        except DubjudgeError:
-            raise
-        except Exception as error:  # the hub, pip and the converters share no error type
-            raise ModelError(
-                f"Could not fetch {self.name} into {self.folder.parent}: {_first_line(error)} "
-                "(with a network, run `dubjudge doctor --fetch`, with the same --quality)."
-            ) from error
+        if not self.is_ready():
+            self._fetch_unless(self.is_ready)
+
+    def mend(self) -> None:
+        """As `fetch`, and also for damage that only reading the files shows."""
+
+        def is_sound() -> bool:
+            return self.folder.is_dir() and self.damage() is None
+
+        _clear_scratch(self.folder.parent)
+        if not is_sound():
+            self._fetch_unless(is_sound)
 
     def load(self, loader: Callable[[Path], Loaded]) -> Loaded:
         """Fetch the model if need be, and open its folder with `loader`."""
@@ -65,23 +76,41 @@ class FetchedModel:
             return loader(self.folder)
         except Exception as error:  # each runtime has its own way to say that a file is damaged
             raise ModelError(
-                f"Could not load {self.name}: {_first_line(error)}. "
-                f"Delete {self.folder} to fetch it again."
+                f"Could not load {self.name}: {_first_line(error)}. To fetch it again, run "
+                f"`dubjudge doctor --fetch` with the same --quality, or delete {self.folder}."
             ) from error
 
-    def _fetch_alone(self) -> None:
+    def _fetch_unless(self, is_done: Callable[[], bool]) -> None:
+        """`is_done` is asked under the lock, since another process may have done the work."""
         from filelock import FileLock
 
-        self.folder.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(self.folder.parent / f"{self.folder_name}.lock"):
-            if self.is_ready():
-                return
-            print(f"Fetching {self.name} ({self.size_mb} MB), once.", file=sys.stderr)
-            # The folder appears whole or not at all, so an interrupted fetch leaves no half model.
-            with tempfile.TemporaryDirectory(dir=self.folder.parent) as scratch:
-                built = Path(scratch) / "built"
-                self.build(Path(scratch), built)
-                shutil.move(built, self.folder)
+        models = self.folder.parent
+        try:
+            models.mkdir(parents=True, exist_ok=True)
+            _clear_scratch(models)
+            with FileLock(models / f"{self.folder_name}.lock"):
+                if not is_done():
+                    self._replace()
+        except DubjudgeError:
+            raise
+        except Exception as error:  # the hub, pip and the converters share no error type
+            raise ModelError(
+                f"Could not fetch {self.name} into {models}: {_first_line(error)} "
+                "(with a network, run `dubjudge doctor --fetch`, with the same --quality)."
+            ) from error
+
+    def _replace(self) -> None:
+        """The folder appears whole or not at all, so an interrupted fetch leaves no half model."""
+        why = f"again, since {damage}" if (damage := self.damage()) else "once"
+        print(f"Fetching {self.name} ({self.size_mb} MB), {why}.", file=sys.stderr)
+        suffix = f".{self.folder_name}"
+        with tempfile.TemporaryDirectory(suffix, dir=self.folder.parent) as name:
+            scratch = Path(name)
+            self.build(scratch, built := scratch / "built")
+            record_sizes(built)
+            if os.path.lexists(self.folder):
+                self.folder.rename(scratch / "damaged")
+            shutil.move(built, self.folder)
 
 
 @dataclass(frozen=True)
@@ -102,8 +131,17 @@ class PackagedModel:
     def is_ready(self) -> bool:
         return self._find() is not None
 
+    def damage(self) -> str | None:
+        path = self._find()
+        return None if path is None or opens(path) else f"{path.name} cannot be read"
+
     def fetch(self) -> None:
         self.path()
+
+    def mend(self) -> None:
+        self.fetch()
+        if damage := self.damage():
+            raise ModelError(f"{damage}; reinstall the {self.name} package.")
 
     def path(self) -> Path:
         if (path := self._find()) is None:
@@ -116,6 +154,27 @@ class PackagedModel:
         except metadata.PackageNotFoundError:
             return None
         return path if path.is_file() else None
+
+
+def _clear_scratch(models: Path) -> None:
+    """Delete what killed conversions left. A living one holds its model's lock throughout."""
+    # Listed before the locks are tried, so that one which starts meanwhile is not among them.
+    if not (found := [m for path in models.glob("tmp*") if (m := _SCRATCH.fullmatch(path.name))]):
+        return
+    busy = {lock.stem for lock in models.glob("*.lock") if _is_held(lock)}
+    for scratch in found:
+        if not (scratch["model"] in busy if scratch["model"] else busy):
+            shutil.rmtree(models / scratch[0], ignore_errors=True)
+
+
+def _is_held(lock: Path) -> bool:
+    from filelock import FileLock
+
+    try:
+        with FileLock(lock, timeout=0):
+            return False
+    except OSError:  # a timeout is one too
+        return True
 
 
 def _first_line(error: Exception) -> str:

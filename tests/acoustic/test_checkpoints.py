@@ -76,7 +76,8 @@ def test_only_the_wanted_files_of_a_package_are_kept(index, write):
     model = model_from(sha256, has_wheel=write is write_wheel)
     model.fetch()
     assert {path.name: path.read_text() for path in model.folder.iterdir()} == {
-        "weights.bin": "weights"
+        "weights.bin": "weights",
+        "dubjudge-sizes.json": '{"weights.bin": 7}',
     }
 
 
