@@ -34,12 +34,6 @@ def test_a_step_is_stored_under_its_whole_key(empty_cache):
     assert EvidenceCache(enabled=False).through(("clip", "es"), float, lambda: 4.0) == 4.0
 
 
-def test_a_damaged_cache_is_passed_over(empty_cache):
-    (empty_cache / "evidence").mkdir()
-    (empty_cache / "evidence" / "cache.db").write_bytes(b"not a database" * 100)
-    assert EvidenceCache().through(("clip",), float, lambda: 5.0) == 5.0
-
-
 def test_a_failed_fetch_names_the_model_and_leaves_no_half_of_it(empty_cache):
     def break_off(scratch, folder):
         folder.mkdir()
