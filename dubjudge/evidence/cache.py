@@ -31,7 +31,7 @@ MEASURING_LIBRARIES = (
 
 
 class EvidenceCache:
-    """Safe for several processes. A full or locked cache is only slower; a damaged one is renewed."""
+    """Safe for several processes. A full or locked cache is slower; a damaged one is renewed."""
 
     def __init__(self, *, enabled: bool = True) -> None:
         self._enabled = enabled

@@ -2,6 +2,7 @@
 
 import io
 import math
+import sqlite3
 from typing import NamedTuple
 
 import numpy as np
@@ -49,3 +50,9 @@ def unpack(packed: PackedClip) -> Clip | None:
     if len(samples) != packed.length:
         return None
     return Clip((samples / packed.gain).astype(np.float32), packed.rate_hz)
+
+
+def read_packed(sql: sqlite3.Connection, digest: str) -> PackedClip | None:
+    query = "SELECT rate_hz, length, gain, flac FROM clips WHERE digest = ?"
+    row = sql.execute(query, (digest,)).fetchone()
+    return PackedClip(*row) if row else None

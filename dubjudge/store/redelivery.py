@@ -17,9 +17,11 @@ from dubjudge.core.audit import Audit, AuditLine, Changes, Decision
 from dubjudge.core.excerpts import Playback
 from dubjudge.core.findings import SEVERITIES, Finding
 from dubjudge.store.answers import Edition, add_earlier, read_editions, save_earlier
+from dubjudge.store.lineage import is_redelivery
 from dubjudge.store.results import (
     DubResult,
     Tables,
+    as_tables,
     every_finding,
     fingerprint,
     read_results,
@@ -40,6 +42,11 @@ _SAME_TIME_S = 0.15
 _MIN_OVERLAP = 0.5
 _MAX_RETIMING_S = 2.0
 _MIN_TEXT_LIKENESS = 0.6
+# It names no file, since a report on one vendor's dub must not name another's.
+_TAKES_THE_PLACE = (
+    "It has neither the name nor the takes of the dub that this run held, so no changes are listed "
+    "and no decisions were carried over. They apply again if that dub is audited into this run."
+)
 
 T = TypeVar("T")
 Matches = dict[int, int]
@@ -70,16 +77,19 @@ def noting_unmatched_dubs(
     results: Sequence[DubResult], previous: PublishedState
 ) -> list[DubResult]:
     """The results, with a note on each dub that matches none of the earlier delivery's."""
-    known = set(match_dubs(previous.results, results).values())
     names = ", ".join(result.audit.dub for result in previous.results)
     note = (
         f"It was not recognised as any dub of the earlier run ({names}), so no changes are listed "
         "and no decisions were carried over. If it replaces one, give it that file's name and "
         "audit again."
     )
+    return _noting_unmatched(results, match_dubs(previous.results, results), note)
+
+
+def _noting_unmatched(results: Sequence[DubResult], dubs: Matches, note: str) -> list[DubResult]:
     return [
         DubResult(audit.model_copy(update={"notes": (*audit.notes, note)}), playbacks)
-        if dub not in known
+        if dub not in dubs.values()
         else results[dub]
         for dub, (audit, playbacks) in enumerate(results)
     ]
@@ -94,16 +104,24 @@ def replace_results(
     """Publish the results, and carry reviewers' work over from this run and from `previous`.
 
     The list of changes is against `previous` if there is one, and else against this run's last.
+    To name `previous` is to say that these are its dubs. This run's own must be recognised.
     """
     mark = fingerprint(tables)
     if not sql.execute("SELECT 1 FROM state WHERE results = ?", (mark,)).fetchone():
-        reviews, changes, editions = _carry_over(read_published(sql), results)
+        own = read_published(sql)
+        dubs = _redelivered_dubs(sql, own.results, results)
+        if not previous and any(r.location and r.location.dub not in dubs for r in own.reviews):
+            tables = tables | {
+                "dubs": as_tables(_noting_unmatched(results, dubs, _TAKES_THE_PLACE), ())["dubs"]
+            }
+        reviews, changes, editions = _carry_over(own, results, dubs)
         save_earlier(sql, editions)
         write_tables(sql, tables)
         write_changes(sql, changes)
         save_reviews(sql, reviews)
     if previous:
-        reviews, changes, editions = _carry_over(previous, results)
+        dubs = match_dubs(previous.results, results)
+        reviews, changes, editions = _carry_over(previous, results, dubs)
         add_earlier(sql, editions)
         placed = {review.id for review in read_reviews(sql, "dub IS NOT NULL")}
         write_changes(sql, changes)
@@ -154,14 +172,21 @@ def match_lines(old: Audit, new: Audit) -> Matches:
     return pairs
 
 
+def _redelivered_dubs(
+    sql: sqlite3.Connection, old: Sequence[DubResult], new: Sequence[DubResult]
+) -> Matches:
+    return {
+        i: j
+        for i, j in match_dubs(old, new).items()
+        if is_redelivery(sql, old[i], new[j], match_lines(old[i].audit, new[j].audit))
+    }
+
+
 def _carry_over(
-    earlier: PublishedState, results: Sequence[DubResult]
+    earlier: PublishedState, results: Sequence[DubResult], dubs: Matches
 ) -> tuple[list[Review], list[Changes | None], dict[str, Edition]]:
     """The earlier reviews and editions with their places in `results`, and each dub's changes."""
-    successors = {
-        i: _follow(earlier.results[i], results[j], j)
-        for i, j in match_dubs(earlier.results, results).items()
-    }
+    successors = {i: _follow(earlier.results[i], results[j], j) for i, j in dubs.items()}
     reviews = [_moved_review(review, successors, results) for review in earlier.reviews]
     changes: list[Changes | None] = [None] * len(results)
     editions: dict[str, Edition] = {}

@@ -27,7 +27,7 @@ from dubjudge.store.answers import (
     read_editions,
     with_answers,
 )
-from dubjudge.store.clips import PackedClip, pack, unpack
+from dubjudge.store.clips import PackedClip, pack, read_packed, unpack
 from dubjudge.store.database import (
     DAMAGED,
     Database,
@@ -427,9 +427,8 @@ class Run:
 
     def _packed(self, digest: str) -> PackedClip:
         with self._database.transaction() as sql:
-            query = "SELECT rate_hz, length, gain, flac FROM clips WHERE digest = ?"
-            if row := sql.execute(query, (digest,)).fetchone():
-                return PackedClip(*row)
+            if packed := read_packed(sql, digest):
+                return packed
         raise refusal(self.folder, f'the run has no clip "{printable(digest)}"')
 
     def _require_audit(self) -> None:

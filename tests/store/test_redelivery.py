@@ -1,7 +1,9 @@
 """What is fixed, remaining or new, and what becomes of reviewers' work."""
 
+import numpy as np
 import pytest
 
+from dubjudge.audio.clip import Clip
 from dubjudge.store.redelivery import match_dubs, match_lines
 from dubjudge.store.run import DubResult, Run
 from tests.store.builders import audit, clip, decision, finding, line, playback, publish
@@ -203,3 +205,74 @@ def test_a_dub_that_is_none_of_the_previous_runs_says_so(tmp_path):
     assert "any dub of the earlier run (acme.wav, zeta.wav)" in stranger.notes[-1]
     assert renamed.changes is not None
     assert not renamed.notes
+
+
+def deliver_takes(folder, name, actor, *, is_reworked=False, previous=None):
+    """Three lines over one bed. Reworked takes are the same ones, later, quieter and noisier."""
+
+    def noise(seed):
+        return np.random.default_rng(seed).normal(0, 0.1, 16_000)
+
+    result, playbacks = audit(dub=name), {}
+    with Run.begin(folder) as run:
+        for n, each in enumerate(result.lines):
+            samples = noise([actor, n]) + noise([0, n])
+            if is_reworked:
+                samples = 0.5 * np.roll(samples, 123) + 0.1 * noise([99, n])
+            clips = clip(each.id), Clip(samples.astype(np.float32), 8000)
+            run.save_work(each.id, "{}", clips)
+            playbacks[each.id] = playback(*clips, each.start_s)
+        results = [DubResult(result, playbacks)]
+        run.publish(results, (), keep_work=playbacks, settings={}, previous=previous)
+        return run.audits()[0]
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [("acme.wav", "zeta.wav"), ("acme/es.wav", "zeta/es.wav"), ("vendor1.wav", "vendor2.wav")],
+)
+def test_another_vendors_dub_gets_no_decisions_and_loses_none(tmp_path, first, second):
+    deliver_takes(tmp_path, first, actor=1)
+    waive(tmp_path, "2:click:1")
+    with Run.open(tmp_path) as run:
+        run.add_finding(0, "1", **HUM)
+    (before,) = read(tmp_path)
+
+    other = deliver_takes(tmp_path, second, actor=2)
+    assert (other.decisions, other.changes, other.lines) == ((), None, audit().lines)
+    assert "no decisions were carried over" in other.notes[-1]
+    assert deliver_takes(tmp_path, second, actor=2) == other
+
+    waive(tmp_path, "3:hum:1")
+    back = deliver_takes(tmp_path, first, actor=1)
+    assert (back.lines, back.decisions) == (before.lines, before.decisions)
+    assert deliver_takes(tmp_path, second, actor=2).rulings() == {"3:hum:1": "waive"}
+
+
+def test_a_vendor_who_takes_anothers_place_gets_no_decisions(tmp_path):
+    waive(publish(tmp_path, audit(dub="a.wav"), audit(dub="b.wav")), "2:click:1", dub=1)
+    assert read(publish(tmp_path, audit(dub="a.wav"), audit(dub="c.wav")))[1].decisions == ()
+
+
+@pytest.mark.parametrize(
+    ("name", "actor", "is_reworked"),
+    [
+        ("acme/ep1_es.wav", 2, False),
+        ("acme/v2/EP1_es_final.flac", 2, False),
+        ("monday.wav", 1, False),
+        ("monday.m4a", 1, True),
+    ],
+)
+def test_a_redelivery_is_known_by_its_name_or_by_its_takes(tmp_path, name, actor, is_reworked):
+    deliver_takes(tmp_path, "acme/ep1_es.wav", actor=1)
+    waive(tmp_path, "2:click:1")
+    result = deliver_takes(tmp_path, name, actor, is_reworked=is_reworked)
+    assert (result.rulings(), result.notes) == ({"2:click:1": "waive"}, ())
+
+
+def test_previous_vouches_for_a_redelivery_of_any_name_and_sound(tmp_path):
+    deliver_takes(tmp_path / "old", "first.wav", actor=1)
+    waive(tmp_path / "old", "2:click:1")
+    with Run.open(tmp_path / "old") as old:
+        result = deliver_takes(tmp_path / "new", "recast.wav", actor=2, previous=old)
+    assert result.rulings() == {"2:click:1": "waive"}
