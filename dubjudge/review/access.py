@@ -1,11 +1,19 @@
 """Which requests the server answers."""
 
+import hmac
 import ipaddress
+import re
 import secrets
 import socket
+from collections.abc import Iterator
 from dataclasses import dataclass
 from email.message import Message
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
+
+# A run's blind page and all that it asks for. Under the home page, they have a prefix.
+_FOR_LISTENERS = re.compile(
+    r"(?P<scope>/runs/(?P<run>[^/;]+))?/(blind|(api/blind|static|vendor)/[^/]+)"
+)
 
 
 @dataclass(frozen=True)
@@ -31,20 +39,36 @@ class Access:
             return "This server answers only its own page."
         return None
 
-    def is_token(self, offered: str) -> bool:
-        return self.token is None or secrets.compare_digest(offered.encode(), self.token.encode())
+    def listener_token(self, run: str = "") -> str | None:
+        """Opens one run's blind page, and nothing else. `run` is its name under the home page."""
+        if self.token is None:
+            return None
+        return hmac.new(self.token.encode(), ascii(run).encode(), "sha256").hexdigest()[:32]
 
-    def has_cookie(self, headers: Message) -> bool:
-        pairs = (part.strip().partition("=") for part in headers.get("Cookie", "").split(";"))
-        return self.is_token(next((v for name, _, v in pairs if name == self._cookie_name), ""))
+    def cookie_for(self, path: str, token: str) -> str | None:
+        """The cookie that takes the place of a token, if that token opens the path."""
+        for name, wanted, scope in self._passes(path):
+            if _is_same(token, wanted):
+                return f"{name}={wanted}; Path={scope}/; HttpOnly; SameSite=Lax"
+        return None
 
-    @property
-    def cookie(self) -> str:
-        return f"{self._cookie_name}={self.token}; Path=/; HttpOnly; SameSite=Lax"
+    def admits(self, path: str, headers: Message) -> bool:
+        pairs = [part.strip().partition("=") for part in headers.get("Cookie", "").split(";")]
+        return self.token is None or any(
+            name == key and _is_same(value, wanted)
+            for name, wanted, _ in self._passes(path)
+            for key, _, value in pairs
+        )
 
-    @property
-    def _cookie_name(self) -> str:
-        return f"dubjudge_{self.port}"  # a host's ports share their cookies
+    def _passes(self, path: str) -> Iterator[tuple[str, str, str]]:
+        """For each token that opens the path: its cookie's name, itself, and the cookie's scope."""
+        name = f"dubjudge_{self.port}"  # a host's ports share their cookies
+        if self.token:
+            yield name, self.token, ""
+        if blind := _FOR_LISTENERS.fullmatch(path):
+            run = unquote(blind["run"] or "", errors="surrogateescape")
+            if token := self.listener_token(run):
+                yield f"{name}_listener", token, blind["scope"] or ""
 
     def _is_our_name(self, host_header: str) -> bool:
         """A stranger can point his own name at this machine. Any port will do, for tunnels."""
@@ -61,3 +85,7 @@ class Access:
         except ValueError:
             machine = socket.gethostname().lower()
             return self.token is not None and name in (machine, f"{machine}.local")
+
+
+def _is_same(offered: str, token: str) -> bool:
+    return secrets.compare_digest(offered.encode(), token.encode())

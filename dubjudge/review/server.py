@@ -97,11 +97,11 @@ class _Handler(BaseHTTPRequestHandler):
         access, is_page = self._access, path[path.rfind("/") :] in _PAGES
         if cause := access.refusal(self.headers, is_write=is_write, is_page=is_page):
             return error_response(HTTPStatus.FORBIDDEN, cause)
-        if is_page and access.token and access.is_token(query.get("token", "")):
+        if is_page and (cookie := access.cookie_for(path, query.get("token", ""))):
             # Move the token out of the address bar.
-            onward = (("Set-Cookie", access.cookie), ("Location", path))
+            onward = (("Set-Cookie", cookie), ("Location", path))
             return Response(b"", "text/plain", HTTPStatus.SEE_OTHER, onward)
-        if not access.has_cookie(self.headers):
+        if not access.admits(path, self.headers):
             cause = "Open the address that `dubjudge review` printed, with its token."
             return error_response(HTTPStatus.UNAUTHORIZED, cause)
         if (route := self._routes.get((self.command, path))) is None:
@@ -153,8 +153,9 @@ class Server(ThreadingTCPServer):
         name = self.access.host
         if ipaddress.ip_address(self._address).is_unspecified:
             name = socket.gethostname() if for_others else "localhost"
-        token = f"?token={self.access.token}" if self.access.token else ""
-        return f"http://{f'[{name}]' if ':' in name else name}:{self.access.port}/{page}{token}"
+        token = self.access.listener_token() if page == "blind" else self.access.token
+        query = f"?token={token}" if token else ""
+        return f"http://{f'[{name}]' if ':' in name else name}:{self.access.port}/{page}{query}"
 
     def handle_error(self, request: Any, client_address: Any) -> None:
         if not isinstance(sys.exception(), ConnectionError):  # a closed tab is no error

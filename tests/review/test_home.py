@@ -15,14 +15,17 @@ import pytest
 from dubjudge.api.home_worker import COMMAND
 from dubjudge.api.review import review_server
 from dubjudge.cli.main import run as command
+from dubjudge.core.errors import InputError
 from dubjudge.programme.media import TRACKS, VIDEO, MediaFile
 from dubjudge.review.home.folder import Folder
 from dubjudge.review.home.routes import open_home
 from dubjudge.review.home.suggest import suggest
 from dubjudge.store.run import DubResult, Run
+from tests.review.browsing import serve
 from tests.review.deliveries import write_episode, write_streams, write_text, write_track
 from tests.review.episodes import episode, publish
 from tests.review.films import PAL, write_film
+from tests.review.test_server import ask, enter
 from tests.store import builders
 from tests.test_cli import assert_one_line
 
@@ -213,7 +216,7 @@ def test_no_name_or_link_leads_out_of_the_folder(client, folder, tmp_path):
     for changes in ({"name": "../x"}, {"profile": str(outside / "own.toml")}):
         assert client.ask("/api/home/start", ORDER | changes)[0] == 400
     assert Path(tempfile.gettempdir()).parent == folder
-    (folder / ".dubjudge-jobs").rmdir()
+    shutil.rmtree(folder / ".dubjudge-jobs")
     (folder / ".dubjudge-jobs").symlink_to(outside)
     assert "outside the folder" in client.ask("/api/home/start", ORDER)[1]
     assert {path: path.stat().st_mtime_ns for path in outside.rglob("*")} == before
@@ -333,3 +336,37 @@ def test_a_video_that_is_named_for_a_run_is_its_picture(folder):
 def test_an_option_for_one_run_is_refused_for_a_folder(folder, capsys, flag):
     status = command(["review", str(folder), flag, "x", "--no-browser"])
     assert_one_line((status, *capsys.readouterr()), f"{flag} is for a single one")
+
+
+def test_a_folder_has_one_server_at_a_time_even_after_a_kill(tmp_path):
+    with (
+        serve(tmp_path),
+        pytest.raises(InputError, match="already has a home page"),
+        home(tmp_path),
+    ):
+        pass
+    with home(tmp_path) as client:
+        assert client.json("/api/home")["runs"] == []
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_listeners_link_opens_one_runs_blind_page_and_nothing_else(tmp_path):
+    for name in ("ep 1é", "other"):
+        builders.publish(tmp_path / name, builders.audit(), builders.audit(dub="b.wav"))
+    with serve(tmp_path, "--host", "0.0.0.0") as served:
+        owner = enter(served, f"/?{served.url.partition('?')[2]}")
+        runs = json.loads(ask(served, "/api/home", Cookie=owner).body)["runs"]
+        run = next(run for run in runs if run["name"] != "other")
+        cookie, own = enter(served, f"/{run['blind']}"), f"/{run['address']}"
+        for path in ("blind", "static/blind.js", "api/blind/next?listener=Ana"):
+            assert ask(served, own + path, Cookie=cookie).status == 200
+        query = run["blind"].partition("?")[2]
+        for path in (
+            "/",
+            "/api/home",
+            "/api/home/files",
+            own,
+            f"{own}api/run",
+            "/runs/other/blind",
+        ):
+            assert ask(served, f"{path}?{query}", Cookie=cookie).status == 401

@@ -36,6 +36,11 @@ def ask(served, path, body=None, **headers):
         return response
 
 
+def enter(served, address):
+    """The cookie that an address with a token gives."""
+    return ask(served, address).headers["Set-Cookie"].partition(";")[0]
+
+
 def waiver(served):
     decision = builders.decision("2:click:1").model_dump(mode="json")
     edition = json.loads(ask(served, "/api/run").body)["edition"]
@@ -98,6 +103,17 @@ def test_off_loopback_everything_needs_the_token(run):
         cookie = entry.headers["Set-Cookie"].partition(";")[0]
         assert ask(served, "/api/run", Cookie=cookie).status == 200
         assert ask(served, "/api/run", Cookie=cookie, Host="other.example").status == 403
+
+
+def test_a_listeners_token_opens_only_the_blind_page(tmp_path):
+    builders.publish(tmp_path, builders.audit(), builders.audit(dub="b.wav"))
+    with serve(tmp_path, "--host", "0.0.0.0") as served:
+        query = served.process.stdout.readline().strip().partition("?")[2]
+        cookie = enter(served, f"/blind?{query}")
+        for path in ("/blind", "/static/blind.js", "/api/blind/next?listener=Ana"):
+            assert ask(served, path, Cookie=cookie).status == 200
+        for path in ("/", "/api/run", "/api/export", "/api/audio"):
+            assert ask(served, f"{path}?{query}", Cookie=cookie).status == 401
 
 
 def test_a_port_in_use_is_one_line(served, run, capsys):

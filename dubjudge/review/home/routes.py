@@ -11,7 +11,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import quote, unquote
 
+from filelock import FileLock, Timeout
+
 from dubjudge.core.errors import InputError
+from dubjudge.core.files import printable
 from dubjudge.core.languages import LANGUAGES, language_name
 from dubjudge.core.record import Record
 from dubjudge.review.home.folder import Folder, is_run
@@ -24,6 +27,7 @@ from dubjudge.store.database import FILE_NAME
 from dubjudge.store.run import Run
 
 _RUNS = "/runs/"
+_LOCK_NAME = "server.lock"
 _MAX_FILES_LISTED = 500
 
 
@@ -52,38 +56,60 @@ def open_home(
     folder = Folder(path)
     folder.entries("")  # refuses a folder that cannot be read
     with (
-        _temporary_files_in(folder),
+        _claiming(folder),
         closing(Jobs(folder, worker)) as jobs,
         closing(HomeRoutes(folder, jobs, warn)) as routes,
         listen(host, port, routes) as server,
     ):
-        routes.token = server.access.token
+        routes.listener_token = server.access.listener_token
         jobs.start()
         yield server
 
 
 @contextmanager
-def _temporary_files_in(folder: Folder) -> Iterator[None]:
-    """openpyxl writes each sheet of a report to one, and so the script would leave the folder."""
+def _claiming(folder: Folder) -> Iterator[None]:
+    """Keep other servers off the folder's jobs, and this one's temporary files inside it.
+
+    openpyxl writes each sheet of a report to such a file, and the script must not leave the folder.
+    """
     with ExitStack() as cleanup:
+        is_taken = False
         with suppress(InputError, OSError):  # a read-only folder can still be browsed
             place = folder.path(JOBS_FOLDER)
             place.mkdir(exist_ok=True)
-            cleanup.callback(_remove_if_empty, place)
+            cleanup.callback(_remove, place.rmdir)  # if it is empty by then
             tempfile.TemporaryFile(dir=place).close()
+            is_taken = not _lock(place / _LOCK_NAME, cleanup)
             cleanup.callback(setattr, tempfile, "tempdir", tempfile.tempdir)
             tempfile.tempdir = str(place)
+        if is_taken:
+            raise InputError(
+                f"{printable(folder.root)} already has a home page. Use the address that its "
+                "`dubjudge review` printed, or stop that first."
+            )
         yield
 
 
-def _remove_if_empty(path: Path) -> None:
+def _lock(path: Path, cleanup: ExitStack) -> bool:
+    """False if another server has it. It ends with the process, however that ends."""
+    try:
+        cleanup.enter_context(FileLock(path, timeout=0, thread_local=False))
+    except Timeout:
+        return False
+    except NotImplementedError:  # a share with no locks
+        pass
+    cleanup.callback(_remove, path.unlink)
+    return True
+
+
+def _remove(delete: Callable[[], None]) -> None:
     with suppress(OSError):
-        path.rmdir()
+        delete()
 
 
 class HomeRoutes:
     def __init__(self, folder: Folder, jobs: Jobs, warn: Callable[[str], None]) -> None:
-        self.token: str | None = None
+        self.listener_token: Callable[[str], str | None] = lambda _: None
         self._folder, self._jobs, self._warn = folder, jobs, warn
         self._index = RunIndex(folder)
         self._mounts: dict[Path, _Mount] = {}
@@ -155,11 +181,14 @@ class HomeRoutes:
         return json_response(
             {
                 "folder": self._folder.root.name,
-                "token": self.token,
                 "jobs": [self._describe(job, progress) for job, progress in jobs],
-                "runs": [run | {"address": _address(run["name"])} for run in runs],
+                "runs": [run | self._addresses(run["name"]) for run in runs],
             }
         )
+
+    def _addresses(self, name: str) -> dict[str, str]:
+        address, token = _address(name), self.listener_token(name)
+        return {"address": address, "blind": f"{address}blind{f'?token={token}' if token else ''}"}
 
     def _describe(self, job: Job, progress: dict[str, Any] | None) -> dict[str, Any]:
         return {

@@ -58,7 +58,7 @@ function showList(id, items, draw) {
   rows.forEach((row, index) => list.children[index] === row || list.insertBefore(row, list.children[index] ?? null));
 }
 
-function runRow({ name, address, problem, dubs, languages, is_current: isCurrent, changed_at_s: changedS }) {
+function runRow({ name, address, blind, problem, dubs, languages, is_current: isCurrent, changed_at_s: changedS }) {
   if (problem) return h("li.entry", h("div", h("span.name", name)), h("div", h("span.problem", problem[0].toUpperCase() + problem.slice(1))));
   const changed = new Date(1000 * changedS).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
   const about = [languages.every(Boolean) && languages.join(" to "), counted(dubs[0]?.lines ?? 0, "line"), changed];
@@ -72,7 +72,6 @@ function runRow({ name, address, problem, dubs, languages, is_current: isCurrent
       dub.to_decide ? h("b", `${counted(dub.to_decide, "finding")} to decide`) : h("span.soft", "Nothing left to decide"),
       dubs.length > 1 && report(position),
     ));
-  const blind = `${address}blind${home.token ? `?token=${home.token}` : ""}`;
   return h(
     "li.entry",
     h("div", h("a.name", { href: address }, name), h("span.soft", about.filter(Boolean).join(" · "))),
