@@ -1,6 +1,7 @@
 import pytest
 
 from dubjudge.evidence.cache import EvidenceCache
+from dubjudge.judges import translation
 from dubjudge.judges.translation import Text, check_translation
 
 
@@ -118,3 +119,17 @@ def test_what_could_not_be_compared_says_why():
         "too long" in compared("We wait here. " * 80, "Esperamos aquí. " * 80, "es").why_unchecked
     )
     assert "Swahili" in compared("Good morning.", "Habari za asubuhi.", "sw").why_unchecked
+
+
+@pytest.mark.parametrize("suspicion_is_known", [False, True])
+def test_a_faint_doubt_of_the_whole_line_hides_no_wrong_number(monkeypatch, suspicion_is_known):
+    doubt = translation.Departure("meaning", "minor", 0.5, "Seems unrelated.", range(0), {})
+    monkeypatch.setattr(translation, "_unrelated", lambda *_: doubt)
+    monkeypatch.setattr(translation, "_suspicion", lambda *_: suspicion_is_known or None)
+    monkeypatch.setattr(translation, "_mistranslation", lambda *_: None)
+    texts = Text("I have eight cats.", "en"), Text("Tengo nueve gatos.", "es")
+    found = check_translation(*texts, EvidenceCache(), similarity=0.3).departures
+    assert [(f.kind, f.severity) for f in found] == [
+        ("wrong_number", "major"),
+        ("meaning", "minor"),
+    ]

@@ -101,7 +101,7 @@ def check_translation(
         return Comparison((unrelated,))
     if suspicion is None:
         why = "the words were not heard clearly enough" if is_guess else "the line is too long"
-        return Comparison((unrelated,) if unrelated else small, why)
+        return Comparison((*small, *filter(None, [unrelated])), why)
     changed = _mistranslation(source, target, suspicion, is_recorded)
     if changed and (
         any(_is_cause(each, suspicion) for each in small)
