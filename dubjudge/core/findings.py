@@ -1,10 +1,11 @@
 """A fault, placed in time."""
 
-from typing import Literal, Self, get_args
+from collections.abc import Iterable
+from typing import Literal, Protocol, Self, get_args
 
 from pydantic import Field, model_validator
 
-from dubjudge.core.kinds import DIMENSION_OF_KIND, Dimension
+from dubjudge.core.kinds import DIMENSION_OF_KIND, Dimension, kind_of
 from dubjudge.core.record import Record
 
 Severity = Literal["minor", "major", "critical"]
@@ -51,6 +52,20 @@ class Finding(Record):
         if self.dimension != expected:
             raise ValueError(f"a {self.kind} finding belongs to {expected}, not {self.dimension}")
         return self
+
+
+class _Graded(Protocol):
+    @property
+    def kind(self) -> str: ...
+
+    @property
+    def severity(self) -> Severity: ...
+
+
+def gate_faults(faults: Iterable[_Graded]) -> list[str]:
+    """The kinds of critical content fault, each once. A dub with one loses to a dub with none."""
+    critical = dict.fromkeys(fault.kind for fault in faults if fault.severity == "critical")
+    return [kind for kind in critical if kind_of(kind).dimension == "content"]
 
 
 def finding_id(line_id: str | None, kind: str, rank: int) -> str:

@@ -9,9 +9,9 @@ from collections.abc import Mapping
 from fractions import Fraction
 from typing import TypeVar
 
-from dubjudge.core.findings import Finding
+from dubjudge.core.findings import Finding, gate_faults
 from dubjudge.core.kinds import Dimension
-from dubjudge.core.verdict import Assessment, Candidate, Verdict
+from dubjudge.core.verdict import Assessment, Verdict
 from dubjudge.judges.profiles import Profile
 
 Key = TypeVar("Key")
@@ -48,7 +48,8 @@ def describe_escalation(sent: int, needy: int, total: int, unit: str) -> str:
 
 def _need_of_verdict(verdict: Verdict, profile: Profile) -> float:
     a, b = verdict.candidates.a, verdict.candidates.b
-    if _fails_gate(a) != _fails_gate(b) or a == b:  # only one recording measures the same twice
+    gate_decides = bool(gate_faults(a.findings)) != bool(gate_faults(b.findings))
+    if gate_decides or a == b:  # only one recording measures the same twice
         return 0.0
     doubt = min(verdict.overall.p_a, 1 - verdict.overall.p_a)
     indirect = _indirect_share(verdict, profile)
@@ -98,7 +99,3 @@ def _doubt(name: Dimension, score: float | None) -> float:
 
 def _is_indirect(finding: Finding) -> bool:
     return finding.dimension == "emotion" or finding.kind == "meaning"
-
-
-def _fails_gate(dub: Candidate) -> bool:
-    return any(f.dimension == "content" and f.severity == "critical" for f in dub.findings)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from dubjudge.core.findings import gate_faults
 from dubjudge.core.kinds import DIMENSIONS, Dimension
 from dubjudge.core.verdict import (
     Assessment,
@@ -180,7 +181,7 @@ def _why_it_won(name: Dimension, winner: Opinion, loser: Opinion, model: Dimensi
 
 
 def _is_gated(content: Opinion) -> bool:
-    return any(fault.severity == "critical" for fault in content.faults)
+    return bool(gate_faults(content.faults))
 
 
 def _tempered(p_a: float, p_b: float) -> Probabilities:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, get_args
 
+from dubjudge.core.findings import gate_faults
 from dubjudge.core.kinds import DIMENSION_OF_KIND, DIMENSIONS, Dimension
 from dubjudge.core.verdict import (
     Anchor,
@@ -266,19 +267,15 @@ def _model_overall(
     return Overall(rationale=counted.reason, winner=winner, p_a=p_a)
 
 
-def _gate_faults(dub: Candidate) -> list[str]:
-    critical = (f for f in dub.findings if f.dimension == "content" and f.severity == "critical")
-    return list(dict.fromkeys(finding.kind.replace("_", " ") for finding in critical))
-
-
 def _alone_past_gate(dubs: Mapping[str, Candidate]) -> Winner | None:
     """The dub that says the line, if measurement shows that the other does not."""
-    a_fails, b_fails = (bool(_gate_faults(dub)) for dub in dubs.values())
+    a_fails, b_fails = (bool(gate_faults(dub.findings)) for dub in dubs.values())
     return None if a_fails == b_fails else "B" if a_fails else "A"
 
 
 def _gated_overall(counted: _VoteCount, winner: Winner, loser: Candidate) -> Overall:
-    rationale = f"{OTHER[winner]} fails on content, as measured: {listing(_gate_faults(loser))}."
+    faults = [kind.replace("_", " ") for kind in gate_faults(loser.findings)]
+    rationale = f"{OTHER[winner]} fails on content, as measured: {listing(faults)}."
     vote = counted.agreeing_vote
     if counted.winner == winner and vote and vote.reason:
         rationale += f" {vote.reason}"
