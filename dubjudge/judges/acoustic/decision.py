@@ -43,6 +43,8 @@ MIN_BAND = 0.75
 # No set of labels here is large enough to vouch for better odds than these.
 MAX_PROBABILITY = 0.99
 AS_MEASURED = Profile("none")
+# These open what a verdict adds to the observation on one dub, by setting it beside the other.
+_ONLY_THIS_HAS, _OF_THE_TWO = " Only this dub has", " Of the two, it"
 
 _BOTH_GOOD: dict[Dimension, str] = {
     "content": "No fault was found in the words of either.",
@@ -117,7 +119,7 @@ def decide_dimension(
         whose = f"{masked[0]}'s" if len(masked) == 1 else "their"
         return undecided(f"They differ, but by no more than {whose} defects alone could cause.")
     differing = differing_words(a, b)
-    own_a, own_b = (f" Only this dub has {x}." for x in differing) if differing else ("", "")
+    own_a, own_b = (f"{_ONLY_THIS_HAS} {x}." for x in differing) if differing else ("", "")
     if winner == "A":
         own_a += _why_it_won(name, a, b, model)
     elif winner == "B":
@@ -168,6 +170,11 @@ def decide_overall(
     return Overall(rationale=rationale, winner="A" if lead > 0 else "B", p_a=p_a)
 
 
+def said_alone(observation: str) -> str:
+    """A verdict's observation on one dub, without what it says of the two together."""
+    return observation.partition(f"{_ONLY_THIS_HAS} ")[0].partition(f"{_OF_THE_TWO} ")[0]
+
+
 def _why_it_won(name: Dimension, winner: Opinion, loser: Opinion, model: DimensionModel) -> str:
     """Each dub is described alone, so a matter of degree may not show in the two descriptions."""
     if (loser.faults and not winner.faults) or winner.penalties is None or loser.penalties is None:
@@ -177,7 +184,7 @@ def _why_it_won(name: Dimension, winner: Opinion, loser: Opinion, model: Dimensi
         for penalty, weight in model.penalties.items()
     }
     edge = _EDGE.get(max(gains, key=gains.__getitem__, default=""), _ADVANTAGE[name])
-    return f" Of the two, it {edge}."
+    return f"{_OF_THE_TWO} {edge}."
 
 
 def _is_gated(content: Opinion) -> bool:

@@ -3,7 +3,6 @@
 import hashlib
 import json
 import os
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
@@ -29,6 +28,7 @@ from dubjudge.core.verdict import (
     Probabilities,
     Verdict,
 )
+from dubjudge.judges.acoustic.decision import said_alone
 from dubjudge.judges.base import Line, Take
 from dubjudge.judges.omni.grammar import MAX_SPANS, AnyKind, ArtifactKind
 from dubjudge.judges.profiles import MAX_LIMIT, Bounds, Profile
@@ -51,8 +51,6 @@ MIN_CLIP_S = 0.5
 MAX_FINDINGS_HINTED = 8
 # Marks where a clip goes. JSON escapes it, so no quoted text can hold one.
 AUDIO_SLOT = "\0"
-# What the acoustic judge adds to its observation on one dub when there are two.
-_BESIDE_THE_OTHER = re.compile(r" (Only this dub has|Of the two, it) .*", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -111,7 +109,7 @@ class Hints(Record):
 def observations_on(verdict: Verdict, side: str) -> Observations:
     """As a check of the dub "a" or "b" would give them, with nothing on the other."""
     said = {name: getattr(each, side) for name, each in verdict.dimensions.items()}
-    return Observations(**{name: _BESIDE_THE_OTHER.sub("", text) for name, text in said.items()})
+    return Observations(**{name: said_alone(text) for name, text in said.items()})
 
 
 def compare_prompt(
