@@ -1,21 +1,37 @@
-"""Which audio a batch judged. Its results name none, and two manifests may share their ids."""
+"""What a batch judged. Its results name no audio, and two manifests may share their ids."""
 
 import hashlib
 import os
+import zlib
+from collections import defaultdict
 from collections.abc import Generator, Iterable, Iterator, Mapping
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
+from dataclasses import replace
 from difflib import SequenceMatcher
 from functools import cache, lru_cache
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
+from typing import BinaryIO
+
+from pydantic import TypeAdapter, ValidationError
 
 from dubjudge.core.errors import InputError
-from dubjudge.core.files import names_stdout, open_input, printable
+from dubjudge.core.files import (
+    names_stdout,
+    open_input,
+    open_to_append,
+    printable,
+    replace_file,
+    set_aside_path,
+)
 from dubjudge.core.verdict import Assessment, Candidate, RowError, Verdict
-from dubjudge.formats.manifest import Manifest, ManifestRow, read_manifest
+from dubjudge.formats.manifest import Manifest, ManifestRow
+from dubjudge.judges.base import Judge, Line, SigningJudge, Take
+from dubjudge.judges.profiles import Profile
 from dubjudge.runner.jobs import RowResult
 
-# Beside the results. Each line has the digest of a result, and then that of each of its files.
+# Beside the results. Each line has the digest of a result, that of each of its files, and one of
+# its row's other columns, the profile and the code.
 RECORD_SUFFIX = ".judged"
 _HEADER = b"# dubjudge: digests of the audio behind each result\n"
 _UNREADABLE = "-"
@@ -31,27 +47,80 @@ _CJK = ("\u3000", "\u9fff")
 _Judged = tuple[ManifestRow, Verdict | Assessment]
 
 
-def noting_audio(
-    results: Iterable[RowResult], manifest: Path, out: Path
-) -> Generator[RowResult, None, None]:
-    """Pass a batch's results on, and keep the record of their audio beside `out`."""
-    path = _record_path(out)
-    if not out.is_file() or names_stdout(out) or _is_foreign(path):
-        yield from results
-        return
-    rows = {row.id: row for row in read_manifest(manifest) if isinstance(row, ManifestRow)}
-    digest = lru_cache(256)(_file_digest)  # neighbouring rows often share a reference
-    with ExitStack() as stack:
-        record = None
-        for result in results:
-            if not isinstance(result, RowError) and (row := rows.get(result.id or "")):
-                line = " ".join((_result_digest(result), *map(digest, _files(row))))
-                with suppress(OSError):  # the results are worth having without it
-                    if record is None:
-                        record = stack.enter_context(path.open("wb", buffering=0))
-                        record.write(_HEADER)
-                    record.write(f"{line}\n".encode())
-            yield result
+class BatchRecord:
+    """Notes what each result in `out` came from, so that the next batch judges only the rest.
+
+    With no `out`, or one that is not a plain file, it notes nothing and finds nothing.
+    """
+
+    def __init__(self, out: Path | None, profile: Profile) -> None:
+        self._profile = profile
+        self._digest = lru_cache(256)(_file_digest)  # neighbouring rows often share a reference
+        self._signatures: dict[tuple[int, bool], str] = {}
+        self._inputs: dict[str | None, list[str]] = {}
+        self._path: Path | None = None
+        # By the row's id: what went in, and the line that came out, compressed.
+        self._finished: dict[str | None, list[tuple[list[str], bytes]]] = defaultdict(list)
+        if out is None or names_stdout(out) or (os.path.exists(out) and not out.is_file()):  # noqa: PTH110
+            return
+        if not _is_foreign(path := _record_path(out)):
+            self._path = path
+            if recorded := _read_record(path):
+                for line, result in chain(_results_in(set_aside_path(out)), _results_in(out)):
+                    if inputs := recorded.get(_result_digest(result)):
+                        self._finished[result.id].append((inputs, zlib.compress(line, 1)))
+
+    def begin(self, row: ManifestRow) -> None:
+        """Call it before the row's audio is read, since a take may be replaced meanwhile."""
+        if self._path and row.id not in self._inputs:
+            from dubjudge.evidence.cache import MEASURING_PACKAGES, code_digest
+
+            # The audio counts by its content, wherever it lies.
+            settings = replace(row, reference=Path(), a=Path(), b=None, extra={})
+            named = repr((code_digest((*MEASURING_PACKAGES, "judges")), self._profile, settings))
+            key = hashlib.blake2b(named.encode(), digest_size=12).hexdigest()
+            self._inputs[row.id] = [*map(self._digest, _files(row)), key]
+
+    def finished(self, row: ManifestRow, judge: Judge) -> Verdict | Assessment | None:
+        """An earlier result, if it is this judge's and nothing behind it has changed."""
+        if row.id not in self._finished or not isinstance(judge, SigningJudge):
+            return None
+        self.begin(row)
+        for inputs, line in self._finished[row.id]:
+            if inputs == self._inputs[row.id] and _UNREADABLE not in inputs:
+                result = _result_reader().validate_json(zlib.decompress(line))
+                if result.signature == self._signature(judge, bool(row.synced)):
+                    return result
+        return None
+
+    def _signature(self, judge: SigningJudge, synced: bool) -> str:
+        import numpy as np
+
+        from dubjudge.audio.clip import Clip
+
+        if (key := (id(judge), synced)) not in self._signatures:
+            silence = Take(Clip(np.zeros(0, np.float32), 16_000))
+            self._signatures[key] = judge.signature(Line(silence, self._profile, synced=synced))
+        return self._signatures[key]
+
+    def noting(self, results: Generator[RowResult, None, None]) -> Generator[RowResult, None, None]:
+        """Pass the results on. The earlier batch's notes stay until this one has finished."""
+        lines, record = [_HEADER], None
+        with closing(results), ExitStack() as stack:
+            for result in results:
+                if self._path and not isinstance(result, RowError):
+                    words = (_result_digest(result), *self._inputs.pop(result.id))
+                    lines.append(f"{' '.join(words)}\n".encode())
+                    with suppress(OSError):  # the results are worth having without it
+                        if record is None:
+                            record = open_to_append(self._path)
+                            stack.callback(_close_quietly, record)
+                        record.write(lines[-1] if record.tell() else _HEADER + lines[-1])
+                        record.flush()
+                yield result
+        if self._path and record:
+            with suppress(InputError):
+                replace_file(self._path, b"".join(lines))
 
 
 class JudgedAudio:
@@ -163,7 +232,8 @@ def _is_foreign(path: Path) -> bool:
     """Whether somebody's own file has the record's name."""
     with suppress(InputError), open_input(path) as file:
         return file.read(len(_HEADER)) != _HEADER
-    return os.path.lexists(path)
+    # A batch that was killed may have left it empty.
+    return os.path.lexists(path) and not (path.is_file() and path.stat().st_size == 0)
 
 
 def _read_record(path: Path) -> dict[str, list[str]]:
@@ -173,6 +243,24 @@ def _read_record(path: Path) -> dict[str, list[str]]:
             lines = (line.decode(errors="replace").split() for line in file if line.endswith(b"\n"))
             return {words[0]: words[1:] for words in lines if words}
     return {}
+
+
+@cache
+def _result_reader() -> TypeAdapter[Verdict | Assessment]:
+    return TypeAdapter(Verdict | Assessment)
+
+
+def _results_in(path: Path) -> Iterator[tuple[bytes, Verdict | Assessment]]:
+    """Without rows in error, and lines that are damaged."""
+    with suppress(InputError), open_input(path) as file:
+        for line in file:
+            with suppress(ValidationError):
+                yield line, _result_reader().validate_json(line)
+
+
+def _close_quietly(file: BinaryIO) -> None:
+    with suppress(OSError):  # on a full disk, it tries its last write again
+        file.close()
 
 
 def _result_digest(result: Verdict | Assessment) -> str:

@@ -1,5 +1,6 @@
 """Judge the rows of a manifest."""
 
+import logging
 import os
 from collections.abc import Generator, Iterable, Iterator
 from dataclasses import replace
@@ -8,6 +9,7 @@ from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
+from dubjudge.api.batch_inputs import BatchRecord
 from dubjudge.api.calls import current_caller
 from dubjudge.api.escalation import escalated
 from dubjudge.api.job import prepare_job
@@ -67,31 +69,52 @@ def open_batch(
     escalate: float | None,
     *,
     uses_spare_cores: bool = False,
+    out: Path | None = None,
 ) -> Batch:
-    """With `uses_spare_cores`, workers are started unasked where they would help."""
+    """With `uses_spare_cores`, workers are started unasked where they would help.
+
+    `out` is where the caller will write the results. Those in it that are current are kept.
+    """
     if not isinstance(manifest, str | os.PathLike):
         raise InputError(f"manifest must be a path, not {type(manifest).__name__}.")
     rules, rows = load_profile(profile), read_manifest(manifest)
     caller, first_judge = current_caller(), measuring_judge(judge, escalate)
+    record = BatchRecord(out, rules)
+    usable = [row for row in rows if isinstance(row, ManifestRow)]
+    kept = {row.id for row in usable if record.finished(row, first_judge)}
+    waiting = [row for row in rows if isinstance(row, RowError) or row.id not in kept]
     if uses_spare_cores and workers is None and ray is None:
-        workers = workers_worth_starting(first_judge, len(rows))
+        workers = workers_worth_starting(first_judge, len(waiting))
     placement = choose_placement(first_judge, workers, ray)
 
     def task(row: ManifestRow) -> Task[Judge, Verdict | Assessment]:
+        record.begin(row)
         return Task(row.id, partial(_start_row, replace(row, extra={}), rules))
 
+    def escalated_task(row: ManifestRow) -> Task[Judge, Verdict | Assessment]:
+        earlier = record.finished(row, judge)
+        return Task(row.id, lambda _: earlier) if earlier else task(row)
+
     def first_pass() -> Generator[RowResult, None, None]:
+        if kept:
+            caller.say(f"Keeping {len(kept)} of {len(rows)} rows, already judged.", logging.INFO)
         with (
-            caller.working(len(rows)) as advance,
-            placement.runner(first_judge, len(rows)) as runner,
+            caller.working(len(waiting)) as advance,
+            placement.runner(first_judge, len(waiting)) as runner,
         ):
-            for result in runner.map(r if isinstance(r, RowError) else task(r) for r in rows):
-                yield result
-                advance()
+            fresh = runner.map(r if isinstance(r, RowError) else task(r) for r in waiting)
+            for row in rows:
+                if isinstance(row, ManifestRow) and (earlier := record.finished(row, first_judge)):
+                    yield earlier
+                else:
+                    yield next(fresh)
+                    advance()
+            yield from fresh  # nothing, but it raises an interrupt that it had held back
 
     results = first_pass()
     if escalate is not None:
-        results = escalated(results, rows, task, judge, rules, escalate, caller)
+        results = escalated(results, rows, escalated_task, judge, rules, escalate, caller)
+    results = record.noting(results)
     audio = (path for row in rows if isinstance(row, ManifestRow) for path in audio_paths(row))
     return Batch(chain([Path(manifest), Path(profile)], audio), results)
 

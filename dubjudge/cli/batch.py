@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from dubjudge.api.batch_inputs import noting_audio
 from dubjudge.api.rows import open_batch
 from dubjudge.cli import options
 from dubjudge.cli.caller import CommandLine
@@ -29,7 +28,12 @@ def batch(
         Argument(metavar="MANIFEST", help="A row per line: id, reference, a and optionally b."),
     ],
     out: Annotated[
-        Path, Option("--out", metavar="VERDICTS.jsonl", help="Gets one line of JSON per row.")
+        Path,
+        Option(
+            "--out",
+            metavar="VERDICTS.jsonl",
+            help="Gets one line of JSON per row. Repeat the command to resume.",
+        ),
     ],
     *,
     judge: "Judge",
@@ -41,13 +45,14 @@ def batch(
 ) -> Exit:
     """Judge every row of a manifest, carrying on past bad rows."""
     with CommandLine():
-        opened = open_batch(manifest, judge, profile, workers, ray, escalate, uses_spare_cores=True)
+        opened = open_batch(
+            manifest, judge, profile, workers, ray, escalate, uses_spare_cores=True, out=out
+        )
     tally = BatchTally()
     with (
         ResultsFile(out, opened.inputs) as file,
         stdout_kept_clean(),
-        closing(opened.results),
-        closing(noting_audio(opened.results, manifest, out)) as results,
+        closing(opened.results) as results,
     ):
         for result in results:
             file.write(json_bytes(result.model_dump_json()))

@@ -61,7 +61,8 @@ def review(
             )
         if server.access.token:
             can = "audit the folder's files, listen and decide" if is_home else "listen and decide"
-            warn(f"Anyone with that address can {can}. The traffic is not encrypted.")
+            which = "the first" if has_blind_page else "that"
+            warn(f"Anyone with {which} address can {can}. The traffic is not encrypted.")
         warn("Each decision is saved as it is made. Press Ctrl-C to stop.")
         if not no_browser and _has_screen():
             # Some browsers' commands return only when the window closes.

@@ -6,7 +6,7 @@ import shutil
 import stat
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import BinaryIO, Self
 
@@ -54,8 +54,17 @@ def open_input(path: Path) -> Iterator[BinaryIO]:
 _SNIFF_BYTES = 4096
 
 
+def set_aside_path(out: Path) -> Path:
+    """Where the lines that a run has displaced from `out` wait until one finishes."""
+    return out.with_name(f"{out.name}.set-aside")
+
+
 class ResultsFile:
-    """Whole lines, each written at once. An earlier run's stay until the first new one is ready."""
+    """Whole lines, each written at once. No line of an earlier run is lost until this one ends.
+
+    The file is left alone for as long as the new lines repeat it. At the first that does not, the
+    rest is set aside. So it holds one run's lines, and never some of each.
+    """
 
     def __init__(self, path: Path, inputs: Iterable[Path]) -> None:
         self._path = path
@@ -64,38 +73,67 @@ class ResultsFile:
             self._is_new = not os.path.lexists(path)
             _refuse_an_input(path, inputs)
             self._file = path.open("ab", buffering=0)
+            status = os.fstat(self._file.fileno())
+            self.is_stdout = _is_stdout(status)
+            self._can_truncate = stat.S_ISREG(status.st_mode) and not self.is_stdout
+            self._earlier = path.open("rb") if self._can_truncate else None
         except OSError as error:
             raise _cannot_write(self._path, error) from None
-        status = os.fstat(self._file.fileno())
-        self.is_stdout = _is_stdout(status)
-        self._can_truncate = stat.S_ISREG(status.st_mode) and not self.is_stdout
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
-        self._file.close()
+        with self._file, self._earlier or nullcontext():
+            if not error_type and self._written_bytes and self._can_truncate:
+                self._keep_whole_lines()
+                with suppress(OSError):
+                    set_aside_path(self._path).unlink()
         if error_type and self._is_new and not self._written_bytes:
             self._path.unlink(missing_ok=True)
 
     def write(self, line: bytes) -> None:
         try:
-            if not self._written_bytes:
-                self._keep_whole_lines()
-            rest = line
+            if self._earlier and self._earlier.read(len(line)) != line:
+                self._set_aside(self._earlier)
+            rest = b"" if self._earlier else line
             while rest:
                 rest = rest[self._file.write(rest) :]
         except BrokenPipeError:
             raise
         except OSError as error:
             with suppress(OSError):
-                self._keep_whole_lines()
+                if not self._earlier:
+                    self._keep_whole_lines()
             raise _cannot_write(self._path, error) from None
         self._written_bytes += len(line)
+
+    def _set_aside(self, earlier: BinaryIO) -> None:
+        if earlier.seek(self._written_bytes) < os.fstat(earlier.fileno()).st_size:
+            path = set_aside_path(self._path)
+            # A folder may let nothing be added, and still let this file be written.
+            with suppress(PermissionError, FileNotFoundError), open_to_append(path) as aside:
+                shutil.copymode(self._path, path)
+                shutil.copyfileobj(earlier, aside)
+                aside.flush()
+                os.fsync(aside.fileno())
+        self._keep_whole_lines()
+        earlier.close()
+        self._earlier = None
 
     def _keep_whole_lines(self) -> None:
         if self._can_truncate:
             self._file.truncate(self._written_bytes)
+
+
+def open_to_append(path: Path) -> BinaryIO:
+    """At the start of a line, even if a killed writer left half of one."""
+    file = path.open("a+b")
+    if size := file.seek(0, os.SEEK_END):
+        file.seek(size - 1)
+        if file.read(1) != b"\n":
+            file.write(b"\n")
+    return file
 
 
 def check_destination(out: Path, inputs: Iterable[Path], *, own_header: bytes = b"") -> None:

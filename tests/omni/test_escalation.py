@@ -53,6 +53,15 @@ def batch(folder, respond, share, *flags):
     return [r["id"] for r in rows[:10] if judge_named_in(r["signature"]) == "omni"], server.calls
 
 
+def test_a_repeated_batch_asks_the_model_nothing_twice(tmp_path, doubted):
+    doubted(lambda line, _: 0.0 if line.id in ("3", "7") else 1.0)
+    heard, _ = batch(tmp_path, always(checked()), 0.2)
+    again, calls = batch(tmp_path, always(checked()), 0.2)
+    assert (heard, again, calls) == (["3", "7"], ["3", "7"], [])
+    assert batch(tmp_path, always(checked()), 0.1)[0] == ["3"]
+    assert batch(tmp_path, always(checked()), 0.2, "--no-hints")[1]
+
+
 @pytest.mark.parametrize(("share", "count", "most"), [(0.2, 4, 0), (0.2, 14, 2), (0.29, 100, 29)])
 def test_the_share_is_never_exceeded(share, count, most):
     assert neediest(dict.fromkeys(range(count), 0.5), share) == set(range(most))

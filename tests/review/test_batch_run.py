@@ -4,11 +4,13 @@ from pathlib import Path
 import pytest
 import soundfile
 
-from dubjudge.api.batch_inputs import noting_audio
+from dubjudge.api.batch_inputs import BatchRecord
 from dubjudge.api.batch_runs import open_reviewable
 from dubjudge.cli.main import run as command
 from dubjudge.core.errors import InputError
 from dubjudge.core.verdict import RowError
+from dubjudge.formats.manifest import read_manifest
+from dubjudge.judges.profiles import load_profile
 from tests import results
 from tests.store import builders
 
@@ -151,7 +153,10 @@ def write_results(manifest=None, click_s=1.0, **changes):
     outcomes = [results.assessment(id=n, findings=[c], **changes) for n, c in clicks.items()]
     Path("out.jsonl").write_text("\n".join(each.model_dump_json() for each in outcomes))
     if manifest:
-        assert list(noting_audio(outcomes, Path(manifest), Path("out.jsonl"))) == outcomes
+        record = BatchRecord(Path("out.jsonl"), load_profile("dub"))
+        for row in read_manifest(manifest):
+            record.begin(row)
+        assert list(record.noting(each for each in outcomes)) == outcomes
 
 
 def test_another_manifest_with_the_same_ids_is_refused_and_the_right_one_found():
