@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dubjudge.audio.frames import mask_of
-from dubjudge.core.spans import Span, gaps_between
+from dubjudge.core.spans import Span, extent_of, gaps_between
 from dubjudge.evidence.activity import HOP_S, speech_band_level_db
 from dubjudge.evidence.reading import Reading, place_words
 from dubjudge.evidence.rivals import Edit
@@ -22,24 +22,36 @@ from dubjudge.models.whisper.segment import STATE_HOP_S, Piece, Segment
 
 MAX_WINDOW_S = 26.0
 MIN_WINDOW_S = 12.0
-# Whisper invents words in long silence. A shorter margin may hold a soft consonant, so it stays.
-MAX_MARGIN_S = 1.5
+# Whisper invents words in long silence, and spends as long on it as on speech.
 MARGIN_S = 0.5
+EDGE_S = 0.25
+# A sound this near the speech, in time and in level, may be a soft consonant or an aside.
+MAX_MARGIN_S = 1.5
+AUDIBLE_WITHIN_DB = 35.0
 
 
 def speech_windows(sound: Sound) -> list[Span]:
     """Windows that cover all the speech, each ending in a pause where there is one."""
     if not sound.speech:
         return []
-    first_s, last_s = sound.speech[0].start_s, sound.speech[-1].end_s
-    start_s = first_s - MARGIN_S if first_s > MAX_MARGIN_S else 0.0
-    end_s = last_s + MARGIN_S if sound.duration_s - last_s > MAX_MARGIN_S else sound.duration_s
+    start_s, end_s = _audible_extent(sound)
     windows = []
     while end_s - start_s > MAX_WINDOW_S + MAX_MARGIN_S:
         gap = _best_break(sound, start_s)
         windows.append(Span(start_s, min(gap.middle_s, gap.start_s + MARGIN_S)))
         start_s = max(gap.middle_s, gap.end_s - MARGIN_S)
     return [*windows, Span(start_s, end_s)]
+
+
+def _audible_extent(sound: Sound) -> Span:
+    levels, speech = speech_band_level_db(sound.samples_16k), extent_of(sound.speech)
+    loud_db = np.percentile(levels[mask_of(sound.speech, len(levels), HOP_S)], 90)
+    audible_s = (np.flatnonzero(levels > loud_db - AUDIBLE_WITHIN_DB) * HOP_S).tolist()
+    first_s, last_s = min(audible_s[0], speech.start_s), max(audible_s[-1], speech.end_s)
+    return Span(
+        speech.start_s - MARGIN_S if speech.start_s - first_s > MAX_MARGIN_S else first_s - EDGE_S,
+        speech.end_s + MARGIN_S if last_s - speech.end_s > MAX_MARGIN_S else last_s + EDGE_S,
+    ).clipped_to(Span(0.0, sound.duration_s))
 
 
 def _best_break(sound: Sound, start_s: float) -> Span:

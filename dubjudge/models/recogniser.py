@@ -27,6 +27,8 @@ class WhisperSize:
     role: str
     # Under this, errors climb quickly. The full window is no more accurate.
     min_window_s: int = 10
+    # Neighbouring frames this alike go through the later layers as one. Under it, errors climb.
+    pooling_cosine: float | None = None
 
     def model(self, device: Device) -> FetchedModel:
         build, form = (self._convert, "onnx-int8") if device == "cpu" else (self._keep, "float")
@@ -63,6 +65,7 @@ SMALL = WhisperSize(
     "Apache-2.0",
     970,
     "transcript, language, emotion and accent",
+    pooling_cosine=0.72,
 )
 # In any window but the full one, it stops early or loops.
 TURBO = WhisperSize(
@@ -159,14 +162,14 @@ class RecogniserSettings:
 @cache
 def open_network(size: WhisperSize, device: Device) -> WhisperNetwork:
     if device == "cpu":
-        return CpuNetwork(size.model(device), size.min_window_s)
+        return CpuNetwork(size.model(device), size.min_window_s, size.pooling_cosine)
     import torch
 
     from dubjudge.models.whisper.on_torch import TorchNetwork
 
     try:
         return size.model(device).load(
-            lambda folder: TorchNetwork(folder, device, size.min_window_s)
+            lambda folder: TorchNetwork(folder, device, size.min_window_s, size.pooling_cosine)
         )
     except ModelError as error:
         if isinstance(error.__cause__, torch.OutOfMemoryError):  # the files are not at fault

@@ -1,21 +1,26 @@
 """ONNX Runtime and the numerical libraries' threads, set up the same way for every model."""
 
 import os
+import platform
+import shutil
 import threading
+import zlib
 from collections.abc import Callable
 from contextlib import ContextDecorator
 from functools import cache
 from pathlib import Path
 from types import ModuleType
-from typing import TYPE_CHECKING, Any
-
-from dubjudge.models.store import Loaded
+from typing import TYPE_CHECKING, Any, TypeVar
 
 if TYPE_CHECKING:
     from onnxruntime import InferenceSession
 
+Loaded = TypeVar("Loaded")
+
 # One clip is too little work for more.
 MAX_THREADS = 8
+MIN_TUNED_BYTES = 20_000_000
+_WEIGHTS_FILE_OPTION = "session.optimized_model_external_initializers_file_name"
 
 
 def usable_cores() -> int:
@@ -83,9 +88,61 @@ def import_runtime() -> ModuleType:
 
 def open_session(path: Path, *, is_small: bool = False) -> "InferenceSession":
     """A small model gains nothing from a second thread."""
-    onnxruntime = import_runtime()
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1 if is_small else min(usable_cores(), MAX_THREADS)
+    threads = 1 if is_small else min(usable_cores(), MAX_THREADS)
+    if (tuned := tune(path)) is not None:
+        try:
+            return _start(tuned, _options(threads))
+        except Exception:  # a damaged copy, which the next process writes afresh
+            shutil.rmtree(tuned.parent, ignore_errors=True)
+    return _start(path, _options(threads))
+
+
+def tune(path: Path) -> Path | None:
+    """A large graph as the runtime rewrites it for this processor, which opens ten times as fast.
+
+    Its weights lie apart, so they are read only as they are used. None if it cannot be written.
+    """
+    if path.stat().st_size < MIN_TUNED_BYTES:
+        return None
+    home = path.parent / ".tuned" / f"{path.stem}-{_processor()}"
+    tuned = home / import_runtime().__version__ / path.name
+    if tuned.exists():
+        return tuned
+    from filelock import FileLock
+
+    options, scratch = _options(1), home / "unfinished"
+    options.graph_optimization_level = import_runtime().GraphOptimizationLevel.ORT_ENABLE_EXTENDED
+    options.optimized_model_filepath = str(scratch / path.name)
+    options.add_session_config_entry(_WEIGHTS_FILE_OPTION, f"{path.stem}.weights")
+    try:
+        home.parent.mkdir(exist_ok=True)
+        with FileLock(f"{home}.lock"):
+            if not tuned.exists():
+                shutil.rmtree(home, ignore_errors=True)
+                scratch.mkdir(parents=True)
+                _start(path, options)
+                scratch.rename(tuned.parent)
+    except Exception:  # a read-only or full disk, which the runtime reports in its own way
+        shutil.rmtree(scratch, ignore_errors=True)
+        return None
+    return tuned
+
+
+def _processor() -> str:
+    """One cache may serve several machines. A copy from another is right, but may be slow."""
+    import numpy as np
+
+    extensions = np.show_config(mode="dicts")["SIMD Extensions"]
+    return f"{zlib.crc32(repr((platform.machine(), extensions.get('found'))).encode()):08x}"
+
+
+def _start(path: Path, options: Any) -> "InferenceSession":
+    return import_runtime().InferenceSession(str(path), options, providers=["CPUExecutionProvider"])
+
+
+def _options(threads: int) -> Any:
+    options = import_runtime().SessionOptions()
+    options.intra_op_num_threads = threads
     options.inter_op_num_threads = 1
     options.log_severity_level = 3
     # Every clip has a length of its own, so plans and pools of memory would only pile up.
@@ -93,4 +150,4 @@ def open_session(path: Path, *, is_small: bool = False) -> "InferenceSession":
     options.add_session_config_entry("session.force_spinning_stop", "1")
     # Without VNNI, x86's quick int8 product overflows. This picks the exact one there.
     options.add_session_config_entry("session.x64quantprecision", "1")
-    return onnxruntime.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])
+    return options

@@ -9,14 +9,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
-from typing import TypeVar
 
 import platformdirs
 
 from dubjudge.core.errors import DubjudgeError, ModelError
 from dubjudge.models.integrity import opens, record_sizes, unreadable, wrong_size
-
-Loaded = TypeVar("Loaded")
+from dubjudge.models.sessions import Loaded, tune
 
 # A conversion's temporary folder. Release 1 did not add the model's name.
 _SCRATCH = re.compile(r"tmp[a-z0-9_]{8}(?:\.(?P<model>.+))?")
@@ -68,6 +66,8 @@ class FetchedModel:
         _clear_scratch(self.folder.parent)
         if not is_sound():
             self._fetch_unless(is_sound)
+        for graph in self.folder.glob("*.onnx"):
+            tune(graph)
 
     def load(self, loader: Callable[[Path], Loaded]) -> Loaded:
         """Fetch the model if need be, and open its folder with `loader`."""

@@ -38,7 +38,7 @@ def checkpoint():
 @pytest.fixture(scope="module")
 def in_floats(checkpoint):
     """The GPU's code, on the CPU."""
-    return TorchNetwork(checkpoint, "cpu", BASE.min_window_s)
+    return TorchNetwork(checkpoint, "cpu", BASE.min_window_s, BASE.pooling_cosine)
 
 
 @pytest.fixture(scope="module")
@@ -59,7 +59,7 @@ def test_the_float_network_computes_what_transformers_does(checkpoint, in_floats
     expected = logits.log_softmax(-1)[range(len(text)), text].numpy()
 
     window = pad_to_window(speech, 30 * 16_000, 80, is_exact=True)
-    fits, _ = TextDecoder(in_floats, in_floats.encode(window), window).fit("es", text)
+    fits, _ = TextDecoder.of_window(in_floats, window).fit("es", text)
     assert fits == pytest.approx(expected, abs=0.01)
 
 
@@ -80,7 +80,7 @@ def test_thinned_padding_fits_a_script_as_whole_padding_does(in_floats, speech, 
     assert len(thinned.places) < 0.75 * len(whole.places)
     text = in_floats.vocabulary.tokenizer.encode(f" {script}", add_special_tokens=False).ids
     wanted, given = (
-        TextDecoder(in_floats, in_floats.encode(window), window).fit("es", text)[0]
+        TextDecoder.of_window(in_floats, window).fit("es", text)[0]
         for window in (whole, thinned)
     )
     assert np.abs(np.subtract(wanted, given)).mean() < 0.1

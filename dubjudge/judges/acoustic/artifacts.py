@@ -105,7 +105,7 @@ def _excused(defect: Defect, reference: Utterance, dub: Utterance) -> float:
     if not reference.evidence.has_speech:
         return 0.0
     # An old game's narrow, coarse sound passes for a vocoder, in either take at random.
-    if defect.kind == "synthetic" and _both_have("band_limited", reference, dub):
+    if defect.kind == "synthetic" and _both_have("band_limited", dub, reference):
         return defect.strength
     if KINDS[defect.kind].treatment:
         same = reference.strongest(defect.kind)
@@ -143,7 +143,7 @@ def _clean(reference: Utterance, dub: Utterance, defects: list[Defect]) -> str:
     treatments = sorted((k.treatment.order, name) for name, k in KINDS.items() if k.treatment)
     # A word or two can seem narrow or processed when they are not.
     is_rated = dub.activity.speaking_s >= RATED_SPEECH_S[1]
-    shared = [kind for _, kind in treatments if is_rated and _both_have(kind, reference, dub)]
+    shared = [kind for _, kind in treatments if is_rated and _both_have(kind, dub, reference)]
     faint = [d.kind for d in defects if d.strength >= NOTICEABLE and d.kind not in shared]
     clauses = ["No clear defect" if faint else "No defect found"]
     if faint:

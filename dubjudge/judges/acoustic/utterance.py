@@ -133,7 +133,8 @@ class Utterance:
             places = [found.start() for found in re.finditer(re.escape(word), text)]
             for place in reversed(places[:MAX_RUBY_USES]):
                 text = min(text, text[:place] + reading + text[place + len(word) :], key=error_rate)
-        text = min(text, without_held_sounds(text), key=error_rate)
+        if (unheld := without_held_sounds(text)) != text:  # a transcript is dear
+            text = min(text, unheld, key=error_rate)
         return self.evidence.script_fit(text, self.language)
 
     @cached_property

@@ -24,6 +24,7 @@ WHOLE_PADDING_FRAMES = 15
 FRAMES_PER_STAND_IN = 10
 # The last frame's convolutions see the edge. The one this far back sees only silence.
 EDGE_FRAMES = 3
+MAX_POOLED_FRAMES = 4
 
 
 class Window(NamedTuple):
@@ -50,6 +51,34 @@ def pad_to_window(samples_16k: Samples, length: int, mel_bands: int, *, is_exact
     sources = np.minimum(starts, whole)
     sources[-1] = whole + EDGE_FRAMES - 1
     return Window(features, sources, starts + counts // 2, np.log(counts, dtype=np.float32))
+
+
+class Pooled(NamedTuple):
+    """Frames as the later layers get them: a held sound or a silence is one row, not several."""
+
+    states: Floats
+    log_counts: Floats  # as a window's
+    sizes: NDArray[np.int64]  # how many of the window's kept frames each row replaces
+
+
+def pool_alike(early: Floats, window: Window, sound_frames: int, cosine: float | None) -> Pooled:
+    """Joins each frame to its run if it is as near as `cosine` to the run's first."""
+    if cosine is None:
+        return Pooled(early, window.log_counts, np.ones(len(early), dtype=np.int64))
+    centre = early[: max(1, sound_frames)].mean(axis=0)
+    offsets, counts = early - centre, np.exp(window.log_counts)[:, None]
+    lengths = np.linalg.norm(offsets, axis=1, keepdims=True) + 1e-9
+    directions, starts = offsets / lengths, [0]
+    for frame in range(1, len(early)):
+        is_full = frame - starts[-1] == MAX_POOLED_FRAMES
+        if is_full or directions[frame] @ directions[starts[-1]] < cosine:
+            starts.append(frame)
+    totals = np.add.reduceat(counts, starts)
+    means = np.add.reduceat(offsets * counts, starts)
+    # A mean is shorter than its parts, and the later layers expect their usual length.
+    means /= np.linalg.norm(means, axis=1, keepdims=True) + 1e-9
+    means *= np.add.reduceat(lengths * counts, starts) / totals
+    return Pooled(centre + means, np.log(totals[:, 0]), np.diff(starts, append=len(early)))
 
 
 class DecoderStep(NamedTuple):
@@ -88,14 +117,15 @@ class WhisperNetwork(Protocol):
     vocabulary: Vocabulary
     mel_bands: int
     min_window_s: int
+    pooling_cosine: float | None
 
-    def encode(self, window: Window) -> Floats:
-        """A row for each frame that the window keeps."""
+    def encode_early(self, window: Window) -> tuple[Floats, Floats]:
+        """A row for each frame that is kept: as it is, and normalised like the last layer's."""
 
-    def encode_early(self, window: Window) -> Floats:
-        """As `encode`, with the first layers alone."""
+    def encode_late(self, early: Floats, log_counts: Floats) -> Floats:
+        """The rest of the encoder."""
 
-    def project(self, states: Floats, window: Window) -> Any:
+    def project(self, states: Floats, log_counts: Floats) -> Any:
         """The sound as the decoder attends to it."""
 
     def decode(self, sound: Any, past: Any, first_place: int, tokens: Sequence[int]) -> DecoderStep:

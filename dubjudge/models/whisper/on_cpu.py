@@ -36,8 +36,10 @@ SETTINGS_FILES = ("config.json", "generation_config.json", "tokenizer.json")
 class CpuNetwork:
     """Each graph is loaded when it is first needed."""
 
-    def __init__(self, model: FetchedModel, min_window_s: int) -> None:
-        self.min_window_s = min_window_s
+    def __init__(
+        self, model: FetchedModel, min_window_s: int, pooling_cosine: float | None
+    ) -> None:
+        self.min_window_s, self.pooling_cosine = min_window_s, pooling_cosine
         self.vocabulary = model.load(Vocabulary)
         config = model.load(_read_config)
         self.mel_bands: int = config["num_mel_bins"]
@@ -47,17 +49,18 @@ class CpuNetwork:
             lambda name: model.load(lambda folder: open_session(folder / f"{name}.onnx"))
         )
 
-    def encode(self, window: Window) -> Floats:
-        early, _ = self._encode_early(window)
-        return self._session("late").run(None, {"early": early, "log_counts": window.log_counts})[0]
+    def encode_early(self, window: Window) -> tuple[Floats, Floats]:
+        inputs = window._asdict() | {"features": window.features[None]}
+        early, normalised = self._session("early").run(None, inputs)
+        return early, normalised
 
-    def encode_early(self, window: Window) -> Floats:
-        return self._encode_early(window)[1]
+    def encode_late(self, early: Floats, log_counts: Floats) -> Floats:
+        return self._session("late").run(None, {"early": early, "log_counts": log_counts})[0]
 
-    def project(self, states: Floats, window: Window) -> dict[str, Floats]:
+    def project(self, states: Floats, log_counts: Floats) -> dict[str, Floats]:
         projected = self._session("projection").run(None, {"states": states})
         sound = {f"sound_{part}": each for part, each in zip(self._parts, projected, strict=True)}
-        return sound | {"log_counts": window.log_counts}
+        return sound | {"log_counts": log_counts}
 
     def decode(self, sound: Any, past: Any, first_place: int, tokens: Sequence[int]) -> DecoderStep:
         # A lone row would take another kernel, which rounds differently.
@@ -74,10 +77,6 @@ class CpuNetwork:
         inputs |= {"tokens": padded, "places": places, "mask": mask}
         logits, timing_scores, *present = self._session("decoder").run(None, inputs | sound)
         return DecoderStep(logits[: len(tokens)], timing_scores[:, : len(tokens)], present)
-
-    def _encode_early(self, window: Window) -> list[Floats]:
-        inputs = window._asdict() | {"features": window.features[None]}
-        return self._session("early").run(None, inputs)
 
 
 def write_graphs(checkpoint: Checkpoint, folder: Path) -> None:

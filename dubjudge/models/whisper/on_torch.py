@@ -22,8 +22,10 @@ from dubjudge.models.whisper.network import (
 class TorchNetwork:
     """In 32-bit floats: clips come one at a time, so 16 bits would gain little."""
 
-    def __init__(self, folder: Path, device: str, min_window_s: int) -> None:
-        self.min_window_s = min_window_s
+    def __init__(
+        self, folder: Path, device: str, min_window_s: int, pooling_cosine: float | None
+    ) -> None:
+        self.min_window_s, self.pooling_cosine = min_window_s, pooling_cosine
         self.vocabulary = Vocabulary(folder)
         self._config = json.loads((folder / "config.json").read_bytes())
         generation = json.loads((folder / "generation_config.json").read_bytes())
@@ -35,19 +37,27 @@ class TorchNetwork:
             for name, tensor in load_file(folder / "model.safetensors").items()
         }
 
-    def encode(self, window: Window) -> Floats:
-        return self._encode(window, self._config["encoder_layers"])
+    def encode_early(self, window: Window) -> tuple[Floats, Floats]:
+        x, sources, places, log_counts = map(self._tensor, window)
+        for stride in (1, 2):
+            convolved = functional.conv1d(x, *self._pair(f"encoder.conv{stride}"), stride, 1)
+            x = functional.gelu(convolved)
+        x = x.T[sources] + self._weights["encoder.embed_positions.weight"][places]
+        x = self._encode(x, log_counts, range(EARLY_LAYERS))
+        return x.cpu().numpy(), self._norm(x, "encoder.layer_norm").cpu().numpy()
 
-    def encode_early(self, window: Window) -> Floats:
-        return self._encode(window, EARLY_LAYERS)
+    def encode_late(self, early: Floats, log_counts: Floats) -> Floats:
+        layers = range(EARLY_LAYERS, self._config["encoder_layers"])
+        x = self._encode(self._tensor(early), self._tensor(log_counts), layers)
+        return self._norm(x, "encoder.layer_norm").cpu().numpy()
 
-    def project(self, states: Floats, window: Window) -> tuple[list[list[Any]], Any]:
-        x, log_counts = map(self._tensor, (states, window.log_counts))
+    def project(self, states: Floats, log_counts: Floats) -> tuple[list[list[Any]], Any]:
+        x = self._tensor(states)
         layers = [
             [self._linear(x, f"decoder.layers.{number}.encoder_attn.{part}_proj") for part in "kv"]
             for number in range(self._config["decoder_layers"])
         ]
-        return layers, log_counts
+        return layers, self._tensor(log_counts)
 
     def decode(self, sound: Any, past: Any, first_place: int, tokens: Sequence[int]) -> DecoderStep:
         embeddings = self._weights["decoder.embed_tokens.weight"]
@@ -73,17 +83,12 @@ class TorchNetwork:
         logits = self._norm(x, "decoder.layer_norm") @ embeddings.T
         return DecoderStep(logits.cpu().numpy(), torch.stack(timing_scores).cpu().numpy(), present)
 
-    def _encode(self, window: Window, layers: int) -> Floats:
-        x, sources, places, log_counts = map(self._tensor, window)
-        for stride in (1, 2):
-            convolved = functional.conv1d(x, *self._pair(f"encoder.conv{stride}"), stride, 1)
-            x = functional.gelu(convolved)
-        x = x.T[sources] + self._weights["encoder.embed_positions.weight"][places]
-        for layer in (f"encoder.layers.{number}" for number in range(layers)):
+    def _encode(self, x: Any, log_counts: Any, numbers: range) -> Any:
+        for layer in (f"encoder.layers.{number}" for number in numbers):
             query, keys, values = self._self_projections(x, layer)
             x = x + self._mix(_scores(query, keys) + log_counts, values, f"{layer}.self_attn")
             x = x + self._feed_forward(x, layer)
-        return self._norm(x, "encoder.layer_norm").cpu().numpy()
+        return x
 
     def _self_projections(self, x: Any, layer: str) -> list[Any]:
         normal = self._norm(x, f"{layer}.self_attn_layer_norm")

@@ -12,7 +12,14 @@ from numpy.typing import NDArray
 
 from dubjudge.audio.clip import Samples
 from dubjudge.core.spans import Seconds
-from dubjudge.models.whisper.network import Floats, WhisperNetwork, Window, pad_to_window
+from dubjudge.models.whisper.network import (
+    Floats,
+    Pooled,
+    WhisperNetwork,
+    Window,
+    pad_to_window,
+    pool_alike,
+)
 
 RATE_HZ = 16_000
 STATE_HOP_S = 0.02
@@ -50,6 +57,7 @@ class Segment:
         self.samples = samples
         self.duration_s = len(samples) / RATE_HZ
         self.network = network
+        self._frames = math.ceil(self.duration_s / STATE_HOP_S)
         self._aligned: dict[tuple[str, str], tuple[Piece, ...]] = {}
 
     def languages(self) -> dict[str, float]:
@@ -58,13 +66,11 @@ class Segment:
 
     def states(self) -> Floats:
         """The encoder's output, a row per `STATE_HOP_S`."""
-        return self.encoded[: math.ceil(self.duration_s / STATE_HOP_S)]
+        return self.encoded.states.repeat(self.encoded.sizes, axis=0)[: self._frames]
 
     def early_states(self) -> Floats:
-        """As `states`, after the first layers. With no decoding to do, it needs little padding."""
-        length = min(len(self.samples) + RATE_HZ // 4, MAX_WINDOW_S * RATE_HZ)
-        states = self.network.encode_early(self._padded(length))
-        return states[: math.ceil(self.duration_s / STATE_HOP_S)]
+        """As `states`, after the first layers."""
+        return self._early[1][: self._frames]
 
     def transcribe(self, language: str, guess: str = "") -> str:
         """Greedy, and never prompted with the script, which Whisper would only repeat.
@@ -76,9 +82,7 @@ class Segment:
         if len(text.encode()) > LOOP_COMPRESSION * len(zlib.compress(text.encode())):
             # The short window can send the decoder round again. It was trained on the full one.
             full = self._padded(MAX_WINDOW_S * RATE_HZ, is_exact=True)
-            return self._write(
-                TextDecoder(self.network, self.network.encode(full), full), language, guess
-            )
+            return self._write(TextDecoder.of_window(self.network, full), language, guess)
         return text
 
     def align(self, text: str, language: str) -> tuple[Piece, ...]:
@@ -101,15 +105,21 @@ class Segment:
         return self._padded(math.ceil(min(window_s, MAX_WINDOW_S)) * RATE_HZ)
 
     @cached_property
-    def encoded(self) -> Floats:
-        return self.network.encode(self.window)
+    def encoded(self) -> Pooled:
+        pooled = pool_alike(self._early[0], self.window, self._frames, self.network.pooling_cosine)
+        return pooled._replace(states=self.network.encode_late(pooled.states, pooled.log_counts))
+
+    @cached_property
+    def _early(self) -> tuple[Floats, Floats]:
+        return self.network.encode_early(self.window)
 
     def _align(self, text: str, language: str) -> tuple[Piece, ...]:
         encoding = self._tokenise(text, language)
         tokens, offsets = encoding.ids[:MAX_TOKENS], encoding.offsets
         fits, timing_scores = _decoder_of(self).fit(language, tokens)
         frames = max(MIN_TIMED_FRAMES, round(self.duration_s * 100) // 2)
-        edges = _first_frames(timing_scores[:, :, :frames], len(tokens) + 1)
+        by_frame = timing_scores.repeat(self.encoded.sizes, axis=2)
+        edges = _first_frames(by_frame[:, :, :frames], len(tokens) + 1)
         edges_s = (edges * STATE_HOP_S).tolist()
         pieces, done, first = [], 0, 0
         for index in range(len(tokens)):
@@ -139,13 +149,19 @@ class Segment:
 class TextDecoder:
     """Whisper's decoder over one sound. It reuses its work on tokens that open two texts alike."""
 
-    def __init__(self, network: WhisperNetwork, states: Floats, window: Window) -> None:
+    def __init__(self, network: WhisperNetwork, states: Floats, log_counts: Floats) -> None:
         self._network = network
-        self._sound = network.project(states, window)
+        self._sound = network.project(states, log_counts)
         self._past: Any = None
         self._tokens: list[int] = []
         self._logits: list[Floats] = []
         self._timing_scores: list[Floats] = []
+
+    @classmethod
+    def of_window(cls, network: WhisperNetwork, window: Window) -> "TextDecoder":
+        """With no frames pooled."""
+        early, _ = network.encode_early(window)
+        return cls(network, network.encode_late(early, window.log_counts), window.log_counts)
 
     def languages(self) -> dict[str, float]:
         """The probability of each language, likeliest first."""
@@ -230,7 +246,7 @@ def _lead(language: str) -> str:
 # A decoder holds 20 MB or more, so only those of a reference and its dub are kept.
 @lru_cache(maxsize=2)
 def _decoder_of(segment: Segment) -> TextDecoder:
-    return TextDecoder(segment.network, segment.encoded, segment.window)
+    return TextDecoder(segment.network, segment.encoded.states, segment.encoded.log_counts)
 
 
 def _first_frames(timing_scores: Floats, rows: int) -> NDArray[np.intp]:
