@@ -9,7 +9,14 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
-from dubjudge.api.calls import FilePath, check_seed, checked_path, current_caller, optional_path
+from dubjudge.api.calls import (
+    FilePath,
+    check_seed,
+    checked_path,
+    current_caller,
+    optional_path,
+    reads_text,
+)
 from dubjudge.api.judges import BUILDERS, resolve_judge
 from dubjudge.api.ratings import rate_rows
 from dubjudge.api.rows import audio_paths, judge_rows
@@ -34,6 +41,7 @@ from dubjudge.judges.rubrics.rubric import load_rubric
 _Row = TypeVar("_Row", JudgedRow, RatedRow)
 
 
+@reads_text
 def bench(
     manifest: FilePath,
     *,
@@ -46,6 +54,7 @@ def bench(
     out: FilePath | None = None,
     plot: FilePath | None = None,
     seed: int = 0,
+    encoding: str | None = None,
 ) -> Benchmark | RubricBenchmark:
     """Measure how well a judge agrees with a labelled set, with a 95% interval on each figure.
 
@@ -66,6 +75,8 @@ def bench(
         out: A JSON Lines file that gets the judge's results, to pass as `verdicts` later.
         plot: An SVG file that gets reliability, and accuracy against coverage. For dubs only.
         seed: Seeds every random draw.
+        encoding: That of any text file that is not Unicode, such as "cp1250". By default it is
+            detected.
 
     Raises:
         InputError: An argument or the set cannot be used, or `out` is one of the inputs.

@@ -6,7 +6,14 @@ from importlib import metadata
 from pathlib import Path
 
 from dubjudge.api.batch_runs import is_reviewable, open_reviewable
-from dubjudge.api.calls import Caller, FilePath, check_seed, checked_path, current_caller
+from dubjudge.api.calls import (
+    Caller,
+    FilePath,
+    check_seed,
+    checked_path,
+    current_caller,
+    reads_text,
+)
 from dubjudge.api.judges import acoustic_judge_of, resolve_judge
 from dubjudge.api.rows import audio_paths, prepare_row
 from dubjudge.api.runs import check_export_destination
@@ -30,6 +37,7 @@ from dubjudge.store.results import every_finding
 from dubjudge.store.rulings import Ruling
 
 
+@reads_text
 def calibrate(
     labels: FilePath,
     *more: FilePath,
@@ -37,6 +45,7 @@ def calibrate(
     judge: str | Judge = "acoustic",
     profile: FilePath = "dub",
     seed: int = 0,
+    encoding: str | None = None,
 ) -> CalibrationReport:
     """Fit the acoustic judge to your own labels and decisions, and write the result to `out`.
 
@@ -57,6 +66,8 @@ def calibrate(
             with. The fit starts from the shipped calibration, whichever this judge has.
         profile: "dub", "voice-clone", "voice-over", "game", or the path of a TOML file.
         seed: Deals the source lines into folds.
+        encoding: That of any text file that is not Unicode, such as "cp1250". By default it is
+            detected.
 
     Raises:
         InputError: An argument cannot be used, no row can, or `out` is one of the inputs.

@@ -5,11 +5,16 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import wraps
 from pathlib import Path
+from typing import ParamSpec, TypeVar, cast
 
 from dubjudge.core.errors import InputError, visible
+from dubjudge.formats.encodings import reading_text
 
 FilePath = str | os.PathLike[str]
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
 
 
 class Caller:
@@ -37,6 +42,17 @@ CALLER: ContextVar[Caller | None] = ContextVar("caller", default=None)
 
 def current_caller() -> Caller:
     return CALLER.get() or Caller()
+
+
+def reads_text(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """Apply a function's keyword `encoding` to every text file that is read before it returns."""
+
+    @wraps(function)
+    def run(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Result:
+        with reading_text(cast(str | None, keywords.get("encoding"))):
+            return function(*arguments, **keywords)
+
+    return run
 
 
 def checked_path(value: object, name: str) -> Path:

@@ -5,13 +5,14 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from dubjudge.api.calls import FilePath, checked_path, optional_path
+from dubjudge.api.calls import FilePath, checked_path, optional_path, reads_text
 from dubjudge.api.job import checked_language
 from dubjudge.api.judges import acoustic_judge_of, measuring_judge, resolve_judge
 from dubjudge.core.audit import Audit
 from dubjudge.core.errors import InputError
 from dubjudge.core.files import printable
 from dubjudge.core.verdict import RowError
+from dubjudge.formats.encodings import current_reading, reading_text
 from dubjudge.formats.season import Episode, Season, read_season
 from dubjudge.judges.base import Judge
 from dubjudge.judges.profiles import load_profile
@@ -29,6 +30,7 @@ __all__ = ["LOUDNESS_SPECS", "audit", "audit_season", "read_season"]
 LOUDNESS_SPECS = tuple(SPECS)
 
 
+@reads_text
 def audit(
     source: FilePath,
     *dubs: FilePath | Sequence[FilePath],
@@ -55,6 +57,7 @@ def audit(
     ray: str | None = None,
     escalate: float | None = None,
     progress: Callable[[AuditProgress], None] | None = None,
+    encoding: str | None = None,
 ) -> list[Audit]:
     """Check each line of one or more dubbed tracks, and return an `Audit` per dub.
 
@@ -91,6 +94,8 @@ def audit(
             about, such as 0.2. The others keep their measured results.
         progress: Called on the caller's thread with an `AuditProgress`: before each track is
             surveyed, before the first line, and after each line. What it raises stops the audit.
+        encoding: That of any text file that is not Unicode, such as "cp1250". By default it is
+            detected.
 
     Raises:
         DubjudgeError: An argument cannot be used, the run cannot be written, or a model could
@@ -118,6 +123,7 @@ def audit(
         glossary=optional_path(glossary, "glossary"),
         previous=optional_path(previous, "previous"),
         profile=profile,
+        encoding=current_reading().encoding,
     )
     if progress is not None and not callable(progress):
         raise InputError(f"progress must be a function, not {type(progress).__name__}.")
@@ -126,6 +132,7 @@ def audit(
     return _run(inputs, chosen, escalate, placement, progress or (lambda _: None))
 
 
+@reads_text
 def audit_season(
     season: FilePath | Season,
     *,
@@ -146,6 +153,7 @@ def audit_season(
     workers: int | None = None,
     ray: str | None = None,
     escalate: float | None = None,
+    encoding: str | None = None,
 ) -> Generator[Audit | RowError, None, None]:
     """Audit each row of a table in order, yielding its `Audit`, or a `RowError` if it fails.
 
@@ -178,6 +186,7 @@ def audit_season(
         glossary=optional_path(glossary, "glossary"),
         previous=optional_path(previous, "previous"),
         profile=profile,
+        encoding=current_reading().encoding,
     )
     chosen = resolve_judge(judge)
     measuring_judge(chosen, escalate)
@@ -233,4 +242,5 @@ def _run(
 ) -> list[Audit]:
     models = Models(measuring_judge(judge, escalate), acoustic_judge_of(judge).measurer)
     escalation = None if escalate is None else Escalation(judge, escalate)
-    return run_audit(inputs, models, placement, report, escalation)
+    with reading_text(inputs.encoding):  # a season's episodes come later, or in a worker
+        return run_audit(inputs, models, placement, report, escalation)

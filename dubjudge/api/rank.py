@@ -7,7 +7,14 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from dubjudge.api.calls import FilePath, check_seed, checked_path, current_caller, optional_path
+from dubjudge.api.calls import (
+    FilePath,
+    check_seed,
+    checked_path,
+    current_caller,
+    optional_path,
+    reads_text,
+)
 from dubjudge.api.judges import resolve_judge
 from dubjudge.api.ratings import rate_rows
 from dubjudge.core.errors import InputError
@@ -25,6 +32,7 @@ from dubjudge.store.run import Run
 _AS_JUDGED = "A run is ranked as it was judged"
 
 
+@reads_text
 def rank(
     source: FilePath,
     *,
@@ -34,6 +42,7 @@ def rank(
     out: FilePath | None = None,
     plot: FilePath | None = None,
     seed: int = 0,
+    encoding: str | None = None,
 ) -> Ranking:
     """Say which of several systems dubs best, overall and in each dimension.
 
@@ -51,6 +60,8 @@ def rank(
             The result has them too, in `choices`.
         plot: An SVG file that gets the leaderboards.
         seed: Seeds the resampling.
+        encoding: That of any text file that is not Unicode, such as "cp1250". By default it is
+            detected.
 
     Raises:
         InputError: An argument or the source cannot be used, no line could be judged, or `out` or

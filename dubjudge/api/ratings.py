@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias, cast, overload
 
+from dubjudge.api.calls import reads_text
 from dubjudge.api.job import checked_language, checked_text
 from dubjudge.api.judges import resolve_judge
 from dubjudge.audio.decode import AudioSource
@@ -32,11 +33,13 @@ TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xls")
 _MANIFEST_SUFFIXES = (".jsonl", ".ndjson", ".json", ".txt", *TABLE_SUFFIXES)
 
 
+@reads_text
 def rate(
     rubric: str | os.PathLike[str],
     manifest: str | os.PathLike[str],
     *,
     judge: str | Judge = "acoustic",
+    encoding: str | None = None,
 ) -> Iterator[RatingResult]:
     """Rate a manifest's rows in order, yielding each result as it is ready.
 
@@ -47,6 +50,8 @@ def rate(
         rubric: "naturalness", "quality", "dialogue", "roleplay", or the path of a TOML file.
         manifest: The path of a manifest. Its audio paths are relative to it.
         judge: A judge's name, or a judge object.
+        encoding: That of any text file that is not Unicode, such as "cp1250". By default it is
+            detected.
 
     Raises:
         DubjudgeError: At once, if an argument cannot be used or the rubric needs a language model

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from dubjudge.api.batch_runs import open_reviewable
 from dubjudge.core.errors import InputError
 from dubjudge.core.files import printable
+from dubjudge.formats.encodings import current_reading
 
 if TYPE_CHECKING:
     from dubjudge.review.server import Server
@@ -36,8 +37,8 @@ def review_server(
         from dubjudge.api.home_worker import COMMAND
         from dubjudge.review.home.routes import open_home
 
-        if manifest or video:
-            flag = "--manifest" if manifest else "--video"
+        if manifest or video or current_reading().encoding:
+            flag = "--manifest" if manifest else "--video" if video else "--encoding"
             raise InputError(f"{printable(path)} is not a run, and {flag} is for a single one.")
         with open_home(path, COMMAND, host, port, warn) as server:
             yield Served(server, is_home=True)

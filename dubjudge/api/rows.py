@@ -8,7 +8,7 @@ from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
-from dubjudge.api.calls import current_caller
+from dubjudge.api.calls import current_caller, reads_text
 from dubjudge.api.escalation import escalated
 from dubjudge.api.job import prepare_job
 from dubjudge.api.judges import measuring_judge, resolve_judge
@@ -28,6 +28,7 @@ class Batch(NamedTuple):
     results: Generator[RowResult, None, None]  # closing it stops the workers
 
 
+@reads_text
 def batch(
     manifest: str | os.PathLike[str],
     *,
@@ -36,6 +37,7 @@ def batch(
     workers: int | None = None,
     ray: str | None = None,
     escalate: float | None = None,
+    encoding: str | None = None,
 ) -> Iterator[RowResult]:
     """Judge a manifest's rows in order, yielding each result as it is ready.
 
@@ -50,6 +52,8 @@ def batch(
         ray: The address of a Ray cluster to work on: "auto" or "HOST:PORT".
         escalate: With the omni judge, the greatest share of the rows that its model is asked
             about, such as 0.2. Every row is measured before the first result is yielded.
+        encoding: That of any text file that is not Unicode, such as "cp1250". By default it is
+            detected.
 
     Raises:
         DubjudgeError: At once, if an argument cannot be used. While iterating, if a model

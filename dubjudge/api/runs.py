@@ -10,7 +10,7 @@ from pathlib import Path, PurePath
 from typing import TYPE_CHECKING, Literal, NamedTuple, get_args
 
 from dubjudge.api.batch_runs import open_reviewable
-from dubjudge.api.calls import FilePath, checked_path, optional_path
+from dubjudge.api.calls import FilePath, checked_path, optional_path, reads_text
 from dubjudge.core.audit import Audit, Decision
 from dubjudge.core.errors import InputError, visible
 from dubjudge.core.files import check_destination, names_stdout, open_input, printable, replace_file
@@ -35,7 +35,10 @@ class Exported(NamedTuple):
     paths: list[Path]  # empty if the data is for standard output
 
 
-def open_run(run: FilePath, *, manifest: FilePath | None = None) -> list[Audit]:
+@reads_text
+def open_run(
+    run: FilePath, *, manifest: FilePath | None = None, encoding: str | None = None
+) -> list[Audit]:
     """Read a run as it now stands, and return an `Audit` per dub, as `audit` does.
 
     Reviewers' work is applied: each audit has its `decisions` and the findings that they added,
@@ -45,6 +48,8 @@ def open_run(run: FilePath, *, manifest: FilePath | None = None) -> list[Audit]:
         run: The folder that `audit` wrote, or the results file of `dubjudge batch`. That file is
             first imported into a run beside it, whose dubs are named "A" and "B".
         manifest: For a batch's results, the manifest that was judged, if it is not found.
+        encoding: That of any text file that is not Unicode, such as "cp1250". By default it is
+            detected.
 
     Raises:
         DubjudgeError: The run is missing, unfinished or damaged.
@@ -56,6 +61,7 @@ def open_run(run: FilePath, *, manifest: FilePath | None = None) -> list[Audit]:
             return opened.audits()
 
 
+@reads_text
 def decide(
     run: FilePath,
     finding_id: str,
@@ -65,6 +71,7 @@ def decide(
     comment: str = "",
     reviewer: str | None = None,
     manifest: FilePath | None = None,
+    encoding: str | None = None,
 ) -> Decision:
     """Record a decision on a finding, as the review page does, and return it.
 
@@ -80,6 +87,8 @@ def decide(
         comment: The reason, or a direction for the studio. The exports show it.
         reviewer: Who decided.
         manifest: As in `open_run`.
+        encoding: That of any text file that is not Unicode, such as "cp1250". By default it is
+            detected.
 
     Raises:
         DubjudgeError: An argument cannot be used, the dub has no such finding, or the run cannot
@@ -118,6 +127,7 @@ def decide(
     return decision
 
 
+@reads_text
 def export(
     run: FilePath,
     format: str,
@@ -129,6 +139,7 @@ def export(
     with_minor: bool = False,
     confirmed_only: bool = False,
     manifest: FilePath | None = None,
+    encoding: str | None = None,
 ) -> list[Path]:
     """Write a run as a report, a page, a pickup list, markers or labels, as `dubjudge export` does.
 
@@ -146,6 +157,8 @@ def export(
         with_minor: Whether markers, pickups and the page also get the minor findings.
         confirmed_only: Whether to leave out what no reviewer has confirmed or added.
         manifest: As in `open_run`.
+        encoding: That of any text file that is not Unicode, such as "cp1250". By default it is
+            detected.
 
     Returns:
         The files written: `out`, and for "votes" then each clip in the folder beside it.
@@ -173,8 +186,13 @@ def export(
         ).paths
 
 
+@reads_text
 def import_answers(
-    run: FilePath, answers: FilePath, *, manifest: FilePath | None = None
+    run: FilePath,
+    answers: FilePath,
+    *,
+    manifest: FilePath | None = None,
+    encoding: str | None = None,
 ) -> list[Audit]:
     """Read a studio's answers back into a run, as `dubjudge import` does.
 
@@ -184,6 +202,8 @@ def import_answers(
         run: As in `open_run`: the run that the report came from, or a later delivery's.
         answers: The "xlsx" export, with the Answer column of its Pickups sheet filled in.
         manifest: As in `open_run`.
+        encoding: That of any text file that is not Unicode, such as "cp1250". By default it is
+            detected.
 
     Returns:
         The run as `open_run` gives it. Each audit has its `answers`.

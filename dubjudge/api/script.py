@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 
-from dubjudge.api.calls import FilePath, checked_path, current_caller, optional_path
+from dubjudge.api.calls import FilePath, checked_path, current_caller, optional_path, reads_text
 from dubjudge.api.doctor import installed_version
 from dubjudge.api.job import checked_language
 from dubjudge.core.audit import ScriptLine
@@ -22,6 +22,7 @@ from dubjudge.models.sessions import usable_cores
 from dubjudge.programme.script import check_row, read_script
 
 
+@reads_text
 def check_script(
     script: FilePath,
     translation: FilePath | None = None,
@@ -33,6 +34,7 @@ def check_script(
     fps: str | None = None,
     profile: FilePath = "dub",
     cache: bool = True,
+    encoding: str | None = None,
 ) -> list[ScriptLine]:
     """Check each line of a translation against its source, as text, and give them in order.
 
@@ -48,6 +50,8 @@ def check_script(
         fps: The frame rate of the sheets' timecodes, such as "25" or "29.97df".
         profile: A built-in profile's name, or the path of a TOML file.
         cache: Whether to read and store cached evidence.
+        encoding: That of any text file that is not Unicode, such as "cp1250". By default it is
+            detected.
 
     Raises:
         DubjudgeError: An argument cannot be used, or a model could not be fetched or run.

@@ -21,6 +21,8 @@ COMMANDS = {
     **{name: name for name in ("rank", "bench", "calibrate", "faults")},
     **{name: name for name in ("label", "train", "serve", "doctor")},
 }
+# The others read tables, cue sheets or glossaries, and so take --encoding.
+_WITHOUT_TEXT_FILES = ("demo", "compare", "check", "serve", "doctor")
 
 
 def main() -> NoReturn:
@@ -75,6 +77,8 @@ def build_program(wanted: str | None = None) -> Any:
     """With the wanted command alone, if it is one: importing them all is slow."""
     import typer
 
+    from dubjudge.cli.options import takes_encoding
+
     def print_version(is_wanted: bool) -> None:
         if is_wanted:
             from dubjudge.api.doctor import installed_version
@@ -100,5 +104,6 @@ def build_program(wanted: str | None = None) -> Any:
     app.callback()(program)
     for name in [wanted] if wanted in COMMANDS else COMMANDS:
         module = import_module(f"dubjudge.cli.{COMMANDS[name]}")
-        app.command(name)(getattr(module, f"{name}_" if iskeyword(name) else name))
+        command = getattr(module, f"{name}_" if iskeyword(name) else name)
+        app.command(name)(command if name in _WITHOUT_TEXT_FILES else takes_encoding(command))
     return typer.main.get_command(app)

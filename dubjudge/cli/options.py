@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
 
+from dubjudge.api.calls import reads_text
 from dubjudge.api.judges import JUDGE_NAMES, PROFILE_NAMES, describe_usage, judge_with
 from dubjudge.cli.output import Exit, warn
 from dubjudge.core.errors import InputError
@@ -63,6 +64,10 @@ Device = Annotated[
 ]
 Verbose = Annotated[
     bool, Option("--verbose", help="Also print the minor findings and the signature.")
+]
+Encoding = Annotated[
+    str | None,
+    text_option("--encoding", "NAME", "Of text files that are not Unicode: cp1250, gbk..."),
 ]
 AsJson = Annotated[bool, Option("--json", help="Print JSON alone.")]
 
@@ -148,10 +153,30 @@ def takes_judge(command: Callable[..., Exit], without: str = "") -> Callable[...
         with open_judge(**given) as judge:
             return command(judge=judge, **arguments)
 
+    return _with_parameters(run, parameters)
+
+
+def takes_encoding(command: Callable[..., Exit]) -> Callable[..., Exit]:
+    """Add --encoding, which holds for every text file that the command reads."""
+
+    @reads_text
+    @wraps(command)
+    def run(*, encoding: str | None, **arguments: Any) -> Exit:
+        return command(**arguments)
+
+    option = inspect.Parameter(
+        "encoding", inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Encoding
+    )
+    return _with_parameters(run, [*inspect.signature(command).parameters.values(), option])
+
+
+def _with_parameters(
+    command: Callable[..., Exit], parameters: list[inspect.Parameter]
+) -> Callable[..., Exit]:
     # typer reads a command's options from these two.
-    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    run.__annotations__ = {each.name: each.annotation for each in parameters}
-    return run
+    command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    command.__annotations__ = {each.name: each.annotation for each in parameters}
+    return command
 
 
 def _spare_calibration(calibration: str | None, out: Path | None) -> None:

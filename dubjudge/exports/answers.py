@@ -11,6 +11,7 @@ from dubjudge.core.audit import REPLY_WORDS, Answer, Reply
 from dubjudge.core.errors import InputError
 from dubjudge.core.files import printable
 from dubjudge.formats.table import column_key, parse_table
+from dubjudge.formats.text import InputFile
 from dubjudge.report.facts import counted
 from dubjudge.store.answers import Edition, digest
 from dubjudge.store.run import Run
@@ -134,7 +135,7 @@ def _read_rows(data: bytes, name: str) -> list[_Row]:
 
 
 def _filled_rows(data: bytes, name: str) -> Iterator[_Row]:
-    table = parse_table(data, Path(name), _missing_columns)
+    table = parse_table(InputFile(Path(name), data), _missing_columns)
     keys = [column_key(title) for title in table.header]
     if twice := next((key for key in ANSWER_COLUMNS if keys.count(key) > 1), None):
         raise InputError(f"{printable(name)}: two columns are called {twice.title()}; keep one.")

@@ -13,10 +13,9 @@ from dubjudge.formats.table import (
     MAX_TITLE_ROWS,
     TableRow,
     column_key,
-    is_workbook,
     parse_grids,
 )
-from dubjudge.formats.text import decode_lines, read_bytes
+from dubjudge.formats.text import read_input
 
 MAX_GLOSSARY_MB = 16
 MAX_TERMS = 20_000
@@ -36,17 +35,17 @@ def read_glossary(
     path: Path, *, source_language: str | None = None, target_language: str | None = None
 ) -> tuple[Term, ...]:
     """From a table, with or without a header, or from a list of names."""
-    path = Path(path)
-    data = read_bytes(path, MAX_GLOSSARY_MB)
-    unit = "row" if is_workbook(data) else "line"
+    path, languages = Path(path), Languages(source_language, target_language)
+    file = read_input(path, MAX_GLOSSARY_MB, languages.codes)
+    unit = "row" if file.is_workbook else "line"
     with naming_file(path):
-        rows = _pick_sheet(parse_grids(data, path, MAX_TERMS))
+        rows = _pick_sheet(parse_grids(file, MAX_TERMS))
         top, columns = _find_header(rows)
         if columns:
             rows = rows[top + 1 :]
-            indices = _named_indices(columns, rows, Languages(source_language, target_language))
-        elif not is_workbook(data) and _is_list(rows, path):
-            names = (one_line(line) for line in decode_lines(data, path))
+            indices = _named_indices(columns, rows, languages)
+        elif not file.is_workbook and _is_list(rows, path):
+            names = (one_line(line) for line in file.lines)
             return _unique([Term(None, name) for name in names if name and name[0] != "#"])
         else:
             indices = _bare_indices(rows)

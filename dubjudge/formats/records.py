@@ -16,11 +16,10 @@ from dubjudge.formats.table import (
     MissingColumns,
     cell_text,
     column_key,
-    is_workbook,
     parse_table,
     require_few_rows,
 )
-from dubjudge.formats.text import decode_lines, read_bytes
+from dubjudge.formats.text import read_input
 
 _JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 
@@ -44,14 +43,15 @@ class BadRowError(Exception):
     """What is wrong with a row. `parse_each` adds the file's name and the row's number."""
 
 
-def read_records(path: Path, missing_columns: MissingColumns) -> list[RawRecord]:
-    data = read_bytes(path)
-    if not is_workbook(data):
-        lines = decode_lines(data, path)
-        first = next(line.strip() for line in lines if line.strip())
+def read_records(
+    path: Path, missing_columns: MissingColumns, languages: Sequence[str | None] = ()
+) -> list[RawRecord]:
+    file = read_input(path, languages=languages)
+    if not file.is_workbook:
+        first = next(line.strip() for line in file.lines if line.strip())
         if first.startswith("{") or path.suffix.lower() in _JSON_SUFFIXES:
-            return _json_records(lines, path, missing_columns)
-    table = parse_table(data, path, missing_columns)
+            return _json_records(file.lines, path, missing_columns)
+    table = parse_table(file, missing_columns)
     return [
         RawRecord(
             f"{table.unit} {row.number}",

@@ -27,8 +27,8 @@ from dubjudge.formats.records import (
     row_ids,
     text_in,
 )
-from dubjudge.formats.table import column_key, is_workbook, parse_table
-from dubjudge.formats.text import decode_lines, read_bytes
+from dubjudge.formats.table import column_key, parse_table
+from dubjudge.formats.text import read_input
 from dubjudge.formats.timecode import Clock, settle_clock
 
 _TEXTS = ("source_text", "target_text")
@@ -60,17 +60,15 @@ class ScriptRow:
     may_have_moved: bool = False  # no cue translates it, but one lies close by
 
 
-def is_cue_sheet(path: Path) -> bool:
+def is_cue_sheet(path: Path, given: Languages) -> bool:
     """Subtitles are, and so is a table with times, unless its rows name their own languages."""
-    data = read_bytes(path)
-    if path.suffix.lower() in SUBTITLE_SUFFIXES or is_xml(data):
+    file = read_input(path, languages=given.codes)
+    if path.suffix.lower() in SUBTITLE_SUFFIXES or is_xml(file.data):
         return True
-    if not is_workbook(data):
-        lines = decode_lines(data, path)
-        if is_subrip(lines) or is_substation(lines):
-            return True
+    if not file.is_workbook and (is_subrip(file.lines) or is_substation(file.lines)):
+        return True
     try:
-        header = parse_table(data, path, lambda keys: [] if _has_times(keys) else ["start"]).header
+        header = parse_table(file, lambda keys: [] if _has_times(keys) else ["start"]).header
     except InputError:
         return False
     return not {*map(column_key, _LANGUAGES)} <= {*map(column_key, header)}
@@ -78,7 +76,7 @@ def is_cue_sheet(path: Path) -> bool:
 
 def read_script_rows(path: Path, given: Languages) -> tuple[list[ScriptRow], list[str]]:
     """Every row of a manifest in order, and notes. `given` is for rows that name no language."""
-    records = read_records(path, _missing_texts)
+    records = read_records(path, _missing_texts, given.codes)
     names = list(dict.fromkeys(name for record in records for name, _ in record.values))
     present = {*map(column_key, names)}
     if records and not {*map(column_key, _TEXTS)} <= present:

@@ -14,13 +14,14 @@ from typing import Any
 
 from dubjudge.core.errors import InputError
 from dubjudge.core.files import printable
-from dubjudge.formats.text import decode_lines
+from dubjudge.formats.text import InputFile
 
 MAX_TITLE_ROWS = 50
 # A size in bytes does not bound memory: a row costs a kilobyte however short it is.
 MAX_ROWS = 250_000
 MAX_CELLS = 10_000_000
-_DELIMITERS = ",;\t|"
+_DELIMITERS = "\t;,|"  # on a tie, the one that is rarer in prose
+_ROWS_TO_GUESS_FROM = 1000
 
 # Given a row's cells as column keys, the needed columns that it lacks.
 MissingColumns = Callable[[Sequence[str]], Sequence[str]]
@@ -99,19 +100,15 @@ def column_key(name: str) -> str:
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name).casefold())
 
 
-def is_workbook(data: bytes) -> bool:
-    return data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0"))
-
-
 def parse_table(
-    data: bytes, path: Path, missing_columns: MissingColumns, max_rows: int = MAX_ROWS
+    file: InputFile, missing_columns: MissingColumns, max_rows: int = MAX_ROWS
 ) -> Table:
     """The table under the first row that has every needed column."""
-    search = _HeaderSearch(missing_columns)
-    if not is_workbook(data):
-        table = _text_table(decode_lines(data, path), path, search, max_rows)
+    search, path = _HeaderSearch(missing_columns), file.path
+    if not file.is_workbook:
+        table = _text_table(file.lines, path, search, max_rows)
     else:
-        table = _workbook_table(_sheet_rows(data, path, max_rows), path, search)
+        table = _workbook_table(_sheet_rows(file, max_rows), path, search)
     if table is None:
         seen = (
             f" The nearest has: {printable(', '.join(search.nearest))}." if search.nearest else ""
@@ -129,16 +126,12 @@ def require_few_rows(count: int, path: Path, max_rows: int = MAX_ROWS) -> None:
         raise InputError(f"{printable(path)}: over the limit of {max_rows:,} rows; split it.")
 
 
-def parse_grids(data: bytes, path: Path, max_rows: int) -> dict[str, list[TableRow]]:
-    """The rows of each filled sheet, header or not. Text is split as most of its rows can be."""
-    if is_workbook(data):
-        return {name: rows for name, rows in _sheet_rows(data, path, max_rows).items() if rows}
-    lines = decode_lines(data, path)
-    require_few_rows(sum(1 for line in lines if line.strip()), path, max_rows)
-    # On a tie, the separator that is rarer in prose.
-    grids = (list(_without_blanks(_split(lines, delimiter))) for delimiter in "\t;,|")
-    rows = max(grids, key=lambda rows: sum(len(row.cells) > 1 and not row.problem for row in rows))
-    return {path.name: rows}
+def parse_grids(file: InputFile, max_rows: int) -> dict[str, list[TableRow]]:
+    """The rows of each filled sheet, header or not."""
+    if file.is_workbook:
+        return {name: rows for name, rows in _sheet_rows(file, max_rows).items() if rows}
+    require_few_rows(sum(1 for line in file.lines if line.strip()), file.path, max_rows)
+    return {file.path.name: list(_split(file.lines, _likely_delimiters(file.lines)[0]))}
 
 
 def cell_text(value: object) -> str:
@@ -150,16 +143,27 @@ def cell_text(value: object) -> str:
     return "" if value is None else str(value)
 
 
+def _likely_delimiters(lines: list[str]) -> list[str]:
+    """The one that splits the most rows comes first."""
+
+    def rows_split(delimiter: str) -> int:
+        rows = islice(_split(lines, delimiter), _ROWS_TO_GUESS_FROM)
+        return sum(len(row.cells) > 1 and not row.problem for row in rows)
+
+    return sorted(_DELIMITERS, key=rows_split, reverse=True)
+
+
 def _text_table(lines: list[str], path: Path, search: _HeaderSearch, max_rows: int) -> Table | None:
-    for delimiter in _DELIMITERS:
-        rows = _without_blanks(_split(lines, delimiter))
+    for delimiter in _likely_delimiters(lines):
+        rows = _split(lines, delimiter)
         if header := search.advance_past_header(rows):
             body = _body(rows, header, path, max_rows + 1)
             return Table(header, body, "line", search.passed)
     return None
 
 
-def _sheet_rows(data: bytes, path: Path, max_rows: int) -> dict[str, list[TableRow]]:
+def _sheet_rows(file: InputFile, max_rows: int) -> dict[str, list[TableRow]]:
+    data, path = file.data, file.path
     if not data.startswith(b"PK"):
         raise InputError(
             f"{printable(path)}: an old or password-protected Excel file; save it as plain XLSX."
@@ -194,9 +198,12 @@ def _workbook_table(
 
 
 def _split(lines: list[str], delimiter: str) -> Iterator[TableRow]:
-    """Rows by their first line. A stray quote spoils one row and does not swallow the rest."""
+    """Filled rows, by their first line. A stray quote spoils one row, and not all the rest."""
     start = 0
     while start < len(lines):
+        if lines[start].isspace():
+            start += 1
+            continue
         reader = csv.reader(
             (lines[index] for index in range(start, len(lines))),
             delimiter=delimiter,
@@ -204,11 +211,12 @@ def _split(lines: list[str], delimiter: str) -> Iterator[TableRow]:
             strict=True,
         )
         try:
-            yield TableRow(start + 1, next(reader))
+            row = TableRow(start + 1, next(reader))
             start += reader.line_num
         except csv.Error:
-            yield _split_loosely(lines[start], start + 1, delimiter)
+            row = _split_loosely(lines[start], start + 1, delimiter)
             start += 1
+        yield from _without_blanks([row])
 
 
 def _split_loosely(line: str, number: int, delimiter: str) -> TableRow:
@@ -249,20 +257,20 @@ def _body(
 
 def _read_workbook(data: bytes, path: Path, max_rows: int) -> dict[str, _Sheet]:
     """The visible sheets, as text."""
-    import openpyxl
+    from openpyxl.reader.excel import ExcelReader
 
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive, warnings.catch_warnings():
             _check_archive(archive, max_rows)
             warnings.simplefilter("ignore")  # about styles and extensions, which are not read
-            book = openpyxl.load_workbook(
-                io.BytesIO(data), read_only=True, data_only=True, keep_links=False
-            )
+            reader = ExcelReader(io.BytesIO(data), read_only=True, data_only=True, keep_links=False)
+            reader.read()
+            parts = {sheet.name: link.target for sheet, link in reader.parser.find_sheets()}
             budget = _CellBudget()
             return {
                 # Streaming skips merges and formulas, so they are looked up in the sheet's XML.
-                sheet.title: _read_sheet(sheet, archive.read(sheet._worksheet_path), budget)
-                for sheet in book.worksheets
+                sheet.title: _read_sheet(sheet, archive.read(parts[sheet.title]), budget)
+                for sheet in reader.wb.worksheets
                 if sheet.sheet_state == "visible"
             }
     except _WorkbookError as error:

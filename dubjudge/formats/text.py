@@ -1,73 +1,96 @@
 """A text file as lines, however Windows or a spreadsheet saved it."""
 
 import io
-import json
-import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from dubjudge.core.errors import InputError
 from dubjudge.core.files import open_input, printable
+from dubjudge.formats.encodings import current_reading, detect_encoding, is_unicode, tell
 
 MAX_FILE_MB = 64
 MAX_LINES = 2_000_000
-# Any bytes decode as Windows-1252, so look for what Western text never has: a run of accented
-# letters (Cyrillic or Asian code pages), or UTF-8's own accents and quotes.
-_NOT_WESTERN = re.compile(rb"[\x80-\x9f\xa2-\xbe\xc0-\xff]{4}|\xc3[\xa0-\xbf]|\xe2\x80")
-# How WAV, Wave64, AIFF, CAF, FLAC, Ogg, MP3, Matroska and MP4 begin. A heading could too, so a
-# null byte must follow.
-_MEDIA = re.compile(
-    rb"(RIFF|RF64|riff|FORM|caff|fLaC|OggS|ID3|\x1aE\xdf\xa3|....ftyp).{0,60}\0", re.DOTALL
-)
+# How WAV, Wave64, AIFF, CAF, FLAC, Ogg, MP3 and Matroska begin.
+_MEDIA = (b"RIFF", b"RF64", b"riff", b"FORM", b"caff", b"fLaC", b"OggS", b"ID3", b"\x1aE\xdf\xa3")
 
 
-def read_bytes(path: Path, max_mb: int | None = None) -> bytes:
-    max_mb = max_mb or MAX_FILE_MB
+@dataclass(frozen=True)
+class InputFile:
+    """A file that may be text, and is decoded if its text is asked for."""
+
+    path: Path
+    data: bytes
+    languages: Sequence[str | None] = ()  # as `detect_encoding` takes them
+    declared: str | None = None  # the encoding that the file itself states
+
+    @property
+    def is_workbook(self) -> bool:
+        return self.data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0"))
+
+    @cached_property
+    def encoding(self) -> str:
+        """Unicode goes before any name, since one name stands for all the files of a call."""
+        found = detect_encoding(self.data, self.languages)
+        if found and is_unicode(found):
+            return found
+        return current_reading().encoding or self.declared or found or "utf-8"
+
+    @cached_property
+    def text(self) -> str:
+        try:
+            text = self.data.decode(self.encoding)
+            text.encode()  # a few codecs give half characters
+        except UnicodeError as error:
+            line = self.data.count(b"\n", 0, getattr(error, "start", 0)) + 1
+            raise InputError(
+                f"{printable(self.path)}, line {line}: not text in {self.encoding}; "
+                "save it as UTF-8, or name its encoding with --encoding."
+            ) from error
+        if "\0" in text:
+            raise InputError(f"{printable(self.path)}: not a text file.")
+        if not (is_unicode(self.encoding) or text.isascii()):
+            tell(
+                f"{printable(self.path.name)}: it is not Unicode, and was read as {self.encoding}. "
+                "If its letters come out wrong, name its encoding with --encoding."
+            )
+        return text
+
+    @cached_property
+    def lines(self) -> list[str]:
+        """Each ends in "\\n"."""
+        text, name = self.text.rstrip("\x1a"), printable(self.path)
+        if max(text.count("\n"), text.count("\r")) > MAX_LINES:
+            raise InputError(f"{name}: over the limit of {MAX_LINES:,} lines; split it.")
+        # Not str.splitlines, which also breaks at characters that a line of dialogue may hold.
+        # Files joined end to end have a byte order mark at each seam.
+        lines = [line.lstrip("\ufeff") for line in io.StringIO(text, newline=None)]
+        filled = [index for index, line in enumerate(lines) if line.strip()]
+        if filled and lines[filled[0]].startswith("```") and lines[filled[-1]].strip() == "```":
+            lines[filled[0]] = lines[filled[-1]] = "\n"  # a code fence, copied with the text
+        if not any(line.strip() for line in lines):
+            raise InputError(f"{name}: the file is empty.")
+        return lines
+
+
+def read_input(
+    path: Path, max_mb: int = MAX_FILE_MB, languages: Sequence[str | None] = ()
+) -> InputFile:
     with open_input(path) as file:
         data = file.read(max_mb * 2**20 + 1)
-    if _MEDIA.match(data):
+    if _starts_as_media(data):
         raise InputError(f"{printable(path)}: this is audio or video, not a text file or a table.")
     if len(data) > max_mb * 2**20:
         raise InputError(f"{printable(path)}: over the limit of {max_mb} MB; split it.")
-    return data
+    return InputFile(path, data, languages)
 
 
 def is_media(path: Path) -> bool:
     with open_input(path) as file:
-        return _MEDIA.match(file.read(128)) is not None
+        return _starts_as_media(file.read(128))
 
 
-def is_unicode(data: bytes) -> bool:
-    """False for what `decode_lines` can only take as Windows-1252."""
-    try:
-        data.decode(json.detect_encoding(data))
-    except UnicodeDecodeError:
-        return False
-    return True
-
-
-def decode_lines(data: bytes, path: Path) -> list[str]:
-    """Lines ending in "\\n", from UTF-8, UTF-16, UTF-32 or Windows-1252."""
-    encoding = json.detect_encoding(data)
-    try:
-        text = data.decode(encoding)
-    except UnicodeDecodeError as error:
-        text = data.decode("cp1252", errors="replace")
-        if encoding != "utf-8" or "\ufffd" in text or _NOT_WESTERN.search(data):
-            line = data.count(b"\n", 0, error.start) + 1
-            raise InputError(
-                f"{printable(path)}, line {line}: not text in UTF-8, UTF-16 or Windows-1252; "
-                "save it as UTF-8."
-            ) from error
-    if "\0" in text:
-        raise InputError(f"{printable(path)}: not a text file.")
-    if max(text.count("\n"), text.count("\r")) > MAX_LINES:
-        raise InputError(f"{printable(path)}: over the limit of {MAX_LINES:,} lines; split it.")
-    # Not str.splitlines, which also breaks at characters that a line of dialogue may hold.
-    # Files joined end to end have a byte order mark at each seam.
-    lines = [line.lstrip("\ufeff") for line in io.StringIO(text.rstrip("\x1a"), newline=None)]
-    filled = [index for index, line in enumerate(lines) if line.strip()]
-    if filled and lines[filled[0]].startswith("```") and lines[filled[-1]].strip() == "```":
-        lines[filled[0]] = lines[filled[-1]] = "\n"  # a code fence, copied with the text
-    if not any(line.strip() for line in lines):
-        raise InputError(f"{printable(path)}: the file is empty.")
-    return lines
+def _starts_as_media(data: bytes) -> bool:
+    """A heading could begin in the same way, so a null byte must follow."""
+    return (data.startswith(_MEDIA) or data[4:8] == b"ftyp") and b"\0" in data[3:69]

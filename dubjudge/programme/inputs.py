@@ -12,6 +12,7 @@ from dubjudge.audio.video import Video, has_picture, read_video
 from dubjudge.core.errors import InputError
 from dubjudge.core.files import printable
 from dubjudge.formats.cues.read import SUBTITLE_SUFFIXES, CueSheet, read_cues, read_scripts
+from dubjudge.formats.encodings import current_reading
 from dubjudge.formats.timecode import Clock, FrameRate, settle_clock
 from dubjudge.judges.profiles import ProgrammeLimits
 from dubjudge.programme.delivery import find_spec
@@ -56,6 +57,7 @@ class AuditInputs:
     glossary: Path | None
     previous: Path | None
     profile: str | os.PathLike[str]
+    encoding: str | None = None
 
     @property
     def dub_paths(self) -> Sequence[Path]:
@@ -90,7 +92,14 @@ def open_inputs(inputs: AuditInputs, limits: ProgrammeLimits) -> CutDelivery:
                 f"{printable(inputs.source)} and {printable(dub)} must both be tracks, or both be "
                 "folders of lines."
             )
-    return _open_folders(inputs) if are_folders else _open_tracks(inputs, limits)
+    cut = _open_folders(inputs) if are_folders else _open_tracks(inputs, limits)
+    encodings = current_reading().notes  # the glossary's too
+
+    def cut_and_note(alignments: Alignments, report: Report) -> Material:
+        material = cut(alignments, report)
+        return replace(material, dubs=tuple(dub.noting(*encodings) for dub in material.dubs))
+
+    return cut_and_note
 
 
 def _open_folders(inputs: AuditInputs) -> CutDelivery:

@@ -47,7 +47,7 @@ def read_script(
     paths: Sequence[Path], languages: Languages, fps: str | None
 ) -> tuple[list[ScriptRow], list[str]]:
     """The lines of a manifest, of one sheet with both texts, or of two sheets; and notes."""
-    if len(paths) == 1 and not is_cue_sheet(paths[0]):
+    if len(paths) == 1 and not is_cue_sheet(paths[0], languages):
         return read_script_rows(paths[0], languages)
     if not (languages.source and languages.target):
         raise InputError("For cue sheets, give --source-language and --target-language.")

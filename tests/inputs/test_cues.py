@@ -118,7 +118,7 @@ def test_real_files_with_the_same_cues_agree(real_files):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "cp1252"])
 @pytest.mark.parametrize("newline", ["\n", "\r\n", "\r", "\r\r\n"])
-def test_srt_however_it_was_saved(save, encoding, newline):
+def test_srt_however_it_was_saved(save, encoding, newline, caplog):
     text = srt(
         (5, 7, "<i>Café</i> &amp;\n{\\an8}thee"), (1, 6, "1984"), (8, 8, ""), (900, 901, "x")
     )
@@ -129,7 +129,7 @@ def test_srt_however_it_was_saved(save, encoding, newline):
         ("3", 8, 8, None),
         ("4", 900, 901, "x"),
     ]
-    assert any("Windows-1252" in note for note in sheet.notes) == (encoding == "cp1252")
+    assert ("read as cp1252" in caplog.text) == (encoding == "cp1252")
 
 
 def test_srt_without_blank_lines_and_with_repeated_numbers(save):

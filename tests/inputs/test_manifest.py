@@ -138,8 +138,6 @@ UNUSABLE = {
     "missing: a. The nearest has: reference, dub": lambda: "reference,dub\nr,d\n",
     "missing: reference": lambda: '{"source": "r", "a": "a"}',
     "one whole object": lambda: json.dumps({"reference": "r", "a": "a"}, indent=1),
-    "line 2: not text": lambda: "reference,a,target_text\nr,a,Привет".encode("cp1251"),
-    "save it as UTF-8": lambda: "reference,a,target_text\nr,a,こんにちは".encode("cp932"),
     "not a text file": lambda: b"reference,a\nr,\0\0\0\0",
     "this is audio": lambda: b"RIFF\x24\xf0\x81\0WAVE" + b"\xff" * 2**26,
     "password": lambda: b"\xd0\xcf\x11\xe0",

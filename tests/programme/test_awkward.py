@@ -83,6 +83,21 @@ def test_a_file_name_in_another_encoding_still_gives_json(tmp_path):
     assert Audit.model_validate_json(result.model_dump_json()) == result
 
 
+def test_the_run_s_notes_name_each_file_that_is_not_unicode(tmp_path):
+    _, _, cues = write(tmp_path, CLEAN)
+    cues.write_bytes(cues.read_text(encoding="utf-8").encode("mac_roman"))
+    (tmp_path / "terms.txt").write_bytes("Muñoz".encode("mac_roman"))
+    (tmp_path / "season.csv").write_text("id,source,dub,cues\nep,source.wav,dub.wav,cues.csv\n")
+    options = {"glossary": tmp_path / "terms.txt", "encoding": "mac_roman", **LANGUAGES}
+
+    # A season's episodes are read after the call has returned.
+    [result] = dubjudge.audit_season(tmp_path / "season.csv", out=tmp_path / "runs", **options)
+
+    assert [line.text for line in result.lines] == [line.text for line in CLEAN]
+    noted = [note.partition(":")[0] for note in result.notes if "read as mac-roman" in note]
+    assert noted == ["terms.txt", "cues.csv"]
+
+
 def material(source, dub, cues):
     source, dub = (open_recording(path, role="dub") for path in (source, dub))
     return material_of_tracks(source, [dub], cues, ProgrammeLimits(), None, (), lambda _: None)

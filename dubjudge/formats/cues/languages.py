@@ -16,6 +16,12 @@ class Languages:
     source: str | None = None
     target: str | None = None
 
+    @property
+    def codes(self) -> tuple[str | None, ...]:
+        """Those that a file for the dub may be written in; None stands for any."""
+        target = language_code(self.target)
+        return (language_code(self.source) or target, target)
+
 
 def language_code(text: str | None) -> str | None:
     try:

@@ -32,8 +32,8 @@ from dubjudge.formats.cues.subtitles import is_subrip, is_substation, read_subri
 from dubjudge.formats.cues.tabular import ScriptTable, read_tabular
 from dubjudge.formats.cues.times import place_cues
 from dubjudge.formats.cues.ttml import is_xml, read_ttml
-from dubjudge.formats.table import is_workbook, parse_table
-from dubjudge.formats.text import decode_lines, is_media, is_unicode, read_bytes
+from dubjudge.formats.table import parse_table
+from dubjudge.formats.text import is_media, read_input
 from dubjudge.formats.timecode import Clock, FrameRate
 
 MAX_SHEET_MB = 16
@@ -84,11 +84,11 @@ def read_scripts(
     path: Path, *, source_language: str | None, target_language: str | None
 ) -> dict[str, Cue]:
     """The lines of a table without times, by their file name or id as it is written."""
-    path = Path(path)
+    path, languages = Path(path), Languages(source_language, target_language)
     cues: dict[str, Cue] = {}
     with naming_file(path):
-        table = parse_table(read_bytes(path), path, _missing_for_scripts)
-        script = ScriptTable(table, Languages(source_language, target_language))
+        table = parse_table(read_input(path, languages=languages.codes), _missing_for_scripts)
+        script = ScriptTable(table, languages)
         if not script.has_text:
             raise SheetError("no column is named text, translation, source_text or the like")
         role = "file" if any(script.cell(row, "file") for row in table.rows) else "id"
@@ -138,26 +138,21 @@ def _read_sheet(
 
 
 def _parse_sheet(path: Path, rate: FrameRate | None, languages: Languages) -> ParsedSheet:
-    data = read_bytes(path, MAX_SHEET_MB)
-    if is_workbook(data):
-        return read_tabular(data, path, rate, languages)
-    if is_xml(data):
-        return read_ttml(data, path, rate, languages)
-    lines = decode_lines(data, path)
-    if is_substation(lines):
-        sheet = read_substation(lines)
-    elif is_subrip(lines):
-        sheet = read_subrip(lines, rate)
-    else:
-        try:
-            sheet = read_tabular(data, path, rate, languages)
-        except InputError as error:
-            if path.suffix.lower() not in SUBTITLE_SUFFIXES:
-                raise
-            raise SheetError("found no cue with a start and an end time in it") from error
-    if not is_unicode(data):
-        sheet.notes.append("It is not in UTF-8, and was read as Windows-1252.")
-    return sheet
+    file = read_input(path, MAX_SHEET_MB, languages.codes)
+    if file.is_workbook:
+        return read_tabular(file, rate, languages)
+    if is_xml(file.data):
+        return read_ttml(file, rate, languages)
+    if is_substation(file.lines):
+        return read_substation(file.lines)
+    if is_subrip(file.lines):
+        return read_subrip(file.lines, rate)
+    try:
+        return read_tabular(file, rate, languages)
+    except InputError as error:
+        if path.suffix.lower() not in SUBTITLE_SUFFIXES:
+            raise
+        raise SheetError("found no cue with a start and an end time in it") from error
 
 
 def _unique_ids(cues: Sequence[ParsedCue], notes: list[str]) -> list[str]:

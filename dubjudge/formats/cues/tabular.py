@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from fractions import Fraction
 from itertools import zip_longest
-from pathlib import Path
 from statistics import median
 
 from dubjudge.formats.cues.columns import (
@@ -27,6 +26,7 @@ from dubjudge.formats.cues.parsed import (
 )
 from dubjudge.formats.cues.times import TimeReader, parse_number
 from dubjudge.formats.table import FORMULA_ERRORS, Table, TableRow, column_key, parse_table
+from dubjudge.formats.text import InputFile
 from dubjudge.formats.timecode import FrameRate, parse_frame_rate
 
 _RATE = r"\d\d(?:[.,]\d{1,3})?(?: ?fps)?(?: ?(?:n?df|(?:non.?)?drop(?:.?frame)?))?"
@@ -94,10 +94,8 @@ class ScriptTable:
         return 2 * sum(map(bool, prose)) > len(cells)
 
 
-def read_tabular(
-    data: bytes, path: Path, rate: FrameRate | None, languages: Languages
-) -> ParsedSheet:
-    script = ScriptTable(parse_table(data, path, _missing_times, MAX_CUES), languages)
+def read_tabular(file: InputFile, rate: FrameRate | None, languages: Languages) -> ParsedSheet:
+    script = ScriptTable(parse_table(file, _missing_times, MAX_CUES), languages)
     sheet = ParsedSheet(notes=_layout_notes(script))
     rows = _timed_rows(script, sheet.notes)
     title = " / ".join(" ".join(row.cells) for row in script.table.title_rows).casefold()

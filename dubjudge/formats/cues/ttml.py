@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
-from pathlib import Path
 from xml.etree.ElementTree import Element, ParseError
+from xml.parsers import expat
 
 from dubjudge.core.errors import InputError
 from dubjudge.core.ruby import Ruby
@@ -20,7 +21,8 @@ from dubjudge.formats.cues.parsed import (
     sole_character,
 )
 from dubjudge.formats.cues.times import TimeReader
-from dubjudge.formats.text import decode_lines, is_unicode
+from dubjudge.formats.encodings import codec_name, is_unicode
+from dubjudge.formats.text import InputFile
 from dubjudge.formats.timecode import FrameRate, label_to_frame, parse_frame_rate
 
 _OFFSET = re.compile(r"(\d{1,18}(?:\.\d{1,18})?)(h|ms|m|s|f|t)")
@@ -33,9 +35,8 @@ _READING_AIDS = ("text", "textContainer", "delimiter")
 MAX_TAGS = 500_000
 MAX_DEPTH = 100
 MAX_STYLE_CHAIN = 4
+_MAX_DECLARATION_BYTES = 200
 
-_DECLARATION = re.compile(r"<\?xml[^<>]*\?>")
-_ENCODING = re.compile(rb"""\s*<\?xml[^<>]{0,99}encoding=["']((?!utf)[\w-]{1,30})""", re.IGNORECASE)
 _OPENING = re.compile(rb"(?:\xef\xbb\xbf|\xff\xfe|\xfe\xff)*\s*<(?:\?xml|!|(?:\w+:)?tt[\s>])")
 
 
@@ -111,8 +112,8 @@ class _Node:
         return [node for node in self.walk() if node.element.tag == tag]
 
 
-def read_ttml(data: bytes, path: Path, rate: FrameRate | None, languages: Languages) -> ParsedSheet:
-    root = _parse_xml(data, path)
+def read_ttml(file: InputFile, rate: FrameRate | None, languages: Languages) -> ParsedSheet:
+    root = _parse_xml(file)
     if root.tag != "tt":
         raise SheetError(f"XML, but not TTML: it opens with <{root.tag}>, not <tt>")
     check_count(sum(1 for _ in root.iter("div" if "scriptType" in root.attrib else "p")))
@@ -309,19 +310,26 @@ def _take_stated_start(root: Element, times: _TimeExpressions, sheet: ParsedShee
         ]
 
 
-def _parse_xml(data: bytes, path: Path) -> Element:
+def _parse_xml(file: InputFile) -> Element:
     """A user's XML, parsed within limits and with its namespaces dropped."""
     from defusedxml import DefusedXmlException, ElementTree
 
-    # Editors change the encoding and leave the declaration, so it is not passed on.
-    text = _DECLARATION.sub("", _decode_xml(data, path), count=1)
+    declared = _declared_encoding(file.data)
+    if declared and not is_unicode(declared):
+        # Files that say Latin-1 have Windows' quotes and dashes in them.
+        file = replace(file, declared="cp1252" if declared == "iso8859-1" else declared)
+    text = file.text
     if text.count("<") > MAX_TAGS:
         raise SheetError(f"over the limit of {MAX_TAGS:,} XML tags; split it")
     # A default attribute is copied to every element, which swells a file as an entity does.
     if "<!ATTLIST" in text:
         raise SheetError("it declares XML attributes, which no subtitle program writes")
+    # The parser has no Asian code pages, and editors change the encoding but leave the declaration.
+    is_as_declared = is_unicode(file.encoding) and file.encoding == declared
     try:
-        root: Element = ElementTree.fromstring(text)
+        root: Element = ElementTree.fromstring(
+            file.data.lstrip() if is_as_declared else text.lstrip("\ufeff \t\r\n")
+        )
     except DefusedXmlException as error:
         raise SheetError("it declares XML entities, which no subtitle program writes") from error
     except ParseError as error:
@@ -339,15 +347,15 @@ def _parse_xml(data: bytes, path: Path) -> Element:
     return root
 
 
-def _decode_xml(data: bytes, path: Path) -> str:
-    if (declared := _ENCODING.match(data)) and not is_unicode(data):
-        name = declared[1].decode()
-        try:
-            # Files that say Latin-1 have Windows' quotes and dashes in them.
-            return data.decode("cp1252" if name.lower() == "iso-8859-1" else name)
-        except (LookupError, ValueError) as error:
-            raise SheetError(f"not text in {name}, as it declares; save it as UTF-8") from error
-    return "".join(decode_lines(data, path))
+def _declared_encoding(data: bytes) -> str | None:
+    names: list[str | None] = []
+    parser = expat.ParserCreate()
+    parser.XmlDeclHandler = lambda _version, name, _standalone: names.append(name)
+    with suppress(expat.ExpatError, LookupError, ValueError):  # in an encoding that it lacks
+        parser.Parse(data[:_MAX_DECLARATION_BYTES].lstrip())
+    with suppress(InputError):
+        return codec_name(names[0]) if names and names[0] else None
+    return None
 
 
 def _local_name(name: str) -> str:

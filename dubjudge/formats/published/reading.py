@@ -16,7 +16,7 @@ from dubjudge.formats.published.labels import Cells, LabelledRating, Labels, Set
 from dubjudge.formats.rating_rows import Inputs, RatingRow, parse_rating_row
 from dubjudge.formats.records import BadRowError, RawRecord, json_record, read_records, row_ids
 from dubjudge.formats.table import MissingColumns, column_key, require_few_rows
-from dubjudge.formats.text import decode_lines, read_bytes
+from dubjudge.formats.text import read_input
 
 _WANTED = "audio, or a and b, or turns, or the columns of a published set"
 # Rows hold their audio, so few are read at once.
@@ -133,7 +133,7 @@ def _read_any_records(
 
 def _listed_records(path: Path) -> list[RawRecord]:
     try:
-        items = json.loads("".join(decode_lines(read_bytes(path), path)))
+        items = json.loads("".join(read_input(path).lines))
         require_few_rows(len(items), path)
         return [json_record(f"item {n}", json.dumps(item)) for n, item in enumerate(items, 1)]
     except (ValueError, RecursionError) as error:
