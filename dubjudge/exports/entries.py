@@ -1,6 +1,5 @@
 """What every export and page says of a finding: its line, its reviews, its time and its text."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -9,14 +8,13 @@ from dubjudge.core.errors import visible
 from dubjudge.core.findings import Finding
 from dubjudge.core.kinds import kind_of
 from dubjudge.core.spans import Seconds
+from dubjudge.formats.text import without_typesetting
 from dubjudge.formats.timecode import Clock
 from dubjudge.report.causes import Cause, causes_of, remedy_of
 from dubjudge.report.facts import NOT_MEASURED, kind_words, minutes
 from dubjudge.report.quotes import studio_message
 
 _DECISIONS = {"confirm": "confirmed", "waive": "waived"}
-# Soft hyphens and direction marks are common in scripts, and as escapes they would be litter.
-_TYPESETTING = re.compile("[\u00ad\u061c\u200e\u200f\u202a-\u202c]")
 
 
 @dataclass(frozen=True)
@@ -153,7 +151,7 @@ def line_id_of(finding: Finding) -> str:
 
 def one_line(text: str) -> str:
     """Users' text, made safe for one line of a text file."""
-    return visible(" ".join(_TYPESETTING.sub("", text).split()))
+    return visible(" ".join(without_typesetting(text).split()))
 
 
 def _findings(audit: Audit) -> Iterator[tuple[Finding, AuditLine | None]]:

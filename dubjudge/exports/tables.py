@@ -9,6 +9,7 @@ from typing import NamedTuple
 from dubjudge.core.audit import Audit, AuditLine
 from dubjudge.core.spans import Seconds
 from dubjudge.exports.entries import FindingEntry, all_entries, timecode
+from dubjudge.formats.text import without_typesetting
 from dubjudge.formats.timecode import Clock
 from dubjudge.report.facts import kind_words, standing, waived_ids
 from dubjudge.report.quotes import studio_note, studio_transcript
@@ -17,8 +18,11 @@ Cell = str | float | None
 # The name of each line's audio file, by dub and line id. Only a batch has any.
 Files = Mapping[str, Mapping[str, str]]
 
-# What XML cannot hold, and the controls that a terminal would obey.
-_UNWRITABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
+# What XML cannot hold, the controls that a terminal would obey, and those that turn text round.
+# The marks of direction reach only the punctuation beside them, so they stay.
+_UNWRITABLE = re.compile(
+    r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff\u202a-\u202e\u2066-\u206f]"
+)
 # Spreadsheets skip white space before a formula, and Japanese ones take the full-width signs.
 _FORMULA = re.compile(r"[\t\n]|\s*[=+\-@＝＋－＠]")
 
@@ -101,7 +105,7 @@ def time_cells(audit: Audit, clock: Clock, start_s: Seconds, end_s: Seconds) -> 
 def _csv_cell(cell: Cell) -> Cell:
     if not isinstance(cell, str):
         return cell
-    text = cell_text(cell)
+    text = cell_text(without_typesetting(cell))
     return f"'{text}" if looks_like_formula(text) else text
 
 

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+import regex
+
 from dubjudge.core.errors import InputError
 from dubjudge.core.files import open_input, printable
 from dubjudge.formats.encodings import current_reading, detect_encoding, is_unicode, tell
@@ -14,6 +16,8 @@ MAX_FILE_MB = 64
 MAX_LINES = 2_000_000
 # How WAV, Wave64, AIFF, CAF, FLAC, Ogg, MP3 and Matroska begin.
 _MEDIA = (b"RIFF", b"RF64", b"riff", b"FORM", b"caff", b"fLaC", b"OggS", b"ID3", b"\x1aE\xdf\xa3")
+# Marks of direction, soft hyphens and their kind. Joiners and Mongolian's separator are spelling.
+_TYPESETTING = regex.compile(r"(?V1)[[\p{Cf}&&\p{DI}]--[\u200c\u200d\u180e]]")
 
 
 @dataclass(frozen=True)
@@ -84,6 +88,11 @@ def read_input(
     if len(data) > max_mb * 2**20:
         raise InputError(f"{printable(path)}: over the limit of {max_mb} MB; split it.")
     return InputFile(path, data, languages)
+
+
+def without_typesetting(text: str) -> str:
+    """Without the invisible characters that only steer how it is laid out."""
+    return text if text.isascii() else _TYPESETTING.sub("", text)
 
 
 def is_media(path: Path) -> bool:

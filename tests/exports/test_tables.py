@@ -90,6 +90,18 @@ def test_text_comes_back_from_the_workbook_as_it_went_in(text):
         assert text in [unescape(cell.value) for cell in cells if cell.data_type == "s"]
 
 
+@pytest.mark.parametrize("control", "\u061c\u200f\u202b\u202d\u202e\u2067\u2069")
+@pytest.mark.parametrize("write", [findings_csv, pickups_csv])
+def test_no_csv_cell_has_a_control_of_direction(write, control):
+    data = write([audit_saying(f"{control}=a{control}b\u200cc")], CLOCK)
+    assert control not in data.decode()
+    assert read_csv(data)[0]["text"] == "'=ab\u200cc"
+
+
+def test_the_workbook_shows_an_override_of_direction():
+    assert open_book(audit_saying("a\u202eb"))["Lines"]["A2"].value == "a\\u202eb"
+
+
 def test_controls_and_long_cells_do_not_break_the_workbook():
     book = open_book(audit_saying("\x00\x1b\uffff" + "😀" * 17_000))
     values = [v for sheet in book for row in sheet.values for v in row if isinstance(v, str)]

@@ -355,3 +355,64 @@ def test_the_note_on_names_before_a_colon_says_what_it_counts(save):
     texts = ["ANA: Hola.", "EVA: Buenas.", "ANA: Vamos.", "EVA: Ya voy."]
     sheet = read(save(srt(*((index, index + 1, text) for index, text in enumerate(texts)))))
     assert "(2 names in all)" in sheet.notes[0]
+
+
+@pytest.mark.parametrize("mark", "\u061c\u200f\u202b\u202e\u2067\u2060\xad")
+def test_invisible_marks_leave_the_text_and_do_not_hide_a_time(mark, save):
+    text = "".join(mark + line for line in srt((1, 2, f"م{mark}ی\u200cروم")).splitlines(True))
+    table = f"id,start,end,text\n1,{mark}1,2{mark},م{mark}ی\u200cروم"
+    for each in (text, table):
+        assert rows(read(save(each))) == [("1", 1, 2, "می\u200cروم")]
+
+
+@pytest.mark.parametrize(
+    "note",
+    ["NOTE\n00:00:12.400 is the door", "NOTE retimed\n00:12 --> later", "NOTE was --> 0:12"],
+)
+def test_a_webvtt_note_may_speak_of_times(note, save):
+    text = f"WEBVTT\n\n{note}\n\n00:01.000 --> 00:02.000\nHola\n\n{note}\n\n"
+    assert rows(read(save(f"{text}b\n00:03.000 --> 00:04.000\nNOTE this\n\n{note}"))) == [
+        ("1", 1, 2, "Hola"),
+        ("b", 3, 4, "NOTE this"),
+    ]
+    with pytest.raises(InputError, match="is not a timing"):
+        read(save(f"{text}00:00:03.000 00:00:04.000\nAdiós"))
+
+
+def dapt(*events, represents):
+    body = "".join(
+        f'<div xml:id="e{n}" begin="{n}s" dur="1s" d:represents="{own}"><p>{text}</p></div>'
+        for n, (own, text) in enumerate(events, start=1)
+    ).replace(' d:represents=""', "")
+    return ttml(
+        f"<div>{body}</div>",
+        f'xml:lang="es" d:langSrc="en" d:scriptType="preRecording" d:represents="{represents}"',
+    )
+
+
+def test_dapt_events_that_are_not_dialogue_are_left_out(save):
+    text = dapt(
+        ("", "Madrid, 1950"),
+        ("audio.dialogue", 'Hola <span d:represents="audio.nonDialogueSounds">tos</span> Ana'),
+        ("audio.nonDialogueSounds.x-door", "Portazo"),
+        ("visual.dialogue", "Con las manos"),
+        ("", 'SALIDA <span d:represents="audio.dialogue.x-read">Por aquí</span>'),
+        ("audio", "Adiós"),
+        ("audio.dialogue", ""),
+        represents="visual.text.location",
+    )
+    sheet = read(save(text))
+    assert [(cue.id, cue.text) for cue in sheet.cues] == [
+        ("e2", "Hola Ana"),
+        ("e5", "Por aquí"),
+        ("e6", "Adiós"),
+        ("e7", None),
+    ]
+    assert sheet.notes[0].endswith("left out: cue e1, cue e3, cue e4.")
+
+
+def test_dapt_with_no_dialogue_is_read_only_as_an_audio_description(save):
+    described = dapt(("", "Un barco."), ("visual.text", "Madrid."), represents="visual.nonText")
+    assert [cue.text for cue in read(save(described)).cues] == ["Un barco.", "Madrid."]
+    with pytest.raises(InputError, match="no dialogue"):
+        read(save(dapt(("", "Madrid."), represents="visual.text")))

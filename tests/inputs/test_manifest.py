@@ -86,6 +86,11 @@ def test_two_scripts_and_other_columns(read):
     assert result.extra == {"labels": [1]}
 
 
+def test_scripts_lose_their_marks_of_direction(read):
+    (row,) = read("reference,a,source_text,target_text\nr,a,\u202eHi,\u061cنعم\u200f")
+    assert (row.source_text, row.target_text) == ("Hi", "نعم")
+
+
 def test_missing_and_repeated_ids(read):
     rows = read("id,reference,a\n,r,a\n,r,a\n2,r,a\n2,r,a\n")
     assert [row.id for row in rows] == ["1", "row-2", "2", "2"]

@@ -12,6 +12,7 @@ from fractions import Fraction
 from dubjudge.core.errors import InputError
 from dubjudge.core.files import printable
 from dubjudge.core.ruby import from_html
+from dubjudge.formats.text import without_typesetting
 from dubjudge.formats.timecode import FrameRate
 
 MAX_CUES = 20_000
@@ -24,9 +25,7 @@ _TAG = re.compile(
 )
 _BREAK = re.compile(r"<br ?/?>|\\N", re.IGNORECASE)
 _ENTITY = re.compile(r"&#?\w{1,12};")
-_INVISIBLE = re.compile(
-    "\x1b\\[[0-9;]{0,20}m|[\x00-\x08\x0e-\x1b\u200b\u200e\u200f\u202a-\u202e\u2066-\u2069\ufeff]"
-)
+_CONTROL = re.compile(r"\x1b\[[0-9;]{0,20}m|[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f]")
 _PREFIX = re.compile(
     r"^(?:[-–] ?|>> ?)?([^\W\d_][\w .'’#-]{0,29}?) ?(?::(?: +|$)|：)", re.MULTILINE
 )
@@ -103,11 +102,12 @@ def listed(names: Sequence[str]) -> str:
 
 def without_markup(text: str) -> str:
     text = _TAG.sub("", _BREAK.sub("\n", from_html(text)))
-    return _ENTITY.sub(lambda entity: html.unescape(entity[0]), text)
+    return without_typesetting(_ENTITY.sub(lambda entity: html.unescape(entity[0]), text))
 
 
 def one_line(text: str) -> str | None:
-    return " ".join(unicodedata.normalize("NFC", _INVISIBLE.sub("", text)).split()) or None
+    text = without_typesetting(_CONTROL.sub("", text))
+    return " ".join(unicodedata.normalize("NFC", text).split()) or None
 
 
 def sole_character(names: Sequence[str]) -> str:

@@ -33,7 +33,7 @@ from dubjudge.formats.cues.tabular import ScriptTable, read_tabular
 from dubjudge.formats.cues.times import place_cues
 from dubjudge.formats.cues.ttml import is_xml, read_ttml
 from dubjudge.formats.table import parse_table
-from dubjudge.formats.text import is_media, read_input
+from dubjudge.formats.text import is_media, read_input, without_typesetting
 from dubjudge.formats.timecode import Clock, FrameRate
 
 MAX_SHEET_MB = 16
@@ -143,10 +143,12 @@ def _parse_sheet(path: Path, rate: FrameRate | None, languages: Languages) -> Pa
         return read_tabular(file, rate, languages)
     if is_xml(file.data):
         return read_ttml(file, rate, languages)
-    if is_substation(file.lines):
-        return read_substation(file.lines)
-    if is_subrip(file.lines):
-        return read_subrip(file.lines, rate)
+    # Editors of right-to-left text put marks before numbers and times too.
+    lines = list(map(without_typesetting, file.lines))
+    if is_substation(lines):
+        return read_substation(lines)
+    if is_subrip(lines):
+        return read_subrip(lines, rate)
     try:
         return read_tabular(file, rate, languages)
     except InputError as error:

@@ -24,6 +24,7 @@ _BROKEN_TIMING = re.compile(r"\d{1,2}:\d\d:\d\d[,.]\d{3}\b|[\d:,. ]{8,30}-->|.{0
 _VOICE = re.compile(r"<v(?:\.[\w.-]{1,80})?\s([^<>]{1,200})>")
 _WORD_TIME = re.compile(r"<[\d:.]{5,14}>")
 _NOT_A_CUE = re.compile(r"(NOTE|STYLE|REGION|WEBVTT)(\s|$)")
+_COMMENT = re.compile(r"(NOTE|STYLE|REGION)(\s|$)")
 _ROLLING_GAP_S = 0.05
 
 _USUAL_FORMAT = "layer,start,end,style,name,marginl,marginr,marginv,effect,text"
@@ -39,12 +40,17 @@ def is_subrip(lines: Sequence[str]) -> bool:
 def read_subrip(lines: Sequence[str], rate: FrameRate | None) -> ParsedSheet:
     """SRT or WebVTT. The timing lines mark the cues, since blank lines go missing or double."""
     is_webvtt = _is_webvtt(lines)
-    timings = {}
+    timings, in_comment = {}, False
     for index, line in enumerate(lines):
-        if match := _TIMING.fullmatch(line.strip()):
+        if is_webvtt and (index == 0 or lines[index - 1].isspace()):
+            in_comment = _COMMENT.match(line) is not None
+        match = _TIMING.fullmatch(line.strip())
+        # As in a browser, a whole timing ends a comment and starts a cue.
+        if match and (not in_comment or match[2][0].isdigit()):
             timings[index] = match[1], match[2]
             check_count(len(timings))
-        elif _BROKEN_TIMING.match(line.strip()):
+            in_comment = False
+        elif not in_comment and _BROKEN_TIMING.match(line.strip()):
             raise SheetError(
                 f"'{line.strip()[:80]}' is not a timing such as 00:00:12,400 --> 00:00:14,000",
                 f"line {index + 1}",
@@ -121,7 +127,7 @@ def read_substation(lines: Sequence[str]) -> ParsedSheet:
 
 
 def _is_webvtt(lines: Sequence[str]) -> bool:
-    return next(line for line in lines if line.strip()).lstrip().upper().startswith("WEBVTT")
+    return next((line for line in lines if line.strip()), "").lstrip().upper().startswith("WEBVTT")
 
 
 def _take_cue_number(body: list[str], last_id: str | None, is_first: bool) -> str | None:

@@ -8,6 +8,7 @@ from statistics import median
 
 from dubjudge.core.spans import Span
 from dubjudge.formats.cues.parsed import ParsedSheet, SheetError, listed, located
+from dubjudge.formats.text import without_typesetting
 from dubjudge.formats.timecode import (
     Clock,
     FrameRate,
@@ -126,7 +127,7 @@ def _tidy(text: str) -> str:
     """Without the marks that keep a spreadsheet from reading a time as a number."""
     if len(text) > _MAX_CHARACTERS:
         return ""
-    return unicodedata.normalize("NFKC", text).casefold().strip(" \t'\"=\u200b\u200e\u200f")
+    return unicodedata.normalize("NFKC", without_typesetting(text)).casefold().strip(" \t'\"=")
 
 
 def _check_units(sheet: ParsedSheet, duration_s: float) -> None:

@@ -118,15 +118,19 @@ def read_ttml(file: InputFile, rate: FrameRate | None, languages: Languages) -> 
         raise SheetError(f"XML, but not TTML: it opens with <{root.tag}>, not <tt>")
     check_count(sum(1 for _ in root.iter("div" if "scriptType" in root.attrib else "p")))
     _apply_ruby_styles(root)
+    unspoken = set(_erase_unspoken(root, "audio", _unspoken_types(root)))
     times = _TimeExpressions(root.attrib, rate)
     tree = _timed_tree(root, _Node(root), Fraction(0), times)
     sheet = ParsedSheet(rate=times.rate, is_timecode=times.is_timecode)
     is_dapt = "scriptType" in root.attrib or any("langSrc" in each.attrib for each in root.iter())
     events = (_script_events if is_dapt else _subtitles)(tree, languages, sheet.notes)
     names = {agent.get("id"): _agent_name(agent) for agent in root.iter("agent")}
-    untimed = []
+    untimed, left_out = [], []
     for position, (node, text, source_text) in enumerate(events, start=1):
         where = f"cue {node.element.get('id', position)}"
+        if not (text + source_text).strip() and any(n.element in unspoken for n in node.walk()):
+            left_out.append(where)
+            continue
         if node.end_s is None:
             untimed.append(where)
             continue
@@ -143,6 +147,10 @@ def read_ttml(file: InputFile, rate: FrameRate | None, languages: Languages) -> 
         raise SheetError("its cues have no times, or no end times")
     if untimed:
         raise SheetError("it has no end time", untimed[0])
+    if left_out and not sheet.cues:
+        raise SheetError("it has only sounds and on-screen text, and no dialogue")
+    if left_out:
+        sheet.notes.append(f"Sounds and what is on screen were left out: {listed(left_out)}.")
     _take_stated_start(root, times, sheet)
     return sheet
 
@@ -244,6 +252,28 @@ def _script_events(
         ]
         found.append((event, _joined([p for p in texts if p.language == target]), _joined(source)))
     return found
+
+
+def _unspoken_types(root: Element) -> tuple[str, ...]:
+    """Of DAPT's `represents`. An audio description has no dialogue, and says what is seen."""
+    stated = {f"{each.get('represents')}." for each in root.iter()}
+    is_description = any(name.startswith("visual.nonText.") for name in stated) and not any(
+        name == "audio." or name.startswith("audio.dialogue.") for name in stated
+    )
+    return ("audio.nonDialogueSounds.",) + ("visual.",) * (not is_description)
+
+
+def _erase_unspoken(element: Element, inherited: str, types: tuple[str, ...]) -> Iterator[Element]:
+    """Take the words out of each element of those types or their sub-types, and yield it."""
+    represents = element.get("represents") or inherited
+    if f"{represents}.".startswith(types):
+        element.text = None
+        for child in element:
+            child.tail = None
+        yield element
+    for child in element:
+        if child.tag in _CONTENT:
+            yield from _erase_unspoken(child, represents, types)
 
 
 def _is_source(tag: str, languages: Languages) -> bool:
