@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
@@ -19,7 +20,7 @@ from dubjudge.formats.table import (
     parse_table,
     require_few_rows,
 )
-from dubjudge.formats.text import read_input
+from dubjudge.formats.text import read_input, without_typesetting
 
 _JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 
@@ -138,12 +139,27 @@ def flag_in(column: str, text: str | None) -> bool | None:
 
 
 def path_in(text: str, folder: Path) -> Path:
+    """The file that a cell names, however the disk spells it. If there is none, as written."""
     if len(text) > 2 and text[0] == text[-1] == '"':  # as Windows' "Copy as path" gives it
         text = text[1:-1]
     # os.path.exists, unlike Path.exists, answers for any text at all.
     if "\\" in text and not os.path.exists(folder / text):  # noqa: PTH110
         text = text.replace("\\", "/")
-    return Path(text) if PureWindowsPath(text).drive or "://" in text else folder / text
+    if PureWindowsPath(text).drive or "://" in text:
+        return Path(text)
+    if text.isascii() or os.path.exists(folder / text):  # noqa: PTH110
+        return folder / text
+    return _respelt(Path(without_typesetting(text)), folder) or folder / text
+
+
+def _respelt(path: Path, folder: Path) -> Path | None:
+    """macOS stores "é" as two characters, and others as one. A path may have folders of both."""
+    for part in path.parts:
+        names = (part, unicodedata.normalize("NFC", part), unicodedata.normalize("NFD", part))
+        if not (found := [name for name in names if os.path.exists(folder / name)]):  # noqa: PTH110
+            return None
+        folder /= found[0]
+    return folder
 
 
 def _json_records(lines: list[str], path: Path, missing_columns: MissingColumns) -> list[RawRecord]:

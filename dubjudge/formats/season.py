@@ -11,7 +11,7 @@ from dubjudge.core.errors import InputError
 from dubjudge.core.files import printable
 from dubjudge.core.languages import resolve_language
 from dubjudge.core.verdict import RowError
-from dubjudge.formats.records import RawRecord, read_records
+from dubjudge.formats.records import RawRecord, path_in, read_records
 from dubjudge.formats.table import FORMULA_ERRORS, cell_text, column_key
 
 _NEEDED = ("id", "source")
@@ -101,9 +101,8 @@ def _episode(cells: Mapping[str, str], folder: Path) -> Episode:
 
 def _existing(text: str, folder: Path) -> Path:
     """Checked now, so that a wrong path is not found hours into the season."""
-    text = text.strip('"')  # as Windows' "Copy as path" gives it
-    for path in (folder / text, folder / text.replace("\\", "/")):
-        # os.path.exists, unlike Path.exists, answers for any text at all.
-        if text and os.path.exists(path):  # noqa: PTH110
-            return path
-    raise InputError(f"{folder / text}: no such file")
+    path = path_in(text, folder)
+    # os.path.exists, unlike Path.exists, answers for any text at all.
+    if not os.path.exists(path):  # noqa: PTH110
+        raise InputError(f"{path}: no such file")
+    return path

@@ -1,6 +1,7 @@
 import io
 import json
 import zipfile
+from unicodedata import normalize
 
 import openpyxl
 import pytest
@@ -8,6 +9,7 @@ import pytest
 from dubjudge.core.errors import InputError
 from dubjudge.core.verdict import RowError
 from dubjudge.formats.manifest import ManifestRow, read_manifest
+from dubjudge.formats.season import read_season
 
 HEADER = ["id", "reference", "a", "b", "target_text", "synced"]
 CSV = (
@@ -89,6 +91,21 @@ def test_two_scripts_and_other_columns(read):
 def test_scripts_lose_their_marks_of_direction(read):
     (row,) = read("reference,a,source_text,target_text\nr,a,\u202eHi,\u061cنعم\u200f")
     assert (row.source_text, row.target_text) == ("Hi", "نعم")
+
+
+@pytest.mark.parametrize("written", ["NFC", "NFD"])
+@pytest.mark.parametrize(("folder", "file"), [("NFC", "NFD"), ("NFD", "NFC"), ("NFD", "NFD")])
+def test_a_path_is_found_however_its_accents_are_stored(written, folder, file, read, tmp_path):
+    clip = tmp_path / normalize(folder, "épisode") / normalize(file, "café.flac")
+    clip.parent.mkdir()
+    clip.touch()
+    path = normalize(written, "épisode/café.flac")
+
+    (row,) = read(f"id,reference,a,b,source,dub\n1,{path},{tmp_path / path},thé,{path},{path}")
+    (episode,) = read_season(tmp_path / "lines").episodes
+
+    assert all(map(clip.samefile, (row.reference, row.a, episode.source, episode.dub)))
+    assert row.b == tmp_path / "thé"
 
 
 def test_missing_and_repeated_ids(read):
