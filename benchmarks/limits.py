@@ -24,6 +24,8 @@ import soundfile
 from dubjudge import DubjudgeError, RowError
 from dubjudge.audio.decode import load_clip
 from dubjudge.audio.recording import open_recording
+from dubjudge.exports.answers import _read_rows
+from dubjudge.formats.cues.languages import Languages
 from dubjudge.formats.cues.read import read_cues
 from dubjudge.formats.glossary import read_glossary
 from dubjudge.formats.manifest import read_manifest
@@ -32,6 +34,7 @@ from dubjudge.formats.timecode import Clock
 from dubjudge.judges.acoustic.calibration import load_calibration
 from dubjudge.judges.profiles import load_profile
 from dubjudge.judges.rubrics.rubric import load_rubric
+from dubjudge.programme.script import read_script
 
 MEMORY_CAP_BYTES = 3 * 10**9
 CPU_CAP_S = 120
@@ -106,6 +109,18 @@ def manifest(path):
         raise DubjudgeError(first.error)
 
 
+def script(path, sheets=1):
+    return read_script([path] * sheets, Languages("en", "es"), None)
+
+
+def overlapping(pairs):
+    return "00:00:01,000 --> 00:00:09,000\nHola\n\n" * round(pairs**0.5)
+
+
+def answers(path):
+    return _read_rows(path.read_bytes(), path.name)
+
+
 def track(path):
     return sum(map(len, open_recording(path, role="dub").blocks()))
 
@@ -125,6 +140,7 @@ def dimensions(count):
 
 LINE = "en/act1/0001.wav,es/act1/0001.wav,Prometiste dejarme las llaves.\n"
 LONG_LINE = f"r.wav,a.wav,{'hola ' * 60}\n"
+ANSWER = f"dj-0123456789-01234567,Fixed,{'hola ' * 60}\n"
 WIDE_HEADER = ",".join(["reference", "a", *(f"c{n}" for n in range(998))]) + "\n"
 LIMITS = {
     "clip, s at 192 kHz": Limit(600, "wav", lambda n: sound(n, 192_000), load_clip),
@@ -151,6 +167,23 @@ LIMITS = {
     "glossary rows": Limit(20_000, "csv", lambda n: terms(n - 1), read_glossary),
     "glossary, bytes": Limit(
         16 * MB, "csv", lambda n: filled(terms(19_000, 800), " " * 1023 + "\n", n), read_glossary
+    ),
+    "manifest in cp1251": Limit(
+        64 * MB,
+        "csv",
+        lambda n: filled(HEADER, LONG_LINE.replace("hola", "ключ"), n).encode("cp1251"),
+        manifest,
+    ),
+    "JSON list": Limit(
+        250_000, "json", lambda n: json.dumps([{"reference": "r", "a": "a"}] * n), manifest
+    ),
+    "script rows": Limit(
+        250_000, "csv", lambda n: "source_text,target_text\n" + "Hello.,Hola.\n" * n, script
+    ),
+    "script, two sheets": Limit(20_000, "srt", subrip, lambda path: script(path, 2)),
+    "overlapping cues": Limit(1_000_000, "srt", overlapping, lambda path: script(path, 2)),
+    "answers, bytes": Limit(
+        32 * MB, "csv", lambda n: filled("Ref,Answer,Comment\n", ANSWER, n), answers
     ),
     "systems": Limit(32, "jsonl", systems, read_systems),
     "profile, bytes": Limit(100_000, "toml", lambda n: padded('extends = "dub"', n), load_profile),

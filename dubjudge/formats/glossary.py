@@ -7,7 +7,7 @@ from pathlib import Path
 
 from dubjudge.formats.cues.columns import Column, best_column, name_columns, text_columns
 from dubjudge.formats.cues.languages import Languages, language_code
-from dubjudge.formats.cues.parsed import SheetError, listed, naming_file, one_line
+from dubjudge.formats.cues.parsed import SheetError, listed, naming_file, one_line, without_markup
 from dubjudge.formats.table import (
     FORMULA_ERRORS,
     MAX_TITLE_ROWS,
@@ -57,7 +57,7 @@ def read_glossary(
             if columns and cells == [column.heading for column in columns]:
                 continue
             source, target, avoid = (
-                cells[index] if index is not None and index < len(cells) else ""
+                without_markup(cells[index]) if index is not None and index < len(cells) else ""
                 for index in indices
             )
             if approved := one_line(target):

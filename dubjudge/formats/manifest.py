@@ -15,10 +15,10 @@ from dubjudge.formats.records import (
     parse_each,
     path_in,
     read_records,
+    script_in,
     text_in,
 )
 from dubjudge.formats.table import column_key
-from dubjudge.formats.text import without_typesetting
 
 Row = TypeVar("Row")
 
@@ -96,21 +96,17 @@ def _parse(record: RawRecord, row_id: str, folder: Path) -> ManifestRow:
         b=path_in(b, folder) if b else None,
         source_language=text("source_language"),
         target_language=text("target_language"),
-        source_text=_script("source_text", values.get("source_text")),
+        source_text=script_in("source_text", values.get("source_text")),
         target_text=_scripts(values.get("target_text"), has_b=b is not None),
         synced=flag_in("synced", text("synced")),
         extra=MappingProxyType(extra),
     )
 
 
-def _script(column: str, value: object) -> str | None:
-    return without_typesetting(text_in(column, value) or "").strip() or None
-
-
 def _scripts(value: object, has_b: bool) -> str | tuple[str | None, str | None] | None:
     if not isinstance(value, list):
-        return _script("target_text", value)
-    scripts = [_script("target_text", script) for script in value]
+        return script_in("target_text", value)
+    scripts = [script_in("target_text", script) for script in value]
     if has_b and len(scripts) == 2:
         return scripts[0], scripts[1]
     if not has_b and scripts and not any(scripts[1:]):

@@ -19,6 +19,7 @@ from dubjudge.formats.records import (
     parse_each,
     path_in,
     read_records,
+    script_in,
     text_in,
 )
 from dubjudge.formats.table import column_key
@@ -169,7 +170,7 @@ def parse_rating_row(record: RawRecord, row_id: str, inputs: Inputs, folder: Pat
             raise BadRowError(f"two columns named '{column}' disagree")
 
     text_in("id", values.get("id"))
-    texts = {name: text for name in inputs.names if (text := text_in(name, values.get(name)))}
+    texts = {name: text for name in inputs.names if (text := script_in(name, values.get(name)))}
     if lack := inputs.lack(texts):
         raise BadRowError(f"it needs {lack}")
     language = text_in("language", values.get("language"))

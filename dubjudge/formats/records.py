@@ -3,9 +3,11 @@
 import json
 import math
 import os
+import re
 import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path, PureWindowsPath
 from typing import TypeVar
 
@@ -20,9 +22,10 @@ from dubjudge.formats.table import (
     parse_table,
     require_few_rows,
 )
-from dubjudge.formats.text import read_input, without_typesetting
+from dubjudge.formats.text import read_input, without_controls, without_typesetting
 
 _JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
+_JSON_LIST = re.compile(r"\s*\[\s*[{\]]")
 
 Row = TypeVar("Row")
 
@@ -50,7 +53,7 @@ def read_records(
     file = read_input(path, languages=languages)
     if not file.is_workbook:
         first = next(line.strip() for line in file.lines if line.strip())
-        if first.startswith("{") or path.suffix.lower() in _JSON_SUFFIXES:
+        if first.startswith("{") or _is_list(file.lines) or path.suffix.lower() in _JSON_SUFFIXES:
             return _json_records(file.lines, path, missing_columns)
     table = parse_table(file, missing_columns)
     return [
@@ -63,7 +66,7 @@ def read_records(
     ]
 
 
-def json_record(place: str, line: str) -> RawRecord:
+def _json_record(place: str, line: str) -> RawRecord:
     try:
         values = json.loads(line)
         json.dumps(values, ensure_ascii=False).encode()
@@ -130,6 +133,10 @@ def text_in(column: str, value: object) -> str | None:
     return scalar_text(value)
 
 
+def script_in(column: str, value: object) -> str | None:
+    return without_controls(text_in(column, value) or "").strip() or None
+
+
 def flag_in(column: str, text: str | None) -> bool | None:
     if text is None:
         return None
@@ -162,13 +169,27 @@ def _respelt(path: Path, folder: Path) -> Path | None:
     return folder
 
 
+def _is_list(lines: list[str]) -> bool:
+    return _JSON_LIST.match("".join(islice(filter(str.strip, lines), 2))) is not None
+
+
+def _json_texts(lines: list[str], path: Path) -> list[tuple[str, str]]:
+    """Each object's place and text, from JSON Lines or from one list of them."""
+    if not _is_list(lines):
+        require_few_rows(sum(1 for line in lines if line.strip()), path)
+        return [(f"line {n}", line) for n, line in enumerate(lines, start=1) if line.strip()]
+    try:
+        items = json.loads("".join(lines))
+        require_few_rows(len(items), path)
+        return [(f"item {n}", json.dumps(item)) for n, item in enumerate(items, start=1)]
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{printable(path)}: not valid JSON ({printable(error)}).") from None
+
+
 def _json_records(lines: list[str], path: Path, missing_columns: MissingColumns) -> list[RawRecord]:
-    require_few_rows(sum(1 for line in lines if line.strip()), path)
-    records = [
-        json_record(f"line {number}", line)
-        for number, line in enumerate(lines, start=1)
-        if line.strip()
-    ]
+    records = [_json_record(place, text) for place, text in _json_texts(lines, path)]
+    if not records:
+        raise InputError(f"{printable(path)}: the list is empty.")
     if all(record.problem for record in records):
         raise InputError(
             f"{printable(path)}, {records[0].place}: {records[0].problem}; "

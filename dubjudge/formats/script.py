@@ -15,7 +15,13 @@ from dubjudge.core.spans import Span
 from dubjudge.core.verdict import RowError
 from dubjudge.formats.cues.columns import best_column, name_columns, text_columns
 from dubjudge.formats.cues.languages import Languages, language_code
-from dubjudge.formats.cues.parsed import SheetError, naming_file, one_line, without_markup
+from dubjudge.formats.cues.parsed import (
+    SheetError,
+    check_overlaps,
+    naming_file,
+    one_line,
+    without_markup,
+)
 from dubjudge.formats.cues.read import SUBTITLE_SUFFIXES, CueSheet, read_cues
 from dubjudge.formats.cues.subtitles import is_subrip, is_substation
 from dubjudge.formats.cues.ttml import is_xml
@@ -203,6 +209,7 @@ def pair_by_time(originals: Sequence[Cue], cues: Sequence[Cue]) -> list[tuple[li
             covered = shared_s[own] / max(ends_s[own] - starts_s[own], end_s - start_s)
             is_twin = apart_s <= EDGE_S and covered > 1 - MIN_SHARED
             links.append((not is_twin, is_other, apart_s, own, index))
+        check_overlaps(len(links))
     # Cues with the same times belong to each other alone, so people may talk over one another.
     both, kept = [*originals, *cues], []
     twins: dict[int, int] = {}

@@ -79,6 +79,8 @@ def _read_cells(record: RawRecord, cells: dict[str, str]) -> None:
         if value in FORMULA_ERRORS:
             raise InputError(f"'{column}' holds the spreadsheet error {value}")
         text = cell_text(value).strip() if value == value else ""  # pandas writes NaN for a blank
+        if column in _TRACKS and re.fullmatch(r"\d+\.0", text):
+            text = text.removesuffix(".0")  # and 1.0 for 1, in a column that has a blank
         if text and cells.setdefault(column, text) != text:
             raise InputError(f"two columns named '{column}' disagree")
     if missing := [column for column in _NEEDED if column not in cells]:

@@ -214,10 +214,9 @@ def _audio_columns(records: Sequence[RawRecord], folder: Path) -> list[str]:
         is_other = key in _LINE_KEYS or key.endswith("text") or _SOURCE_COLUMN.fullmatch(key)
         if not is_other and (text := _cell(value)):
             # os.path.isfile, unlike Path.is_file, answers for any text at all.
-            cells[name].append(
-                bool(_AUDIO_FILE.search(text)) or os.path.isfile(path_in(text, folder))
-            )  # noqa: PTH113
-    return [name for name, is_audio in cells.items() if 2 * sum(is_audio) >= len(is_audio)]
+            is_audio = _AUDIO_FILE.search(text) or os.path.isfile(path_in(text, folder))  # noqa: PTH113
+            cells[name].append(bool(is_audio))
+    return [name for name, column in cells.items() if 2 * sum(column) >= len(column)]
 
 
 def _entries(record: RawRecord, columns: list[str], name_key: str | None) -> list[_TakeCells]:

@@ -18,6 +18,7 @@ MAX_LINES = 2_000_000
 _MEDIA = (b"RIFF", b"RF64", b"riff", b"FORM", b"caff", b"fLaC", b"OggS", b"ID3", b"\x1aE\xdf\xa3")
 # Marks of direction, soft hyphens and their kind. Joiners and Mongolian's separator are spelling.
 _TYPESETTING = regex.compile(r"(?V1)[[\p{Cf}&&\p{DI}]--[\u200c\u200d\u180e]]")
+_CONTROL = regex.compile(r"\x1b\[[0-9;]{0,20}m|[^\P{Cc}\s\x1c-\x1f]")
 
 
 @dataclass(frozen=True)
@@ -93,6 +94,11 @@ def read_input(
 def without_typesetting(text: str) -> str:
     """Without the invisible characters that only steer how it is laid out."""
     return text if text.isascii() else _TYPESETTING.sub("", text)
+
+
+def without_controls(text: str) -> str:
+    """Without typesetting, a terminal's colour codes, or controls other than white space."""
+    return text if text.isprintable() else without_typesetting(_CONTROL.sub("", text))
 
 
 def is_media(path: Path) -> bool:

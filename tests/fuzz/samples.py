@@ -43,6 +43,12 @@ Comment: 0,0:00:05.00,0:00:06.00,Default,,0,0,0,,Nada
 <p xml:id="n1" begin="00:00:01:10.1" dur="1500t" m:agent="c">Hola<br/><span>señor</span></p>
 <p begin="30f" end="2.5s">Nada</p></div></body></tt>
 """,
+    "dapt.xml": """<tt xmlns:d="dapt" xml:lang="es" d:scriptType="asRecorded" d:langSrc="en">
+<body d:represents="audio.dialogue"><div xml:id="a" begin="1s" end="2s"><p xml:lang="en">Hi</p>
+<p>Hola <span d:represents="audio.nonDialogueSounds">tos</span></p></div>
+<div xml:id="b" begin="3s" end="4s" d:represents="visual.text"><p>Fin</p></div></body></tt>
+""",
+    "ruby.srt": "1\n00:00:01,000 --> 00:00:02,000\n<ruby>宇宙<rt>そら</rt></ruby>｜今《いま》\n",
     "a.csv": """Frame rate: 25
 Start: 10:00:00:00
 

@@ -13,6 +13,7 @@ import pytest
 
 from dubjudge import DubjudgeError, RowError, import_answers
 from dubjudge.audio.decode import load_clip
+from dubjudge.core.errors import visible
 from dubjudge.evidence.pace import count_syllables
 from dubjudge.evidence.text.directions import strip_directions
 from dubjudge.evidence.text.numbers import numbers_in
@@ -38,6 +39,7 @@ from tests.fuzz import samples
 from tests.fuzz.damage import damaged_bytes, damaged_json_lines, damaged_text
 from tests.inputs.media import encode, pcm_file, syllables
 from tests.inputs.programmes import bext, heard, ixml, opened, wav
+from tests.programme.test_subtitles import video
 from tests.store.builders import publish
 
 ROUNDS = int(os.environ.get("DUBJUDGE_FUZZ_ROUNDS", "60"))
@@ -46,9 +48,9 @@ SOUND = syllables(0.25)
 EXAMPLE_CLIPS = ("keys.en.flac", "keys.a.es.flac", "keys.b.es.flac")
 
 
-def cues(path):
+def cues(path, **more):
     languages = {"source_language": "en", "target_language": "es"}
-    sheet = read_cues(path, clock=Clock(), duration_s=60, **languages)
+    sheet = read_cues(path, clock=Clock(), duration_s=60, **languages, **more)
     assert all(cue.span.start_s <= cue.span.end_s for cue in sheet.cues)
     return sheet.cues
 
@@ -88,6 +90,7 @@ TEXTS = {
     "texts.csv": ("id,source_text,target_text,target_language\n1,Hi.,Hola.,es\n", translation),
     "texts.jsonl": ('{"id": 1, "source_text": "Hi.", "target_text": "Hola."}\n', translation),
     "paired.csv": ("start,end,text\n1,2,Hola.\n2,4.5,Adiós.\n", lambda p: translation(p, 2)),
+    "list.json": (f"[\n{samples.LABELLED}]", read_labelled),
     "glossary.csv": (samples.GLOSSARY, read_glossary),
     "season.csv": (samples.SEASON, read_season),
     "labelled.csv": (samples.LABELLED_CSV, read_labelled),
@@ -120,7 +123,7 @@ def survives(read, path, valid, damage):
         try:
             read(path)
         except DubjudgeError as error:
-            assert str(error).isprintable(), f"seed {seed}"
+            assert visible(str(error)) == str(error), f"seed {seed}"
 
 
 @pytest.mark.parametrize("name", TEXTS)
@@ -134,6 +137,23 @@ def test_text(name, tmp_path):
         return (damaged_json_lines if keeps_json else damaged_text)(text, rng).encode()
 
     survives(read, tmp_path / name, text.encode(), damage)
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "gb18030", "utf-16", "utf-16-be"])
+@pytest.mark.parametrize("name", ["a.srt", "a.ttml"])
+def test_encodings(name, encoding, tmp_path):
+    data = samples.CUES[name].replace("utf-8", encoding).encode(encoding)
+    survives(cues, tmp_path / name, data, lambda rng: damaged_bytes(data, rng))
+
+
+def test_a_video_s_subtitles(tmp_path):
+    tracks = [("spa", "", [(0, 1, "Hola"), (1, 2, "<i>Adiós</i>")])]
+    data = video(tmp_path / "whole.mkv", {"eng": SOUND}, tracks).read_bytes()
+
+    def read(path):
+        return cues(path, are_subtitles=True)
+
+    survives(read, tmp_path / "a.mkv", data, lambda rng: damaged_bytes(data, rng))
 
 
 def test_workbook(tmp_path):

@@ -8,6 +8,8 @@ import pytest
 from dubjudge.core.errors import InputError
 from dubjudge.core.ruby import join_ruby
 from dubjudge.formats.cues.read import read_cues
+from dubjudge.formats.glossary import Term, read_glossary
+from dubjudge.formats.script import pair_by_time
 from dubjudge.formats.timecode import Clock, parse_frame_rate, settle_clock
 
 
@@ -416,3 +418,17 @@ def test_dapt_with_no_dialogue_is_read_only_as_an_audio_description(save):
     assert [cue.text for cue in read(save(described)).cues] == ["Un barco.", "Madrid."]
     with pytest.raises(InputError, match="no dialogue"):
         read(save(dapt(("", "Madrid."), represents="visual.text")))
+
+
+def test_sheets_whose_cues_all_overlap_are_refused(save, monkeypatch):
+    monkeypatch.setattr("dubjudge.formats.cues.parsed.MAX_OVERLAPS", 8)
+    dub, original = save(srt(*[(1, 9, "a")] * 3)), save(srt(*[(1, 8, "b")] * 3), "b.srt")
+    with pytest.raises(InputError, match="pairs of cues that overlap"):
+        read(dub, source_cues=original)
+    with pytest.raises(InputError, match="pairs of cues that overlap"):
+        pair_by_time(read(original).cues, read(dub).cues)
+
+
+def test_a_glossary_s_markup_is_no_part_of_its_terms(save):
+    path = save("source,target,avoid\n<i>keys</i>,llaves&nbsp;,<b>claves; teclas</b>", "a.csv")
+    assert read_glossary(path) == (Term("keys", "llaves", ("claves", "teclas")),)

@@ -133,6 +133,7 @@ def test_the_flag(save, tmp_path, caplog):
     [
         ("UTF-8", "utf-8", "klíč"),
         ("UTF-16", "utf-16", "klíč"),
+        ("utf-16-be", "utf-16-be", "klíč"),
         ("windows-1250", "cp1250", "klíč"),
         ("macintosh", "mac_roman", "señor"),
         ("Shift_JIS", "cp932", "鍵"),

@@ -64,6 +64,7 @@ SAVED_AS = {
     "header spelling": CSV.replace("id,reference", "ID , Reference").replace("t_text", "t Text"),
     "jsonl": JSONL,
     "jsonl from windows": JSONL.replace("\n", "\r\n\r\n").encode("utf-16"),
+    "a JSON list": json.dumps(list(map(json.loads, JSONL.splitlines())), indent=1),
     "jsonl from pandas": JSONL.replace("null", "NaN"),
     "xlsx": workbook(["Episode 1"], [], HEADER, ROWS[0], [], [*ROWS[1], "a note"]),
     "xlsx of a wrong stated size": with_sheet_xml(lambda xml: xml.replace(b"A1:F3", b"A1:A1")),
@@ -88,8 +89,10 @@ def test_two_scripts_and_other_columns(read):
     assert result.extra == {"labels": [1]}
 
 
-def test_scripts_lose_their_marks_of_direction(read):
-    (row,) = read("reference,a,source_text,target_text\nr,a,\u202eHi,\u061cنعم\u200f")
+def test_scripts_lose_their_marks_of_direction_and_colour_codes(read):
+    (row,) = read(
+        "reference,a,source_text,target_text\nr,a,\u202e\x1b[32mHi\x1b[0m,\u061cنعم\u200f"
+    )
     assert (row.source_text, row.target_text) == ("Hi", "نعم")
 
 
@@ -106,6 +109,12 @@ def test_a_path_is_found_however_its_accents_are_stored(written, folder, file, r
 
     assert all(map(clip.samefile, (row.reference, row.a, episode.source, episode.dub)))
     assert row.b == tmp_path / "thé"
+
+
+def test_a_season_s_channel_as_pandas_writes_it(tmp_path):
+    (path := tmp_path / "s.csv").write_text("id,source,dub_channel\n1.0,s.csv,2.0")
+    (episode,) = read_season(path).episodes
+    assert (episode.id, episode.options) == ("1.0", {"dub_channel": "2"})
 
 
 def test_missing_and_repeated_ids(read):

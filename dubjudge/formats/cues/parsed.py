@@ -12,10 +12,11 @@ from fractions import Fraction
 from dubjudge.core.errors import InputError
 from dubjudge.core.files import printable
 from dubjudge.core.ruby import from_html
-from dubjudge.formats.text import without_typesetting
+from dubjudge.formats.text import without_controls
 from dubjudge.formats.timecode import FrameRate
 
 MAX_CUES = 20_000
+MAX_OVERLAPS = 1_000_000
 
 # Only tags that subtitles use: "<laughs>" and "a < b" are text.
 _TAG = re.compile(
@@ -25,7 +26,6 @@ _TAG = re.compile(
 )
 _BREAK = re.compile(r"<br ?/?>|\\N", re.IGNORECASE)
 _ENTITY = re.compile(r"&#?\w{1,12};")
-_CONTROL = re.compile(r"\x1b\[[0-9;]{0,20}m|[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f]")
 _PREFIX = re.compile(
     r"^(?:[-–] ?|>> ?)?([^\W\d_][\w .'’#-]{0,29}?) ?(?::(?: +|$)|：)", re.MULTILINE
 )
@@ -94,6 +94,15 @@ def check_count(cues: int) -> None:
         raise SheetError(f"over the limit of {MAX_CUES:,} cues; split it")
 
 
+def check_overlaps(pairs: int) -> None:
+    """Two sheets whose cues all last for the whole programme have hundreds of millions."""
+    if pairs > MAX_OVERLAPS:
+        raise InputError(
+            f"The two cue sheets are over the limit of {MAX_OVERLAPS:,} pairs of cues that "
+            "overlap; check their end times."
+        )
+
+
 def listed(names: Sequence[str]) -> str:
     """The first few, for a note or a message."""
     more = f" and {len(names) - 5} more" if len(names) > 5 else ""
@@ -102,12 +111,11 @@ def listed(names: Sequence[str]) -> str:
 
 def without_markup(text: str) -> str:
     text = _TAG.sub("", _BREAK.sub("\n", from_html(text)))
-    return without_typesetting(_ENTITY.sub(lambda entity: html.unescape(entity[0]), text))
+    return without_controls(_ENTITY.sub(lambda entity: html.unescape(entity[0]), text))
 
 
 def one_line(text: str) -> str | None:
-    text = without_typesetting(_CONTROL.sub("", text))
-    return " ".join(unicodedata.normalize("NFC", text).split()) or None
+    return " ".join(unicodedata.normalize("NFC", without_controls(text)).split()) or None
 
 
 def sole_character(names: Sequence[str]) -> str:

@@ -22,6 +22,7 @@ from dubjudge.formats.cues.parsed import (
     ParsedSheet,
     SheetError,
     check_count,
+    check_overlaps,
     listed,
     naming_file,
     one_line,
@@ -217,12 +218,13 @@ def _originals_by_cue(cues: Sequence[Cue], originals: Sequence[Cue]) -> dict[str
     }
     free = [original for original in originals if original.id not in groups]
     starts_s, ends_s = np.array([original.span for original in free]).reshape(-1, 2).T
-    links = {}
+    links, pairs = {}, 0
     for cue in cues:
         if cue.id not in groups:
             overlaps_s = np.minimum(ends_s, cue.span.end_s) - np.maximum(starts_s, cue.span.start_s)
             shorter_s = np.minimum(ends_s - starts_s, cue.span.duration_s)
             found = np.flatnonzero(overlaps_s > np.minimum(_EDGE_S, _BRUSHING_SHARE * shorter_s))
+            check_overlaps(pairs := pairs + len(found))
             near = [free[index] for index in found]
             # Of people who talk over each other, the one with the same times and name.
             twins = [each for each in near if _coincide(cue.span, each.span)]

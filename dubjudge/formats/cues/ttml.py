@@ -355,7 +355,7 @@ def _parse_xml(file: InputFile) -> Element:
     if "<!ATTLIST" in text:
         raise SheetError("it declares XML attributes, which no subtitle program writes")
     # The parser has no Asian code pages, and editors change the encoding but leave the declaration.
-    is_as_declared = is_unicode(file.encoding) and file.encoding == declared
+    is_as_declared = declared in ("utf-8", "utf-16") and declared == file.encoding
     try:
         root: Element = ElementTree.fromstring(
             file.data.lstrip() if is_as_declared else text.lstrip("\ufeff \t\r\n")

@@ -1,8 +1,6 @@
 """Read a labelled set, in the format that its columns show, from JSON, a table or Parquet."""
 
 import hashlib
-import json
-import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -14,14 +12,12 @@ from dubjudge.core.verdict import RowError
 from dubjudge.formats.published.converters import FORMATS, plain_format
 from dubjudge.formats.published.labels import Cells, LabelledRating, Labels, SetFormat
 from dubjudge.formats.rating_rows import Inputs, RatingRow, parse_rating_row
-from dubjudge.formats.records import BadRowError, RawRecord, json_record, read_records, row_ids
-from dubjudge.formats.table import MissingColumns, column_key, require_few_rows
-from dubjudge.formats.text import read_input
+from dubjudge.formats.records import BadRowError, RawRecord, read_records, row_ids
+from dubjudge.formats.table import MissingColumns, column_key
 
 _WANTED = "audio, or a and b, or turns, or the columns of a published set"
 # Rows hold their audio, so few are read at once.
 _PARQUET_ROWS_AT_ONCE = 16
-_JSON_LIST = re.compile(rb"(\xef\xbb\xbf)?\s*\[\s*[{\]]")
 
 
 @dataclass(frozen=True)
@@ -125,19 +121,9 @@ def _read_any_records(
 ) -> list[RawRecord]:
     """Audio that is held in the file is written to `scratch`, and stands as its path."""
     with open_input(path) as file:
-        start = file.read(4096)
-        if start.startswith(b"PAR1"):
+        if file.read(4) == b"PAR1":
             return list(_parquet_records(file, path, scratch))
-    return _listed_records(path) if _JSON_LIST.match(start) else read_records(path, missing_columns)
-
-
-def _listed_records(path: Path) -> list[RawRecord]:
-    try:
-        items = json.loads("".join(read_input(path).lines))
-        require_few_rows(len(items), path)
-        return [json_record(f"item {n}", json.dumps(item)) for n, item in enumerate(items, 1)]
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{printable(path)}: not valid JSON ({printable(error)}).") from None
+    return read_records(path, missing_columns)
 
 
 def _parquet_records(file: BinaryIO, path: Path, scratch: Path) -> Iterator[RawRecord]:
