@@ -116,5 +116,6 @@ def _telling_part(data: bytes) -> bytes:
     """The detector weighs only the first few kilobytes, which times and paths could fill."""
     if b"\0" in data:  # its lines do not end at a single byte
         return data
-    lines = enumerate(io.BytesIO(data))
+    # It would take a short file with colour codes, or with DOS's end mark, for a binary one.
+    lines = enumerate(io.BytesIO(data.translate(None, b"\x1a\x1b")))
     return b"".join(line for n, line in lines if n < _OPENING_LINES or not line.isascii())

@@ -74,6 +74,11 @@ def test_with_no_language_a_few_accents_are_western(line, save):
     assert read_manifest(save(manifest(line), "cp1252"))[0].target_text == line
 
 
+def test_a_short_file_with_controls_is_still_text(save):
+    path = save(manifest("\x1b[1mSí, señor\x1b[0m") + "\x1a", "cp1252")
+    assert read_manifest(path)[0].target_text == "Sí, señor"
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1251"])
 def test_the_first_accent_may_come_late(encoding, save):
     text = manifest("Hi") + "r,a,Nothing but ASCII for a long while\n" * 6000 + "r,a,Где ты был?\n"
