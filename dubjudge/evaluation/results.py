@@ -18,7 +18,7 @@ from dubjudge.formats.manifest import ManifestRow
 from dubjudge.formats.published.labels import LabelledRating, Labels
 from dubjudge.formats.rating_rows import RatingRow
 from dubjudge.formats.records import read_records
-from dubjudge.formats.text import decode_lines
+from dubjudge.formats.text import InputFile
 from dubjudge.runner.jobs import RowResult
 
 Rate = Callable[[Iterable[RatingRow]], Iterator[RatingResult]]
@@ -95,7 +95,7 @@ def read_results(path: Path, rows: Sequence[ManifestRow]) -> list[RowResult]:
 def results_by_id(path: Path) -> dict[str | None, RowResult]:
     """Everything in a file that `dubjudge batch` wrote."""
     with open_input(path) as file:
-        lines = decode_lines(file.read(), path)
+        lines = InputFile(path, file.read()).lines
     adapter: TypeAdapter[RowResult] = TypeAdapter(RowResult)
     by_id: dict[str | None, RowResult] = {}
     for number, line in enumerate(lines, start=1):
