@@ -11,7 +11,7 @@ from dubjudge.core.errors import InputError
 from dubjudge.core.files import printable
 from dubjudge.core.languages import resolve_language
 from dubjudge.core.verdict import RowError
-from dubjudge.formats.records import RawRecord, read_records
+from dubjudge.formats.records import RawRecord, path_in, read_records
 from dubjudge.formats.table import FORMULA_ERRORS, cell_text, column_key
 
 _NEEDED = ("id", "source")
@@ -79,6 +79,8 @@ def _read_cells(record: RawRecord, cells: dict[str, str]) -> None:
         if value in FORMULA_ERRORS:
             raise InputError(f"'{column}' holds the spreadsheet error {value}")
         text = cell_text(value).strip() if value == value else ""  # pandas writes NaN for a blank
+        if column in _TRACKS and re.fullmatch(r"\d+\.0", text):
+            text = text.removesuffix(".0")  # and 1.0 for 1, in a column that has a blank
         if text and cells.setdefault(column, text) != text:
             raise InputError(f"two columns named '{column}' disagree")
     if missing := [column for column in _NEEDED if column not in cells]:
@@ -101,9 +103,8 @@ def _episode(cells: Mapping[str, str], folder: Path) -> Episode:
 
 def _existing(text: str, folder: Path) -> Path:
     """Checked now, so that a wrong path is not found hours into the season."""
-    text = text.strip('"')  # as Windows' "Copy as path" gives it
-    for path in (folder / text, folder / text.replace("\\", "/")):
-        # os.path.exists, unlike Path.exists, answers for any text at all.
-        if text and os.path.exists(path):  # noqa: PTH110
-            return path
-    raise InputError(f"{folder / text}: no such file")
+    path = path_in(text, folder)
+    # os.path.exists, unlike Path.exists, answers for any text at all.
+    if not os.path.exists(path):  # noqa: PTH110
+        raise InputError(f"{path}: no such file")
+    return path

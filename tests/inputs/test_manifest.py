@@ -1,6 +1,7 @@
 import io
 import json
 import zipfile
+from unicodedata import normalize
 
 import openpyxl
 import pytest
@@ -8,6 +9,7 @@ import pytest
 from dubjudge.core.errors import InputError
 from dubjudge.core.verdict import RowError
 from dubjudge.formats.manifest import ManifestRow, read_manifest
+from dubjudge.formats.season import read_season
 
 HEADER = ["id", "reference", "a", "b", "target_text", "synced"]
 CSV = (
@@ -62,6 +64,7 @@ SAVED_AS = {
     "header spelling": CSV.replace("id,reference", "ID , Reference").replace("t_text", "t Text"),
     "jsonl": JSONL,
     "jsonl from windows": JSONL.replace("\n", "\r\n\r\n").encode("utf-16"),
+    "a JSON list": json.dumps(list(map(json.loads, JSONL.splitlines())), indent=1),
     "jsonl from pandas": JSONL.replace("null", "NaN"),
     "xlsx": workbook(["Episode 1"], [], HEADER, ROWS[0], [], [*ROWS[1], "a note"]),
     "xlsx of a wrong stated size": with_sheet_xml(lambda xml: xml.replace(b"A1:F3", b"A1:A1")),
@@ -84,6 +87,34 @@ def test_two_scripts_and_other_columns(read):
     (result,) = read(json.dumps(row, ensure_ascii=False))
     assert result.target_text == ("Sí\u2028ya", None)
     assert result.extra == {"labels": [1]}
+
+
+def test_scripts_lose_their_marks_of_direction_and_colour_codes(read):
+    (row,) = read(
+        "reference,a,source_text,target_text\nr,a,\u202e\x1b[32mHi\x1b[0m,\u061cنعم\u200f"
+    )
+    assert (row.source_text, row.target_text) == ("Hi", "نعم")
+
+
+@pytest.mark.parametrize("written", ["NFC", "NFD"])
+@pytest.mark.parametrize(("folder", "file"), [("NFC", "NFD"), ("NFD", "NFC"), ("NFD", "NFD")])
+def test_a_path_is_found_however_its_accents_are_stored(written, folder, file, read, tmp_path):
+    clip = tmp_path / normalize(folder, "épisode") / normalize(file, "café.flac")
+    clip.parent.mkdir()
+    clip.touch()
+    path = normalize(written, "épisode/café.flac")
+
+    (row,) = read(f"id,reference,a,b,source,dub\n1,{path},{tmp_path / path},thé,{path},{path}")
+    (episode,) = read_season(tmp_path / "lines").episodes
+
+    assert all(map(clip.samefile, (row.reference, row.a, episode.source, episode.dub)))
+    assert row.b == tmp_path / "thé"
+
+
+def test_a_season_s_channel_as_pandas_writes_it(tmp_path):
+    (path := tmp_path / "s.csv").write_text("id,source,dub_channel\n1.0,s.csv,2.0")
+    (episode,) = read_season(path).episodes
+    assert (episode.id, episode.options) == ("1.0", {"dub_channel": "2"})
 
 
 def test_missing_and_repeated_ids(read):
@@ -138,8 +169,6 @@ UNUSABLE = {
     "missing: a. The nearest has: reference, dub": lambda: "reference,dub\nr,d\n",
     "missing: reference": lambda: '{"source": "r", "a": "a"}',
     "one whole object": lambda: json.dumps({"reference": "r", "a": "a"}, indent=1),
-    "line 2: not text": lambda: "reference,a,target_text\nr,a,Привет".encode("cp1251"),
-    "save it as UTF-8": lambda: "reference,a,target_text\nr,a,こんにちは".encode("cp932"),
     "not a text file": lambda: b"reference,a\nr,\0\0\0\0",
     "this is audio": lambda: b"RIFF\x24\xf0\x81\0WAVE" + b"\xff" * 2**26,
     "password": lambda: b"\xd0\xcf\x11\xe0",

@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
-from pathlib import Path
 from xml.etree.ElementTree import Element, ParseError
+from xml.parsers import expat
 
 from dubjudge.core.errors import InputError
 from dubjudge.core.ruby import Ruby
@@ -20,7 +21,8 @@ from dubjudge.formats.cues.parsed import (
     sole_character,
 )
 from dubjudge.formats.cues.times import TimeReader
-from dubjudge.formats.text import decode_lines, is_unicode
+from dubjudge.formats.encodings import codec_name, is_unicode
+from dubjudge.formats.text import InputFile
 from dubjudge.formats.timecode import FrameRate, label_to_frame, parse_frame_rate
 
 _OFFSET = re.compile(r"(\d{1,18}(?:\.\d{1,18})?)(h|ms|m|s|f|t)")
@@ -33,9 +35,8 @@ _READING_AIDS = ("text", "textContainer", "delimiter")
 MAX_TAGS = 500_000
 MAX_DEPTH = 100
 MAX_STYLE_CHAIN = 4
+_MAX_DECLARATION_BYTES = 200
 
-_DECLARATION = re.compile(r"<\?xml[^<>]*\?>")
-_ENCODING = re.compile(rb"""\s*<\?xml[^<>]{0,99}encoding=["']((?!utf)[\w-]{1,30})""", re.IGNORECASE)
 _OPENING = re.compile(rb"(?:\xef\xbb\xbf|\xff\xfe|\xfe\xff)*\s*<(?:\?xml|!|(?:\w+:)?tt[\s>])")
 
 
@@ -111,21 +112,25 @@ class _Node:
         return [node for node in self.walk() if node.element.tag == tag]
 
 
-def read_ttml(data: bytes, path: Path, rate: FrameRate | None, languages: Languages) -> ParsedSheet:
-    root = _parse_xml(data, path)
+def read_ttml(file: InputFile, rate: FrameRate | None, languages: Languages) -> ParsedSheet:
+    root = _parse_xml(file)
     if root.tag != "tt":
         raise SheetError(f"XML, but not TTML: it opens with <{root.tag}>, not <tt>")
     check_count(sum(1 for _ in root.iter("div" if "scriptType" in root.attrib else "p")))
     _apply_ruby_styles(root)
+    unspoken = set(_erase_unspoken(root, "audio", _unspoken_types(root)))
     times = _TimeExpressions(root.attrib, rate)
     tree = _timed_tree(root, _Node(root), Fraction(0), times)
     sheet = ParsedSheet(rate=times.rate, is_timecode=times.is_timecode)
     is_dapt = "scriptType" in root.attrib or any("langSrc" in each.attrib for each in root.iter())
     events = (_script_events if is_dapt else _subtitles)(tree, languages, sheet.notes)
     names = {agent.get("id"): _agent_name(agent) for agent in root.iter("agent")}
-    untimed = []
+    untimed, left_out = [], []
     for position, (node, text, source_text) in enumerate(events, start=1):
         where = f"cue {node.element.get('id', position)}"
+        if not (text + source_text).strip() and any(n.element in unspoken for n in node.walk()):
+            left_out.append(where)
+            continue
         if node.end_s is None:
             untimed.append(where)
             continue
@@ -142,6 +147,10 @@ def read_ttml(data: bytes, path: Path, rate: FrameRate | None, languages: Langua
         raise SheetError("its cues have no times, or no end times")
     if untimed:
         raise SheetError("it has no end time", untimed[0])
+    if left_out and not sheet.cues:
+        raise SheetError("it has only sounds and on-screen text, and no dialogue")
+    if left_out:
+        sheet.notes.append(f"Sounds and what is on screen were left out: {listed(left_out)}.")
     _take_stated_start(root, times, sheet)
     return sheet
 
@@ -245,6 +254,28 @@ def _script_events(
     return found
 
 
+def _unspoken_types(root: Element) -> tuple[str, ...]:
+    """Of DAPT's `represents`. An audio description has no dialogue, and says what is seen."""
+    stated = {f"{each.get('represents')}." for each in root.iter()}
+    is_description = any(name.startswith("visual.nonText.") for name in stated) and not any(
+        name == "audio." or name.startswith("audio.dialogue.") for name in stated
+    )
+    return ("audio.nonDialogueSounds.",) + ("visual.",) * (not is_description)
+
+
+def _erase_unspoken(element: Element, inherited: str, types: tuple[str, ...]) -> Iterator[Element]:
+    """Take the words out of each element of those types or their sub-types, and yield it."""
+    represents = element.get("represents") or inherited
+    if f"{represents}.".startswith(types):
+        element.text = None
+        for child in element:
+            child.tail = None
+        yield element
+    for child in element:
+        if child.tag in _CONTENT:
+            yield from _erase_unspoken(child, represents, types)
+
+
 def _is_source(tag: str, languages: Languages) -> bool:
     return same_language(tag, languages.source) and not same_language(tag, languages.target)
 
@@ -309,19 +340,26 @@ def _take_stated_start(root: Element, times: _TimeExpressions, sheet: ParsedShee
         ]
 
 
-def _parse_xml(data: bytes, path: Path) -> Element:
+def _parse_xml(file: InputFile) -> Element:
     """A user's XML, parsed within limits and with its namespaces dropped."""
     from defusedxml import DefusedXmlException, ElementTree
 
-    # Editors change the encoding and leave the declaration, so it is not passed on.
-    text = _DECLARATION.sub("", _decode_xml(data, path), count=1)
+    declared = _declared_encoding(file.data)
+    if declared and not is_unicode(declared):
+        # Files that say Latin-1 have Windows' quotes and dashes in them.
+        file = replace(file, declared="cp1252" if declared == "iso8859-1" else declared)
+    text = file.text
     if text.count("<") > MAX_TAGS:
         raise SheetError(f"over the limit of {MAX_TAGS:,} XML tags; split it")
     # A default attribute is copied to every element, which swells a file as an entity does.
     if "<!ATTLIST" in text:
         raise SheetError("it declares XML attributes, which no subtitle program writes")
+    # The parser has no Asian code pages, and editors change the encoding but leave the declaration.
+    is_as_declared = declared in ("utf-8", "utf-16") and declared == file.encoding
     try:
-        root: Element = ElementTree.fromstring(text)
+        root: Element = ElementTree.fromstring(
+            file.data.lstrip() if is_as_declared else text.lstrip("\ufeff \t\r\n")
+        )
     except DefusedXmlException as error:
         raise SheetError("it declares XML entities, which no subtitle program writes") from error
     except ParseError as error:
@@ -339,15 +377,15 @@ def _parse_xml(data: bytes, path: Path) -> Element:
     return root
 
 
-def _decode_xml(data: bytes, path: Path) -> str:
-    if (declared := _ENCODING.match(data)) and not is_unicode(data):
-        name = declared[1].decode()
-        try:
-            # Files that say Latin-1 have Windows' quotes and dashes in them.
-            return data.decode("cp1252" if name.lower() == "iso-8859-1" else name)
-        except (LookupError, ValueError) as error:
-            raise SheetError(f"not text in {name}, as it declares; save it as UTF-8") from error
-    return "".join(decode_lines(data, path))
+def _declared_encoding(data: bytes) -> str | None:
+    names: list[str | None] = []
+    parser = expat.ParserCreate()
+    parser.XmlDeclHandler = lambda _version, name, _standalone: names.append(name)
+    with suppress(expat.ExpatError, LookupError, ValueError):  # in an encoding that it lacks
+        parser.Parse(data[:_MAX_DECLARATION_BYTES].lstrip())
+    with suppress(InputError):
+        return codec_name(names[0]) if names and names[0] else None
+    return None
 
 
 def _local_name(name: str) -> str:
