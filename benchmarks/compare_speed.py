@@ -44,8 +44,8 @@ def time_the_encoder() -> list[float]:
 
         return run
 
-    CpuNetwork.encode, CpuNetwork.encode_early = map(
-        timed, (CpuNetwork.encode, CpuNetwork.encode_early)
+    CpuNetwork.encode_late, CpuNetwork.encode_early = map(
+        timed, (CpuNetwork.encode_late, CpuNetwork.encode_early)
     )
     return passes_s
 

@@ -88,7 +88,8 @@ def audit(
         dub_channel: As `source_channel`, likewise.
         judge: A judge's name, or a judge object.
         profile: "dub", "voice-clone", "voice-over", "game", or the path of a TOML file.
-        workers: How many processes share the work. By default one, or on Ray as many as fit.
+        workers: How many processes share the work. By default one per core that the memory and
+            the number of lines make worth it, or on Ray as many as fit.
         ray: The address of a Ray cluster to work on: "auto" or "HOST:PORT".
         escalate: With the omni judge, the greatest share of the lines that its model is asked
             about, such as 0.2. The others keep their measured results.
@@ -195,7 +196,7 @@ def audit_season(
     _check_season(inputs)
 
     def results() -> Generator[Audit | RowError, None, None]:
-        audit_row = partial(_audit_episode, inputs, escalate)
+        audit_row = partial(_audit_episode, inputs, escalate, 1 if workers or ray else None)
         tasks = [
             row if isinstance(row, RowError) else Task(row.id, partial(audit_row, row))
             for row in table.episodes
@@ -220,7 +221,7 @@ def _check_season(shared: AuditInputs) -> None:
 
 
 def _audit_episode(
-    shared: AuditInputs, escalate: float | None, episode: Episode, judge: Judge
+    shared: AuditInputs, escalate: float | None, workers: int | None, episode: Episode, judge: Judge
 ) -> Audit:
     """A worker that takes over from a dead one resumes its run."""
     namesake = shared.previous and shared.previous / episode.id
@@ -233,7 +234,7 @@ def _audit_episode(
         previous=namesake if namesake and namesake.exists() else None,
         **cells,
     )
-    placement = choose_placement(measuring_judge(judge, escalate))
+    placement = choose_placement(measuring_judge(judge, escalate), workers)
     return _run(inputs, judge, escalate, placement, lambda _: None)[0]
 
 

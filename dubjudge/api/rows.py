@@ -20,7 +20,7 @@ from dubjudge.formats.manifest import ManifestRow, read_manifest
 from dubjudge.judges.base import Job, Judge
 from dubjudge.judges.profiles import Profile, load_profile
 from dubjudge.runner.jobs import Prepared, RowResult, Task, run_jobs, start_job
-from dubjudge.runner.placement import choose_placement, workers_worth_starting
+from dubjudge.runner.placement import choose_placement
 
 
 class Batch(NamedTuple):
@@ -87,9 +87,9 @@ def open_batch(
     usable = [row for row in rows if isinstance(row, ManifestRow)]
     kept = {row.id for row in usable if record.finished(row, first_judge)}
     waiting = [row for row in rows if isinstance(row, RowError) or row.id not in kept]
-    if uses_spare_cores and workers is None and ray is None:
-        workers = workers_worth_starting(first_judge, len(waiting))
     placement = choose_placement(first_judge, workers, ray)
+    if uses_spare_cores:
+        placement = placement.unasked(len(waiting)) or placement
 
     def task(row: ManifestRow) -> Task[Judge, Verdict | Assessment]:
         record.begin(row)

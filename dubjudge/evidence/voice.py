@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dubjudge.audio.frames import level_db, mask_of, mel_power
-from dubjudge.core.spans import Decibels, Hertz, Seconds
+from dubjudge.core.spans import Decibels, Hertz, Seconds, extent_of
 from dubjudge.evidence.sound import MODEL_RATE_HZ, Sound, cut_16k
 from dubjudge.models import pitch
 from dubjudge.models.voice import embed_voice
@@ -35,7 +35,7 @@ class Prosody:
 
 
 def measure_prosody(sound: Sound) -> Prosody:
-    pitch_hz = pitch.track_pitch_hz(sound.samples_16k)
+    pitch_hz = pitch.track_pitch_hz(sound.samples_16k, extent_of(sound.speech))
     in_speech = mask_of(sound.speech, len(pitch_hz), pitch.HOP_S)
     semitones = _without_octave_slips(12 * np.log2(np.where(in_speech, pitch_hz, np.nan)))
     levels = level_db(sound.samples_16k, MODEL_RATE_HZ, 0.04, pitch.HOP_S)[: len(pitch_hz)]

@@ -119,6 +119,11 @@ class Graph:
         mixed = self.op("MultiHeadAttention", *batched, "", "", bias, num_heads=heads)
         return self.op("Squeeze", mixed, [0])
 
+    def attention_bias(self, by_key: Value) -> Value:
+        """The same row of biases for every query."""
+        square = self.op("Concat", [1, 1], *[self.op("Shape", by_key)] * 2, axis=0)
+        return self.op("Expand", by_key, square)
+
     def first_rows(self, table: NDArray[np.float32], like: Value) -> Value:
         """As many of a table's rows as `like` has."""
         return self.op("Slice", table, [0], self.op("Shape", like, end=1))

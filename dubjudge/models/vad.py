@@ -1,6 +1,5 @@
 """Silero's voice activity detector."""
 
-from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -9,7 +8,7 @@ from numpy.typing import NDArray
 
 from dubjudge.audio.clip import Samples
 from dubjudge.models.checkpoints import PinnedPackage
-from dubjudge.models.sessions import open_session
+from dubjudge.models.sessions import loaded_once, open_session
 from dubjudge.models.store import FetchedModel
 
 if TYPE_CHECKING:
@@ -48,6 +47,6 @@ def speech_probability(samples: Samples) -> NDArray[np.float32]:
     return np.concatenate(found)
 
 
-@cache
+@loaded_once
 def _session() -> "InferenceSession":
     return MODEL.load(lambda folder: open_session(folder / GRAPH_FILE, is_small=True))

@@ -76,6 +76,8 @@ def run_audit(
         runs = filter(None, (run, previous))
         alignments = [each for kept in runs for each in kept.setting(ALIGNMENTS) or ()]
         material = cut(alignments, report)
+        if unasked := placement.unasked(material.line_count):
+            runner = stack.enter_context(unasked.runner(models))
 
         cache = ResultCache(run, previous, models.measurer.versions)
         judging = Judging(runner, cache, signature)

@@ -2,10 +2,14 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import takewhile
+from threading import Event
 
-from dubjudge.audio.clip import Clip
+from dubjudge.audio.clip import Clip, Samples
 from dubjudge.audio.recording import Recording
 from dubjudge.core.audit import Cue
 from dubjudge.core.spans import (
@@ -18,13 +22,10 @@ from dubjudge.core.spans import (
 )
 from dubjudge.evidence.sound import MODEL_RATE_HZ
 from dubjudge.evidence.survey import Survey, measure_frames
-from dubjudge.programme.alignment import (
-    Alignment,
-)
+from dubjudge.models.sessions import MAX_THREADS, one_blas_thread, usable_cores
+from dubjudge.programme.alignment import Alignment
 from dubjudge.programme.dialogue import Dialogue
-from dubjudge.programme.segmentation import (
-    speech_within,
-)
+from dubjudge.programme.segmentation import speech_within
 
 # Hiss and hum seldom rise further than this over their usual level. Music does.
 STEADY_WITHIN_DB = 1.5
@@ -46,13 +47,6 @@ class SurveyedTrack:
     survey: Survey
     dialogue: Dialogue | None = None
     alignment: Alignment = field(default_factory=Alignment)
-
-    @classmethod
-    def of(cls, recording: Recording, dialogue: Dialogue | None) -> "SurveyedTrack":
-        survey = whole = Survey(measure_frames(recording.blocks(), recording.rate_hz))
-        if dialogue:
-            survey = Survey(measure_frames(dialogue.blocks(MODEL_RATE_HZ), MODEL_RATE_HZ))
-        return cls(recording, whole, survey, dialogue)
 
     @cached_property
     def own_speech(self) -> tuple[Span, ...]:
@@ -137,3 +131,31 @@ class SurveyedTrack:
         phrases = merge_spans(whole.speech, SHARED_PHRASE_GAP_S)
         parts = (part for phrase in phrases for part in speech_within(free, phrase))
         return [part for part in parts if part.duration_s >= MIN_SHARED_S]
+
+
+@contextmanager
+def surveying(
+    tracks: Sequence[tuple[Recording, Dialogue | None]],
+) -> Iterator[Iterator[SurveyedTrack]]:
+    """Each track in order. They are searched side by side, until the `with` block is left."""
+    is_left = Event()
+
+    def search(blocks: Iterator[Samples], rate_hz: int) -> Survey:
+        return Survey(measure_frames(takewhile(lambda _: not is_left.is_set(), blocks), rate_hz))
+
+    with one_blas_thread, ThreadPoolExecutor(min(usable_cores(), MAX_THREADS)) as threads:
+        try:
+            searches = [
+                (
+                    threads.submit(search, recording.blocks(), recording.rate_hz),
+                    dialogue
+                    and threads.submit(search, dialogue.blocks(MODEL_RATE_HZ), MODEL_RATE_HZ),
+                )
+                for recording, dialogue in tracks
+            ]
+            yield (
+                SurveyedTrack(recording, whole.result(), (alone or whole).result(), dialogue)
+                for (recording, dialogue), (whole, alone) in zip(tracks, searches, strict=True)
+            )
+        finally:
+            is_left.set()

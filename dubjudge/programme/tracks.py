@@ -44,7 +44,7 @@ from dubjudge.programme.segmentation import (
     share_speech,
     speech_within,
 )
-from dubjudge.programme.surveyed import SurveyedTrack
+from dubjudge.programme.surveyed import SurveyedTrack, surveying
 
 # Before and after a line. A stem keeps the room's ring; under music there is only music to add.
 STEM_MARGINS_S = (0.3, 1.2)
@@ -97,14 +97,17 @@ def material_of_tracks(
     report(AuditProgress("surveying", 0, 1 + len(dubs), source.name))
     earlier = [Alignment.from_json(each) for each in earlier_alignments]
     mixes = Mixes.of(source, dubs, me)
-    original = SurveyedTrack.of(source, mixes.source_dialogue())
     no_lines = InputError(f"{source.name}: no speech was found in it, so it has no lines to check.")
-    if cues is None and not original.as_delivered.speech:
-        raise no_lines
+    dialogues = [mixes.source_dialogue(), *map(mixes.dub_dialogue, range(len(dubs)))]
+    with surveying(list(zip((source, *dubs), dialogues, strict=True))) as surveyed:
+        original, others = next(surveyed), []
+        if cues is None and not original.as_delivered.speech:
+            raise no_lines
+        for index, recording in enumerate(dubs):
+            report(AuditProgress("surveying", 1 + index, 1 + len(dubs), recording.name))
+            others.append(next(surveyed))
     tracks, described = [original], []
-    for index, recording in enumerate(dubs):
-        report(AuditProgress("surveying", 1 + index, 1 + len(dubs), recording.name))
-        track, bed = SurveyedTrack.of(recording, mixes.dub_dialogue(index)), mixes.beds[index]
+    for index, (recording, track, bed) in enumerate(zip(dubs, others, mixes.beds, strict=True)):
         found = align(original.own_speech, track.own_speech, bed.alignment if bed else None)
         alignment = steadied(found or Alignment(), earlier, source.duration_s)
         tracks.append(replace(track, alignment=alignment))

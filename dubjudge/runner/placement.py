@@ -20,7 +20,6 @@ from dubjudge.runner.worker import LocalWorker
 
 MAX_WORKERS = 1024
 MIN_ROWS_PER_WORKER = 3
-MAX_UNASKED_WORKERS = 8
 WORKER_BYTES = 1_500_000_000
 CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 _RAY_ADDRESS = re.compile(r"auto|[^/\s]+:[0-9]{1,5}")
@@ -33,6 +32,12 @@ class Placement:
     workers: int | None = None
     ray_address: str | None = None
     concurrency: int = 0  # of this process, when it works alone
+    spare_workers: int = 0  # the most that may be started unasked
+
+    def unasked(self, task_count: int) -> "Placement | None":
+        """Processes use cores better than threads do, but each must load the models."""
+        workers = min(self.spare_workers, task_count // MIN_ROWS_PER_WORKER)
+        return Placement(workers) if workers > 1 else None
 
     @contextmanager
     def runner(self, state: State, task_count: int = MAX_WORKERS) -> Iterator[Runner[State]]:
@@ -60,7 +65,8 @@ def choose_placement(judge: Judge, workers: int | None = None, ray: str | None =
             f"workers must be a whole number from 1 to {MAX_WORKERS}, not {printable(workers)}."
         )
     if ray is None and workers in (None, 1):
-        return Placement(concurrency=concurrency_of(judge))
+        spare_workers = 0 if workers else _spare_workers(judge)
+        return Placement(concurrency=concurrency_of(judge), spare_workers=spare_workers)
     _require_portable(judge)
     if ray is not None:
         if not isinstance(ray, str) or not _RAY_ADDRESS.fullmatch(ray):
@@ -70,14 +76,13 @@ def choose_placement(judge: Judge, workers: int | None = None, ray: str | None =
     return Placement(workers, ray)
 
 
-def workers_worth_starting(judge: Judge, rows: int) -> int:
-    """Processes use cores better than threads do, but each must load the models."""
+def _spare_workers(judge: Judge) -> int:
+    """A user's own judge may not survive the journey to a worker, so it gets none unasked."""
     from dubjudge.judges.acoustic.judge import AcousticJudge
 
-    if not (isinstance(judge, AcousticJudge) and judge.measurer.suits_workers):
-        return 1
-    affordable = _memory_bytes() // 2 // WORKER_BYTES
-    return max(1, min(usable_cores(), rows // MIN_ROWS_PER_WORKER, affordable, MAX_UNASKED_WORKERS))
+    if type(judge) is not AcousticJudge or not judge.measurer.suits_workers:
+        return 0
+    return min(usable_cores(), _memory_bytes() // 2 // WORKER_BYTES)
 
 
 def _memory_bytes() -> int:

@@ -119,9 +119,7 @@ def _late_encoder(weights: Checkpoint) -> Graph:
 
 
 def _encoder_layers(graph: Graph, x: Value, layers: range, heads: int) -> Value:
-    log_counts = graph.input("log_counts", np.float32, "kept")
-    square = graph.op("Concat", [1, 1], *[graph.op("Shape", log_counts)] * 2, axis=0)
-    bias = graph.op("Expand", log_counts, square)
+    bias = graph.attention_bias(graph.input("log_counts", np.float32, "kept"))
     for layer in (f"model.encoder.layers.{number}" for number in layers):
         query, key, value = _self_projections(graph, x, layer)
         x = _add_output(
