@@ -1,7 +1,10 @@
-"""Time `dubjudge batch --no-cache` against a baseline command, in turn, on the same rows.
+"""Time `dubjudge batch --no-cache` against a baseline, in turn, on the same rows.
 
-    python -m benchmarks.batch_speed MANIFEST --baseline "python stock.py {manifest} {out}"
+    python -m benchmarks.batch_speed MANIFEST --stock-python STOCK/bin/python
+    python -m benchmarks.batch_speed MANIFEST --baseline "python other.py {manifest} {out}"
 
+The baseline is `stock_stack.py`, which says how to make the environment STOCK, or any command that
+writes one line per row. Run it once beforehand, so that its models are already downloaded.
 Each time is a whole command's, model loading included. Other options go to `dubjudge batch`.
 """
 
@@ -17,6 +20,7 @@ import time
 from pathlib import Path
 
 AUDIO_KEYS = ("reference", "a", "b")
+STOCK_STACK = Path(__file__).with_name("stock_stack.py")
 
 
 def read_rows(manifest: Path) -> list[dict]:
@@ -44,6 +48,12 @@ def batch_command(manifest: Path, out: object, options: list[str]) -> list:
     ]
 
 
+def baseline_command(given: argparse.Namespace, manifest: Path, out: Path) -> list:
+    if given.baseline:
+        return [word.format(manifest=manifest, out=out) for word in shlex.split(given.baseline)]
+    return [given.stock_python, STOCK_STACK, manifest, out, "--whisper", given.stock_whisper]
+
+
 def timed(command: list, out: Path, rows: int) -> float:
     """Prints and returns the seconds per row."""
     out.unlink(missing_ok=True)
@@ -66,7 +76,12 @@ def _children_cpu_s() -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("manifest", type=Path)
-    parser.add_argument("--baseline", required=True)
+    against = parser.add_mutually_exclusive_group(required=True)
+    against.add_argument("--stock-python", help="The Python that has stock_stack.txt installed.")
+    against.add_argument("--baseline", help="Another command, with {manifest} and {out} in it.")
+    parser.add_argument(
+        "--stock-whisper", default="small", help="The stock stack's Whisper model, or its folder."
+    )
     parser.add_argument("--rows", type=int, default=16, help="Spread evenly over the manifest.")
     parser.add_argument("--rounds", type=int, default=3)
     given, options = parser.parse_known_args()
@@ -76,7 +91,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         manifest, out = Path(scratch, "rows.jsonl"), Path(scratch, "out.jsonl")
         write_rows(rows, manifest)
-        baseline = [word.format(manifest=manifest, out=out) for word in shlex.split(given.baseline)]
+        baseline = baseline_command(given, manifest, out)
         for _ in range(given.rounds):
             print("baseline", flush=True)
             baseline_s = timed(baseline, out, len(rows))
