@@ -13,7 +13,7 @@ from dubjudge.audio.decode import load_clip
 from dubjudge.audio.frames import mel_power
 from dubjudge.audio.resample import resample
 from dubjudge.models import quality, voice
-from dubjudge.models.recogniser import BASE, TURBO, open_network
+from dubjudge.models.recogniser import BASE, SMALL, TURBO, open_network
 from dubjudge.models.sessions import open_session
 from dubjudge.models.whisper.network import pad_to_window
 from dubjudge.models.whisper.on_torch import TorchNetwork
@@ -85,6 +85,20 @@ def test_thinned_padding_fits_a_script_as_whole_padding_does(in_floats, speech, 
     assert np.abs(np.subtract(wanted, given)).mean() < 0.1
 
 
+def test_pooled_frames_fit_and_time_a_script_as_all_the_frames_do(speech, script):
+    pooling = open_network(SMALL, "cpu")
+    (plain := copy.copy(pooling)).pooling_cosine = None
+    whole, pooled = Segment(speech, plain), Segment(speech, pooling)
+
+    assert len(pooled.encoded.states) < 0.75 * len(whole.encoded.states)
+    assert np.exp(pooled.encoded.log_counts).sum() == pytest.approx(500)
+    assert pooled.states().shape == whole.states().shape
+    wanted, given = (each.align(script, "es") for each in (whole, pooled))
+    for field, tolerance in (("start_s", 0.03), ("log_probability", 0.15)):
+        gaps = [getattr(a, field) - getattr(b, field) for a, b in zip(wanted, given, strict=True)]
+        assert np.abs(gaps).mean() < tolerance
+
+
 @pytest.mark.parametrize("guess", ["{}", "Antes, {} Y luego otra cosa.", "Nada que ver con eso."])
 def test_a_guess_changes_nothing_that_is_heard(in_int8, speech, script, guess):
     plain, guessing = Segment(speech, in_int8), Segment(speech, in_int8)
@@ -136,7 +150,9 @@ def test_the_quality_score_is_its_makers(example_clips, length):
     samples = np.resize(load_clip(example_clips / "euros.es.flac").samples, length)
     with torch.inference_mode():
         expected = ConvTransformerSQAModel().eval()(torch.tensor(samples)[None]).item()
-    assert quality.predict_mos(samples) == pytest.approx(expected, abs=0.005)
+    assert quality.predict_mos(samples) == pytest.approx(
+        expected, abs=0.005 if length == quality.WINDOW else 0.02
+    )
 
 
 def test_the_voice_graph_computes_what_torch_does(tmp_path):

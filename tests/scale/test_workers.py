@@ -13,6 +13,7 @@ import pytest
 import dubjudge
 from dubjudge import AcousticJudge, DubjudgeError, RowError
 from dubjudge.cli.main import run
+from dubjudge.runner import placement
 from dubjudge.store.run import Run
 from tests.programme.episode import EUROS
 from tests.scale.watched import Watched, wait_until
@@ -123,6 +124,28 @@ def test_an_audit_by_workers_equals_one_process_s_even_if_one_dies(season, tmp_p
     assert len(judge.pids("arrived")) >= 2 and os.getpid() not in judge.pids(*judge.tries())
     with Run.open(tmp_path / "alone") as one, Run.open(tmp_path / "shared") as other:
         assert one.comparisons() == other.comparisons() != []
+
+
+def test_an_audit_uses_spare_cores_unasked(season, tmp_path, monkeypatch):
+    monkeypatch.chdir(season.path.parent)
+    tracks, options = ("ep1-es/source.wav", "ep1-es/dub.wav"), {"cues": "ep1-es/cues.csv"}
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
+    monkeypatch.setattr(placement, "MIN_ROWS_PER_WORKER", 1)
+    monkeypatch.setattr(placement, "WORKER_BYTES", 1)
+
+    def audit(name, **more):
+        others, started = set(psutil.Process().children()), set()
+
+        def watch(_):
+            started.update(set(psutil.Process().children()) - others)
+
+        results = dubjudge.audit(*tracks, out=tmp_path / name, progress=watch, **options, **more)
+        return results, len(started)
+
+    alone, workers = audit("alone", workers=1)
+    assert workers == 0
+    assert audit("unasked") == (alone, 2)
+    assert audit("own", judge=Stricter())[1] == 0
 
 
 def test_a_deadly_line_is_kept_for_listening_and_tried_again(season, tmp_path, monkeypatch):

@@ -150,7 +150,7 @@ class Utterance:
         if not self.is_language_known:
             return script
         # A script that repeats itself seems likely to Whisper, whatever the sound holds.
-        fits = script.nll_per_letter <= whisper.FITTING_SCRIPT_NLL
+        fits = script.nll_per_letter <= whisper.TRUSTED_SCRIPT_NLL
         if self._is_reference and fits and script.letters <= self.most_letters:
             return script
         match, heard = self.match, self.heard

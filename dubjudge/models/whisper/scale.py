@@ -19,8 +19,8 @@ UNCLEAR_NLL = (0.45, 0.9)
 # Two transcripts of one clip that differ by less are equally likely.
 EQUAL_NLL = 0.03
 
-# A script's NLL. Up to this, the clip says its script.
-FITTING_SCRIPT_NLL = 0.4
+# A script's NLL. Up to this, a reference is taken to say it: a transcript would be no better.
+TRUSTED_SCRIPT_NLL = 0.6
 # How much worse than the transcript a script fits for its spelling and punctuation alone.
 SPELLING_NLL = 0.2
 # How much worse it fits a take of another line, if the transcript is clear and if it is poor.
