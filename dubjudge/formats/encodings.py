@@ -2,7 +2,9 @@
 
 import codecs
 import io
+import json
 import logging
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -11,7 +13,6 @@ from typing import NamedTuple
 from dubjudge.core.errors import InputError
 from dubjudge.core.files import printable
 
-_UNICODE = "utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 utf-32-le utf-32-be"
 _WESTERN = "af br ca cy da de en es eu fi fo fr ga gl id is it lb ms nl nn no oc pt sv sw tl"
 # The code pages that the detector may choose, and the languages that are saved in each.
 _CODE_PAGES = {
@@ -37,6 +38,8 @@ _CODE_PAGES = {
 # Windows-1252 is the commonest by far. With no such weight, one short Western file in 25 is missed.
 _WESTERN_WEIGHT = 1.5
 _OPENING_LINES = 3
+# Western small letters with accents, and quotes and dashes.
+_COMMON_IN_UTF8 = re.compile(rb"\xc3[\xa0-\xbf]|\xe2\x80[\x80-\xbf]")
 
 
 class Reading(NamedTuple):
@@ -88,34 +91,42 @@ def is_unicode(encoding: str) -> bool:
     return encoding.startswith("utf")
 
 
-def detect_encoding(data: bytes, languages: Sequence[str | None] = ()) -> str | None:
+def unicode_form(data: bytes) -> str | None:
+    """The one that the bytes are in, even if a few are damaged. None for ASCII."""
+    encoding = json.detect_encoding(data)
+    if encoding != "utf-8":  # it has a byte order mark, or null bytes
+        return encoding
+    whole = data.decode(errors="ignore")
+    stray = len(data) - len(whole.encode())
+    fitting = len(whole) - len(whole.encode("ascii", "ignore"))
+    # A few bytes of any code page fit UTF-8 by chance, but seldom as these letters and marks.
+    likely = sum(1 for _ in _COMMON_IN_UTF8.finditer(data)) if stray else 0
+    return encoding if fitting + likely > stray else None
+
+
+def guess_code_page(data: bytes, languages: Sequence[str | None] = ()) -> str | None:
     """None for ASCII, and for bytes that fit nothing.
 
     `languages` are the codes of those that the text may be in, and None is an unknown one.
     """
+    if data.isascii():
+        return None
     import chardet
 
     own = [{page for page, codes in _CODE_PAGES.items() if x in codes.split()} for x in languages]
-    others = () if own and all(own) else _CODE_PAGES
-    weight = _WESTERN_WEIGHT if others or all("cp1252" in pages for pages in own) else 1
+    own = own if own and all(own) else [set(_CODE_PAGES)]
+    # It weighs only the first few kilobytes, which times and paths could fill. And it would take a
+    # short file with colour codes, or with DOS's end mark, for a binary one.
+    lines = enumerate(io.BytesIO(data.translate(None, b"\x1a\x1b")))
     guesses = chardet.detect_all(
-        _telling_part(data),
+        b"".join(line for n, line in lines if n < _OPENING_LINES or not line.isascii()),
         ignore_threshold=True,
         max_bytes=len(data) + 1,
         compat_names=False,
-        include_encodings={"ascii", "cp1252", *_UNICODE.split(), *others}.union(*own),
+        include_encodings={"cp1252"}.union(*own),
         no_match_encoding=None,
     )
-    best = max(
-        guesses, key=lambda g: g["confidence"] * (weight if g["encoding"] == "cp1252" else 1)
-    )
-    return None if best["encoding"] == "ascii" else best["encoding"]
-
-
-def _telling_part(data: bytes) -> bytes:
-    """The detector weighs only the first few kilobytes, which times and paths could fill."""
-    if b"\0" in data:  # its lines do not end at a single byte
-        return data
-    # It would take a short file with colour codes, or with DOS's end mark, for a binary one.
-    lines = enumerate(io.BytesIO(data.translate(None, b"\x1a\x1b")))
-    return b"".join(line for n, line in lines if n < _OPENING_LINES or not line.isascii())
+    # Windows-1252 is not favoured over a named language's own code page, only over the Mac's.
+    is_western = all("cp1252" in pages for pages in own)
+    weights = {"cp1252": _WESTERN_WEIGHT} if is_western else {"mac-roman": 1 / _WESTERN_WEIGHT}
+    return max(guesses, key=lambda g: g["confidence"] * weights.get(g["encoding"], 1))["encoding"]

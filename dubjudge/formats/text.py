@@ -10,7 +10,13 @@ import regex
 
 from dubjudge.core.errors import InputError
 from dubjudge.core.files import open_input, printable
-from dubjudge.formats.encodings import current_reading, detect_encoding, is_unicode, tell
+from dubjudge.formats.encodings import (
+    current_reading,
+    guess_code_page,
+    is_unicode,
+    tell,
+    unicode_form,
+)
 
 MAX_FILE_MB = 64
 MAX_LINES = 2_000_000
@@ -27,7 +33,7 @@ class InputFile:
 
     path: Path
     data: bytes
-    languages: Sequence[str | None] = ()  # as `detect_encoding` takes them
+    languages: Sequence[str | None] = ()  # as `guess_code_page` takes them
     declared: str | None = None  # the encoding that the file itself states
 
     @property
@@ -37,10 +43,8 @@ class InputFile:
     @cached_property
     def encoding(self) -> str:
         """Unicode goes before any name, since one name stands for all the files of a call."""
-        found = detect_encoding(self.data, self.languages)
-        if found and is_unicode(found):
-            return found
-        return current_reading().encoding or self.declared or found or "utf-8"
+        known = unicode_form(self.data) or current_reading().encoding or self.declared
+        return known or guess_code_page(self.data, self.languages) or "utf-8"
 
     @cached_property
     def text(self) -> str:
@@ -49,9 +53,14 @@ class InputFile:
             text.encode()  # a few codecs give half characters
         except UnicodeError as error:
             line = self.data.count(b"\n", 0, getattr(error, "start", 0)) + 1
+            remedy = (
+                "retype that line"
+                if unicode_form(self.data)
+                else "name its encoding with --encoding"
+            )
             raise InputError(
                 f"{printable(self.path)}, line {line}: not text in {self.encoding}; "
-                "save it as UTF-8, or name its encoding with --encoding."
+                f"save it as UTF-8, or {remedy}."
             ) from error
         if "\0" in text:
             raise InputError(f"{printable(self.path)}: not a text file.")

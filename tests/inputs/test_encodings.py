@@ -74,6 +74,31 @@ def test_with_no_language_a_few_accents_are_western(line, save):
     assert read_manifest(save(manifest(line), "cp1252"))[0].target_text == line
 
 
+@pytest.mark.parametrize(("encoding", "term"), [("cp1252", "don’t"), ("cp1250", "klíč")])
+def test_a_word_of_either_language_is_read(encoding, term, save):
+    glossary = save(f"source,target\nkey,{term}\n", encoding)
+    assert read_glossary(glossary, source_language="en", target_language="cs")[0].target == term
+
+
+@pytest.mark.parametrize("named", [None, "cp1250"])
+@pytest.mark.parametrize("stray", [b"\x92", b"\xe9"])
+@pytest.mark.parametrize("line", ["café", "don’t", *(line for _, _, line in LINES[:12])])
+def test_a_stray_byte_does_not_turn_utf8_into_a_code_page(line, stray, named, tmp_path):
+    (path := tmp_path / "file.csv").write_bytes(manifest(line).encode() + b"r,a,it%bs\n" % stray)
+    with reading_text(named), pytest.raises(InputError, match=r"line 3: not text in utf-8.*retype"):
+        read_manifest(path)
+
+
+@pytest.mark.parametrize("line", ["„groß“", "«CAFÉ»", "“IRMÃ”"])
+def test_western_text_that_fits_utf8_by_chance_is_read(line, save):
+    assert read_manifest(save(manifest(line), "cp1252"))[0].target_text == line
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_a_tiny_file_needs_no_byte_order_mark(encoding, save):
+    assert read_glossary(save("Zoë\a\n", encoding))[0].target == "Zoë"
+
+
 def test_a_short_file_with_controls_is_still_text(save):
     path = save(manifest("\x1b[1mSí, señor\x1b[0m") + "\x1a", "cp1252")
     assert read_manifest(path)[0].target_text == "Sí, señor"
