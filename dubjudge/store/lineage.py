@@ -1,7 +1,7 @@
 """Whether a dub is a later delivery of another, or only takes its place in a run.
 
 Two vendors' dubs of one episode have the same lines at the same times, and often the same faults.
-So it takes the same name, or the same recordings.
+So it takes the same name, or the same recordings. A name alone does not vouch for a waiver.
 """
 
 import re
@@ -25,16 +25,28 @@ _RATE_HZ = 16_000  # fine enough that a shift by half a sample costs speech litt
 _SAME_TAKE_CORRELATION = 0.8
 
 
-def is_redelivery(
+def has_same_name(old: str, new: str) -> bool:
+    """Of two dubs' paths, apart from their extensions and marks of version."""
+    return _unversioned(old) == _unversioned(new)
+
+
+def is_same_performance(
     sql: sqlite3.Connection, old: DubResult, new: DubResult, lines: Mapping[int, int]
 ) -> bool:
     """`lines` pairs the positions of their lines. The store holds both dubs' clips."""
-    if _unversioned(old.audit.dub) == _unversioned(new.audit.dub):
-        return True
-    pairs = [(_take(old, i), _take(new, j)) for i, j in sorted(lines.items())]
-    heard = [(was, now) for was, now in pairs if was and now]
+    was, now = old.audit.lines, new.audit.lines
+    pairs = [(_take(old, was[i].id), _take(new, now[j].id)) for i, j in sorted(lines.items())]
+    heard = [(then, later) for then, later in pairs if then and later]
     sample = heard[:: 1 + len(heard) // (_LINES_COMPARED + 1)]
     return 2 * sum(_is_same_take(sql, *pair) for pair in sample) > len(sample)
+
+
+def is_retaken(
+    sql: sqlite3.Connection, old: DubResult, old_line: str, new: DubResult, new_line: str
+) -> bool:
+    """Whether the line now has a recording that it did not have. The lines are given by id."""
+    was, now = _take(old, old_line), _take(new, new_line)
+    return now is not None and (was is None or not _is_same_take(sql, was, now))
 
 
 def _unversioned(name: str) -> list[str]:
@@ -46,8 +58,8 @@ def _unversioned(name: str) -> list[str]:
     return [word for word in words if not _VERSION_MARK.fullmatch(word)]
 
 
-def _take(result: DubResult, position: int) -> str | None:
-    playback = result.playbacks.get(result.audit.lines[position].id)
+def _take(result: DubResult, line_id: str) -> str | None:
+    playback = result.playbacks.get(line_id)
     return digest_of(playback.dub) if playback else None
 
 

@@ -7,7 +7,7 @@ the earlier one's, mapped to the later one's.
 import sqlite3
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from difflib import SequenceMatcher
 from pathlib import PureWindowsPath
@@ -17,7 +17,7 @@ from dubjudge.core.audit import Audit, AuditLine, Changes, Decision
 from dubjudge.core.excerpts import Playback
 from dubjudge.core.findings import SEVERITIES, Finding
 from dubjudge.store.answers import Edition, add_earlier, read_editions, save_earlier
-from dubjudge.store.lineage import is_redelivery
+from dubjudge.store.lineage import has_same_name, is_retaken, is_same_performance
 from dubjudge.store.results import (
     DubResult,
     Tables,
@@ -47,6 +47,7 @@ _TAKES_THE_PLACE = (
     "It has neither the name nor the takes of the dub that this run held, so no changes are listed "
     "and no decisions were carried over. They apply again if that dub is audited into this run."
 )
+_ANOTHER_RECORDING = "it was given to another recording"
 
 T = TypeVar("T")
 Matches = dict[int, int]
@@ -100,21 +101,28 @@ def replace_results(
     results: Sequence[DubResult],
     tables: Tables,
     previous: PublishedState | None,
+    *,
+    is_vouched_for: bool,
 ) -> None:
     """Publish the results, and carry reviewers' work over from this run and from `previous`.
 
     The list of changes is against `previous` if there is one, and else against this run's last.
-    To name `previous` is to say that these are its dubs. This run's own must be recognised.
+    To name `previous` is to say that these are its dubs. This run's own must be recognised,
+    unless the user vouched for them by naming this very run as the earlier one.
     """
     mark = fingerprint(tables)
+    unheard: set[str] = set()
     if not sql.execute("SELECT 1 FROM state WHERE results = ?", (mark,)).fetchone():
         own = read_published(sql)
-        dubs = _redelivered_dubs(sql, own.results, results)
+        dubs, namesakes = match_dubs(own.results, results), set[int]()
+        if not is_vouched_for:
+            dubs, namesakes = _redelivered_dubs(sql, own.results, results, dubs)
         if not previous and any(r.location and r.location.dub not in dubs for r in own.reviews):
             tables = tables | {
                 "dubs": as_tables(_noting_unmatched(results, dubs, _TAKES_THE_PLACE), ())["dubs"]
             }
         reviews, changes, editions = _carry_over(own, results, dubs)
+        unheard.update(_on_other_takes(sql, own, results, reviews, namesakes))
         save_earlier(sql, editions)
         write_tables(sql, tables)
         write_changes(sql, changes)
@@ -122,11 +130,12 @@ def replace_results(
     if previous:
         dubs = match_dubs(previous.results, results)
         reviews, changes, editions = _carry_over(previous, results, dubs)
+        unheard -= {review.id for review in reviews if review.location}
         add_earlier(sql, editions)
         placed = {review.id for review in read_reviews(sql, "dub IS NOT NULL")}
         write_changes(sql, changes)
         save_reviews(sql, (review for review in reviews if review.id not in placed))
-    save_reviews(sql, _lapsed_waivers(read_reviews(sql), results))
+    save_reviews(sql, _lapsed_waivers(read_reviews(sql), results, unheard))
     sql.execute("UPDATE state SET results = ?, is_current = 1", (mark,))
 
 
@@ -173,13 +182,34 @@ def match_lines(old: Audit, new: Audit) -> Matches:
 
 
 def _redelivered_dubs(
-    sql: sqlite3.Connection, old: Sequence[DubResult], new: Sequence[DubResult]
-) -> Matches:
-    return {
-        i: j
-        for i, j in match_dubs(old, new).items()
-        if is_redelivery(sql, old[i], new[j], match_lines(old[i].audit, new[j].audit))
-    }
+    sql: sqlite3.Connection, old: Sequence[DubResult], new: Sequence[DubResult], matched: Matches
+) -> tuple[Matches, set[int]]:
+    """The matches that are borne out, and the earlier dubs among them that share only a name."""
+    dubs, namesakes = {}, set()
+    for i, j in matched.items():
+        if is_same_performance(sql, old[i], new[j], match_lines(old[i].audit, new[j].audit)):
+            dubs[i] = j
+        elif has_same_name(old[i].audit.dub, new[j].audit.dub):
+            dubs[i] = j
+            namesakes.add(i)
+    return dubs, namesakes
+
+
+def _on_other_takes(
+    sql: sqlite3.Connection,
+    earlier: PublishedState,
+    results: Sequence[DubResult],
+    moved: Sequence[Review],
+    namesakes: Container[int],
+) -> Iterator[str]:
+    """The ids of the decisions on measured findings that moved to a namesake's new recording."""
+    for review, later in zip(earlier.reviews, moved, strict=True):
+        was, now = review.location, later.location
+        if not (was and now and was.dub in namesakes and review.subject["finding"]):
+            continue
+        old, new = earlier.results[was.dub], results[now.dub]
+        if not (was.line_id and now.line_id) or is_retaken(sql, old, was.line_id, new, now.line_id):
+            yield review.id
 
 
 def _carry_over(
@@ -209,8 +239,10 @@ def _carry_over(
     return reviews, changes, editions
 
 
-def _lapsed_waivers(reviews: Sequence[Review], results: Sequence[DubResult]) -> Iterator[Review]:
-    """An entry that reopens each waived finding that is now more severe than when it was waived."""
+def _lapsed_waivers(
+    reviews: Sequence[Review], results: Sequence[DubResult], unheard: Container[str]
+) -> Iterator[Review]:
+    """An entry that reopens each waived finding that is now more severe, or is `unheard`."""
     severities = {
         (dub, finding.id): finding.severity
         for dub, result in enumerate(results)
@@ -224,8 +256,10 @@ def _lapsed_waivers(reviews: Sequence[Review], results: Sequence[DubResult]) -> 
     for (dub, name), review in standing.items():
         was = review.body["severity"]
         now = severities.get((dub, name), was)
-        if review.decision().action == "waive" and SEVERITIES.index(now) > SEVERITIES.index(was):
-            comment = f"The waiver lapsed: the finding was {was} and is now {now}."
+        is_worse = SEVERITIES.index(now) > SEVERITIES.index(was)
+        if review.decision().action == "waive" and (is_worse or review.id in unheard):
+            cause = f"the finding was {was} and is now {now}" if is_worse else _ANOTHER_RECORDING
+            comment = f"The waiver lapsed: {cause}."
             reopen = Decision(
                 finding_id=name, action="reopen", comment=comment, at=datetime.now(UTC)
             )

@@ -153,14 +153,15 @@ class Run:
         self._require_audit()
         earlier = None
         with explained(self.folder):
-            if previous and not previous.folder.samefile(self.folder):
+            is_own = previous is not None and previous.folder.samefile(self.folder)
+            if previous and not is_own:
                 with previous._database.transaction() as sql:
                     earlier = read_published(sql)
         tables = as_tables(
             noting_unmatched_dubs(results, earlier) if earlier else results, comparisons
         )
         with self._database.transaction(write=True) as sql:
-            replace_results(sql, results, tables, earlier)
+            replace_results(sql, results, tables, earlier, is_vouched_for=is_own)
             _drop_unused(sql, keep_work)
             rows = ((name, to_json(value)) for name, value in settings.items())
             sql.executemany("INSERT OR REPLACE INTO settings VALUES (?, ?)", rows)

@@ -112,7 +112,7 @@ def test_an_added_finding_follows_its_line_through_a_retake(tmp_path, redeliver)
 def test_waivers_stay_with_their_vendor(tmp_path, redeliver):
     waive(publish(tmp_path / "old", audit(dub="a/es.wav"), audit(dub="b/es.wav")), "2:click:1")
     after = redeliver(audit(dub="c/es.wav"), audit(dub="v2/b/es.wav"), audit(dub="v2/a/es.wav"))
-    assert [result.rulings() for result in after] == [{}, {}, {"2:click:1": "waive"}]
+    assert [result.decisions[:1] for result in after] == [(), (), (decision("2:click:1"),)]
     assert after[0].changes is None
 
 
@@ -257,22 +257,50 @@ def test_a_vendor_who_takes_anothers_place_gets_no_decisions(tmp_path):
 @pytest.mark.parametrize(
     ("name", "actor", "is_reworked"),
     [
-        ("acme/ep1_es.wav", 2, False),
-        ("acme/v2/EP1_es_final.flac", 2, False),
+        ("acme/ep1_es.wav", 1, True),
         ("monday.wav", 1, False),
         ("monday.m4a", 1, True),
     ],
 )
-def test_a_redelivery_is_known_by_its_name_or_by_its_takes(tmp_path, name, actor, is_reworked):
+def test_a_redelivery_is_known_by_its_takes(tmp_path, name, actor, is_reworked):
     deliver_takes(tmp_path, "acme/ep1_es.wav", actor=1)
     waive(tmp_path, "2:click:1")
     result = deliver_takes(tmp_path, name, actor, is_reworked=is_reworked)
     assert (result.rulings(), result.notes) == ({"2:click:1": "waive"}, ())
 
 
-def test_previous_vouches_for_a_redelivery_of_any_name_and_sound(tmp_path):
+@pytest.mark.parametrize("name", ["acme/ep1_es.wav", "acme/v2/EP1_es_final.flac"])
+def test_a_name_alone_carries_no_waiver(tmp_path, name):
+    deliver_takes(tmp_path, "acme/ep1_es.wav", actor=1)
+    waive(tmp_path, "2:click:1")
+    result = deliver_takes(tmp_path, name, actor=2)
+    assert (result.rulings(), result.lines) == ({}, audit().lines)
+    assert "another recording" in result.decisions[-1].comment
+    assert "2:click:1" in result.changes.remaining
+
+
+@pytest.mark.parametrize(
+    ("retaken", "standing"),
+    [
+        ({"2"}, {"2:click:1", "3:hum:1", "programme:offset:1"}),
+        ({"1", "2"}, {"3:hum:1"}),
+        ({"1", "2", "3"}, set()),
+    ],
+)
+def test_once_most_lines_are_retaken_a_waiver_needs_its_own_take(tmp_path, retaken, standing):
+    late = audit(findings=[finding("offset")])
+    publish(tmp_path, late)
+    for name in ("2:click:1", "3:hum:1", "programme:offset:1"):
+        waive(tmp_path, name)
+    assert set(read(publish(tmp_path, late, retaken=retaken))[0].rulings()) == standing
+
+
+@pytest.mark.parametrize(
+    ("out", "name"), [("new", "recast.wav"), ("old", "recast.wav"), ("old", "first.wav")]
+)
+def test_previous_vouches_for_a_redelivery_of_any_name_and_sound(tmp_path, out, name):
     deliver_takes(tmp_path / "old", "first.wav", actor=1)
     waive(tmp_path / "old", "2:click:1")
     with Run.open(tmp_path / "old") as old:
-        result = deliver_takes(tmp_path / "new", "recast.wav", actor=2, previous=old)
+        result = deliver_takes(tmp_path / out, name, actor=2, previous=old)
     assert result.rulings() == {"2:click:1": "waive"}
