@@ -266,7 +266,7 @@ def test_a_source_alone_suggests_the_rest_of_its_episode(folder):
     write_track(folder / "ep2.es.wav")
     write_text(folder / "ep1.en.srt")
     (folder / "ep1.mov").write_text("picture")
-    publish(folder / "ep1.es", episode())
+    builders.publish(folder / "ep1.es", builders.audit(dub="ep1.es.wav"))
     assert guesses(folder, "ep1.en.wav") == {
         "source_language": "en",
         "file.1": "ep1.es.wav",
@@ -277,6 +277,15 @@ def test_a_source_alone_suggests_the_rest_of_its_episode(folder):
         "name": "ep1.es-2",
         "previous": "ep1.es",
     }
+
+
+def test_another_vendors_run_is_not_proposed_as_the_earlier_delivery(folder):
+    builders.publish(folder / "ep1.es", builders.audit(dub="acme/ep1.es.wav"))
+    builders.publish(folder / "ep1.es-2", builders.audit(dub="zeta/ep1.es.wav"))
+    for vendor, previous in (("acme/v2", "ep1.es"), ("zeta", "ep1.es-2"), ("third", None)):
+        write_track(folder / vendor / "ep1.es.wav")
+        proposed = suggest(Folder(folder), "ep1.en.wav", [f"{vendor}/ep1.es.wav"], None, {})
+        assert proposed["guesses"].get("previous", {}).get("value") == previous
 
 
 def test_streams_follow_their_tags_and_her_choices_and_pass_over_a_commentary(folder):

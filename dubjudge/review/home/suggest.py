@@ -19,8 +19,10 @@ from dubjudge.core.languages import LANGUAGES, language_name
 from dubjudge.formats.cues.languages import language_code
 from dubjudge.formats.cues.read import SUBTITLE_SUFFIXES, read_cues
 from dubjudge.formats.timecode import Clock
-from dubjudge.review.home.folder import Folder, is_run, is_video_name, kind_of_file
+from dubjudge.review.home.folder import Folder, is_video_name, kind_of_file
 from dubjudge.review.home.order import MAX_NAME_BYTES, NOT_IN_A_NAME
+from dubjudge.store.lineage import has_same_name
+from dubjudge.store.run import Run
 
 _WORD = re.compile(r"[^\W_]+")
 # The region of "pt-BR" would pass for Breton.
@@ -91,8 +93,9 @@ def suggest(
         text = text or settle("text", _likely_text(folder, delivered[0], target, spoken))
         *earlier, free = _run_names(folder, delivered[0].name, target)
         settle("name", _Guess(free))
-        if earlier and is_run(folder.path(earlier[-1])):
-            settle("previous", _Guess(earlier[-1], "It is named like this dub."))
+        own_runs = (run for run in reversed(earlier) if _holds_dub(folder, run, delivered[0].name))
+        if previous := next(own_runs, None):
+            settle("previous", _Guess(previous, "It is named like this dub."))
     if text:
         settle("text_is", _script_or_subtitles(folder, text, spoken))
     if original.streams and not original.has_picture:
@@ -238,6 +241,14 @@ def _run_names(folder: Folder, dub: str, target: str | None) -> Iterator[str]:
         yield (name := stem if number == 1 else f"{stem}-{number}")
         if not os.path.lexists(folder.root / name):
             return
+
+
+def _holds_dub(folder: Folder, run_name: str, dub: str) -> bool:
+    """Vendors deliver files of one name in their own folders, and must not share waivers."""
+    with suppress(InputError), Run.open(folder.tree(run_name)) as run:
+        paths = (str(folder.root / name) for name in run.dub_names())
+        return any(has_same_name(path, str(folder.root / dub)) for path in paths)
+    return False
 
 
 def _namesakes(folder: Folder, name: str, kind: str) -> list[str]:
