@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dubjudge.audio.clip import Samples
+from dubjudge.audio.interrupts import uninterrupted
 from dubjudge.core.spans import Decibels, Hertz, Seconds, Span, to_samples
 from dubjudge.faults.recipe import (
     CleanTake,
@@ -28,6 +29,7 @@ BURST_FADE_S = 0.01
 OVERLAP = 4  # hops in a window of the short-time spectrum
 
 
+@uninterrupted()
 def through_codec(take: CleanTake, codec: str, rate_hz: int, bits_per_s: int) -> Array:
     """The take after encoding with "libopus" or "libmp3lame" at `rate_hz`, and decoding."""
     import av

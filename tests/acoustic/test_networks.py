@@ -80,8 +80,7 @@ def test_thinned_padding_fits_a_script_as_whole_padding_does(in_floats, speech, 
     assert len(thinned.places) < 0.75 * len(whole.places)
     text = in_floats.vocabulary.tokenizer.encode(f" {script}", add_special_tokens=False).ids
     wanted, given = (
-        TextDecoder.of_window(in_floats, window).fit("es", text)[0]
-        for window in (whole, thinned)
+        TextDecoder.of_window(in_floats, window).fit("es", text)[0] for window in (whole, thinned)
     )
     assert np.abs(np.subtract(wanted, given)).mean() < 0.1
 

@@ -5,6 +5,7 @@ import signal
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from numpy.testing import assert_array_equal
@@ -13,6 +14,8 @@ from dubjudge.audio.decode import load_clip
 from dubjudge.audio.interrupts import uninterrupted_steps
 from dubjudge.audio.seeking import SeekingStream
 from dubjudge.audio.video import FrameReader
+from dubjudge.faults import sustained
+from dubjudge.faults.recipe import CleanTake
 from tests.inputs.media import RATE, encode, pcm_file, syllables
 from tests.inputs.programmes import heard, opened
 from tests.review.films import PAL, write_film
@@ -84,6 +87,18 @@ def test_sound(name, codec, read, tmp_path, monkeypatch, capfd):
 def test_picture(tmp_path, monkeypatch, capfd):
     film = write_film(tmp_path / "a.mov", PAL, 1, "prores_ks")
     assert_stops_at_every_moment(frames, film, monkeypatch, capfd)
+
+
+def test_a_fault_made_by_a_codec(monkeypatch, capfd):
+    class File(io.BytesIO):
+        def read(self, *size):
+            signal.raise_signal(signal.SIGINT)
+            return super().read(*size)
+
+    monkeypatch.setattr(sustained, "io", SimpleNamespace(BytesIO=File))
+    with pytest.raises(KeyboardInterrupt):
+        sustained.through_codec(CleanTake(VOICE, RATE, ()), "libopus", 16_000, 12_000)
+    assert capfd.readouterr() == ("", "")
 
 
 def test_a_program_s_own_handler_is_called_and_the_sound_is_whole(tmp_path, monkeypatch):
