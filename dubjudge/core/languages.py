@@ -13,6 +13,8 @@ _CODES = """
     ur uz vi yi yo yue zh
 """
 LANGUAGES = frozenset(_CODES.split())
+# Written in Chinese characters or kana, with no space between words.
+UNSPACED_LANGUAGES = ("ja", "zh", "yue")
 
 # Standard codes that Whisper spells otherwise, or counts as a wider language.
 _WHISPER_CODES = {"jv": "jw", "nb": "no", "fil": "tl", "cmn": "zh", "vls": "nl", "prs": "fa"}
@@ -79,6 +81,12 @@ def possible_languages(text: str) -> tuple[str, ...]:
         f"Unknown language {shown}; give a code such as 'es' or 'es-MX', "
         "or a name such as 'Spanish'."
     )
+
+
+def without_accents(text: str) -> str:
+    """Those of Latin, Greek and Cyrillic letters. Other scripts' marks are spelling, and stay."""
+    decomposed = unicodedata.normalize("NFD", text)
+    return unicodedata.normalize("NFC", re.sub("[\u0300-\u036f]", "", decomposed))
 
 
 @cache

@@ -4,6 +4,7 @@ import struct
 import unicodedata
 from collections.abc import Iterable, Iterator
 
+from dubjudge.core.languages import without_accents
 from dubjudge.exports.markers import MarkerList
 
 HEADER = b"MThd"
@@ -68,5 +69,5 @@ def _quantity(number: int) -> bytes:
 
 def _ascii(text: str) -> bytes:
     """MIDI names no encoding. Accents are dropped, and other scripts become question marks."""
-    letters = unicodedata.normalize("NFKD", text.translate(_PUNCTUATION))
-    return "".join(c for c in letters if not unicodedata.combining(c)).encode("ascii", "replace")
+    letters = unicodedata.normalize("NFKC", text.translate(_PUNCTUATION))
+    return without_accents(letters).encode("ascii", "replace")

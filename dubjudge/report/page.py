@@ -10,6 +10,7 @@ from rich.console import Console
 from rich.text import Text
 
 from dubjudge.core.errors import visible
+from dubjudge.core.languages import without_accents
 from dubjudge.core.verdict import Status
 from dubjudge.report.facts import STATUSES
 
@@ -134,8 +135,7 @@ class Page:
 
     def _stand_in(self, character: str) -> str:
         """The character, or else its plain or unaccented form, or else its escape."""
-        letters = unicodedata.normalize("NFKD", character)
-        unaccented = "".join(c for c in letters if not unicodedata.combining(c))
+        unaccented = without_accents(unicodedata.normalize("NFKC", character))
         for form in (character, _PLAIN_FORMS.get(character), unaccented):
             if form and self.can_show(form):
                 return form

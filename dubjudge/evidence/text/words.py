@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import regex
 
+from dubjudge.core.languages import UNSPACED_LANGUAGES
 from dubjudge.evidence.text.folding import fold
 from dubjudge.evidence.text.readings import (
     chinese_readings,
@@ -136,7 +137,7 @@ def _around(number: str, name: str) -> str:
 
 
 def _spoken(text: str, language: str | None) -> str:
-    if text.isascii() or language not in ("ja", "zh", "yue"):
+    if text.isascii() or language not in UNSPACED_LANGUAGES:
         return fold(text, language)
     if language == "ja":
         return "".join(japanese_reading(part) for part in text.split())

@@ -1,10 +1,10 @@
 """What the columns of a script or a glossary hold, from their headings."""
 
 import re
-import unicodedata
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
+from dubjudge.core.languages import without_accents
 from dubjudge.formats.cues.languages import Languages, language_code, pick_language, pick_target
 from dubjudge.formats.cues.parsed import SheetError
 from dubjudge.formats.table import column_key
@@ -76,8 +76,7 @@ class Column:
 
 def known_role(heading: str) -> tuple[str, int, str | None] | None:
     """Role, rank and unit of a heading such as "TC In" or "start_ms", or of its column key."""
-    plain = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", heading))
-    key = column_key(plain)
+    key = column_key(without_accents(heading))
     if key in _ROLES:
         return *_ROLES[key], None
     for suffix, unit in _UNITS.items():

@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple, TypeVar
 
 import regex
 
+from dubjudge.core.languages import without_accents
 from dubjudge.evidence.text.folding import fold
 from dubjudge.evidence.text.locales import locale_of, names_in, spellings
 from dubjudge.evidence.text.spoken_forms import SYMBOLS, is_plain_symbol, spell
@@ -51,8 +52,7 @@ def keys_of(form: str, language: str | None) -> set[str]:
     key = "".join(map(normalise_letter, regex.findall(r"\X", form))).replace("-", " ").strip()
     keys = {key, key.replace(" ", "")}
     if language not in _NEEDS_ACCENTS:
-        bare = (regex.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", k)) for k in keys)
-        keys |= {unicodedata.normalize("NFC", k) for k in bare}
+        keys |= set(map(without_accents, keys))
     return keys - {""}
 
 
