@@ -1,16 +1,22 @@
 """Programs written against a release keep working, so no line ever leaves `surface.txt`."""
 
 import inspect
+import re
+from dataclasses import fields
 from pathlib import Path
 from typing import Literal, get_args, get_origin
 
 from pydantic import BaseModel
 
 import dubjudge
+from dubjudge.api.doctor import Installation, ModelStatus
 from dubjudge.api.judges import BUILDERS
 from dubjudge.cli.main import build_program
+from dubjudge.core.kinds import KINDS
 from dubjudge.exports.registry import FORMATS
+from dubjudge.judges.profiles import BUILTIN_NAMES, ProgrammeLimits
 from dubjudge.judges.rubrics.rubric import builtin_names
+from dubjudge.programme.delivery import SPECS
 
 PINNED = Path(__file__).with_name("surface.txt")
 
@@ -48,9 +54,21 @@ def command_surface():
     yield from (f"--format {each}" for name, f in FORMATS.items() for each in (name, *f.aliases))
 
 
+def value_surface():
+    """Names that go into options, profiles and the environment, or come out in JSON."""
+    yield from (f"--loudness {name}" for name in SPECS)
+    yield from (f"--profile {name}" for name in BUILTIN_NAMES)
+    yield from (f"kind {name}" for name in KINDS)
+    yield from (f"profile programme.{each.name}" for each in fields(ProgrammeLimits))
+    for prefix, record in (("", Installation), ("models.", ModelStatus)):
+        yield from (f"dubjudge doctor --json {prefix}{each.name}" for each in fields(record))
+    for source in Path(dubjudge.__file__).parent.rglob("*.py"):
+        yield from re.findall(r'"(DUBJUDGE_[A-Z_]+)"', source.read_text(encoding="utf-8"))
+
+
 def test_the_public_names_and_flags_are_the_pinned_ones():
     pinned = set(PINNED.read_text(encoding="utf-8").splitlines())
-    present = {*python_surface(), *command_surface()}
+    present = {*python_surface(), *command_surface(), *value_surface()}
 
     assert not pinned - present, "these were promised, and have gone or changed"
     assert not present - pinned, f"add these to {PINNED.name}, if they are to stay for ever"
