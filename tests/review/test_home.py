@@ -279,6 +279,12 @@ def test_a_source_alone_suggests_the_rest_of_its_episode(folder):
     }
 
 
+@pytest.mark.parametrize("name", ["a.dts", "a.thd", "a.flv", "a.mpg", "a.wmv"])
+def test_the_rarer_formats_that_an_audit_reads_are_listed(folder, name):
+    (folder / name).touch()
+    assert (name, "media") in Folder(folder).entries("")
+
+
 def test_another_vendors_run_is_not_proposed_as_the_earlier_delivery(folder):
     builders.publish(folder / "ep1.es", builders.audit(dub="acme/ep1.es.wav"))
     builders.publish(folder / "ep1.es-2", builders.audit(dub="zeta/ep1.es.wav"))

@@ -11,8 +11,8 @@ from dubjudge.store.database import FILE_NAME
 FileKind = Literal["folder", "media", "text"]
 
 # These only decide what the page lists. The content decides how a file is read.
-_SOUND = "aac ac3 aif aiff bwf caf eac3 flac m4a mka mp3 oga ogg opus w64 wav wv"
-_VIDEO = "avi m2ts m4v mkv mov mp4 mts mxf ts webm"
+_SOUND = "aac ac3 aif aiff bwf caf dts eac3 flac m4a mka mp3 oga ogg opus thd w64 wav wma wv"
+_VIDEO = "avi flv m2ts m4v mkv mov mp4 mpeg mpg mts mxf ts vob webm wmv"
 _TEXT = "ass csv dapt dfxp itt srt ssa tsv ttml txt vtt xlsx xml"
 _KINDS: dict[str, FileKind] = {f".{suffix}": "media" for suffix in f"{_SOUND} {_VIDEO}".split()}
 _KINDS |= {f".{suffix}": "text" for suffix in _TEXT.split()}
