@@ -11,6 +11,9 @@ from dubjudge.core.ruby import Ruby
 from dubjudge.core.spans import Span
 from dubjudge.core.verdict import Status
 
+# It ends one of the notes of an audit whose texts are subtitles. Stored runs have these words.
+GIST_ONLY = "gave timing and gist, and single words were not checked."
+
 
 @dataclass(frozen=True)
 class Cue:

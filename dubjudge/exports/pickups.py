@@ -11,7 +11,7 @@ from dubjudge.exports.entries import FindingEntry, describe_effects, one_line, o
 from dubjudge.exports.tables import TIME_COLUMNS, Cell, ExportTable, Files, time_cells
 from dubjudge.formats.timecode import Clock
 from dubjudge.report.causes import RECORDS_AGAIN
-from dubjudge.report.facts import NO_CHARACTER, counted, kind_words, minutes
+from dubjudge.report.facts import NO_CHARACTER, counted, kind_words, minutes, text_label
 from dubjudge.report.quotes import short_names
 
 PICKUP_COLUMNS = (
@@ -168,21 +168,23 @@ def _sections(
         yield from ("", "", heading, "=" * min(len(heading), 80))
         for pickup in listed:
             yield ""
-            yield from _paragraph(pickup, _when(audit, clock, pickup), files)
+            yield from _paragraph(audit, clock, pickup, files)
 
 
-def _paragraph(pickup: Pickup, when: str, files: Mapping[str, str]) -> Iterator[str]:
+def _paragraph(
+    audit: Audit, clock: Clock, pickup: Pickup, files: Mapping[str, str]
+) -> Iterator[str]:
     line, is_recorded = pickup.line, pickup.goes_to in RECORDS_AGAIN
     head = [
         line.id if line else "Programme",
         "" if pickup.goes_to == "actor" else pickup.character,
-        when,
+        _when(audit, clock, pickup),
         "" if pickup.is_confirmed else "(unconfirmed)",
     ]
     yield "  ".join(one_line(part) for part in head if part)
     fields = [
         ("File", files.get(line.id) if line else None),
-        ("Script", line.text if line else None),
+        (text_label(audit), line.text if line else None),
         ("Source", line.source_text if line and is_recorded else None),
         *(("Fault", fault) for fault in pickup.faults),
         ("Direction" if is_recorded else "Fix", pickup.direction),

@@ -9,6 +9,7 @@ from typing import NamedTuple, Self
 from dubjudge.audio.recording import Recording, open_recording
 from dubjudge.audio.stream import AudioStream, tagged_stream
 from dubjudge.audio.video import Video, has_picture, read_video
+from dubjudge.core.audit import GIST_ONLY
 from dubjudge.core.errors import InputError
 from dubjudge.core.files import printable
 from dubjudge.formats.cues.read import SUBTITLE_SUFFIXES, CueSheet, read_cues, read_scripts
@@ -189,7 +190,7 @@ def _read_sheet(inputs: AuditInputs, clock: Clock, duration_s: float) -> CueShee
     if inputs.subtitles and inputs.cues:
         notes.append("The subtitles were not read, since the cues give the lines.")
     elif inputs.subtitles:
-        notes.append("The subtitles gave timing and gist, and single words were not checked.")
+        notes.append(f"The subtitles {GIST_ONLY}")
     return replace(sheet, cues=tuple(cues), notes=(*sheet.notes, *notes))
 
 

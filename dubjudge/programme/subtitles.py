@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dubjudge.core.audit import Cue
+from dubjudge.core.audit import GIST_ONLY, Cue
 from dubjudge.core.kinds import kind_of
 from dubjudge.evidence.text.directions import is_lyric, may_be_caption, strip_directions
 from dubjudge.evidence.text.matching import shared_letters, shared_spelling
@@ -74,7 +74,7 @@ def reread(judged: Sequence[Sequence[JudgedLine]]) -> Rereading:
             notes.append(
                 f"The cues were taken as subtitles, since {counts[0][0]} of the dub's "
                 f"{counts[0][1]} longer lines say more than they do, or say it in other words. "
-                "They gave timing and gist, and single words were not checked."
+                f"They {GIST_ONLY}"
             )
     return Rereading(revised, tuple(notes))
 

@@ -14,7 +14,7 @@ from dubjudge.core.findings import Finding
 from dubjudge.core.kinds import kind_of
 from dubjudge.core.verdict import Status
 from dubjudge.report import facts
-from dubjudge.report.causes import unmet_causes
+from dubjudge.report.causes import line_causes, unmet_causes
 from dubjudge.report.facts import STATUSES
 from dubjudge.report.page import INDENT, STYLES, Page, Part, status_counts
 
@@ -120,8 +120,14 @@ def _add_programme(page: Page, audit: Audit) -> None:
 
 
 def _add_worst_lines(page: Page, audit: Audit) -> None:
-    waived = facts.waived_ids(audit)
-    flagged = [(x, facts.standing(x.findings, waived)) for x in audit.lines if x.status != "pass"]
+    waived, rulings = facts.waived_ids(audit), audit.rulings()
+
+    def worst_first(line: AuditLine) -> list[Finding]:
+        """Within a severity a cause goes before its effects, as in the pickup list."""
+        effects = {f.id for cause in line_causes(line, rulings) for f in cause.effects}
+        return facts.standing(sorted(line.findings, key=lambda f: f.id in effects), waived)
+
+    flagged = [(line, worst_first(line)) for line in audit.lines if line.status != "pass"]
     if not flagged:
         return
     flagged.sort(key=lambda pair: _badness(*pair), reverse=True)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import PurePath
 from typing import NamedTuple, get_args
 
-from dubjudge.core.audit import Audit, AuditLine
+from dubjudge.core.audit import GIST_ONLY, Audit, AuditLine
 from dubjudge.core.findings import SEVERITIES, Finding
 from dubjudge.core.spans import Seconds
 from dubjudge.core.verdict import Status
@@ -20,6 +20,11 @@ class CharacterRow(NamedTuple):
     name: str
     statuses: Counter[Status]
     commonest_kind: str
+
+
+def text_label(audit: Audit) -> str:
+    """What the lines' texts are. An actor must not take a subtitle for the words to record."""
+    return "Subtitle" if any(note.endswith(GIST_ONLY) for note in audit.notes) else "Script"
 
 
 def waived_ids(audit: Audit) -> set[str]:

@@ -12,7 +12,7 @@ from dubjudge.core.verdict import Status
 from dubjudge.exports.entries import line_id_of, time_label
 from dubjudge.formats.timecode import Clock
 from dubjudge.report.causes import line_causes
-from dubjudge.report.facts import short_name
+from dubjudge.report.facts import short_name, text_label
 from dubjudge.review.blind import tallies
 from dubjudge.store.reviews import Location, status_of
 from dubjudge.store.revisions import Snapshot
@@ -65,6 +65,7 @@ class Listing:
         return self._with_rows(keys) | {
             "source": audits[0].source if audits else "",
             "dubs": [self._dub(audit) for audit in audits],
+            "text_label": text_label(audits[0]) if audits else "",
             "dimensions": DIMENSIONS,
             "kinds": {name: kind.dimension for name, kind in KINDS.items() if kind.dimension},
         }

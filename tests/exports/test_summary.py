@@ -21,6 +21,11 @@ def words(*audits, **options):
     return " ".join(summary(*audits, **options).split())
 
 
+def test_a_line_is_listed_under_its_cause_and_not_an_effect():
+    faults = (finding("a", kind, 2, 3, "major") for kind in ("missing_words", "dropout"))
+    assert "dropout:" in words(audit(line("a", *faults)))
+
+
 def test_it_counts_and_puts_the_worst_line_first():
     said = words(
         audit(

@@ -6,6 +6,7 @@ import openpyxl
 import pytest
 from openpyxl.utils.escape import unescape
 
+from dubjudge.core.audit import GIST_ONLY
 from dubjudge.core.kinds import KINDS
 from dubjudge.exports.pickups import pickups_table, pickups_text
 from dubjudge.exports.tables import csv_bytes, findings_table
@@ -163,6 +164,12 @@ def test_every_kind_goes_to_somebody():
     assert {actions[kind] for kind in ("silent", "flat", "voice_change")} == {"retake"}
     assert {actions[kind] for kind in ("meaning", "glossary", "too_long")} == {"rewrite"}
     assert actions["unassessed"] == "listen"
+
+
+def test_the_pickup_list_does_not_pass_a_subtitle_off_as_the_script():
+    subtitled = REVIEWED.model_copy(update={"notes": (f"The subtitles {GIST_ONLY}",)})
+    assert "Script     Eén café." in pickups_text([REVIEWED], CLOCK).decode()
+    assert "Subtitle   Eén café." in pickups_text([subtitled], CLOCK).decode()
 
 
 def test_the_pickup_list_is_safe_to_print():

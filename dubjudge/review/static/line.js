@@ -217,7 +217,7 @@ export class Line {
       h(
         "dl.script",
         said("Source", row.source_text, this.run.source_language),
-        said("Script", text, this.run.target_language),
+        said(this.run.text_label, text, this.run.target_language),
         row.id !== null && said(`Heard${this.#mark(dub) ? ` in ${this.#mark(dub)}` : ""}`, transcript || "–", this.run.target_language),
       ),
     );
