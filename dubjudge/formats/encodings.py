@@ -129,4 +129,5 @@ def guess_code_page(data: bytes, languages: Sequence[str | None] = ()) -> str | 
     # Windows-1252 is not favoured over a named language's own code page, only over the Mac's.
     is_western = all("cp1252" in pages for pages in own)
     weights = {"cp1252": _WESTERN_WEIGHT} if is_western else {"mac-roman": 1 / _WESTERN_WEIGHT}
-    return max(guesses, key=lambda g: g["confidence"] * weights.get(g["encoding"], 1))["encoding"]
+    best = max(guesses, key=lambda g: g["confidence"] * weights.get(g["encoding"] or "", 1))
+    return best["encoding"]
