@@ -13,6 +13,7 @@ from dubjudge.audio.clip import Clip, Samples
 from dubjudge.audio.decoders import Block
 from dubjudge.audio.downmix import ChannelLayout, ChannelSurvey, Mix, single_channel
 from dubjudge.audio.metering import Meter, Metering, hop_frames
+from dubjudge.audio.resample import resampled_blocks
 from dubjudge.audio.stream import AudioStream
 from dubjudge.core.files import printable
 from dubjudge.core.spans import Seconds, Span, to_samples
@@ -79,22 +80,7 @@ class Recording:
         yield from map(self._choice[0].of, self._stream.blocks(self._block_frames))
 
     def blocks_at(self, rate_hz: int, block_s: Seconds) -> Iterator[Samples]:
-        """The same at another rate. Every block but the last has this length."""
-        import soxr
-
-        size = to_samples(block_s, rate_hz)
-        resampler = soxr.ResampleStream(self.rate_hz, rate_hz, 1, dtype="float32", quality="MQ")
-        pending = np.zeros(0, np.float32)
-        for block in self.blocks():
-            pending = np.concatenate(
-                [pending, resampler.resample_chunk(np.ascontiguousarray(block))]
-            )
-            while len(pending) >= size:
-                yield pending[:size]
-                pending = pending[size:]
-        pending = np.concatenate([pending, resampler.resample_chunk(pending[:0], last=True)])
-        if len(pending):
-            yield pending
+        return resampled_blocks(self.blocks(), self.rate_hz, rate_hz, block_s)
 
     def windows(self, spans: Iterable[Span]) -> Iterator[Clip]:
         """A clip per span, padded with zeros outside the track. Spans come in order of start."""

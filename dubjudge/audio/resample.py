@@ -1,12 +1,14 @@
 """Change the sample rate."""
 
 import math
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dubjudge.audio.clip import Samples
+from dubjudge.core.spans import Seconds, to_samples
 
 # The shipped weights were fitted on sound from this filter, so another one means refitting them.
 _ZERO_CROSSINGS = 32
@@ -33,6 +35,25 @@ def resample(samples: Samples, from_hz: int, to_hz: int) -> Samples:
     count = -(-len(samples) * up // down)
     resampled = soxr.resample(samples, from_hz, to_hz)[:count]
     return np.pad(resampled, (0, count - len(resampled)))
+
+
+def resampled_blocks(
+    blocks: Iterable[Samples], from_hz: int, to_hz: int, block_s: Seconds
+) -> Iterator[Samples]:
+    """A long sound at another rate, quickly. Every block but the last has this length."""
+    import soxr
+
+    size = to_samples(block_s, to_hz)
+    resampler = soxr.ResampleStream(from_hz, to_hz, 1, dtype="float32", quality="MQ")
+    pending = np.zeros(0, np.float32)
+    for block in blocks:
+        pending = np.concatenate([pending, resampler.resample_chunk(np.ascontiguousarray(block))])
+        while len(pending) >= size:
+            yield pending[:size]
+            pending = pending[size:]
+    pending = np.concatenate([pending, resampler.resample_chunk(pending[:0], last=True)])
+    if len(pending):
+        yield pending
 
 
 @lru_cache(maxsize=8)

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from dubjudge.audio.clip import Samples
 from dubjudge.audio.frames import FLOOR_DB, level_db, mask_of, spans_where
+from dubjudge.audio.resample import resampled_blocks
 from dubjudge.core.spans import Decibels, Seconds, Span, merge_spans, to_samples
 from dubjudge.evidence.activity import (
     HOP_S,
@@ -46,7 +47,7 @@ class TrackFrames(NamedTuple):
 def measure_frames(blocks: Iterable[Samples], rate_hz: int) -> TrackFrames:
     parts = [list(_silent_frames(0))]
     run_up = np.zeros(to_samples(RUN_UP_S, vad.RATE_HZ), np.float32)
-    for block in _blocks_16k(blocks, rate_hz):
+    for block in resampled_blocks(blocks, rate_hz, vad.RATE_HZ, BLOCK_S):
         samples = np.concatenate([run_up, block])
         parts.append([values[round(RUN_UP_S / HOP_S) :] for values in _measure_block(samples)])
         run_up = samples[-len(run_up) :]
@@ -78,22 +79,6 @@ def _measure_block(samples: Samples) -> TrackFrames:
         foreground.probability >= LIKELY,
         np.minimum(foreground.background_dbfs, levels).astype(np.float32),
     )
-
-
-def _blocks_16k(blocks: Iterable[Samples], rate_hz: int) -> Iterator[Samples]:
-    import soxr
-
-    size = to_samples(BLOCK_S, vad.RATE_HZ)
-    resampler = soxr.ResampleStream(rate_hz, vad.RATE_HZ, 1, dtype="float32", quality="MQ")
-    pending = np.zeros(0, np.float32)
-    for block in blocks:
-        pending = np.concatenate([pending, resampler.resample_chunk(np.ascontiguousarray(block))])
-        while len(pending) >= size:
-            yield pending[:size]
-            pending = pending[size:]
-    pending = np.concatenate([pending, resampler.resample_chunk(pending[:0], last=True)])
-    if len(pending):
-        yield pending
 
 
 # The background is measured this far clear of speech. A room rings on for the second of these.

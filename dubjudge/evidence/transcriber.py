@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dubjudge.audio.frames import mask_of
+from dubjudge.core.languages import UNSPACED_LANGUAGES
 from dubjudge.core.spans import Span, extent_of, gaps_between
 from dubjudge.evidence.activity import HOP_S, speech_band_level_db
 from dubjudge.evidence.reading import Reading, place_words
@@ -63,9 +64,6 @@ def _best_break(sound: Sound, start_s: float) -> Span:
         speech_band_level_db(cut_16k(sound, allowed)).argmin()
     )
     return Span(quietest_s, quietest_s)
-
-
-UNSPACED_LANGUAGES = ("ja", "zh", "yue")
 
 
 class Transcriber:

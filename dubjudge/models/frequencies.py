@@ -1,11 +1,10 @@
 """How common each word is in a language, from the lists of the wordfreq package."""
 
 import gzip
-import re
-import unicodedata
 from functools import cache
 from pathlib import Path
 
+from dubjudge.core.languages import without_accents
 from dubjudge.models.checkpoints import PinnedPackage
 from dubjudge.models.store import FetchedModel
 
@@ -14,7 +13,6 @@ PACKAGE = PinnedPackage(
 )
 # The lists end at one word in a million.
 RAREST_ZIPF = 3.0
-_ACCENT = re.compile("[\u0300-\u036f]")
 _LIST_OF = {"bs": "sh", "hr": "sh", "sr": "sh", "no": "nb", "tl": "fil"}
 
 
@@ -42,7 +40,7 @@ def zipf_frequencies(language: str) -> dict[str, float]:
             spelling: 9 - rank / 100
             for rank, words in reversed(list(enumerate(bins)))
             for word in words
-            for spelling in (word, _ACCENT.sub("", unicodedata.normalize("NFD", word)))
+            for spelling in (word, without_accents(word))
         }
 
     return MODEL.load(read)

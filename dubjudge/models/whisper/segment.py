@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dubjudge.audio.clip import Samples
+from dubjudge.core.languages import UNSPACED_LANGUAGES
 from dubjudge.core.spans import Seconds
 from dubjudge.models.whisper.network import (
     Floats,
@@ -240,7 +241,7 @@ def _log_probability(logits: Floats, token: int) -> float:
 
 
 def _lead(language: str) -> str:
-    return "" if language in ("ja", "zh", "yue") else " "
+    return "" if language in UNSPACED_LANGUAGES else " "
 
 
 # A decoder holds 20 MB or more, so only those of a reference and its dub are kept.
