@@ -148,8 +148,9 @@ def surveying(
             searches = [
                 (
                     threads.submit(search, recording.blocks(), recording.rate_hz),
-                    dialogue
-                    and threads.submit(search, dialogue.blocks(MODEL_RATE_HZ), MODEL_RATE_HZ),
+                    threads.submit(search, dialogue.blocks(MODEL_RATE_HZ), MODEL_RATE_HZ)
+                    if dialogue
+                    else None,
                 )
                 for recording, dialogue in tracks
             ]
