@@ -41,9 +41,11 @@ import sys, dubjudge
 from dubjudge import *
 from dubjudge.cli.main import run
 AcousticJudge()
-assert run(["--help"]) == run(["compare", "--help"]) == run(["doctor"]) == 0
-heavy = {"torch", "onnx", "onnxruntime", "transformers", "av", "scipy"} & set(sys.modules)
-assert not heavy, heavy
+heavy = {"torch", "onnx", "onnxruntime", "transformers", "av", "scipy"}
+assert run(["--help"]) == run(["compare", "--help"]) == 0
+assert not heavy & set(sys.modules), heavy & set(sys.modules)
+assert run(["doctor"]) == 0  # which reads each model's files, and runs none
+assert heavy & set(sys.modules) <= {"onnx"}, heavy & set(sys.modules)
 """
     done = subprocess.run([sys.executable, "-c", program], cwd=ROOT, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr

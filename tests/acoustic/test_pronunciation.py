@@ -14,6 +14,7 @@ from dubjudge.judges.acoustic.calibration import shipped_calibration
 from dubjudge.judges.acoustic.decision import decide_dimension
 from dubjudge.judges.acoustic.opinion import Fault
 from dubjudge.judges.acoustic.utterance import Utterance
+from dubjudge.models.recogniser import RecogniserSettings
 
 SCRIPT = "Peter likes the french fries with vinegar."
 SLURRED = "Peter likes the flat floors with a figure."
@@ -40,7 +41,7 @@ def opinion(heard, foreign=0.0, defect=None, language="en", content=()):
         activity=Activity((WHOLE,), 0.0, -20.0),
         languages={language: 0.99},
         encoder_state=(100.0 * (heard == SCRIPT),),
-        recogniser=SimpleNamespace(hears_accent=True),
+        recogniser=RecogniserSettings(),
         defects=[Defect(defect[0], WHOLE, defect[1], 0.9, "", {})] if defect else [],
         transcript=lambda _: reading(heard, language, lambda w: 0.02 if w in SCRIPT else 1.5),
         script_fit=lambda *_: reading(SCRIPT, language, lambda w: 0.02 if w in heard else 5.0),
