@@ -28,15 +28,24 @@ def command_for(case: Case, cues: Path, run: Path, options: list[str]) -> list:
     return [*command, "--out", run, *languages, "--json", *options]
 
 
+def memory_kib(process_id: int | str) -> int:
+    """Of a process and its workers. The weights that they share are counted once."""
+    folder = Path(f"/proc/{process_id}")
+    try:
+        own = re.findall(r"^Pss:\s*(\d+)", (folder / "smaps_rollup").read_text(), re.MULTILINE)
+        children = [n for each in folder.glob("task/*/children") for n in each.read_text().split()]
+    except OSError:  # it has just ended
+        return 0
+    return sum(map(int, own)) + sum(map(memory_kib, children))
+
+
 def audit(command: list) -> dict:
     started_s, peak_kib = time.monotonic(), 0
     with tempfile.TemporaryFile() as output:
         process = subprocess.Popen(command, stdout=output)
         while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
-            # Not ru_maxrss, which starts at the size of this process.
-            status = Path(f"/proc/{process.pid}/status").read_text()
-            peak_kib = max([peak_kib, *map(int, re.findall(r"VmHWM:\s*(\d+)", status))])
-            time.sleep(0.2)
+            peak_kib = max(peak_kib, memory_kib(process.pid))
+            time.sleep(1)
         _, exit_status, usage = ended
         if exit_status:
             raise SystemExit("The audit failed.")
