@@ -35,6 +35,7 @@ def main() -> NoReturn:
         except OSError:
             # Python would try again on its way out, and complain.
             os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+    gc.freeze()  # or Python would search every imported object for garbage on its way out
     sys.exit(status)
 
 

@@ -12,6 +12,8 @@ from dubjudge.core.excerpts import SpeechTimeline
 from dubjudge.core.spans import Decibels, Seconds, Span, gaps_between, merge_spans
 from dubjudge.evidence.activity import Bounds, hears_voice
 from dubjudge.evidence.artifacts.defect import Defect
+from dubjudge.evidence.artifacts.local import find_local_defects
+from dubjudge.evidence.artifacts.sustained import find_sustained_defects
 from dubjudge.evidence.cache import EvidenceCache
 from dubjudge.evidence.clarity import Clarity, measure_clarity
 from dubjudge.evidence.fingerprint import Fingerprint, take_fingerprint
@@ -168,13 +170,15 @@ class ClipEvidence:
 
     @property
     def defects(self) -> tuple[Defect, ...]:
-        def measure() -> tuple[Defect, ...]:
-            from dubjudge.evidence.artifacts.local import find_local_defects
-            from dubjudge.evidence.artifacts.sustained import find_sustained_defects
+        return (*self.local_defects, *self.sustained_defects)
 
-            return (*find_local_defects(self._sound), *find_sustained_defects(self._sound))
+    @property
+    def local_defects(self) -> tuple[Defect, ...]:
+        return self._defects(find_local_defects)
 
-        return self._step(tuple[Defect, ...], measure, "defects")
+    @property
+    def sustained_defects(self) -> tuple[Defect, ...]:
+        return self._defects(find_sustained_defects)
 
     def vocalizations(self, language: str) -> tuple[Defect, ...]:
         def measure() -> tuple[Defect, ...]:
@@ -199,6 +203,9 @@ class ClipEvidence:
             if is_same
             else Transcriber(self._sound, self.recogniser.heads_network)
         )
+
+    def _defects(self, find: Callable[[Sound], list[Defect]]) -> tuple[Defect, ...]:
+        return self._step(tuple[Defect, ...], lambda: tuple(find(self._sound)), find.__name__)
 
     def _heard(self, kind: Any, measure: Callable[[], Value], *key: object) -> Value:
         return self._step(kind, measure, *key, self.recogniser.words_version)

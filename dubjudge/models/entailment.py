@@ -112,14 +112,14 @@ MODEL = FetchedModel(
     NAME,
     "MIT",
     580,
-    f"mdeberta-nli-{REVISION[:7]}-int8-onnx",
+    f"mdeberta-nli-{REVISION[:7]}-int8-paired-onnx",
     _convert,
 )
 
 
 def read_pair(first: str, second: str) -> tuple[Side, Side] | None:
     """Each text is the premise once. None if one is empty, or the two are too long together."""
-    network, tokenizer = _runtime()
+    network, tokenizer = runtime()
     tokens, places = zip(*(_tokenize(text, tokenizer) for text in (first, second)), strict=True)
     if not all(tokens) or sum(map(len, tokens)) + 3 > MAX_TOKENS:
         return None
@@ -164,7 +164,7 @@ def _inputs(premise: list[int], hypothesis: list[int]) -> dict[str, NDArray[np.i
 
 
 @loaded_once
-def _runtime() -> tuple[Any, Any]:
+def runtime() -> tuple[Any, Any]:
     return MODEL.load(_open)
 
 

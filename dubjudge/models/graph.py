@@ -141,6 +141,12 @@ class Graph:
 
 
 def round_rows(matrix: NDArray[np.float32]) -> tuple[NDArray[np.int8], NDArray[np.float32]]:
-    """The rows as int8, and the scale of each."""
-    scales = np.maximum(np.abs(matrix).max(axis=1), 1e-12) / INT8_PEAK
+    """The rows as int8, and the scale of each.
+
+    Without VNNI, x86 adds each pair of neighbours' products with bytes in 16 bits. A scale that
+    keeps each pair within one weight's range makes that exact, as it is on other processors.
+    """
+    pair_sums = np.abs(matrix[:, ::2] + matrix[:, 1::2])
+    peaks = np.maximum(np.abs(matrix).max(axis=1), pair_sums.max(axis=1))
+    scales = np.maximum(peaks, 1e-12) / INT8_PEAK
     return np.rint(matrix / scales[:, None]).astype(np.int8), scales

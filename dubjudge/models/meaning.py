@@ -55,7 +55,7 @@ MODEL = FetchedModel(
     NAME,
     "Apache-2.0",
     490,
-    f"multilingual-minilm-{REVISION[:7]}-int8-onnx",
+    f"multilingual-minilm-{REVISION[:7]}-int8-paired-onnx",
     _convert,
 )
 
@@ -70,7 +70,7 @@ MAX_TOKENS = 126
 @lru_cache(maxsize=64)
 def embed_meaning(text: str) -> NDArray[np.float32]:
     """A unit vector."""
-    encoder, tokenizer = _runtime()
+    encoder, tokenizer = runtime()
     # The network numbers each piece one higher than SentencePiece does.
     tokens = [piece + 1 if piece else UNKNOWN for piece in tokenizer.encode(text)]
     total = np.zeros(1, dtype=np.float32)
@@ -81,7 +81,7 @@ def embed_meaning(text: str) -> NDArray[np.float32]:
 
 
 @loaded_once
-def _runtime() -> tuple[Any, Any]:
+def runtime() -> tuple[Any, Any]:
     return MODEL.load(_open)
 
 

@@ -31,9 +31,10 @@ class WhisperSize:
     pooling_cosine: float | None = None
 
     def model(self, device: Device) -> FetchedModel:
-        build, form = (self._convert, "onnx-int8") if device == "cpu" else (self._keep, "float")
+        is_converted = device == "cpu"
+        build, form = (self._convert, "onnx-int8-paired") if is_converted else (self._keep, "float")
         folder_name = f"whisper-{self.name}-{self.revision[:7]}-{form}"
-        role = self.role if device == "cpu" else f"{self.role}, on a GPU"
+        role = self.role if is_converted else f"{self.role}, on a GPU"
         return FetchedModel(role, self._repository, self.licence, self.size_mb, folder_name, build)
 
     @property

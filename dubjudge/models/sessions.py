@@ -148,6 +148,4 @@ def _options(threads: int) -> Any:
     # Every clip has a length of its own, so plans and pools of memory would only pile up.
     options.enable_mem_pattern = options.enable_cpu_mem_arena = False
     options.add_session_config_entry("session.force_spinning_stop", "1")
-    # Without VNNI, x86's quick int8 product overflows. This picks the exact one there.
-    options.add_session_config_entry("session.x64quantprecision", "1")
     return options

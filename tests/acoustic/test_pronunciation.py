@@ -36,13 +36,15 @@ def reading(text, language, nats_of):
 
 def opinion(heard, foreign=0.0, defect=None, language="en", content=()):
     """Of a take of `SCRIPT`. A defect is a kind and a strength."""
+    defects = [Defect(defect[0], WHOLE, defect[1], 0.9, "", {})] if defect else []
     evidence = SimpleNamespace(
         foreign=foreign,
         activity=Activity((WHOLE,), 0.0, -20.0),
         languages={language: 0.99},
         encoder_state=(100.0 * (heard == SCRIPT),),
         recogniser=RecogniserSettings(),
-        defects=[Defect(defect[0], WHOLE, defect[1], 0.9, "", {})] if defect else [],
+        defects=defects,
+        sustained_defects=defects,
         transcript=lambda _: reading(heard, language, lambda w: 0.02 if w in SCRIPT else 1.5),
         script_fit=lambda *_: reading(SCRIPT, language, lambda w: 0.02 if w in heard else 5.0),
     )

@@ -32,7 +32,12 @@ class Appraisal:
 
 
 def form_opinions(
-    reference: Utterance, dub: Utterance, *, synced: bool, to_picture: bool = True
+    reference: Utterance,
+    dub: Utterance,
+    *,
+    synced: bool,
+    to_picture: bool = True,
+    is_screening: bool = False,
 ) -> Opinions:
     if not dub.evidence.has_speech:
         nothing = dict.fromkeys(DIMENSIONS, cannot_assess("It holds no speech to judge."))
@@ -44,7 +49,7 @@ def form_opinions(
     content = assess_content(reference, dub, masking(reference, dub, counts_breaks=False))
     if dub.language == "yue":
         content = replace(content, faults=tuple(map(_left_to_a_listener, content.faults)))
-    artifacts = assess_artifacts(reference, dub)
+    artifacts = assess_artifacts(reference, dub, is_screening=is_screening)
     opinions = dict.fromkeys(DIMENSIONS, cannot_assess("The reference holds no speech to match."))
     opinions |= {"content": content, "artifacts": artifacts}
     opinions["pronunciation"] = assess_pronunciation(dub, masked, content.faults)
@@ -66,11 +71,22 @@ def _left_to_a_listener(fault: Fault) -> Fault:
 
 
 def appraise(
-    line: Line, reference: Utterance, dub: Utterance, calibration: Calibration
+    line: Line,
+    reference: Utterance,
+    dub: Utterance,
+    calibration: Calibration,
+    *,
+    is_screening: bool,
 ) -> Appraisal:
     if dub.labels and reference.evidence.has_speech and says_its_label(reference):
         dub = dub.with_labels_as_words()
-    opinions = form_opinions(reference, dub, synced=line.synced, to_picture=line.profile.to_picture)
+    opinions = form_opinions(
+        reference,
+        dub,
+        synced=line.synced,
+        to_picture=line.profile.to_picture,
+        is_screening=is_screening,
+    )
     faults = [fault for opinion in opinions.values() for fault in opinion.faults]
     if any(line.profile.severity(f.kind, f.severity) == f.severity == "critical" for f in faults):
         faults = [fault for fault in faults if fault.severity != "minor"]  # it will be replaced

@@ -9,6 +9,8 @@ from dubjudge.judges.acoustic.utterance import Utterance
 from dubjudge.judges.acoustic.wording import listing, on_words, summary
 from dubjudge.judges.cut_points import CUT_POINTS, CutPoints
 
+# A weaker defect costs nothing and hides nothing.
+TRACE = NOTICEABLE / 2
 SAME_PLACE_SHARE = 0.3
 # The quality model's scores for two clean voices differ by about this much.
 MOS_SLACK = 0.3
@@ -32,13 +34,13 @@ def own_defects(reference: Utterance, dub: Utterance, *, is_effort: bool = False
     else:
         found += dub.evidence.vocalizations(dub.language)
     own, trust = [], 0.0 if is_effort else _trust(dub)
-    for defect in (each for each in found if each.kind in ARTIFACT_KINDS):
+    for defect in (each for each in found if each.kind in ARTIFACT_KINDS and each.strength > TRACE):
         sure = defect.strength - (1 - trust) * beyond(defect.strength, defect.proven)
         strength = sure - _excused(defect, reference, dub) - _doubted(defect, dub)
         if not is_effort and _is_tight_edit(defect, dub):
             strength = min(strength, TIGHT_EDIT_STRENGTH)
         own.append(replace(defect, strength=strength))
-    return [defect for defect in own if defect.strength > 0]
+    return [defect for defect in own if defect.strength > TRACE]
 
 
 def masking(reference: Utterance, dub: Utterance, *, counts_breaks: bool = True) -> float:
@@ -48,10 +50,14 @@ def masking(reference: Utterance, dub: Utterance, *, counts_breaks: bool = True)
         for defect in own_defects(reference, dub)
         if KINDS[defect.kind].treatment or (counts_breaks and KINDS[defect.kind].breaks_speech)
     ]
-    return min(1.0, beyond(max(strengths, default=0.0), NOTICEABLE / 2) / PLAIN)
+    return min(1.0, beyond(max(strengths, default=0.0), TRACE) / PLAIN)
 
 
-def assess_artifacts(reference: Utterance, dub: Utterance, *, is_effort: bool = False) -> Opinion:
+def assess_artifacts(
+    reference: Utterance, dub: Utterance, *, is_effort: bool = False, is_screening: bool = False
+) -> Opinion:
+    """The quality model is dear and raises no finding, so screening asks it only about a take
+    that has a defect of its own."""
     defects = sorted(own_defects(reference, dub, is_effort=is_effort), key=lambda d: -d.strength)
     faults: list[Fault] = []
     for defect in defects:
@@ -59,12 +65,12 @@ def assess_artifacts(reference: Utterance, dub: Utterance, *, is_effort: bool = 
         cuts = CUT_POINTS[defect.kind]
         if has_room and (fault := fault_from(defect, dub, cuts)):
             faults.append(fault)
-    loads = (min(GROSS, beyond(defect.strength, NOTICEABLE / 2)) for defect in defects)
+    loads = (min(GROSS, defect.strength - TRACE) for defect in defects)
     penalties = {"defects": sum(load / 2**rank for rank, load in enumerate(loads))}
     sentences = [summary([fault.message for fault in faults]) or _clean(reference, dub, defects)]
     if is_effort or dub.activity.speaking_s <= RATED_SPEECH_S[0]:
         sentences.append("It has too little speech to judge its room or its tone by.")
-    if not is_effort:
+    if not is_effort and (faults or not is_screening):
         wanted_mos = reference.evidence.quality_mos if reference.evidence.has_speech else 5.0
         shortfall = beyond(wanted_mos - dub.evidence.quality_mos, MOS_SLACK)
         penalties["quality_shortfall"] = shortfall
@@ -88,7 +94,8 @@ def _is_tight_edit(defect: Defect, dub: Utterance) -> bool:
 
 def _both_have(kind: str, *takes: Utterance) -> bool:
     return all(
-        take.evidence.has_speech and (found := take.strongest(kind)) and found.strength >= PLAIN
+        take.evidence.has_speech
+        and any(each.kind == kind and each.strength >= PLAIN for each in take.evidence.defects)
         for take in takes
     )
 
@@ -102,19 +109,19 @@ def _doubted(defect: Defect, dub: Utterance) -> float:
 
 
 def _excused(defect: Defect, reference: Utterance, dub: Utterance) -> float:
-    if not reference.evidence.has_speech:
+    if not (evidence := reference.evidence).has_speech:
         return 0.0
     # An old game's narrow, coarse sound passes for a vocoder, in either take at random.
     if defect.kind == "synthetic" and _both_have("band_limited", dub, reference):
         return defect.strength
     if KINDS[defect.kind].treatment:
-        same = reference.strongest(defect.kind)
-        return same.strength if same else 0.0
+        is_sustained = defect in dub.evidence.sustained_defects
+        theirs = evidence.sustained_defects if is_sustained else evidence.local_defects
+        return max((other.strength for other in theirs if other.kind == defect.kind), default=0.0)
     if not KINDS[defect.kind].excused_at_same_place:
         return 0.0
-    theirs = reference.evidence.defects
-    if defect.kind == "vocalization":
-        theirs = reference.evidence.vocalizations(reference.language)
+    is_voiced = defect.kind == "vocalization"
+    theirs = evidence.vocalizations(reference.language) if is_voiced else evidence.local_defects
     place = dub.share_at(defect.span)
     shared = any(
         other.kind == defect.kind

@@ -17,6 +17,7 @@ from dubjudge.judges.acoustic.decision import assessment_of, verdict_of
 from dubjudge.judges.acoustic.measurer import Measurer
 from dubjudge.judges.acoustic.utterance import Utterance
 from dubjudge.judges.base import Line, Take
+from dubjudge.models.catalogue import load_ahead
 from dubjudge.models.recogniser import RecogniserSettings
 
 JUDGING_PACKAGES = ("core", "judges")
@@ -66,7 +67,7 @@ class AcousticJudge:
 
     def check(self, line: Line, dub: Take) -> Assessment:
         def assess() -> Assessment:
-            reference, appraisal = self._appraise(line, dub, is_final=not line.is_in_audit)
+            reference, appraisal = self._appraise(line, dub, is_screening=line.is_in_audit)
             return assessment_of(line, reference, appraisal, self.signature(line))
 
         return self._remembered(Assessment, assess, line, dub)
@@ -115,14 +116,18 @@ class AcousticJudge:
             return self._measurer.cache.through(key, kind, judge)
 
     def _appraise(
-        self, line: Line, take: Take, *, is_final: bool = True
+        self, line: Line, take: Take, *, is_screening: bool = False
     ) -> tuple[Utterance, Appraisal]:
-        """With the reference as it was heard beside this take."""
+        """With the reference as it was heard beside this take.
+
+        An audit screens its lines, and applies the calibration's cut points after its context.
+        """
+        load_ahead(self._measurer.settings)
         reference, dub = self._measurer.pair(line, take)
         if dub.leak and ducked_db(dub) >= line.profile.programme.min_duck_db:
             dub.leak = None  # the style asks for it
-        appraisal = appraise(line, reference, dub, self._calibration)
-        if not is_final:
+        appraisal = appraise(line, reference, dub, self._calibration, is_screening=is_screening)
+        if is_screening:
             return reference, appraisal
         findings = self.quieten(appraisal.candidate.findings)
         quieter = {"findings": findings, "status": line.profile.status(findings)}

@@ -231,7 +231,8 @@ class Utterance:
         )
 
     def strongest(self, kind: str) -> Defect | None:
-        found = (defect for defect in self.evidence.defects if defect.kind == kind)
+        """Of a kind that lasts."""
+        found = (defect for defect in self.evidence.sustained_defects if defect.kind == kind)
         return max(found, key=lambda defect: defect.strength, default=None)
 
     @property

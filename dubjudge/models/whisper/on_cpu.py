@@ -6,8 +6,8 @@ token at a time. These graphs take any frames, project once, and score many toke
 
 import json
 import shutil
-from collections.abc import Callable, Sequence
-from functools import cache
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,7 @@ import numpy as np
 
 from dubjudge.models.checkpoints import Checkpoint
 from dubjudge.models.graph import Graph, Value
-from dubjudge.models.sessions import open_session
+from dubjudge.models.sessions import loaded_once, open_session
 from dubjudge.models.store import FetchedModel
 from dubjudge.models.whisper.network import (
     EARLY_LAYERS,
@@ -45,20 +45,21 @@ class CpuNetwork:
         self.mel_bands: int = config["num_mel_bins"]
         self._width = config["d_model"]
         self._parts = [f"{p}{n}" for n in range(config["decoder_layers"]) for p in ("key", "value")]
-        self._session: Callable[[str], Any] = cache(
-            lambda name: model.load(lambda folder: open_session(folder / f"{name}.onnx"))
-        )
+        self.sessions = {
+            name: loaded_once(partial(model.load, partial(_open_graph, name)))
+            for name in ("early", "late", "projection", "decoder")
+        }
 
     def encode_early(self, window: Window) -> tuple[Floats, Floats]:
         inputs = window._asdict() | {"features": window.features[None]}
-        early, normalised = self._session("early").run(None, inputs)
+        early, normalised = self.sessions["early"]().run(None, inputs)
         return early, normalised
 
     def encode_late(self, early: Floats, log_counts: Floats) -> Floats:
-        return self._session("late").run(None, {"early": early, "log_counts": log_counts})[0]
+        return self.sessions["late"]().run(None, {"early": early, "log_counts": log_counts})[0]
 
     def project(self, states: Floats, log_counts: Floats) -> dict[str, Floats]:
-        projected = self._session("projection").run(None, {"states": states})
+        projected = self.sessions["projection"]().run(None, {"states": states})
         sound = {f"sound_{part}": each for part, each in zip(self._parts, projected, strict=True)}
         return sound | {"log_counts": log_counts}
 
@@ -75,7 +76,7 @@ class CpuNetwork:
         mask = np.where(np.arange(room) > places[:, None], -np.inf, 0).astype(np.float32)
         inputs = {f"past_{part}": each for part, each in zip(self._parts, past, strict=True)}
         inputs |= {"tokens": padded, "places": places, "mask": mask}
-        logits, timing_scores, *present = self._session("decoder").run(None, inputs | sound)
+        logits, timing_scores, *present = self.sessions["decoder"]().run(None, inputs | sound)
         return DecoderStep(logits[: len(tokens)], timing_scores[:, : len(tokens)], present)
 
 
@@ -86,6 +87,10 @@ def write_graphs(checkpoint: Checkpoint, folder: Path) -> None:
     _decoder(checkpoint).save(folder / "decoder.onnx")
     for name in SETTINGS_FILES:
         shutil.copyfile(checkpoint.folder / name, folder / name)
+
+
+def _open_graph(name: str, folder: Path) -> Any:
+    return open_session(folder / f"{name}.onnx")
 
 
 def _read_config(folder: Path) -> dict[str, Any]:

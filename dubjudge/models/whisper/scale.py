@@ -20,7 +20,8 @@ UNCLEAR_NLL = (0.45, 0.9)
 EQUAL_NLL = 0.03
 
 # A script's NLL. Up to this, a reference is taken to say it: a transcript would be no better.
-TRUSTED_SCRIPT_NLL = 0.6
+# Another line's script scores over 0.9.
+TRUSTED_SCRIPT_NLL = 0.8
 # How much worse than the transcript a script fits for its spelling and punctuation alone.
 SPELLING_NLL = 0.2
 # How much worse it fits a take of another line, if the transcript is clear and if it is poor.
