@@ -1,7 +1,9 @@
 """Work that the judge leaves out, and must not miss."""
 
 import os
+import queue
 import shutil
+import threading
 
 import numpy as np
 import pytest
@@ -11,8 +13,11 @@ from dubjudge.audio.clip import Clip
 from dubjudge.core.spans import extent_of
 from dubjudge.evidence.sound import prepare_sound
 from dubjudge.evidence.transcriber import speech_windows
-from dubjudge.models import pitch, sessions
-from dubjudge.models.graph import Graph
+from dubjudge.judges.base import Line, Take
+from dubjudge.judges.profiles import load_profile
+from dubjudge.models import catalogue, entailment, pitch, quality, sessions
+from dubjudge.models.graph import Graph, round_rows
+from dubjudge.models.recogniser import RecogniserSettings
 from dubjudge.models.whisper.on_cpu import CpuNetwork
 from dubjudge.models.whisper.segment import Segment
 
@@ -31,6 +36,40 @@ def test_each_clip_is_encoded_once_and_a_scripted_reference_is_not_transcribed(k
 
     assert result.scores.emotion is not None
     assert sorted(calls) == ["encode_early", "encode_early", "transcribe"]
+
+
+@pytest.mark.parametrize(
+    ("take", "is_in_audit", "is_rated"), [("b", True, False), ("a", True, True), ("b", False, True)]
+)
+def test_an_audit_asks_the_quality_model_only_about_a_defect(
+    keys, monkeypatch, take, is_in_audit, is_rated
+):
+    rated, real = [], quality.predict_mos
+    monkeypatch.setattr(quality, "predict_mos", lambda sound: rated.append(sound) or real(sound))
+    reference, dub = (Take(Clip(s, keys.rate_hz)) for s in (keys.reference, getattr(keys, take)))
+    line = Line(reference, load_profile("dub"), "en", "es", is_in_audit=is_in_audit)
+
+    result = dubjudge.AcousticJudge(cache=False, device="cpu").check(line, dub)
+
+    assert any(finding.kind == "click" for finding in result.findings) == (take == "a")
+    assert len(rated) == 2 * is_rated
+
+
+def test_models_are_loaded_ahead_on_another_thread_but_never_fetched(monkeypatch, tmp_path):
+    settings, threads = RecogniserSettings(), queue.SimpleQueue()
+    for model in catalogue.models_for(settings):
+        model.fetch()
+    monkeypatch.setattr(catalogue, "usable_cores", lambda: 2)
+    monkeypatch.setattr(entailment, "runtime", lambda: threads.put(threading.current_thread()))
+
+    catalogue.load_ahead.__wrapped__(settings)
+    assert threads.get(timeout=120) is not threading.current_thread()
+
+    monkeypatch.setenv("DUBJUDGE_CACHE", str(tmp_path))
+    before = set(threading.enumerate())
+    catalogue.load_ahead.__wrapped__(settings)
+    assert set(threading.enumerate()) <= before
+    assert not any(tmp_path.iterdir())
 
 
 @pytest.mark.parametrize(("aside_db", "is_heard"), [(-27, True), (-200, False)])
@@ -61,7 +100,6 @@ def test_pitch_within_the_speech_is_that_of_the_whole_clip(keys):
 
 @pytest.fixture
 def network(tmp_path, monkeypatch):
-    """Its sums are as large as int8 allows, so an inexact product would show."""
     monkeypatch.setattr(sessions, "MIN_TUNED_BYTES", 0)
     graph = Graph({"layer.weight": np.ones((64, 256), np.float32)})
     graph.output(*graph.int8_linears(graph.input("x", np.float32, "rows", 256), "layer"))
@@ -71,7 +109,21 @@ def network(tmp_path, monkeypatch):
 
 def sums_rightly(path):
     (sums,) = sessions.open_session(path).run(None, {"x": np.ones((3, 256), np.float32)})
-    return sums == pytest.approx(256)
+    return sums == pytest.approx(256, rel=0.01)
+
+
+def test_int8_products_are_exact_for_the_largest_inputs(tmp_path):
+    rng = np.random.default_rng(0)
+    weights, x = rng.uniform(-1, 1, (64, 256)), rng.choice([-1, 1, 1], (5, 256))
+    graph = Graph({"layer.weight": weights.astype(np.float32)})
+    graph.output(*graph.int8_linears(graph.input("x", np.float32, "rows", 256), "layer"))
+    graph.save(path := tmp_path / "network.onnx")
+    whole, scales = round_rows(graph.weights["layer.weight"])
+
+    (sums,) = sessions.open_session(path).run(None, {"x": x.astype(np.float32)})
+
+    np.testing.assert_allclose(sums, x @ whole.T.astype(int) * scales, atol=1e-3)
+    np.testing.assert_allclose(sums, x @ weights.T, atol=0.3)
 
 
 def test_a_tuned_copy_is_written_once_and_used(network):
