@@ -1,16 +1,18 @@
 """A text laid over a sound: when each word is said, and how well it fits."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 
-from dubjudge.core.spans import Span, gaps_between
+from dubjudge.core.spans import Span, gaps_between, total_s
 from dubjudge.evidence.text.words import Word, split_words
 from dubjudge.models.whisper.segment import Piece
 
 # Whisper hands a pause to the word after it, so a word's end says better where it belongs.
 WORD_END_S = 0.25
+# This much speech with no word in it may be a phrase that Whisper skipped.
+MIN_SKIPPED_S = 0.7
 
 
 @dataclass(frozen=True)
@@ -81,6 +83,14 @@ class Reading:
 
     def count_before(self, time_s: float) -> int:
         return sum(timed.span.middle_s < time_s for timed in self.timed)
+
+    def skips(self, speech: Sequence[Span]) -> bool:
+        return total_s(without_words(speech, self.timed)) >= MIN_SKIPPED_S
+
+
+def without_words(spans: Iterable[Span], words: Sequence[TimedWord]) -> list[Span]:
+    middles_s = [word.span.middle_s for word in words]
+    return [span for span in spans if not any(span.start_s <= s <= span.end_s for s in middles_s)]
 
 
 def place_words(pieces: Sequence[Piece], language: str, speech: Sequence[Span]) -> Reading:

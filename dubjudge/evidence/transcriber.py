@@ -99,10 +99,18 @@ class Transcriber:
     def transcribe(self, language: str, likely_script: str = "") -> Reading:
         """The script only saves time: the result is the same with any, or with none."""
         guess = _as_prose(likely_script) if len(self._windows) == 1 else ""
-        # Each is aligned at once, while its decoder is still at hand.
-        return self._lay_over(
-            (each.transcribe(language, guess) for each in self._segments), language
-        )
+
+        def hear(segments: list[Segment]) -> Reading:
+            # Each is aligned at once, while its decoder is still at hand.
+            texts = (each.transcribe(language, guess) for each in segments)
+            return self._lay_over(segments, texts, language)
+
+        heard = hear(self._segments)
+        if not heard.skips(self._sound.speech):
+            return heard
+        # With its frames pooled, Whisper is likelier to skip a phrase that it finds hard.
+        again = hear([each.unpooled() for each in self._segments])
+        return heard if again.skips(self._sound.speech) else again
 
     def fit_script(self, script: str, language: str, heard: Callable[[], Reading]) -> Reading:
         """Score a known script against the sound.
@@ -111,7 +119,8 @@ class Transcriber:
         """
         prose = _as_prose(script)
         shares = self._share_out(prose, heard)
-        return self._lay_over((prose[start:end].strip() for start, end in shares), language)
+        texts = (prose[start:end].strip() for start, end in shares)
+        return self._lay_over(self._segments, texts, language)
 
     def weigh_edits(
         self, script: str, language: str, edits: Sequence[Edit], heard: Callable[[], Reading]
@@ -146,9 +155,9 @@ class Transcriber:
             rows.append(states[mask_of(speech, len(states), STATE_HOP_S)])
         return np.concatenate(rows)
 
-    def _lay_over(self, texts: Iterable[str], language: str) -> Reading:
+    def _lay_over(self, segments: list[Segment], texts: Iterable[str], language: str) -> Reading:
         pieces: list[Piece] = []
-        for window, segment, text in zip(self._windows, self._segments, texts, strict=True):
+        for window, segment, text in zip(self._windows, segments, texts, strict=True):
             for index, piece in enumerate(segment.align(text, language)):
                 joins = index == 0 and bool(pieces) and language not in UNSPACED_LANGUAGES
                 start_s, end_s = Span(piece.start_s, piece.end_s).shifted(window.start_s)

@@ -86,9 +86,8 @@ def test_thinned_padding_fits_a_script_as_whole_padding_does(in_floats, speech, 
 
 
 def test_pooled_frames_fit_and_time_a_script_as_all_the_frames_do(speech, script):
-    pooling = open_network(SMALL, "cpu")
-    (plain := copy.copy(pooling)).pooling_cosine = None
-    whole, pooled = Segment(speech, plain), Segment(speech, pooling)
+    pooled = Segment(speech, open_network(SMALL, "cpu"))
+    whole = pooled.unpooled()
 
     assert len(pooled.encoded.states) < 0.75 * len(whole.encoded.states)
     assert np.exp(pooled.encoded.log_counts).sum() == pytest.approx(500)

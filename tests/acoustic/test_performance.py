@@ -1,6 +1,7 @@
 """Feeling, delivery and casting, and the words in which a verdict gives them."""
 
 import re
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ from dubjudge.faults.recipe import CleanTake
 from dubjudge.judges.acoustic.calibration import shipped_calibration
 from dubjudge.judges.acoustic.decision import decide_dimension
 from dubjudge.judges.acoustic.delivery import describe_feeling
+from dubjudge.judges.acoustic.emotion import _feeling_faults
 from dubjudge.judges.acoustic.opinion import Opinion
 from tests.acoustic.sounds import kinds, only
 
@@ -26,6 +28,17 @@ def test_only_what_is_clear_is_named():
     assert describe_feeling(played(sad=0.8, neutral=0.2)) == "sad and subdued"
     assert describe_feeling(played(angry=0.5, happy=0.5)) == "forceful, with no one feeling clear"
     assert played(sad=1.0).voice_kind is None
+
+
+def test_a_milder_reading_of_the_same_feeling_is_no_mismatch():
+    dub = SimpleNamespace(activity=SimpleNamespace(extent=Span(0.0, 2.0)))
+    wanted = played(angry=1.6, neutral=-0.6)
+
+    def found(given):
+        return [fault.kind for fault in _feeling_faults(dub, wanted, given, 0.0)]
+
+    assert "emotion_mismatch" not in found(played(angry=0.8, neutral=0.2))
+    assert "emotion_mismatch" in found(played(fear=0.8, neutral=0.2))
 
 
 def test_the_same_manner_in_another_order_is_another_delivery():

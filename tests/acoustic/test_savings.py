@@ -38,6 +38,22 @@ def test_each_clip_is_encoded_once_and_a_scripted_reference_is_not_transcribed(k
     assert sorted(calls) == ["encode_early", "encode_early", "transcribe"]
 
 
+@pytest.mark.parametrize("is_always_skipped", [False, True])
+def test_a_phrase_that_whisper_skips_does_not_fail_the_take(keys, monkeypatch, is_always_skipped):
+    real = Segment.transcribe
+
+    def transcribe(segment, *given):
+        is_skipped = is_always_skipped or segment.pooling_cosine
+        return "Dime por qué la puerta sigue cerrada." if is_skipped else real(segment, *given)
+
+    monkeypatch.setattr(Segment, "transcribe", transcribe)
+
+    result = keys.check(keys.b, judge=dubjudge.AcousticJudge(cache=False, device="cpu"))
+
+    assert result.status != "fail"
+    assert ("llaves" in result.transcript) != is_always_skipped
+
+
 @pytest.mark.parametrize(
     ("take", "is_in_audit", "is_rated"), [("b", True, False), ("a", True, True), ("b", False, True)]
 )

@@ -82,7 +82,8 @@ def _feeling_faults(
     livelier, lack = given.arousal - wanted.arousal, wanted.feeling_lacked_by(given)
     # Another feeling is a fault only where the reference's own can be named.
     checks = [("overacted" if livelier > 0 else "flat", abs(livelier), CUT_POINTS["arousal"])]
-    checks += [("emotion_mismatch", lack, CUT_POINTS["lost_feeling"])] * bool(wanted.feeling)
+    if wanted.feeling not in (None, given.feeling):
+        checks.append(("emotion_mismatch", lack, CUT_POINTS["lost_feeling"]))
     evidence = {"arousal_gap": livelier, "lost_feeling": lack}
     for kind, gap, cuts in checks:
         if severity := cuts.severity(gap - allowance):

@@ -58,8 +58,17 @@ class Segment:
         self.samples = samples
         self.duration_s = len(samples) / RATE_HZ
         self.network = network
+        self.pooling_cosine = network.pooling_cosine
         self._frames = math.ceil(self.duration_s / STATE_HOP_S)
         self._aligned: dict[tuple[str, str], tuple[Piece, ...]] = {}
+
+    def unpooled(self) -> "Segment":
+        """The same sound with every frame taken through the later layers."""
+        if self.pooling_cosine is None:
+            return self
+        whole = Segment(self.samples, self.network)
+        whole.pooling_cosine, whole._early = None, self._early
+        return whole
 
     def languages(self) -> dict[str, float]:
         """The probability of each language."""
@@ -107,7 +116,7 @@ class Segment:
 
     @cached_property
     def encoded(self) -> Pooled:
-        pooled = pool_alike(self._early[0], self.window, self._frames, self.network.pooling_cosine)
+        pooled = pool_alike(self._early[0], self.window, self._frames, self.pooling_cosine)
         return pooled._replace(states=self.network.encode_late(pooled.states, pooled.log_counts))
 
     @cached_property

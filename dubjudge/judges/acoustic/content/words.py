@@ -180,7 +180,9 @@ def _left_out(
         return None
     run = _longest_within(lost.script, match.missing)
     if run and severity == "major":
-        is_clear = heard.nll_per_letter < whisper.COMPLETE_NLL
+        is_clear = heard.nll_per_letter < whisper.COMPLETE_NLL and not heard.skips(
+            dub.activity.speech
+        )
         surely_lost = max(letters * is_clear, script.letters - dub.most_letters)
         severity = (
             CUT_POINTS["lost_script"].severity(surely_lost / script.letters)
