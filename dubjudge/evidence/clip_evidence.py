@@ -116,11 +116,15 @@ class ClipEvidence:
 
         return self._heard(Reading, measure, "heard", language)
 
-    def script_fit(self, script: str, language: str) -> Reading:
-        def measure() -> Reading:
-            return self._transcriber.fit_script(script, language, lambda: self.transcript(language))
+    def script_fit(self, script: str, language: str, *, is_rough: bool = False) -> Reading:
+        """A rough fit costs half as much, and is for a script whose words are not in question."""
 
-        return self._heard(Reading, measure, "script", script, language)
+        def measure() -> Reading:
+            return self._transcriber.fit_script(
+                script, language, lambda: self.transcript(language), is_rough=is_rough
+            )
+
+        return self._heard(Reading, measure, "script", script, language, is_rough)
 
     def margins(self, script: str, language: str, *edits: Edit) -> tuple[float, ...]:
         """For each edit alone, the nats by which it makes the script fit the sound better."""

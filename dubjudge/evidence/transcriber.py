@@ -29,6 +29,8 @@ EDGE_S = 0.25
 # A sound this near the speech, in time and in level, may be a soft consonant or an aside.
 MAX_MARGIN_S = 1.5
 AUDIBLE_WITHIN_DB = 35.0
+# Pooled this far, frames still place a known text, but no longer tell one word from another.
+ROUGH_COSINE = 0.5
 
 
 def speech_windows(sound: Sound) -> list[Span]:
@@ -109,10 +111,12 @@ class Transcriber:
         if not heard.skips(self._sound.speech):
             return heard
         # With its frames pooled, Whisper is likelier to skip a phrase that it finds hard.
-        again = hear([each.unpooled() for each in self._segments])
+        again = hear([each.pooled_at(None) for each in self._segments])
         return heard if again.skips(self._sound.speech) else again
 
-    def fit_script(self, script: str, language: str, heard: Callable[[], Reading]) -> Reading:
+    def fit_script(
+        self, script: str, language: str, heard: Callable[[], Reading], *, is_rough: bool = False
+    ) -> Reading:
         """Score a known script against the sound.
 
         `heard` gives the transcript, which is needed only to share a script among windows.
@@ -120,7 +124,8 @@ class Transcriber:
         prose = _as_prose(script)
         shares = self._share_out(prose, heard)
         texts = (prose[start:end].strip() for start, end in shares)
-        return self._lay_over(self._segments, texts, language)
+        segments = [each.pooled_at(ROUGH_COSINE) if is_rough else each for each in self._segments]
+        return self._lay_over(segments, texts, language)
 
     def weigh_edits(
         self, script: str, language: str, edits: Sequence[Edit], heard: Callable[[], Reading]

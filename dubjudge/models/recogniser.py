@@ -66,7 +66,7 @@ SMALL = WhisperSize(
     "Apache-2.0",
     970,
     "transcript, language, emotion and accent",
-    pooling_cosine=0.72,
+    pooling_cosine=0.82,
 )
 # In any window but the full one, it stops early or loops.
 TURBO = WhisperSize(

@@ -12,6 +12,7 @@ import dubjudge
 from dubjudge.audio.decode import load_clip
 from dubjudge.audio.frames import mel_power
 from dubjudge.audio.resample import resample
+from dubjudge.evidence.transcriber import ROUGH_COSINE
 from dubjudge.models import quality, voice
 from dubjudge.models.recogniser import BASE, SMALL, TURBO, open_network
 from dubjudge.models.sessions import open_session
@@ -85,15 +86,20 @@ def test_thinned_padding_fits_a_script_as_whole_padding_does(in_floats, speech, 
     assert np.abs(np.subtract(wanted, given)).mean() < 0.1
 
 
-def test_pooled_frames_fit_and_time_a_script_as_all_the_frames_do(speech, script):
-    pooled = Segment(speech, open_network(SMALL, "cpu"))
-    whole = pooled.unpooled()
+@pytest.mark.parametrize(
+    ("cosine", "most_share", "nats"), [(SMALL.pooling_cosine, 0.9, 0.15), (ROUGH_COSINE, 0.5, 0.5)]
+)
+def test_pooled_frames_fit_and_time_a_script_as_all_the_frames_do(
+    speech, script, cosine, most_share, nats
+):
+    segment = Segment(speech, open_network(SMALL, "cpu"))
+    whole, pooled = segment.pooled_at(None), segment.pooled_at(cosine)
 
-    assert len(pooled.encoded.states) < 0.75 * len(whole.encoded.states)
+    assert len(pooled.encoded.states) < most_share * len(whole.encoded.states)
     assert np.exp(pooled.encoded.log_counts).sum() == pytest.approx(500)
     assert pooled.states().shape == whole.states().shape
     wanted, given = (each.align(script, "es") for each in (whole, pooled))
-    for field, tolerance in (("start_s", 0.03), ("log_probability", 0.15)):
+    for field, tolerance in (("start_s", 0.03), ("log_probability", nats)):
         gaps = [getattr(a, field) - getattr(b, field) for a, b in zip(wanted, given, strict=True)]
         assert np.abs(gaps).mean() < tolerance
 

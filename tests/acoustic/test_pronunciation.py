@@ -46,7 +46,9 @@ def opinion(heard, foreign=0.0, defect=None, language="en", content=()):
         defects=defects,
         sustained_defects=defects,
         transcript=lambda _: reading(heard, language, lambda w: 0.02 if w in SCRIPT else 1.5),
-        script_fit=lambda *_: reading(SCRIPT, language, lambda w: 0.02 if w in heard else 5.0),
+        script_fit=lambda *_, is_rough: reading(
+            SCRIPT, language, lambda w: 0.02 if w in heard else 5.0
+        ),
     )
     dub = Utterance(evidence, language, SCRIPT)
     return pronunciation.assess_pronunciation(dub, float(bool(defect)), content)

@@ -135,7 +135,9 @@ class Utterance:
                 text = min(text, text[:place] + reading + text[place + len(word) :], key=error_rate)
         if (unheld := without_held_sounds(text)) != text:  # a transcript is dear
             text = min(text, unheld, key=error_rate)
-        return self.evidence.script_fit(text, self.language)
+        # Hearing a language takes the finer pass, which then may as well be used.
+        is_rough = self._is_reference and self.named_language is not None
+        return self.evidence.script_fit(text, self.language, is_rough=is_rough)
 
     @cached_property
     def match(self) -> TextMatch | None:

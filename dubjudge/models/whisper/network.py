@@ -24,7 +24,7 @@ WHOLE_PADDING_FRAMES = 15
 FRAMES_PER_STAND_IN = 10
 # The last frame's convolutions see the edge. The one this far back sees only silence.
 EDGE_FRAMES = 3
-MAX_POOLED_FRAMES = 4
+MAX_POOLED_FRAMES = 6
 
 
 class Window(NamedTuple):

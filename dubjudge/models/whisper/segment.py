@@ -62,13 +62,13 @@ class Segment:
         self._frames = math.ceil(self.duration_s / STATE_HOP_S)
         self._aligned: dict[tuple[str, str], tuple[Piece, ...]] = {}
 
-    def unpooled(self) -> "Segment":
-        """The same sound with every frame taken through the later layers."""
+    def pooled_at(self, cosine: float | None) -> "Segment":
+        """The same sound and early layers. A network that is never pooled stays as it is."""
         if self.pooling_cosine is None:
             return self
-        whole = Segment(self.samples, self.network)
-        whole.pooling_cosine, whole._early = None, self._early
-        return whole
+        other = Segment(self.samples, self.network)
+        other.pooling_cosine, other._early = cosine, self._early
+        return other
 
     def languages(self) -> dict[str, float]:
         """The probability of each language."""
