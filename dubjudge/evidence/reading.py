@@ -1,17 +1,18 @@
 """A text laid over a sound: when each word is said, and how well it fits."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 
-from dubjudge.core.spans import Span, gaps_between, total_s
+from dubjudge.core.spans import Span, gaps_between
 from dubjudge.evidence.text.words import Word, split_words
 from dubjudge.models.whisper.segment import Piece
 
 # Whisper hands a pause to the word after it, so a word's end says better where it belongs.
 WORD_END_S = 0.25
-# This much speech with no word in it may be a phrase that Whisper skipped.
+# Three times the usual. Speech that its words could not fill so may hold a skipped phrase.
+MAX_S_PER_LETTER = 0.2
 MIN_SKIPPED_S = 0.7
 
 
@@ -85,12 +86,13 @@ class Reading:
         return sum(timed.span.middle_s < time_s for timed in self.timed)
 
     def skips(self, speech: Sequence[Span]) -> bool:
-        return total_s(without_words(speech, self.timed)) >= MIN_SKIPPED_S
+        """Whether much of the speech has no words to account for it."""
 
+        def spare_s(burst: Span) -> float:
+            own = (t for t in self.timed if burst.start_s <= t.span.middle_s <= burst.end_s)
+            return burst.duration_s - MAX_S_PER_LETTER * sum(len(t.word.spoken) for t in own)
 
-def without_words(spans: Iterable[Span], words: Sequence[TimedWord]) -> list[Span]:
-    middles_s = [word.span.middle_s for word in words]
-    return [span for span in spans if not any(span.start_s <= s <= span.end_s for s in middles_s)]
+        return sum(max(0.0, spare_s(burst)) for burst in speech) >= MIN_SKIPPED_S
 
 
 def place_words(pieces: Sequence[Piece], language: str, speech: Sequence[Span]) -> Reading:

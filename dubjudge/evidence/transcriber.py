@@ -110,7 +110,7 @@ class Transcriber:
         heard = hear(self._segments)
         if not heard.skips(self._sound.speech):
             return heard
-        # With its frames pooled, Whisper is likelier to skip a phrase that it finds hard.
+        # With its frames pooled, Whisper is likelier to skip a hard phrase, or to stop early.
         again = hear([each.pooled_at(None) for each in self._segments])
         return heard if again.skips(self._sound.speech) else again
 

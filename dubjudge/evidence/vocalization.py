@@ -8,7 +8,7 @@ import numpy as np
 from dubjudge.core.spans import Span, merge_spans, to_samples
 from dubjudge.evidence.activity import HOP_S, speech_band_level_db
 from dubjudge.evidence.artifacts.defect import GROSS, Defect
-from dubjudge.evidence.reading import Reading, without_words
+from dubjudge.evidence.reading import Reading, TimedWord
 from dubjudge.evidence.sound import MODEL_RATE_HZ, Sound
 from dubjudge.evidence.transcriber import Transcriber
 from dubjudge.models.whisper.network import WhisperNetwork
@@ -30,8 +30,12 @@ def find_vocalizations(sound: Sound, transcript: Reading, network: WhisperNetwor
     words = [timed for timed in transcript.timed if not LAUGHTER.fullmatch(timed.word.spoken)]
     if not words:
         return []
-    unclaimed = without_words(merge_spans(without_words(sound.speech, words), 0.35), words)
-    suspects = [span for span in unclaimed if span.duration_s >= MIN_LENGTH_S]
+    unclaimed = [burst for burst in sound.speech if not any(_holds(burst, w) for w in words)]
+    suspects = [
+        span
+        for span in merge_spans(unclaimed, 0.35)
+        if span.duration_s >= MIN_LENGTH_S and not any(_holds(span, word) for word in words)
+    ]
     if not suspects:
         return []
     levels = speech_band_level_db(sound.samples_16k)
@@ -48,6 +52,10 @@ def find_vocalizations(sound: Sound, transcript: Reading, network: WhisperNetwor
         measurements = {"length_s": span.duration_s, "under_speech_db": under_db}
         defects.append(Defect("vocalization", span, strength, 0.7, description, measurements))
     return defects
+
+
+def _holds(burst: Span, word: TimedWord) -> bool:
+    return burst.start_s <= word.span.middle_s <= burst.end_s
 
 
 def _loss_nats(sound: Sound, transcript: Reading, span: Span, network: WhisperNetwork) -> float:

@@ -39,12 +39,15 @@ def test_each_clip_is_encoded_once_and_a_scripted_reference_is_not_transcribed(k
 
 
 @pytest.mark.parametrize("is_always_skipped", [False, True])
-def test_a_phrase_that_whisper_skips_does_not_fail_the_take(keys, monkeypatch, is_always_skipped):
+@pytest.mark.parametrize("heard", ["Dime por qué la puerta sigue cerrada.", "Prometiste de"])
+def test_a_phrase_that_whisper_skips_does_not_fail_the_take(
+    keys, monkeypatch, heard, is_always_skipped
+):
     real = Segment.transcribe
 
     def transcribe(segment, *given):
         is_skipped = is_always_skipped or segment.pooling_cosine
-        return "Dime por qué la puerta sigue cerrada." if is_skipped else real(segment, *given)
+        return heard if is_skipped else real(segment, *given)
 
     monkeypatch.setattr(Segment, "transcribe", transcribe)
 
