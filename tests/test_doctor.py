@@ -48,7 +48,8 @@ def test_doctor_fetches_for_a_gpu_on_any_machine(doctor, tmp_path, monkeypatch):
     fetched = []
     monkeypatch.setattr(FetchedModel, "mend", lambda model: fetched.append(model.folder_name))
     assert "accent, on a GPU" in doctor("--fetch", "--device", "cuda")
-    assert [name.split("-")[-1] for name in fetched if "whisper" in name] == ["float", "int8"]
+    forms = [name.split("-", 3)[-1] for name in fetched if "whisper" in name]
+    assert forms == ["float", "onnx-int8-paired"]
 
 
 def test_doctor_fetches_every_model_or_says_why_not(doctor, monkeypatch, capsys):
