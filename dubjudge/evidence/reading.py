@@ -28,6 +28,9 @@ class TimedWord:
     def confidence(self) -> float:
         return math.exp(self.log_probability)
 
+    def is_in(self, span: Span) -> bool:
+        return span.start_s <= self.span.middle_s <= span.end_s
+
 
 @dataclass(frozen=True)
 class Reading:
@@ -89,7 +92,7 @@ class Reading:
         """Whether much of the speech has no words to account for it."""
 
         def spare_s(burst: Span) -> float:
-            own = (t for t in self.timed if burst.start_s <= t.span.middle_s <= burst.end_s)
+            own = (t for t in self.timed if t.is_in(burst))
             return burst.duration_s - MAX_S_PER_LETTER * sum(len(t.word.spoken) for t in own)
 
         return sum(max(0.0, spare_s(burst)) for burst in speech) >= MIN_SKIPPED_S

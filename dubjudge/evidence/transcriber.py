@@ -108,7 +108,8 @@ class Transcriber:
             return self._lay_over(segments, texts, language)
 
         heard = hear(self._segments)
-        if not heard.skips(self._sound.speech):
+        is_pooled = any(each.pooling_cosine is not None for each in self._segments)
+        if not (is_pooled and heard.skips(self._sound.speech)):
             return heard
         # With its frames pooled, Whisper is likelier to skip a hard phrase, or to stop early.
         again = hear([each.pooled_at(None) for each in self._segments])

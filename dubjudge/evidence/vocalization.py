@@ -8,7 +8,7 @@ import numpy as np
 from dubjudge.core.spans import Span, merge_spans, to_samples
 from dubjudge.evidence.activity import HOP_S, speech_band_level_db
 from dubjudge.evidence.artifacts.defect import GROSS, Defect
-from dubjudge.evidence.reading import Reading, TimedWord
+from dubjudge.evidence.reading import Reading
 from dubjudge.evidence.sound import MODEL_RATE_HZ, Sound
 from dubjudge.evidence.transcriber import Transcriber
 from dubjudge.models.whisper.network import WhisperNetwork
@@ -30,11 +30,11 @@ def find_vocalizations(sound: Sound, transcript: Reading, network: WhisperNetwor
     words = [timed for timed in transcript.timed if not LAUGHTER.fullmatch(timed.word.spoken)]
     if not words:
         return []
-    unclaimed = [burst for burst in sound.speech if not any(_holds(burst, w) for w in words)]
+    unclaimed = [burst for burst in sound.speech if not any(w.is_in(burst) for w in words)]
     suspects = [
         span
         for span in merge_spans(unclaimed, 0.35)
-        if span.duration_s >= MIN_LENGTH_S and not any(_holds(span, word) for word in words)
+        if span.duration_s >= MIN_LENGTH_S and not any(word.is_in(span) for word in words)
     ]
     if not suspects:
         return []
@@ -54,10 +54,6 @@ def find_vocalizations(sound: Sound, transcript: Reading, network: WhisperNetwor
     return defects
 
 
-def _holds(burst: Span, word: TimedWord) -> bool:
-    return burst.start_s <= word.span.middle_s <= burst.end_s
-
-
 def _loss_nats(sound: Sound, transcript: Reading, span: Span, network: WhisperNetwork) -> float:
     muted = sound.samples_16k.copy()
     muted[to_samples(span.start_s, MODEL_RATE_HZ) : to_samples(span.end_s, MODEL_RATE_HZ)] = 0
@@ -67,6 +63,5 @@ def _loss_nats(sound: Sound, transcript: Reading, span: Span, network: WhisperNe
     return sum(
         before.log_probability - after.log_probability
         for before, after in zip(transcript.timed, without.timed, strict=False)
-        if near.start_s <= before.span.middle_s <= near.end_s
-        and not LAUGHTER.fullmatch(before.word.spoken)
+        if before.is_in(near) and not LAUGHTER.fullmatch(before.word.spoken)
     )

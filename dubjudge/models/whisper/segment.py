@@ -67,7 +67,7 @@ class Segment:
         if self.pooling_cosine is None:
             return self
         other = Segment(self.samples, self.network)
-        other.pooling_cosine, other._early = cosine, self._early
+        other.pooling_cosine, other.window, other._early = cosine, self.window, self._early
         return other
 
     def languages(self) -> dict[str, float]:
